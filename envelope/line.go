@@ -1,0 +1,78 @@
+package envelope
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+)
+
+const schema = "taipanbox.dev/agent-event/v0.2"
+
+// line is the agent-event JSON form.
+type line struct {
+	Schema     string          `json:"schema"`
+	Time       string          `json:"ts"`
+	Source     string          `json:"source"`
+	Type       string          `json:"type"`
+	AgentID    string          `json:"agent_id"`
+	Severity   string          `json:"severity,omitempty"`
+	RunID      string          `json:"run_id,omitempty"`
+	OnBehalfOf []string        `json:"on_behalf_of,omitempty"`
+	Data       json.RawMessage `json:"data,omitempty"`
+	Simulated  string          `json:"simulated,omitempty"`
+	PrevHash   string          `json:"prev_hash,omitempty"`
+}
+
+// Line returns e as agent-event JSON, without a newline. prevHash is the
+// [Hash] of the line before it, or empty at the start of a log.
+func (e Event) Line(prevHash string) ([]byte, error) {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(line{
+		Schema:     schema,
+		Time:       e.Time.UTC().Format(time.RFC3339Nano),
+		Source:     e.Source,
+		Type:       e.Type,
+		AgentID:    e.AgentID,
+		Severity:   e.Severity,
+		RunID:      e.RunID,
+		OnBehalfOf: e.OnBehalfOf,
+		Data:       e.Data,
+		Simulated:  e.simulatedMark(),
+		PrevHash:   prevHash,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("encode %s event: %w", e.kind(), err)
+	}
+	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), nil
+}
+
+// ParseLine reads agent-event JSON of any schema version. The event has no ID.
+func ParseLine(text []byte) (Event, error) {
+	var l line
+	if err := json.Unmarshal(text, &l); err != nil {
+		return Event{}, fmt.Errorf("not an agent-event: %w", err)
+	}
+	if l.Schema == "" || l.Time == "" || l.Source == "" || l.Type == "" || l.AgentID == "" {
+		return Event{}, errors.New("not an agent-event: it needs schema, ts, source, type and agent_id")
+	}
+	at, err := time.Parse(time.RFC3339Nano, l.Time)
+	if err != nil {
+		return Event{}, errors.New("not an agent-event: ts is not an RFC 3339 time")
+	}
+	e := Event{
+		Time:       at.UTC(),
+		Source:     l.Source,
+		Type:       l.Type,
+		AgentID:    l.AgentID,
+		Severity:   l.Severity,
+		RunID:      l.RunID,
+		OnBehalfOf: l.OnBehalfOf,
+		Data:       l.Data,
+	}
+	e.Simulated = l.Simulated == e.kind()
+	return e, nil
+}
