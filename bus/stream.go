@@ -1,0 +1,104 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	streamAPI   = jetstream.DefaultAPIPrefix + "STREAM."
+	consumerAPI = jetstream.DefaultAPIPrefix + "CONSUMER."
+)
+
+// bindEvents returns the stream that stores agent-events, if reactions can be proven from it.
+func (c *Conn) bindEvents(ctx context.Context) (*jetstream.StreamInfo, error) {
+	stream, err := c.bindStream(ctx, c.opts.Stream, c.opts.Subject, c.opts.Subject+".*.*")
+	if err != nil {
+		return nil, err
+	}
+	info := stream.CachedInfo()
+	switch config := info.Config; {
+	case config.Retention != jetstream.LimitsPolicy:
+		return nil, fmt.Errorf("stream %s has %s retention, which removes events as they are read; it needs limits retention", config.Name, config.Retention)
+	case config.NoAck:
+		return nil, fmt.Errorf("stream %s does not acknowledge what it stores (no_ack)", config.Name)
+	case config.SubjectTransform != nil:
+		return nil, fmt.Errorf("stream %s transforms its subjects, so events would not be found under %s", config.Name, c.opts.Subject)
+	}
+	return info, nil
+}
+
+// bindStream returns the stream that stores every subject of the pattern need.
+// If no stream stores any, it creates one by that name for all subjects under prefix.
+func (c *Conn) bindStream(ctx context.Context, name, prefix, need string) (stream jetstream.Stream, err error) {
+	err = c.call(ctx, streamAPI, func(ctx context.Context) error {
+		if stream, err = c.findStream(ctx, need); !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return err
+		}
+		stream, err = c.js.CreateStream(ctx, jetstream.StreamConfig{
+			Name:     name,
+			Subjects: []string{prefix + ".>"},
+			Replicas: c.opts.Replicas,
+			MaxAge:   c.opts.MaxAge,
+		})
+		if err == nil {
+			return nil
+		}
+		// Somebody else may have been creating it too.
+		refusal := fmt.Errorf("create stream %s: %w", name, err)
+		pause(ctx)
+		if stream, err = c.findStream(ctx, need); errors.Is(err, jetstream.ErrStreamNotFound) {
+			return refusal
+		}
+		return err
+	})
+	if errors.Is(err, nats.ErrNoResponders) {
+		err = errors.New("JetStream is not enabled; start nats-server with -js")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("bind the stream for %s.>: %w", prefix, err)
+	}
+	return stream, nil
+}
+
+func (c *Conn) findStream(ctx context.Context, need string) (jetstream.Stream, error) {
+	// Streams cannot overlap, so one that covers the pattern is the only match.
+	name, err := c.js.StreamNameBySubject(ctx, need)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := c.js.Stream(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if subjects := stream.CachedInfo().Config.Subjects; !anyCovers(subjects, need) {
+		return nil, fmt.Errorf("stream %s stores only part of it (%s); widen that stream or choose another subject prefix", name, strings.Join(subjects, ", "))
+	}
+	return stream, nil
+}
+
+func anyCovers(patterns []string, narrow string) bool {
+	return slices.ContainsFunc(patterns, func(wide string) bool { return covers(wide, narrow) })
+}
+
+// covers reports whether every subject that matches narrow also matches wide.
+func covers(wide, narrow string) bool {
+	w, n := strings.Split(wide, "."), strings.Split(narrow, ".")
+	for i, token := range w {
+		switch {
+		case i == len(n):
+			return false
+		case token == ">":
+			return true
+		case n[i] == ">", token != "*" && token != n[i]:
+			return false
+		}
+	}
+	return len(w) == len(n)
+}

@@ -1,0 +1,106 @@
+package tail
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"mockryx/envelope"
+)
+
+const (
+	logMode   = 0o640
+	lockRetry = 5 * time.Millisecond
+)
+
+// A Log appends hash-chained events to a file that other processes may append
+// to or rotate. It is safe for concurrent use.
+type Log struct {
+	path string
+	mu   sync.Mutex
+	lock *flock.Flock
+}
+
+// OpenLog creates the file if need be, and fails if it cannot be written.
+func OpenLog(path string) (*Log, error) {
+	lockPath := path
+	if runtime.GOOS == "windows" {
+		lockPath += ".lock" // there, a lock on the log would shut out its readers
+	}
+	l := &Log{path: path, lock: flock.New(lockPath, flock.SetPermissions(logMode))}
+	f, err := l.open()
+	if err != nil {
+		return nil, fmt.Errorf("event log: %w", err)
+	}
+	return l, f.Close()
+}
+
+func (l *Log) open() (*os.File, error) {
+	return os.OpenFile(l.path, os.O_RDWR|os.O_APPEND|os.O_CREATE, logMode)
+}
+
+// Publish appends the events in one write, chained from the file's last line.
+func (l *Log) Publish(ctx context.Context, events ...envelope.Event) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if _, err := l.lock.TryLockContext(ctx, lockRetry); err != nil {
+		return fmt.Errorf("lock event log %s: %w", l.path, err)
+	}
+	if err := errors.Join(l.append(events), l.lock.Unlock()); err != nil {
+		return fmt.Errorf("event log: %w", err)
+	}
+	return nil
+}
+
+func (l *Log) append(events []envelope.Event) (err error) {
+	f, err := l.open()
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	text, previous, err := continuation(f)
+	if err != nil {
+		return err
+	}
+	for _, e := range events {
+		hash, _ := envelope.Hash(previous) // after no line or a malformed one, the chain starts anew
+		if previous, err = e.Line(hash); err != nil {
+			return err
+		}
+		text = append(append(text, previous...), '\n')
+	}
+	_, err = f.Write(text)
+	return err
+}
+
+// continuation returns the newline that the file lacks, if any, and its last line.
+func continuation(f *os.File) (newline, last []byte, err error) {
+	info, err := f.Stat()
+	if err != nil || info.Size() == 0 {
+		return nil, nil, err
+	}
+	end, err := readRange(f, info.Size()-1, info.Size())
+	if err != nil {
+		return nil, nil, err
+	}
+	if end[0] != '\n' {
+		newline = []byte("\n")
+	}
+	last, err = lastLine(f, info.Size())
+	return newline, last, err
+}
+
+// Close releases the log.
+func (l *Log) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.lock.Close()
+}

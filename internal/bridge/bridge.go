@@ -1,0 +1,146 @@
+// Package bridge follows NDJSON logs onto the bus.
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"mockryx/bus"
+	"mockryx/bus/tail"
+	"mockryx/envelope"
+)
+
+const (
+	firstRetry = 100 * time.Millisecond
+	lastRetry  = 5 * time.Second
+)
+
+// A Publisher stores events, or fails. An error that wraps [bus.ErrUnfit] is final.
+type Publisher interface {
+	Publish(ctx context.Context, events ...envelope.Event) error
+}
+
+// Options say what to follow and where to.
+type Options struct {
+	// Paths are files and folders. They may appear later.
+	Paths []string
+	// StateFile keeps the offsets between runs.
+	StateFile string
+	Publisher Publisher
+	Log       *slog.Logger
+	// FromEnd leaves out what the logs hold at the very first start.
+	FromEnd bool
+}
+
+type bridge struct {
+	Options
+	reader             *tail.Reader
+	state              *state
+	published, skipped int
+}
+
+// Run publishes each line of the logs until ctx ends, and then returns nil.
+// A line whose offset was not yet saved is sent again after a restart, under the same id.
+func Run(ctx context.Context, opts Options) error {
+	if len(opts.Paths) == 0 {
+		return errors.New("the bridge needs a file or folder to follow")
+	}
+	opts.Log = cmp.Or(opts.Log, slog.Default())
+	state, err := openState(opts.StateFile)
+	if err != nil {
+		return err
+	}
+	defer state.close()
+	reader, err := tail.NewReader(opts.Paths, tail.Start{FromEnd: opts.FromEnd, Resume: state.saved})
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	if err := state.save(reader.Positions()); err != nil {
+		return err
+	}
+	opts.Log.Info("following logs", "paths", opts.Paths, "state", opts.StateFile)
+	if err := reader.Missing(); err != nil {
+		opts.Log.Warn("waiting for a path to appear", "error", err)
+	}
+	b := &bridge{Options: opts, reader: reader, state: state}
+	err = b.follow(ctx)
+	opts.Log.Info("bridge stopped", "published", b.published, "skipped", b.skipped)
+	return err
+}
+
+func (b *bridge) follow(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var failure error
+	var reported string
+	for ctx.Err() == nil {
+		err := b.reader.Read(ctx, func(batch tail.Batch) {
+			if b.forward(ctx, batch) {
+				if failure = b.state.save(b.reader.Positions()); failure != nil {
+					stop()
+				}
+			}
+		})
+		switch {
+		case err == nil:
+			reported = ""
+		case ctx.Err() == nil && err.Error() != reported:
+			reported = err.Error()
+			b.Log.Error("cannot read a log; will keep trying", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-b.reader.Changed():
+		}
+	}
+	return failure
+}
+
+// forward reports whether the batch is done with, which it is unless ctx has ended.
+func (b *bridge) forward(ctx context.Context, batch tail.Batch) bool {
+	for _, err := range batch.Faults {
+		b.Log.Warn("a log may be incomplete", "error", err)
+	}
+	for _, line := range batch.Skipped {
+		b.skip(line.Err)
+	}
+	events := make([]envelope.Event, len(batch.Lines))
+	for i, line := range batch.Lines {
+		events[i] = line.Event
+	}
+	return ctx.Err() == nil && b.publish(ctx, events)
+}
+
+// publish holds back until the bus has taken every event that it can take.
+func (b *bridge) publish(ctx context.Context, events []envelope.Event) bool {
+	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
+		err := b.Publisher.Publish(ctx, events...)
+		switch {
+		case err == nil:
+			b.published += len(events)
+			return true
+		case errors.Is(err, bus.ErrUnfit) && len(events) == 1:
+			b.skip(err, "source", events[0].Source, "type", events[0].Type, "run_id", events[0].RunID)
+			return true
+		case errors.Is(err, bus.ErrUnfit):
+			half := len(events) / 2
+			return b.publish(ctx, events[:half]) && b.publish(ctx, events[half:])
+		case ctx.Err() == nil:
+			b.Log.Warn("holding back until the bus takes events", "events", len(events), "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (b *bridge) skip(err error, attributes ...any) {
+	b.skipped++
+	b.Log.Warn("skipped a line", append(attributes, "error", err, "skipped", b.skipped)...)
+}

@@ -1,0 +1,101 @@
+package bridge
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
+
+	"mockryx/bus/tail"
+)
+
+const stateFormat = 1
+
+type stateFile struct {
+	Format int             `json:"format"`
+	Logs   []tail.Position `json:"logs"`
+}
+
+// state is the saved offsets, held by one bridge at a time.
+type state struct {
+	path  string
+	lock  *flock.Flock
+	saved []tail.Position // nil at the very first start
+}
+
+func openState(path string) (*state, error) {
+	if path == "" {
+		return nil, errors.New("the bridge needs a state file for its offsets")
+	}
+	// Saving replaces the state file, so the lock needs a file of its own.
+	s := &state{path: path, lock: flock.New(path + ".lock")}
+	if err := s.load(); err != nil {
+		s.close()
+		return nil, fmt.Errorf("state file %s: %w", path, err)
+	}
+	return s, nil
+}
+
+func (s *state) load() error {
+	if err := os.MkdirAll(filepath.Dir(s.path), 0o750); err != nil {
+		return err
+	}
+	if locked, err := s.lock.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		return errors.New("another bridge is using it")
+	}
+	text, err := os.ReadFile(s.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var file stateFile
+	if err := json.Unmarshal(text, &file); err != nil {
+		return fmt.Errorf("damaged; remove it to start over: %w", err)
+	}
+	if file.Format != stateFormat {
+		return fmt.Errorf("it has format %d, and this version reads format %d", file.Format, stateFormat)
+	}
+	if slices.ContainsFunc(file.Logs, func(p tail.Position) bool { return p.Offset < 0 }) {
+		return errors.New("damaged; remove it to start over: an offset is negative")
+	}
+	s.saved = append([]tail.Position{}, file.Logs...)
+	return nil
+}
+
+func (s *state) save(positions []tail.Position) error {
+	if s.saved != nil && slices.Equal(positions, s.saved) {
+		return nil
+	}
+	text, err := json.MarshalIndent(stateFile{Format: stateFormat, Logs: positions}, "", "  ")
+	if err == nil {
+		err = replaceFile(s.path, text)
+	}
+	if err != nil {
+		return fmt.Errorf("save offsets: %w", err)
+	}
+	s.saved = positions
+	return nil
+}
+
+// replaceFile leaves either the old content or the new, whenever the process or the machine dies.
+func replaceFile(path string, content []byte) error {
+	f, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(content)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}
+
+func (s *state) close() { s.lock.Close() }
