@@ -1,0 +1,101 @@
+// Package provider is a fake model provider that answers from a script and
+// remembers what reached it.
+//
+// Gateways forward no custom headers, so a drill ties a call to its script by
+// a marker in the prompt. It gives [Provider.Script] the marker first and asks
+// [Provider.Record] afterwards, directly or over the bus ([Serve], [Remote]).
+package provider
+
+import (
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+// maxHang frees a connection whose caller never gives up.
+const maxHang = 5 * time.Minute
+
+// A Provider speaks Anthropic Messages and OpenAI Chat Completions.
+// It is safe for concurrent use.
+type Provider struct {
+	memory  *memory
+	closed  chan struct{}
+	closing sync.Once
+}
+
+// New returns a provider that knows no marker yet.
+func New() *Provider {
+	return &Provider{memory: newMemory(defaultLimits), closed: make(chan struct{})}
+}
+
+// Close drops the calls that hang or are delayed, now and later.
+func (p *Provider) Close() {
+	p.closing.Do(func() { close(p.closed) })
+}
+
+// ServeHTTP records the call, then plays the script of its last marker.
+func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, err := readBody(r)
+	if err != nil {
+		p.memory.miss(err)
+		http.Error(w, "mockryx provider: "+err.Error(), http.StatusBadRequest)
+		return
+	}
+	path := r.URL.RequestURI()
+	received := call{Path: path, Model: gjson.Get(body, "model").String(), Body: body}
+	s := p.memory.receive(findMarkers(path, body), received)
+
+	api := dialectOf(r.URL.Path)
+	switch {
+	case r.Method == http.MethodGet && r.URL.Path == "/healthz":
+		_, _ = w.Write([]byte("ok"))
+	case r.Method != http.MethodPost || api == nil:
+		http.NotFound(w, r)
+	default:
+		p.play(w, r, api, s, body)
+	}
+}
+
+func (p *Provider) play(w http.ResponseWriter, r *http.Request, api dialect, s script, request string) {
+	if s.DelayMS > 0 {
+		p.wait(r, time.Duration(s.DelayMS)*time.Millisecond)
+	}
+	switch {
+	case s.Fault == faultHang:
+		p.wait(r, maxHang)
+		panic(http.ErrAbortHandler)
+	case s.Fault == faultReset:
+		reset(w)
+	case s.Status >= http.StatusBadRequest:
+		writeError(w, api, s.Status)
+	case gjson.Get(request, "stream").Type == gjson.True:
+		writeStream(w, api.stream(s, gjson.Get(request, "stream_options.include_usage").Bool()), s)
+	default:
+		writeWhole(w, encode(api.whole(s)), s)
+	}
+}
+
+// wait returns after d. If the caller leaves or the provider closes first, it aborts the call.
+func (p *Provider) wait(r *http.Request, d time.Duration) {
+	select {
+	case <-time.After(d):
+		return
+	case <-r.Context().Done():
+	case <-p.closed:
+	}
+	panic(http.ErrAbortHandler)
+}
+
+func reset(w http.ResponseWriter) {
+	conn, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		panic(http.ErrAbortHandler) // HTTP/2 resets the stream instead
+	}
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // makes Close send RST, not FIN
+	}
+	_ = conn.Close()
+}

@@ -1,0 +1,108 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	replyTimeout = 5 * time.Second
+	// rivalWait is how long Record listens for a provider that came after the script.
+	rivalWait = 100 * time.Millisecond
+	// maxInFlight bounds the markers that are scripted and not yet read.
+	maxInFlight = 200_000
+)
+
+var errRival = errors.New("more than one provider answers, so neither record is complete; give each its own subject")
+
+// A Remote reaches a [Provider] that runs elsewhere on the bus.
+// It is safe for concurrent use.
+type Remote struct {
+	nc      *nats.Conn
+	subject string
+	timeout time.Duration
+	// laterReplies holds, for each marker, any reply to its script after the first.
+	laterReplies *lru.Cache[string, chan *nats.Msg]
+}
+
+// NewRemote returns a client of the provider that [Serve] put on subject.
+func NewRemote(nc *nats.Conn, subject string) *Remote {
+	replies, _ := lru.New[string, chan *nats.Msg](maxInFlight) // only a size below one is an error
+	return &Remote{nc: nc, subject: subject, timeout: replyTimeout, laterReplies: replies}
+}
+
+// Script is [Provider.Script] over the bus.
+func (r *Remote) Script(ctx context.Context, marker string, script []byte) error {
+	_, later, err := r.ask(ctx, question{Ask: askScript, Marker: marker, Script: script})
+	if err != nil {
+		return r.failed(err)
+	}
+	r.laterReplies.Add(marker, later)
+	return nil
+}
+
+// Record is [Provider.Record] over the bus. It fails if a second provider
+// answers on the subject, since the gateway may have called either.
+func (r *Remote) Record(ctx context.Context, marker string) ([]byte, error) {
+	record, later, err := r.ask(ctx, question{Ask: askRecord, Marker: marker})
+	if err != nil {
+		return nil, r.failed(err)
+	}
+	select {
+	case <-time.After(rivalWait):
+	case <-ctx.Done():
+		return nil, r.failed(ctx.Err())
+	}
+	if afterScript, _ := r.laterReplies.Peek(marker); len(afterScript)+len(later) > 0 {
+		return nil, r.failed(errRival)
+	}
+	r.laterReplies.Remove(marker)
+	return record, nil
+}
+
+func (r *Remote) failed(err error) error {
+	return fmt.Errorf("provider on bus subject %s: %w", r.subject, err)
+}
+
+// ask returns the first reply. A second one lands on later, if it comes in time.
+func (r *Remote) ask(ctx context.Context, q question) (result []byte, later chan *nats.Msg, err error) {
+	inbox, replies := r.nc.NewInbox(), make(chan *nats.Msg, 2)
+	sub, err := r.nc.ChanSubscribe(inbox, replies)
+	if err != nil {
+		return nil, nil, err
+	}
+	time.AfterFunc(r.timeout, func() { _ = sub.Unsubscribe() })
+	if err := r.nc.PublishRequest(r.subject, inbox, encode(q)); err != nil {
+		return nil, nil, err
+	}
+	select {
+	case reply := <-replies:
+		result, err = readReply(reply)
+		return result, replies, err
+	case <-time.After(r.timeout):
+		if err := denial(r.nc, r.subject, inbox); err != nil {
+			return nil, nil, err
+		}
+		return nil, nil, fmt.Errorf("no reply within %s", r.timeout)
+	case <-ctx.Done():
+		return nil, nil, ctx.Err()
+	}
+}
+
+func readReply(reply *nats.Msg) ([]byte, error) {
+	switch outcome := reply.Header.Get(outcomeHeader); {
+	case outcome == outcomeOK:
+		return reply.Data, nil
+	case outcome == outcomeError:
+		return nil, errors.New(string(reply.Data))
+	case reply.Header.Get("Status") == "503":
+		return nil, errors.New(`nobody is listening; start "mockryx provider" on this bus`)
+	default:
+		return nil, errors.New("something other than a provider answers; does a stream cover the subject?")
+	}
+}
