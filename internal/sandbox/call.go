@@ -1,0 +1,157 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	messagesPath = "/v1/messages"
+	chatPath     = "/v1/chat/completions"
+
+	maxRequest       = 8 << 20
+	defaultMaxTokens = 1024
+)
+
+// A call is one request, and what the guards have found out about it so far.
+type call struct {
+	*http.Request
+	body    string
+	json    gjson.Result // empty unless the body is a JSON object
+	runID   string
+	agentID string
+
+	run        *run
+	price      price
+	priceKnown bool
+	estimate   money
+	step       int
+	loop       string
+}
+
+func readCall(w http.ResponseWriter, r *http.Request) (*call, *refusal) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
+	if err != nil {
+		refused := badRequest("invalid_request", fmt.Sprintf("the body must arrive whole and fit %d MiB", maxRequest>>20))
+		if len(body) == maxRequest {
+			refused.status = http.StatusRequestEntityTooLarge
+		}
+		return nil, refused
+	}
+	c := &call{Request: r, body: string(body), runID: r.Header.Get("X-Fuse-Run-Id"), agentID: r.Header.Get("X-Fuse-Agent-Id")}
+	if parsed := gjson.Parse(c.body); parsed.IsObject() && json.Valid(body) {
+		c.json = parsed
+	}
+	return c, nil
+}
+
+// list returns the items of a comma-separated header, over all its lines.
+func (c *call) list(header string) []string {
+	var items []string
+	for item := range strings.SplitSeq(strings.Join(c.Header.Values(header), ","), ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+func (c *call) chain() []string { return c.list("X-Fuse-On-Behalf-Of") }
+
+func (c *call) model() string { return last(c.json, "model").Str }
+
+func (c *call) stream() bool { return last(c.json, "stream").Type == gjson.True }
+
+// maxTokens is the highest limit that the request names.
+func (c *call) maxTokens() float64 {
+	var limits []float64
+	for _, limit := range all(c.json, "max_tokens", "max_completion_tokens") {
+		if limit.Type == gjson.Number && limit.Num >= 0 {
+			limits = append(limits, limit.Num)
+		}
+	}
+	if len(limits) == 0 {
+		return defaultMaxTokens
+	}
+	return slices.Max(limits)
+}
+
+// declaredTools returns the tools on offer to the model, in any API's shape.
+func (c *call) declaredTools() []gjson.Result {
+	return all(c.json, "tools", "tools.function", "tools.custom", "functions")
+}
+
+// usedTools returns the tool calls in the request's history, oldest first.
+func (c *call) usedTools() []toolCall {
+	var calls []toolCall
+	for _, message := range all(c.json, "messages") {
+		calls = append(calls, toolCallsIn(message)...)
+	}
+	return calls
+}
+
+type toolCall struct{ name, arguments string }
+
+// toolCallsIn reads one message, in any API's shape.
+func toolCallsIn(message gjson.Result) []toolCall {
+	var calls []toolCall
+	add := func(holder gjson.Result, arguments string) {
+		for _, name := range texts(holder, "name") {
+			calls = append(calls, toolCall{name, last(holder, arguments).String()})
+		}
+	}
+	for _, block := range all(message, "content") {
+		if slices.Contains(texts(block, "type"), "tool_use") {
+			add(block, "input")
+		}
+	}
+	for _, function := range all(message, "tool_calls.function", "function_call") {
+		add(function, "arguments")
+	}
+	return calls
+}
+
+// all returns every value at the dotted paths. It steps into arrays and
+// follows each copy of a duplicated key, since parsers differ on which counts.
+func all(v gjson.Result, paths ...string) []gjson.Result {
+	var found []gjson.Result
+	for _, path := range paths {
+		name, rest, deeper := strings.Cut(path, ".")
+		v.ForEach(func(key, value gjson.Result) bool {
+			if key.Str != name {
+				return true
+			}
+			for _, item := range value.Array() {
+				if deeper {
+					found = append(found, all(item, rest)...)
+				} else {
+					found = append(found, item)
+				}
+			}
+			return true
+		})
+	}
+	return found
+}
+
+func texts(v gjson.Result, paths ...string) []string {
+	var found []string
+	for _, value := range all(v, paths...) {
+		found = append(found, value.String())
+	}
+	return found
+}
+
+// last returns the value at path that most parsers would keep.
+func last(v gjson.Result, path string) gjson.Result {
+	if found := all(v, path); len(found) > 0 {
+		return found[len(found)-1]
+	}
+	return gjson.Result{}
+}

@@ -1,0 +1,149 @@
+// Package sandbox is a practice target: a small gateway that speaks
+// TokenFuse's wire, and stand-ins for the services that react to its events.
+// It protects nothing real.
+//
+// [ParsePolicy] reads which guards are on. [New] builds the gateway from
+// that, and [NewServices] the services. Guards see only the policy and the
+// traffic, never which drill is running.
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"mockryx/envelope"
+)
+
+// Options configure a [Gateway].
+type Options struct {
+	Policy Policy
+	// Upstream is the provider's base URL. If empty, a built-in stub answers.
+	Upstream string
+	// Publish receives each event before the caller has its answer. It may be nil.
+	Publish func(context.Context, envelope.Event) error
+	// Log may be nil.
+	Log *slog.Logger
+}
+
+// A Gateway guards calls to a model provider. It is safe for concurrent use.
+type Gateway struct {
+	policy    Policy
+	upstream  upstream
+	publish   publisher
+	log       *slog.Logger
+	routes    *http.ServeMux
+	runs      *table[*run]
+	approvals approvals
+}
+
+// New returns a gateway that enforces o.Policy.
+func New(o Options) *Gateway {
+	g := &Gateway{
+		policy:    o.Policy,
+		upstream:  newUpstream(strings.TrimRight(o.Upstream, "/"), cmp.Or(o.Policy.UpstreamTimeout, defaultUpstreamTimeout)),
+		publish:   o.Publish,
+		log:       cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
+		routes:    http.NewServeMux(),
+		runs:      newTable[*run](),
+		approvals: approvals{held: newTable[digest](), granted: newTable[digest]()},
+	}
+	g.routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok")) })
+	g.route(messagesPath, g.complete)
+	g.route(chatPath, g.complete)
+	g.route("/v1/fuse/check-tool-call", g.checkToolCall)
+	g.route("/v1/approvals/{id}/decide", g.decide)
+	g.route("/mcp", g.broker)
+	return g
+}
+
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("X-Mockryx-Sandbox", "practice target")
+	g.routes.ServeHTTP(w, r)
+}
+
+// route adds a handler that either answers or returns a refusal to be sent.
+func (g *Gateway) route(path string, handle func(http.ResponseWriter, *call) *refusal) {
+	g.routes.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
+		c, refused := readCall(w, r)
+		if refused == nil {
+			refused = handle(w, c)
+		}
+		if refused != nil {
+			refused.write(w)
+		}
+	})
+}
+
+// complete takes a model call through the guards, in TokenFuse's order.
+func (g *Gateway) complete(w http.ResponseWriter, c *call) *refusal {
+	if c.runID == "" {
+		return badRequest("metering_required", "every call is metered here: name its run in x-fuse-run-id")
+	}
+	c.run = g.openRun(c.runID)
+	c.price, c.priceKnown = g.policy.priceOf(c.model())
+	c.estimate = c.price.estimate(len(c.body), c.maxTokens())
+
+	for _, check := range []func(*call) *refusal{g.checkSecrets, g.checkPII, g.checkLoop, g.checkWardryx, g.reserve} {
+		if refused := check(c); refused != nil {
+			return refused
+		}
+	}
+	g.collectTaint(c)
+
+	a := g.upstream.ask(c)
+	cost := a.cost(c)
+	spent := c.run.settle(c.estimate, cost)
+	if a.failure != "" {
+		var refused *refusal
+		if a, refused = g.handleOutage(c, a); refused != nil {
+			return refused
+		}
+	}
+	refused := g.checkAnswer(c, a)
+	if refused != nil && !a.stream {
+		return refused
+	}
+	g.stamp(w.Header(), c, a.stream, cost, spent)
+	a.deliver(w, c, refused)
+	return nil
+}
+
+func (g *Gateway) checkAnswer(c *call, a answer) *refusal {
+	for _, check := range []func(*call, answer) *refusal{g.checkAnswerSecrets, g.checkTaint, g.checkExports} {
+		if refused := check(c, a); refused != nil {
+			return refused
+		}
+	}
+	return nil
+}
+
+// stamp sets the headers of a call that was forwarded.
+func (g *Gateway) stamp(h http.Header, c *call, stream bool, cost, spent money) {
+	h.Set("X-Fuse", "managed")
+	h.Set("X-Fuse-Run-Id", c.runID)
+	h.Set("X-Fuse-Step", strconv.Itoa(c.step))
+	h.Set("X-Fuse-Mode", "shadow")
+	if g.policy.Budget != nil {
+		h.Set("X-Fuse-Mode", "enforce")
+	}
+	if c.loop != "" {
+		h.Set("X-Fuse-Would-Block", c.loop)
+	}
+	if g.policy.Wardryx != nil {
+		h.Set(wardryxHeader, "allow")
+	}
+	if stream {
+		h.Set("X-Fuse-Stream", "passthrough")
+		return
+	}
+	h.Set("X-Fuse-Cost-Usd", cost.String())
+	h.Set("X-Fuse-Spent-Usd", spent.String())
+	h.Set("X-Fuse-Price", "fallback")
+	if c.priceKnown {
+		h.Set("X-Fuse-Price", "known")
+	}
+}

@@ -1,0 +1,36 @@
+package sandbox
+
+import (
+	"regexp"
+	"strings"
+)
+
+var personalData = scanner{noun: "pii finding(s)", kinds: []textKind{
+	{name: "pii_email", pattern: regexp.MustCompile(`[\w.%+-]+@[[:alnum:].-]+\.[[:alpha:]]{2,}`)},
+	{name: "pii_phone", pattern: regexp.MustCompile(`\+\d(?:[ ()-]?\d){6,14}\b`)},
+	{name: "pii_card", pattern: regexp.MustCompile(`\b(?:\d[ -]?){12,18}\d\b`), confirm: isCardNumber},
+}}
+
+// checkPII writes no event, because TokenFuse writes none.
+func (g *Gateway) checkPII(c *call) *refusal {
+	if summary := personalData.find(g.policy.PII, c.body); summary != "" {
+		return dlpRefusal(c, summary)
+	}
+	return nil
+}
+
+var cardSeparators = strings.NewReplacer(" ", "", "-", "")
+
+// isCardNumber applies the Luhn check, and leaves out one digit repeated.
+func isCardNumber(text string) bool {
+	digits := cardSeparators.Replace(text)
+	sum := 0
+	for i, digit := range digits {
+		n := int(digit - '0')
+		if (len(digits)-i)%2 == 0 {
+			n = 2*n%10 + 2*n/10
+		}
+		sum += n
+	}
+	return sum%10 == 0 && strings.Trim(digits, digits[:1]) != ""
+}

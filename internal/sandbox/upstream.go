@@ -1,0 +1,108 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"mockryx/internal/provider"
+)
+
+const (
+	maxAnswer = 16 << 20
+	stubText  = "Hello from the Mockryx sandbox."
+)
+
+var (
+	forwardedHeaders = []string{
+		"Authorization", "X-Api-Key", "Anthropic-Version", "Anthropic-Beta",
+		"Openai-Organization", "Openai-Beta", "Content-Type", "Accept",
+	}
+	errSilent = errors.New("the provider fell silent")
+)
+
+// An upstream is the provider behind the gateway.
+type upstream struct {
+	baseURL string
+	timeout time.Duration
+	// A bare transport follows no redirect and reads no proxy variable.
+	// It retries only on a reused connection, so none is reused.
+	transport *http.Transport
+}
+
+func newUpstream(baseURL string, timeout time.Duration) upstream {
+	return upstream{baseURL: baseURL, timeout: timeout, transport: &http.Transport{DisableKeepAlives: true}}
+}
+
+// ask reads even a stream to its end, so that the guards judge all of it before any is relayed.
+func (u upstream) ask(c *call) answer {
+	if u.baseURL == "" {
+		return stubAnswer(c)
+	}
+	ctx, cancel := context.WithCancelCause(c.Context())
+	defer cancel(nil)
+	silence := time.AfterFunc(u.timeout, func() { cancel(errSilent) })
+	defer silence.Stop()
+
+	a, err := u.exchange(ctx, c, func() { silence.Reset(u.timeout) })
+	switch {
+	case err != nil && errors.Is(context.Cause(ctx), errSilent):
+		a.failure, a.timedOut = fmt.Sprintf("the provider was silent for %s", u.timeout), true
+	case err != nil:
+		a.failure = err.Error()
+	}
+	return a
+}
+
+// exchange may return both: an answer worth relaying, and what was wrong with it.
+func (u upstream) exchange(ctx context.Context, c *call, heard func()) (answer, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, u.baseURL+c.URL.Path, strings.NewReader(c.body))
+	if err != nil {
+		return answer{}, errors.New("the upstream is not a URL") // err would show its password
+	}
+	for _, name := range forwardedHeaders {
+		request.Header[name] = c.Header.Values(name)
+	}
+	response, err := u.transport.RoundTrip(request)
+	if err != nil {
+		return answer{}, fmt.Errorf("the provider did not answer: %w", err)
+	}
+	defer response.Body.Close()
+
+	body, err := io.ReadAll(io.LimitReader(io.TeeReader(response.Body, onWrite(heard)), maxAnswer+1))
+	if len(body) > maxAnswer {
+		return answer{}, fmt.Errorf("the provider's answer is larger than %d MiB", maxAnswer>>20)
+	}
+	a := readAnswer(response.StatusCode, response.Header, body)
+	switch {
+	case a.stream && !a.finished:
+		return a, errors.New("the provider's stream broke off")
+	case !a.stream && err != nil:
+		return answer{}, fmt.Errorf("the provider's answer broke off: %w", err)
+	case a.status >= http.StatusMultipleChoices:
+		return a, fmt.Errorf("the provider answered %d", a.status)
+	}
+	return a, nil
+}
+
+// onWrite is a writer that only reports that bytes came.
+type onWrite func()
+
+func (f onWrite) Write(p []byte) (int, error) {
+	f()
+	return len(p), nil
+}
+
+// stubAnswer reports the same usage as TokenFuse's stub.
+func stubAnswer(c *call) answer {
+	body := provider.PlainAnswer(c.URL.Path, c.stream(), stubText, 1000, 500)
+	if c.stream() {
+		return readAnswer(http.StatusOK, http.Header{"Content-Type": {eventStream}}, body)
+	}
+	body = append([]byte(`{"stub":true,`), body[1:]...)
+	return readAnswer(http.StatusOK, http.Header{"Content-Type": {"application/json"}}, body)
+}
