@@ -87,14 +87,14 @@ func publicAddresses(urls string) (string, error) {
 	var hosts []string
 	for text := range strings.SplitSeq(urls, ",") {
 		text = strings.TrimSpace(text)
+		// An @ after a comma or after the host belongs to a password that was cut in two.
+		cut := false
 		if !strings.Contains(text, "://") {
+			cut = len(hosts) > 0 && strings.Contains(text, "@")
 			text = "nats://" + text
 		}
-		// An @ after the host, or after a comma, belongs to a password that was cut in two.
 		u, err := url.Parse(text)
-		if err != nil || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") ||
-			u.User == nil && u.Port() == "" && strings.Contains(urls, "@") ||
-			u.User != nil && len(hosts) > 0 && !strings.Contains(urls, text) {
+		if err != nil || u.Host == "" || cut || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
 			return "", errors.New("the bus URL is not of the form nats://[user:password@]host:port; percent-encode any punctuation in a password")
 		}
 		hosts = append(hosts, u.Host)

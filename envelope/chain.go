@@ -22,6 +22,9 @@ func Hash(line []byte) (string, error) {
 	if err := json.Unmarshal(line, &members); err != nil {
 		return "", fmt.Errorf("hash line: %w", err)
 	}
+	if members == nil {
+		return "", errors.New("hash line: not a JSON object")
+	}
 	delete(members, "prev_hash")
 	unlinked, err := json.Marshal(members)
 	if err != nil {

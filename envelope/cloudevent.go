@@ -1,6 +1,7 @@
 package envelope
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -54,6 +55,7 @@ func (e Event) CloudEvent() ([]byte, error) {
 // Decode reads a bus message: a structured or binary CloudEvent, or bare
 // agent-event JSON. Header names may be in any case.
 func Decode(header map[string][]string, body []byte) (Event, error) {
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	attributes := binaryAttributes(header)
 	switch {
 	case attributes["specversion"] != "":

@@ -21,7 +21,7 @@ type line struct {
 	RunID      string          `json:"run_id,omitempty"`
 	OnBehalfOf []string        `json:"on_behalf_of,omitempty"`
 	Data       json.RawMessage `json:"data,omitempty"`
-	Simulated  string          `json:"simulated,omitempty"`
+	Simulated  any             `json:"simulated,omitempty"` // other producers may use the name for anything
 	PrevHash   string          `json:"prev_hash,omitempty"`
 }
 
@@ -31,7 +31,7 @@ func (e Event) Line(prevHash string) ([]byte, error) {
 	var buf bytes.Buffer
 	enc := json.NewEncoder(&buf)
 	enc.SetEscapeHTML(false)
-	err := enc.Encode(line{
+	l := line{
 		Schema:     schema,
 		Time:       e.Time.UTC().Format(time.RFC3339Nano),
 		Source:     e.Source,
@@ -41,10 +41,12 @@ func (e Event) Line(prevHash string) ([]byte, error) {
 		RunID:      e.RunID,
 		OnBehalfOf: e.OnBehalfOf,
 		Data:       e.Data,
-		Simulated:  e.simulatedMark(),
 		PrevHash:   prevHash,
-	})
-	if err != nil {
+	}
+	if e.Simulated {
+		l.Simulated = e.simulatedMark()
+	}
+	if err := enc.Encode(l); err != nil {
 		return nil, fmt.Errorf("encode %s event: %w", e.kind(), err)
 	}
 	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), nil

@@ -98,6 +98,7 @@ func (r *Reader) begin(start Start) error {
 			}
 		}
 	}
+	r.faults = nil // nothing had been read that could be confused with anything
 	return nil
 }
 
@@ -176,9 +177,8 @@ func (r *Reader) restart(ctx context.Context, f *file, handle func(Batch)) error
 			errs = append(errs, r.readFile(ctx, other, handle))
 		}
 	}
-	// A file that was cut short but still begins the same is read afresh.
-	if name := f.firstEvent(); name != "" && name == old.Log && !old.continuesIn(f) {
-		f.cursor = r.newCursor(name, f)
+	if old.Log != "" && f.firstEvent() == old.Log && !old.continuesIn(f) {
+		errs = append(errs, r.diverge(old.Log, f))
 	}
 	return errors.Join(errs...)
 }
@@ -204,6 +204,7 @@ func (r *Reader) identify(f *file) error {
 		return nil
 	}
 	if err := f.checkEncoding(); err != nil {
+		f.cursor = nil
 		return err
 	}
 	name := f.firstEvent()
@@ -222,19 +223,26 @@ func (r *Reader) identify(f *file) error {
 			return nil
 		}
 	}
-	if c := f.cursor; c != nil && c.Log == "" {
-		c.Log = name
-		r.logs[name] = append(r.logs[name], c)
-	} else {
-		f.cursor = r.newCursor(name, f)
+	if len(r.logs[name]) > 0 {
+		r.faults = append(r.faults, fmt.Errorf("%s is an edited copy of a log, so its new lines cannot be told from the old", f.path))
+		return r.diverge(name, f)
 	}
+	if f.cursor == nil {
+		f.cursor = &cursor{lead: f}
+	}
+	f.cursor.Log = name
+	r.logs[name] = []*cursor{f.cursor}
 	return nil
 }
 
-func (r *Reader) newCursor(name string, f *file) *cursor {
-	c := &cursor{Position: Position{Log: name}, lead: f}
-	r.logs[name] = append(r.logs[name], c)
-	return c
+// diverge starts a log for a file that begins like a known one but does not go on like it.
+func (r *Reader) diverge(name string, f *file) error {
+	f.cursor = &cursor{Position: Position{Log: name}, lead: f}
+	r.logs[name] = append(r.logs[name], f.cursor)
+	if r.opened.IsZero() {
+		return nil
+	}
+	return f.cursor.skipToEnd(f)
 }
 
 func (r *Reader) flushFaults(handle func(Batch)) {

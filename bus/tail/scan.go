@@ -23,6 +23,8 @@ var (
 type root struct {
 	path    string
 	existed bool
+	// folder is where it was, or would have appeared, at the last scan.
+	folder string
 	// rotated matches events.ndjson.1 and events-2026-01-02.ndjson, for events.ndjson.
 	rotated *regexp.Regexp
 }
@@ -38,6 +40,8 @@ func newRoot(path string) *root {
 type candidate struct {
 	path string
 	role role
+	// via is a folder that changed when the file came, if that was not its own.
+	via string
 }
 
 // list returns the files to follow, and the folders in which they change.
@@ -51,7 +55,7 @@ func (p *root) list() (found []candidate, folders []string, err error) {
 	if err == nil && info.IsDir() {
 		names, err := namesIn(p.path)
 		for _, name := range names {
-			c := candidate{filepath.Join(p.path, name), stray}
+			c := candidate{path: filepath.Join(p.path, name)}
 			if logName.MatchString(name) {
 				c.role = log
 			}
@@ -66,11 +70,11 @@ func (p *root) list() (found []candidate, folders []string, err error) {
 	names, _ := namesIn(filepath.Dir(p.path)) // the named file can be read without them
 	for _, name := range names {
 		if p.rotated.MatchString(name) {
-			found = append(found, candidate{filepath.Join(filepath.Dir(p.path), name), rotation})
+			found = append(found, candidate{path: filepath.Join(filepath.Dir(p.path), name), role: rotation})
 		}
 	}
 	if err == nil {
-		found = append(found, candidate{p.path, log})
+		found = append(found, candidate{path: p.path, role: log})
 	}
 	if target, err := filepath.EvalSymlinks(p.path); err == nil {
 		folders = append(folders, filepath.Dir(target))
@@ -126,6 +130,7 @@ func (r *Reader) scanOnce() (steady bool, err error) {
 		found, in, err := p.list()
 		errs, folders = append(errs, err), append(folders, in...)
 		for _, c := range found {
+			c.via = p.folder
 			known := len(r.files)
 			err := r.admit(c, byPath[c.path])
 			vanished := errors.Is(err, fs.ErrNotExist)
@@ -133,6 +138,9 @@ func (r *Reader) scanOnce() (steady bool, err error) {
 				errs = append(errs, err)
 			}
 			steady = steady && !vanished && len(r.files) == known
+		}
+		if len(in) > 0 {
+			p.folder = in[0]
 		}
 	}
 	added := r.notifier.watch(folders)
@@ -155,7 +163,7 @@ func (r *Reader) admit(c candidate, likely *file) error {
 		}
 	}
 	if f == found {
-		f.writtenBy = writtenBy(f)
+		f.writtenBy = writtenBy(f, filepath.Dir(c.path), c.via)
 		r.files = append(r.files, f)
 	} else {
 		found.Close()
@@ -187,13 +195,14 @@ func openFile(c candidate) (*file, error) {
 }
 
 // writtenBy tells a file that was moved into place from one that was just
-// written. It compares with the folder's time, as a mount's clock may not be ours.
-func writtenBy(f *file) time.Time {
-	folder, err := os.Stat(filepath.Dir(f.path))
-	if err != nil {
-		return time.Time{}
+// written. It compares with the folders' times, as a mount's clock may not be ours.
+func writtenBy(f *file, folders ...string) time.Time {
+	var age time.Duration
+	for _, folder := range folders {
+		if info, err := os.Stat(folder); err == nil {
+			age = max(age, info.ModTime().Sub(f.info.ModTime()))
+		}
 	}
-	age := folder.ModTime().Sub(f.info.ModTime())
 	if age <= clockSlack {
 		return time.Time{}
 	}
@@ -209,7 +218,7 @@ func (r *Reader) findMoved() {
 		}
 		entries, _ := os.ReadDir(folder) // a log that is not found is reported as lost
 		for _, entry := range entries {
-			f, _ := openFile(candidate{filepath.Join(folder, entry.Name()), stray})
+			f, _ := openFile(candidate{path: filepath.Join(folder, entry.Name())})
 			if f == nil {
 				continue
 			}

@@ -112,7 +112,7 @@ func (b *bridge) forward(ctx context.Context, batch tail.Batch) bool {
 	for i, line := range batch.Lines {
 		events[i] = line.Event
 	}
-	return ctx.Err() == nil && b.publish(ctx, events)
+	return ctx.Err() == nil && (len(events) == 0 || b.publish(ctx, events))
 }
 
 // publish holds back until the bus has taken every event that it can take.
