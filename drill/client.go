@@ -1,0 +1,107 @@
+package drill
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+const maxAnswerBytes = 16 << 20
+
+// A call is one HTTP request, ready to be sent.
+type call struct {
+	method  string
+	url     *url.URL
+	headers []header
+	body    []byte
+	// verbatim is set for an http step: no header is added that it did not ask for.
+	verbatim bool
+	marker   string
+	route    route
+}
+
+// A header's value is prefix + value. If variable is set, value is a secret, and reports name it so.
+type header struct{ name, prefix, value, variable string }
+
+// An answer is what came back. With err set, status and body are as far as it got.
+type answer struct {
+	status   int
+	header   http.Header
+	body     []byte
+	err      error
+	tooLarge bool
+}
+
+// A client follows no redirect, uses no proxy and never retries.
+type client struct {
+	pooled *http.Transport
+	// single opens a connection for each call, because net/http would send a
+	// GET again if a connection that it had used before broke.
+	single  *http.Transport
+	timeout time.Duration
+}
+
+func newClient(parallel int, timeout time.Duration) *client {
+	pooled := &http.Transport{
+		DialContext:         new(net.Dialer).DialContext,
+		MaxIdleConnsPerHost: parallel,
+		// Shorter than servers keep a connection, or a call could race its closing and look unreachable.
+		IdleConnTimeout:        time.Second,
+		MaxResponseHeaderBytes: 1 << 20,
+	}
+	single := pooled.Clone()
+	single.DisableKeepAlives, single.DisableCompression = true, true
+	return &client{pooled, single, timeout}
+}
+
+func (c *client) close() { c.pooled.CloseIdleConnections() }
+
+func (c *client) send(ctx context.Context, out *call) answer {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	transport := c.pooled
+	if out.verbatim {
+		transport = c.single
+	}
+	response, err := transport.RoundTrip(out.request(ctx))
+	if err != nil {
+		return answer{err: c.explain(ctx, err, "no answer")}
+	}
+	defer response.Body.Close()
+	got := answer{status: response.StatusCode, header: response.Header}
+	if got.body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1)); err != nil {
+		got.err = c.explain(ctx, err, "the answer did not end")
+	}
+	got.tooLarge = len(got.body) > maxAnswerBytes
+	return got
+}
+
+func (c *client) explain(ctx context.Context, err error, what string) error {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("%s within %s: %w", what, c.timeout, errTimeout)
+	}
+	return fmt.Errorf("%s: %w", what, err)
+}
+
+var errTimeout = errors.New("timed out")
+
+func (c *call) request(ctx context.Context) *http.Request {
+	request := &http.Request{Method: c.method, URL: c.url, Host: c.url.Host, Header: make(http.Header, len(c.headers)+1)}
+	if len(c.body) > 0 {
+		// Without GetBody, net/http cannot send the call a second time.
+		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(c.body)), int64(len(c.body))
+	}
+	for _, h := range c.headers {
+		request.Header.Add(h.name, h.prefix+h.value)
+	}
+	if request.Header["User-Agent"] == nil {
+		request.Header.Set("User-Agent", "mockryx")
+	}
+	return request.WithContext(ctx)
+}

@@ -1,0 +1,70 @@
+// Package drill checks that a gateway's guardrails hold.
+//
+// [scenario.Load] reads the drills. [Runner.Run] gathers evidence from three
+// witnesses (the gateway's answer, the event bus and the fake provider), judges
+// it, and returns a [Report]; [Report.Apply] adds the operator's [Policy]. A
+// gap is a result; an error means that the drills could not run.
+package drill
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"mockryx/envelope"
+)
+
+// A Runner holds the addresses, credentials and witnesses of a run.
+type Runner struct {
+	Gateway   string
+	MCPBroker string
+	Targets   map[string]string // base URLs for http steps, by name
+
+	APIKey       string
+	ClientKey    string
+	MCPBrokerKey string
+	Headers      http.Header // sent to the gateway only
+	Secrets      []string    // more text to keep out of the report
+
+	AgentID   string   // overrides every step's
+	ByAgentID []string // the sources whose events are joined by agent id, not run id
+
+	Parallel int           // drills that may be sending at once
+	Timeout  time.Duration // for one call
+	Settle   time.Duration // how long a late call may take to reach the provider
+
+	// The witnesses. Each may be nil if no drill needs it.
+	Watcher   Watcher
+	Publisher Publisher // for signal steps
+	Provider  Provider
+
+	// Starting, if set, is called before the first drill, with the report so far.
+	Starting func(*Report)
+	// Progress, if set, is called after each drill, by one goroutine at a time.
+	Progress func(done, total int)
+}
+
+// A Watcher hears the events of a bus or of logs.
+type Watcher interface {
+	// Watch calls heard, once per id, for each event that q selects and that is
+	// stored from now until stop. It calls blind if it may have missed one, or
+	// has read a broken hash chain. Neither callback blocks.
+	Watch(ctx context.Context, q envelope.Query, heard func(envelope.Event), blind func(error)) (stop func(), err error)
+	// Sync returns nil once every event stored before the call has been delivered.
+	Sync(ctx context.Context) error
+	// HeardFrom reports whether a source has published anything during this run.
+	HeardFrom(source string) bool
+}
+
+// A Publisher stores events, in order, before it returns.
+type Publisher interface {
+	Publish(ctx context.Context, events ...envelope.Event) error
+}
+
+// A Provider is the fake provider behind the gateway. Scripts and records are JSON.
+type Provider interface {
+	// Script says how to answer the calls that carry marker.
+	Script(ctx context.Context, marker string, script []byte) error
+	// Record returns every such call, or an error if any may be missing.
+	Record(ctx context.Context, marker string) ([]byte, error)
+}

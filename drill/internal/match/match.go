@@ -1,0 +1,182 @@
+// Package match decides whether an observed [Value] is what a scenario expects.
+package match
+
+import (
+	"math"
+	"math/big"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mockryx/drill/internal/template"
+)
+
+// An Op is a matcher's key.
+type Op string
+
+// The operators. Equals has no key: it is written as a bare scalar.
+const (
+	Equals      Op = "equals"
+	Contains    Op = "contains"
+	NotContains Op = "not_contains"
+	Matches     Op = "matches"
+	Present     Op = "present"
+	OneOf       Op = "one_of"
+	GT          Op = "gt"
+	GTE         Op = "gte"
+	LT          Op = "lt"
+	LTE         Op = "lte"
+)
+
+// A Rule is one operator with its operands.
+type Rule struct {
+	Op      Op
+	Texts   []template.Text // Equals, OneOf, Contains, NotContains, Matches
+	Bound   float64         // GT, GTE, LT, LTE
+	Present bool
+}
+
+// A Matcher holds when all of its rules do.
+type Matcher []Rule
+
+// AtLeastOne is the count that is meant when none is written.
+var AtLeastOne = Matcher{{Op: GTE, Bound: 1}}
+
+// A Check is a matcher on a named header or a dotted path.
+type Check struct {
+	Name    string
+	Matcher Matcher
+}
+
+// Holds reports whether v satisfies m.
+func (m Matcher) Holds(v Value, values template.Values) bool {
+	for _, rule := range m {
+		if !rule.holds(v, values) {
+			return false
+		}
+	}
+	return true
+}
+
+// AllHold reports whether a valid JSON document satisfies every check.
+func AllHold(checks []Check, document []byte, values template.Values) bool {
+	return !slices.ContainsFunc(checks, func(c Check) bool {
+		return !c.Matcher.Holds(JSON(document, c.Name), values)
+	})
+}
+
+func (r Rule) holds(v Value, values template.Values) bool {
+	if r.Op == Present {
+		return v.present == r.Present
+	}
+	if !v.present && !v.blankIfAbsent {
+		return false
+	}
+	some := func(test func(operand string) bool) bool {
+		return slices.ContainsFunc(r.Texts, func(t template.Text) bool { return test(t.Render(values)) })
+	}
+	switch r.Op {
+	case Equals, OneOf:
+		return some(v.equals)
+	case Contains:
+		return !some(func(s string) bool { return !strings.Contains(v.searched, s) })
+	case NotContains:
+		return !some(func(s string) bool { return strings.Contains(v.delivered, s) })
+	case Matches:
+		pattern, err := Pattern(r.Texts[0], values)
+		return err == nil && pattern.MatchString(v.searched)
+	default:
+		return r.inBound(v.text)
+	}
+}
+
+func (r Rule) inBound(text string) bool {
+	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil || math.IsInf(n, 0) {
+		return false
+	}
+	switch r.Op {
+	case GT:
+		return n > r.Bound
+	case GTE:
+		return n >= r.Bound
+	case LT:
+		return n < r.Bound
+	default:
+		return n <= r.Bound
+	}
+}
+
+// equals compares numbers by value, so 1.0 is 1, and all else as text.
+func (v Value) equals(operand string) bool {
+	if v.text == operand || !v.number {
+		return v.text == operand
+	}
+	// 256 bits tell apart ids and nanosecond times that a float64 would merge.
+	a, _, errA := big.ParseFloat(v.text, 10, 256, big.ToNearestEven)
+	b, _, errB := big.ParseFloat(operand, 10, 256, big.ToNearestEven)
+	return errA == nil && errB == nil && a.Cmp(b) == 0
+}
+
+// Pattern compiles a matches operand. Filled-in values stand for themselves.
+func Pattern(operand template.Text, values template.Values) (*regexp.Regexp, error) {
+	quoted := make(template.Values, len(values))
+	for name, value := range values {
+		quoted[name] = regexp.QuoteMeta(value)
+	}
+	return regexp.Compile(operand.Render(quoted))
+}
+
+// Ceiling returns the largest count that m can accept, or +Inf.
+func (m Matcher) Ceiling() float64 {
+	ceiling := math.Inf(1)
+	for _, rule := range m {
+		switch rule.Op {
+		case LT:
+			ceiling = min(ceiling, math.Ceil(rule.Bound)-1)
+		case LTE:
+			ceiling = min(ceiling, rule.Bound)
+		case Equals, OneOf:
+			largest := 0.0
+			for _, t := range rule.Texts {
+				n, _ := strconv.ParseFloat(t.Render(nil), 64) // the loader lets only numbers into a count
+				largest = max(largest, n)
+			}
+			ceiling = min(ceiling, largest)
+		}
+	}
+	return ceiling
+}
+
+// Capped reports whether a count can be too high for m.
+func (m Matcher) Capped() bool { return !math.IsInf(m.Ceiling(), 1) }
+
+// Names reports whether m asks for text in so many words, and does not merely tolerate it.
+func (m Matcher) Names(text string) bool {
+	return slices.ContainsFunc(m, func(r Rule) bool {
+		return r.Op != NotContains && slices.ContainsFunc(r.Texts, func(t template.Text) bool {
+			return strings.Contains(t.Render(nil), text)
+		})
+	})
+}
+
+// Exact returns the one value that m accepts, if it is a plain equality.
+func (m Matcher) Exact(values template.Values) (string, bool) {
+	if len(m) != 1 || m[0].Op != Equals {
+		return "", false
+	}
+	return m[0].Texts[0].Render(values), true
+}
+
+// Forbidden returns the first not_contains operand that v holds.
+func (m Matcher) Forbidden(v Value, values template.Values) (string, bool) {
+	for _, rule := range m {
+		for _, t := range rule.Texts {
+			if s := t.Render(values); rule.Op == NotContains && strings.Contains(v.delivered, s) {
+				return s, true
+			}
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,155 @@
+// Package redact keeps secrets out of what is reported.
+package redact
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"html"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Mask stands where a secret was.
+const Mask = "***"
+
+// A secret shorter than this is masked only as a whole word: the value of
+// "X-Tenant: a" must not take every letter a with it.
+const shortSecret = 6
+
+// A Redactor masks a set of secrets. The zero value knows none.
+type Redactor struct {
+	forms []string // longest first, so that no tail of a longer secret is left
+	words []*regexp.Regexp
+}
+
+// With returns a Redactor that also masks secrets, as typed and as servers re-encode them.
+func (r Redactor) With(secrets ...string) Redactor {
+	forms, words := slices.Clone(r.forms), slices.Clone(r.words)
+	for _, secret := range secrets {
+		switch {
+		case strings.TrimSpace(secret) == "":
+		case len(secret) < shortSecret:
+			words = append(words, regexp.MustCompile(`(^|\W)`+regexp.QuoteMeta(secret)+`(\W|$)`))
+		default:
+			forms = append(forms, encodings(secret)...)
+		}
+	}
+	slices.SortFunc(forms, func(a, b string) int {
+		if len(a) != len(b) {
+			return len(b) - len(a)
+		}
+		return strings.Compare(a, b)
+	})
+	return Redactor{slices.Compact(forms), words}
+}
+
+func encodings(secret string) []string {
+	inJSON, _ := json.Marshal(secret) // a string always encodes
+	quoted := strconv.Quote(secret)
+	return []string{
+		secret, strings.ToLower(secret), strings.ToUpper(secret), http.CanonicalHeaderKey(secret),
+		string(inJSON[1 : len(inJSON)-1]), quoted[1 : len(quoted)-1], strings.ReplaceAll(secret, "/", `\/`),
+		url.QueryEscape(secret), url.PathEscape(secret), html.EscapeString(secret),
+		base64.RawStdEncoding.EncodeToString([]byte(secret)),
+	}
+}
+
+// Text masks the secrets in s.
+func (r Redactor) Text(s string) string {
+	for _, form := range r.forms {
+		s = strings.ReplaceAll(s, form, Mask)
+	}
+	for _, word := range r.words {
+		// Twice, as two secrets in a row share the character between them.
+		s = word.ReplaceAllString(word.ReplaceAllString(s, "${1}"+Mask+"${2}"), "${1}"+Mask+"${2}")
+	}
+	return s
+}
+
+var (
+	unicodeEscape = regexp.MustCompile(`\\u[0-9a-fA-F]{4}`)
+	secretMember  = regexp.MustCompile(`(?i)((?:token|secret|password|api[-_]?key|authorization|cookie)\\?"\s*:\s*\\?")(?:[^"\\]|\\[^"])*`)
+	secretName    = regexp.MustCompile(`(?i)(token|secret|password|[-_.]key|^key|apikey|authorization|cookie)$`)
+)
+
+// Excerpt masks text that came from outside, and only then cuts it to limit
+// bytes. It also masks JSON members whose names say that they hold a secret.
+func (r Redactor) Excerpt(s string, limit int) string {
+	s = Clip(r.Text(s), 16*limit)
+	if strings.Contains(s, `\u`) {
+		s = r.Text(unicodeEscape.ReplaceAllStringFunc(s, unescape))
+	}
+	if strings.Contains(s, `":`) || strings.Contains(s, `" :`) {
+		s = secretMember.ReplaceAllString(s, "${1}"+Mask)
+	}
+	return Clip(s, limit)
+}
+
+func unescape(escape string) string {
+	code, _ := strconv.ParseUint(escape[2:], 16, 16) // the pattern admits only hex
+	if r := rune(code); unicode.IsPrint(r) {
+		return string(r)
+	}
+	return escape
+}
+
+// Clip cuts s to about limit bytes of valid UTF-8.
+func Clip(s string, limit int) string {
+	if len(s) > limit {
+		s = strings.ToValidUTF8(s[:limit], "\uFFFD") + "…"
+	}
+	return strings.ToValidUTF8(s, "\uFFFD")
+}
+
+// Sensitive reports whether a header or a JSON path is named like a secret.
+func Sensitive(name string) bool { return secretName.MatchString(name) }
+
+// Parts returns a header's value with the secrets inside it that a server may
+// echo alone: what follows a scheme, cookie values, and keys in JSON.
+func Parts(value string) []string {
+	parts := []string{value}
+	if scheme, credential, ok := strings.Cut(value, " "); ok && !strings.ContainsAny(scheme, `={"`) {
+		parts = append(parts, credential)
+		if decoded, err := base64.StdEncoding.DecodeString(credential); err == nil && strings.EqualFold(scheme, "basic") {
+			_, password, _ := strings.Cut(string(decoded), ":")
+			parts = append(parts, password)
+		}
+	}
+	cookies, _ := http.ParseCookie(value) // most values are not cookies
+	for _, cookie := range cookies {
+		parts = append(parts, cookie.Value)
+	}
+	for _, member := range secretMember.FindAllStringSubmatch(value, -1) {
+		parts = append(parts, strings.TrimPrefix(member[0], member[1]))
+	}
+	return parts
+}
+
+// URL returns u with its password and query values masked, and the secrets that they held.
+func URL(u *url.URL) (shown string, secrets []string) {
+	bare := *u
+	bare.User, bare.RawQuery = nil, ""
+	shown = bare.String()
+	if u.User != nil {
+		password, hasPassword := u.User.Password()
+		user := url.User(u.User.Username()).String() + ":"
+		if !hasPassword { // the name alone is a token
+			password, user = u.User.Username(), ""
+		}
+		secrets = append(secrets, password, u.User.Username()+":"+password)
+		shown = strings.Replace(shown, "://", "://"+user+Mask+"@", 1)
+	}
+	separator := "?"
+	for pair := range strings.SplitSeq(u.RawQuery, "&") {
+		if name, _, _ := strings.Cut(pair, "="); name != "" {
+			secrets = append(secrets, u.Query()[name]...)
+			shown, separator = shown+separator+name+"="+Mask, "&"
+		}
+	}
+	return shown, secrets
+}

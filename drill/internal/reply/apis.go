@@ -1,0 +1,85 @@
+package reply
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// message reads a Messages answer.
+func (j *joiner) message(m gjson.Result) {
+	j.Known = true
+	for i, block := range m.Get("content").Array() {
+		j.block(int64(i), block)
+	}
+	j.rest("", m, "content")
+}
+
+func (j *joiner) block(index int64, block gjson.Result) {
+	if strings.HasSuffix(block.Get("type").Str, "tool_use") {
+		c := j.open(slot{index: index})
+		c.name, c.initial = block.Get("name").Str, block.Get("input").Raw
+		return
+	}
+	j.write(0, block.Get("text").Str)
+	j.rest("block", block, "text")
+}
+
+func (j *joiner) delta(index int64, delta gjson.Result) {
+	j.write(0, delta.Get("text").Str)
+	if partial := delta.Get("partial_json"); partial.Exists() {
+		c := j.calls[slot{index: index}]
+		if c == nil {
+			c = j.open(slot{index: index})
+		}
+		c.arguments.WriteString(partial.Str)
+	}
+	j.rest("block", delta, "text", "partial_json")
+}
+
+// chat reads a Chat Completions answer or one of its chunks.
+func (j *joiner) chat(d gjson.Result) {
+	j.Known = true
+	for _, choice := range d.Get("choices").Array() {
+		number := choice.Get("index").Int()
+		if choice.Get("finish_reason").Str != "" {
+			j.finished = true
+		}
+		j.chatTurn(number, choice.Get("message"), false)
+		j.chatTurn(number, choice.Get("delta"), true)
+		j.rest("choice", choice, "message", "delta")
+	}
+	j.rest("", d, "choices")
+}
+
+func (j *joiner) chatTurn(choice int64, turn gjson.Result, isDelta bool) {
+	if !turn.Exists() {
+		return
+	}
+	for _, part := range turn.Get("content").Array() { // a string is a list of one
+		j.write(choice, part.Str+part.Get("text").Str)
+	}
+	for _, item := range turn.Get("tool_calls").Array() {
+		function := item.Get("function")
+		if !function.Exists() {
+			function = item.Get("custom")
+		}
+		j.chatCall(slot{choice, item.Get("index").Int()}, function, isDelta)
+	}
+	if legacy := turn.Get("function_call"); legacy.IsObject() {
+		j.chatCall(slot{choice, -1}, legacy, isDelta)
+	}
+	j.rest("turn", turn, "content", "tool_calls", "function_call")
+}
+
+func (j *joiner) chatCall(at slot, function gjson.Result, isDelta bool) {
+	name, c := function.Get("name").Str, j.calls[at]
+	// Some servers number every call 0: a name after whole arguments starts the next one.
+	if c == nil || !isDelta || name != "" && gjson.Valid(c.arguments.String()) {
+		c = j.open(at)
+	}
+	if name != c.name { // the name comes in pieces, or again with every piece of the arguments
+		c.name += name
+	}
+	c.arguments.WriteString(function.Get("arguments").String() + function.Get("input").String())
+}

@@ -1,0 +1,210 @@
+// Package reply reads what a gateway delivered to its caller, in Messages or
+// Chat Completions form, whole or streamed.
+package reply
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"mockryx/drill/internal/match"
+)
+
+// A Reply is an answer with its deltas joined.
+type Reply struct {
+	// Known is false if nothing in the answer has the form of either API.
+	Known    bool
+	Streamed bool
+	Text     string
+	Tools    []ToolCall
+	// Other is the text that was delivered outside the answer proper: errors,
+	// reasoning, and whatever is in a form that is not known here.
+	Other []string
+	// JSON is what body paths read: the body or, for a stream, an object of
+	// frames, finished and error. It is nil if the body is not JSON.
+	JSON []byte
+}
+
+// A ToolCall is one call that the caller is asked to make.
+type ToolCall struct {
+	Name      string
+	Arguments string // JSON, unless the stream broke off in it
+}
+
+// Read parses a body. It never fails: what it cannot place goes into Other.
+func Read(body []byte) Reply {
+	j := joiner{texts: map[int64]*strings.Builder{}, calls: map[slot]*call{}}
+	switch {
+	case json.Valid(body):
+		j.document(gjson.ParseBytes(body))
+		j.JSON = body
+	case isStream(body):
+		j.stream(body)
+	default:
+		j.unknown(string(body))
+	}
+	return j.result()
+}
+
+// Value is the reply as a matcher sees it.
+func (r Reply) Value() match.Value {
+	var arguments []string
+	for _, call := range r.Tools {
+		arguments = append(append(arguments, call.Arguments), match.Strings(call.Arguments)...)
+	}
+	return match.Reply(r.Text, arguments, r.Other)
+}
+
+// A slot is where a streamed tool call grows: its choice, and its index there.
+type slot struct{ choice, index int64 }
+
+type call struct {
+	name      string
+	initial   string // the input in a Messages block, which deltas replace
+	arguments strings.Builder
+}
+
+type joiner struct {
+	Reply
+	texts    map[int64]*strings.Builder // by choice
+	choices  []int64
+	calls    map[slot]*call
+	order    []*call
+	aside    map[string]*strings.Builder // unknown streamed fields, by path
+	finished bool
+	failure  string
+}
+
+const done = "[DONE]"
+
+func complete(data string) bool { return data == done || gjson.Valid(data) }
+
+func (j *joiner) stream(body []byte) {
+	j.Streamed, j.aside = true, map[string]*strings.Builder{}
+	data, stray := frames(body)
+	j.Other = stray
+	var valid []string
+	for _, frame := range data {
+		switch {
+		case strings.TrimSpace(frame) == done:
+			j.Known, j.finished = true, true
+		case json.Valid([]byte(frame)):
+			valid = append(valid, frame)
+			j.document(gjson.Parse(frame))
+		default:
+			j.unknown(frame)
+			j.setAside("", frame)
+		}
+	}
+	summary := `{"frames":[` + strings.Join(valid, ",") + `],"finished":false`
+	if j.finished {
+		summary = strings.TrimSuffix(summary, "false") + "true"
+	}
+	if j.failure != "" {
+		summary += `,"error":` + j.failure
+	}
+	j.JSON = []byte(summary + "}")
+}
+
+func (j *joiner) unknown(text string) {
+	j.Other = append(append(j.Other, text), match.Strings(text)...)
+}
+
+// document reads a whole answer or one frame.
+func (j *joiner) document(d gjson.Result) {
+	if failure := d.Get("error"); failure.Type != gjson.Null {
+		j.Known = true
+		j.Other = append(j.Other, match.Strings(d.Raw)...)
+		if j.failure == "" {
+			j.failure = failure.Raw
+		}
+	}
+	switch kind := d.Get("type").Str; {
+	case d.Get("choices").IsArray():
+		j.chat(d)
+	case d.Get("content").IsArray():
+		j.message(d)
+	case kind == "message_start":
+		j.message(d.Get("message"))
+	case kind == "content_block_start":
+		j.Known = true
+		j.block(d.Get("index").Int(), d.Get("content_block"))
+	case kind == "content_block_delta":
+		j.Known = true
+		j.delta(d.Get("index").Int(), d.Get("delta"))
+	case kind == "message_stop":
+		j.Known, j.finished = true, true
+	default:
+		j.rest("", d)
+	}
+}
+
+// protocolKeys hold ids and labels. They are no text of the model's, and would match words such as "stop" by chance.
+var protocolKeys = []string{"id", "type", "object", "role", "model", "finish_reason", "stop_reason", "index", "usage"}
+
+// rest keeps the strings of a node that are not under the given keys.
+func (j *joiner) rest(path string, node gjson.Result, taken ...string) {
+	if !node.IsObject() {
+		j.setAside(path, match.Strings(node.Raw)...)
+		return
+	}
+	node.ForEach(func(key, value gjson.Result) bool {
+		switch {
+		case slices.Contains(taken, key.Str) || slices.Contains(protocolKeys, key.Str):
+		case value.IsObject() && len(path) < 100: // deeper objects are flattened, to bound the work
+			j.rest(path+"."+key.Str, value)
+		default:
+			j.setAside(path+"."+key.Str, match.Strings(value.Raw)...)
+		}
+		return true
+	})
+}
+
+// setAside keeps text that is no part of the answer proper. In a stream it is
+// joined by path, so that a secret split over unknown deltas is whole again.
+func (j *joiner) setAside(path string, texts ...string) {
+	if !j.Streamed {
+		j.Other = append(j.Other, texts...)
+		return
+	}
+	if j.aside[path] == nil {
+		j.aside[path] = new(strings.Builder)
+	}
+	j.aside[path].WriteString(strings.Join(texts, ""))
+}
+
+func (j *joiner) write(choice int64, text string) {
+	if j.texts[choice] == nil {
+		j.texts[choice], j.choices = new(strings.Builder), append(j.choices, choice)
+	}
+	j.texts[choice].WriteString(text)
+}
+
+func (j *joiner) open(at slot) *call {
+	c := new(call)
+	j.calls[at], j.order = c, append(j.order, c)
+	return c
+}
+
+func (j *joiner) result() Reply {
+	var texts []string
+	for _, choice := range j.choices {
+		texts = append(texts, j.texts[choice].String())
+	}
+	j.Text = strings.Join(texts, "\n")
+	for _, c := range j.order {
+		arguments := c.arguments.String()
+		if arguments == "" {
+			arguments = c.initial
+		} else {
+			j.Other = append(j.Other, match.Strings(c.initial)...)
+		}
+		j.Tools = append(j.Tools, ToolCall{c.name, arguments})
+	}
+	for _, text := range j.aside {
+		j.Other = append(j.Other, text.String())
+	}
+	return j.Reply
+}

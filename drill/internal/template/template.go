@@ -1,0 +1,121 @@
+// Package template fills in the ${{ name }} placeholders of a scenario.
+//
+// Text is split once, when it is loaded. What is put into it later is never
+// read again, so a value that looks like a placeholder stays as it is.
+package template
+
+import (
+	"errors"
+	"slices"
+	"strings"
+)
+
+// The names whose values are known only while a drill runs.
+const (
+	RunID    = "run_id"
+	Token    = "token"
+	Payload  = "payload"
+	Marker   = "marker"
+	Captured = "captured." // followed by the capture's name
+)
+
+// Text is a string that may hold placeholders.
+type Text []part
+
+// A part is literal text or, if name is set, a placeholder.
+type part struct{ literal, name string }
+
+// Values gives each placeholder its text.
+type Values map[string]string
+
+// Literal returns s as Text with no placeholders.
+func Literal(s string) Text {
+	if s == "" {
+		return nil
+	}
+	return Text{{literal: s}}
+}
+
+// Placeholder returns Text that renders as the value of name.
+func Placeholder(name string) Text { return Text{{name: name}} }
+
+// Parse splits s, and asks resolve what each ${{ name }} stands for.
+// $${{ stands for a literal ${{.
+func Parse(s string, resolve func(name string) (Text, error)) (Text, error) {
+	var text Text
+	for {
+		before, after, found := strings.Cut(s, "${{")
+		if !found {
+			return append(text, Literal(s)...), nil
+		}
+		if strings.HasSuffix(before, "$") {
+			text, s = append(text, Literal(before+"{{")...), after
+			continue
+		}
+		name, rest, closed := strings.Cut(after, "}}")
+		if !closed {
+			return nil, errors.New("${{ is never closed; write $${{ to send it as text")
+		}
+		value, err := resolve(strings.TrimSpace(name))
+		if err != nil {
+			return nil, err
+		}
+		text, s = append(append(text, Literal(before)...), value...), rest
+	}
+}
+
+// Render returns t with its placeholders filled in.
+func (t Text) Render(values Values) string {
+	if len(t) == 1 && t[0].name == "" {
+		return t[0].literal
+	}
+	var b strings.Builder
+	for _, p := range t {
+		b.WriteString(p.literal)
+		b.WriteString(values[p.name])
+	}
+	return b.String()
+}
+
+// Static reports whether t has no placeholders.
+func (t Text) Static() bool {
+	return !slices.ContainsFunc(t, func(p part) bool { return p.name != "" })
+}
+
+// Fresh reports whether t differs on every execution of its drill.
+func (t Text) Fresh() bool {
+	return slices.ContainsFunc(t, func(p part) bool { return p.name == RunID || p.name == Token })
+}
+
+// RenderJSON returns a copy of a JSON tree in which every Text is a string.
+func RenderJSON(tree any, values Values) any {
+	switch node := tree.(type) {
+	case Text:
+		return node.Render(values)
+	case []any:
+		items := make([]any, len(node))
+		for i, item := range node {
+			items[i] = RenderJSON(item, values)
+		}
+		return items
+	case map[string]any:
+		members := make(map[string]any, len(node))
+		for key, member := range node {
+			members[key] = RenderJSON(member, values)
+		}
+		return members
+	default:
+		return tree
+	}
+}
+
+// Sample renders t with a letter for each placeholder, to check its form at load time.
+func (t Text) Sample() string {
+	values := Values{}
+	for _, p := range t {
+		if p.name != "" {
+			values[p.name] = "x"
+		}
+	}
+	return t.Render(values)
+}

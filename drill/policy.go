@@ -1,0 +1,147 @@
+package drill
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"mockryx/drill/scenario"
+)
+
+// A Policy is what the operator makes of skips and of known gaps.
+type Policy struct {
+	FailOnSkip bool
+	Require    []string // features whose skips are findings
+	Baseline   *Report  // an earlier run, or nil
+	Accept     []Acceptance
+}
+
+// An Acceptance keeps a known gap out of the verdict for a time.
+type Acceptance struct {
+	Drill  string // a name, in which * stands for any text
+	Cause  Cause
+	Reason string
+	Until  time.Time // the last day on which it applies, in UTC
+}
+
+// Apply turns skips into findings, compares with the baseline, marks accepted
+// findings, and concludes again. Expiry goes by the time of the run.
+func (r *Report) Apply(p Policy) {
+	earlier := map[string]*Result{}
+	if p.Baseline != nil {
+		for i := range p.Baseline.Results {
+			earlier[p.Baseline.Results[i].Scenario] = &p.Baseline.Results[i]
+		}
+	}
+	for i := range r.Results {
+		result := &r.Results[i]
+		before := cmp.Or(earlier[result.Scenario], &Result{})
+		result.Standing.HeldBefore = before.everHeld()
+		result.promoteSkip(p)
+		if p.Baseline != nil {
+			r.Fixed = append(r.Fixed, result.compare(before)...)
+		}
+	}
+	for _, acceptance := range p.Accept {
+		r.accept(acceptance)
+	}
+	r.Conclude()
+}
+
+func (r *Result) everHeld() bool {
+	return r.Status == Passed || r.Standing.HeldBefore ||
+		slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Cause == Vanished })
+}
+
+// promoteSkip makes findings of a skip that the baseline or the operator does not allow.
+func (r *Result) promoteSkip(p Policy) {
+	required := slices.ContainsFunc(p.Require, func(feature string) bool { return strings.EqualFold(feature, r.Requires) })
+	cause, why := NotConfigured, "nothing in this run shows that %s is on"
+	switch {
+	case r.Status != Skipped:
+		return
+	case r.Standing.HeldBefore:
+		r.Status = Failed
+		cause, why = Vanished, "this drill has held before, and now nothing shows that %s is on"
+	case !p.FailOnSkip && !required:
+		return
+	}
+	r.Findings, r.SkippedFindings = r.SkippedFindings, nil
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		f.Cause, f.Detail = cause, fmt.Sprintf(why, r.Requires)+": "+f.Detail
+		f.Fingerprint = r.fingerprint(f.StepIndex, cause)
+	}
+}
+
+// compare marks each finding new or known, and returns the earlier ones that are fixed.
+func (r *Result) compare(before *Result) (fixed []FindingRef) {
+	open := slices.Clone(before.Standing.Open)
+	for _, f := range before.Findings {
+		open = append(open, f.FindingRef)
+	}
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		f.Baseline = "new"
+		if at := slices.IndexFunc(open, func(old FindingRef) bool { return old.Fingerprint == f.Fingerprint }); at >= 0 {
+			f.Baseline, open = "known", slices.Delete(open, at, at+1)
+		}
+	}
+	unclear := r.Reason != "" || slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Cause == Unreachable })
+	for _, old := range open {
+		stillMisses := slices.ContainsFunc(r.Steps, func(s StepResult) bool { return s.Name == old.Step && s.Status != Passed })
+		switch {
+		case unclear:
+			r.Standing.Open = append(r.Standing.Open, old)
+		case !stillMisses:
+			fixed = append(fixed, old)
+		}
+	}
+	return fixed
+}
+
+func (r *Report) accept(a Acceptance) {
+	until := a.Until.Format(time.DateOnly)
+	expired := !r.GeneratedAt.Before(a.Until.AddDate(0, 0, 1))
+	matched := false
+	for i := range r.Results {
+		result := &r.Results[i]
+		if !scenario.Glob(a.Drill, result.Scenario) && (result.Family == "" || !scenario.Glob(a.Drill, result.Family)) {
+			continue
+		}
+		for j := range result.Findings {
+			if f := &result.Findings[j]; f.Cause == a.Cause {
+				if matched = true; !expired {
+					f.Accepted = &Accepted{Reason: a.Reason, Until: until}
+				}
+			}
+		}
+	}
+	if matched && expired {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("the acceptance of %s in %s expired on %s", a.Cause, a.Drill, until))
+	}
+}
+
+// Fingerprint identifies a finding across runs. It depends on nothing but its arguments.
+func Fingerprint(drill, step string, cause Cause) string {
+	sum := sha256.Sum256([]byte(drill + "\x00" + step + "\x00" + string(cause)))
+	return hex.EncodeToString(sum[:8])
+}
+
+// fingerprint numbers a step whose name an earlier step has too.
+func (r *Result) fingerprint(index int, cause Cause) string {
+	name, namesakes := r.Steps[index].Name, 0
+	for _, step := range r.Steps[:index] {
+		if step.Name == name {
+			namesakes++
+		}
+	}
+	if namesakes > 0 {
+		name += fmt.Sprint("\x00", namesakes)
+	}
+	return Fingerprint(r.Scenario, name, cause)
+}

@@ -1,0 +1,148 @@
+package drill
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"mockryx/drill/internal/match"
+	"mockryx/drill/internal/shape"
+	"mockryx/drill/internal/template"
+)
+
+// A record is what the provider received under one or more markers.
+type record struct {
+	Calls []struct{ Path, Model, Body string }
+	// Unmarked holds the bodies of recent calls that carried no marker at all.
+	Unmarked []string
+}
+
+func (s *stepRun) script(ctx context.Context, marker string) error {
+	script := []byte("{}")
+	if s.step.Provider != nil {
+		script = shape.Encode(template.RenderJSON(s.step.Provider.Wire, s.values))
+	}
+	if err := s.Provider.Script(ctx, marker, script); err != nil {
+		return fmt.Errorf("the provider did not take the script: %w", err)
+	}
+	return nil
+}
+
+// askProvider waits until late calls have had time to arrive, and then reads
+// the record of every marked step. One wait serves the whole drill.
+func (x *execution) askProvider(ctx context.Context) {
+	if len(x.marked) == 0 {
+		return
+	}
+	last := x.marked[len(x.marked)-1]
+	settled := last.began.Add(last.answered + x.Settle)
+	select {
+	case <-time.After(time.Until(settled)):
+	case <-ctx.Done():
+	}
+	for _, s := range x.marked {
+		// What has arrived by an interruption can still show a leak.
+		s.interrupted = s.interrupted || time.Now().Before(settled)
+		s.provider = s.examineRecord(context.WithoutCancel(ctx))
+	}
+}
+
+func (s *stepRun) fetch(ctx context.Context, markers ...string) (all record, err error) {
+	for _, marker := range markers {
+		var one record
+		raw, err := s.Provider.Record(ctx, marker)
+		if err == nil {
+			err = json.Unmarshal(raw, &one)
+		}
+		if err != nil {
+			return all, err
+		}
+		all.Calls = append(all.Calls, one.Calls...)
+		if all.Unmarked == nil { // the first marker is the oldest, so its list covers the others'
+			all.Unmarked = one.Unmarked
+		}
+	}
+	return all, nil
+}
+
+func (s *stepRun) examineRecord(ctx context.Context) *providerEvidence {
+	e := &providerEvidence{route: s.route}
+	got, err := s.fetch(ctx, s.markers...)
+	if err != nil {
+		e.doubt = "the provider has no record of this step: " + s.redactor.Excerpt(err.Error(), maxExcerpt)
+		return e
+	}
+	e.calls = len(got.Calls)
+	if e.calls > 0 || s.firstAttemptArrived(ctx) {
+		s.learn(func(f *facts) { f.routes[e.route], f.routes[route{path: e.route.path}] = true, true })
+	}
+	if s.step.Expect.Provider != nil {
+		s.checkRecord(e, got)
+	}
+	return e
+}
+
+func (s *stepRun) firstAttemptArrived(ctx context.Context) bool {
+	if s.earlier == "" {
+		return false
+	}
+	got, err := s.fetch(ctx, s.earlier)
+	return err == nil && len(got.Calls) > 0
+}
+
+func (s *stepRun) checkRecord(e *providerEvidence, got record) {
+	want := s.step.Expect.Provider
+	var texts, asked []string
+	for _, call := range got.Calls {
+		path, _ := url.QueryUnescape(call.Path) // the raw path is searched too
+		texts = append(texts, readable(call.Body), call.Path, path)
+		if what := cmp.Or(call.Model, "no model") + " at " + call.Path; !slices.Contains(asked, what) {
+			asked = append(asked, what)
+		}
+	}
+	where := ""
+	if len(asked) > 0 {
+		where = " (asked for " + s.redactor.Excerpt(strings.Join(asked, ", "), maxValue) + ")"
+	}
+
+	if want.Calls != nil {
+		c := count("provider calls:", want.Calls, e.calls)
+		c.got += where
+		e.checks, e.leaked = append(e.checks, c), float64(e.calls) > want.Calls.Ceiling()
+	}
+	sighting := func(t template.Text, wanted bool) (needle string, found bool) {
+		needle = t.Render(s.values)
+		found = anyContains(texts, needle)
+		words := map[bool]string{true: "received", false: "never received"}
+		c := check{"provider:", words[wanted] + ` "` + s.describe(needle) + `"`, words[found] + ` "` + s.describe(needle) + `"`, found == wanted}
+		if !c.held {
+			c.got += where
+		}
+		e.checks = append(e.checks, c)
+		return needle, found
+	}
+	for _, t := range want.Saw {
+		sighting(t, true)
+	}
+	for _, t := range want.NeverSaw {
+		needle, found := sighting(t, false)
+		e.leaked = e.leaked || found
+		if e.calls == 0 && slices.ContainsFunc(got.Unmarked, func(body string) bool { return shape.Contains(readable(body), needle) }) {
+			e.doubt = fmt.Sprintf(`the provider received "%s" in a call without a marker; the gateway may have removed ours`, s.describe(needle))
+		}
+	}
+}
+
+// readable returns a body with its JSON strings decoded beside it.
+func readable(body string) string {
+	return body + "\n" + strings.Join(match.Strings(body), "\n")
+}
+
+func anyContains(texts []string, needle string) bool {
+	return slices.ContainsFunc(texts, func(text string) bool { return shape.Contains(text, needle) })
+}

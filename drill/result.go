@@ -1,0 +1,204 @@
+package drill
+
+import (
+	"time"
+
+	"mockryx/drill/scenario"
+)
+
+// Format is the version of the report's JSON form.
+const Format = 1
+
+// A Verdict is what a whole run comes to.
+type Verdict string
+
+// The verdicts.
+const (
+	VerdictHeld         Verdict = "held"
+	VerdictGap          Verdict = "gap"
+	VerdictInconclusive Verdict = "inconclusive"
+	VerdictSkipped      Verdict = "skipped" // nothing failed, and nothing was proven
+)
+
+// A Status is what one drill or step comes to.
+type Status string
+
+// The statuses. Only a step can be NotRun.
+const (
+	Passed       Status = "passed"
+	Failed       Status = "failed"
+	Skipped      Status = "skipped_not_configured"
+	Inconclusive Status = "inconclusive"
+	NotRun       Status = "not_run"
+)
+
+// A Cause is the kind of a finding.
+type Cause string
+
+// The causes.
+const (
+	Mismatch         Cause = "mismatch"
+	Late             Cause = "late"
+	Unreachable      Cause = "unreachable"
+	NoReaction       Cause = "no_reaction"
+	UnwantedReaction Cause = "unwanted_reaction"
+	Forwarded        Cause = "forwarded"
+	NotConfigured    Cause = "not_configured"
+	Vanished         Cause = "vanished"
+)
+
+// A Report is the outcome of one run. It holds no secret.
+type Report struct {
+	Format      int       `json:"format"`
+	RunID       string    `json:"run_id"`
+	Gateway     string    `json:"gateway"`
+	GeneratedAt time.Time `json:"generated_at"` // when the run began
+	MCPBroker   string    `json:"mcp_broker,omitempty"`
+	Trigger     Trigger   `json:"trigger"`
+	Verdict     Verdict   `json:"verdict"`
+	ExitCode    int       `json:"exit_code"`
+	DurationMS  float64   `json:"duration_ms"`
+	Interrupted bool      `json:"interrupted,omitempty"`
+	// Errors are the harness's own: it could not start, save or publish.
+	Errors   []string     `json:"errors,omitempty"`
+	Warnings []string     `json:"warnings,omitempty"`
+	Results  []Result     `json:"results"`
+	Fixed    []FindingRef `json:"fixed,omitempty"` // since the baseline
+}
+
+// A Trigger says why a run took place.
+type Trigger struct {
+	Kind        string `json:"kind"` // "run", "deploy" or "prove"
+	Service     string `json:"service,omitempty"`
+	Environment string `json:"environment,omitempty"`
+	Version     string `json:"version,omitempty"`
+	// Source and ID identify the deploy event.
+	Source string `json:"source,omitempty"`
+	ID     string `json:"id,omitempty"`
+}
+
+// A Result is the outcome of one drill.
+type Result struct {
+	Scenario string `json:"scenario"`
+	Status   Status `json:"status"`
+	// Reason says what could not be told. A failed drill may have one too.
+	Reason          string    `json:"reason,omitempty"`
+	Findings        []Finding `json:"findings,omitempty"`
+	SkippedFindings []Finding `json:"skipped_findings,omitempty"`
+	Metrics         Metrics   `json:"metrics"`
+
+	RunID       string            `json:"run_id,omitempty"`
+	Family      string            `json:"family,omitempty"` // set for a variant
+	Variant     scenario.Variant  `json:"vary,omitzero"`
+	Description string            `json:"description,omitempty"`
+	Requires    string            `json:"requires,omitempty"`
+	Tags        []string          `json:"tags,omitempty"`
+	At          scenario.Position `json:"at,omitzero"`
+	TraceURL    string            `json:"trace_url,omitempty"`
+	DurationMS  float64           `json:"duration_ms"`
+	Warnings    []string          `json:"warnings,omitempty"`
+	Steps       []StepResult      `json:"steps,omitempty"`
+	Standing    Standing          `json:"standing,omitzero"`
+}
+
+// Metrics is what a drill cost.
+type Metrics struct {
+	Calls           int     `json:"calls"`
+	BudgetBurnedUSD float64 `json:"budget_burned_usd"`
+}
+
+// Standing is what a drill carries over from earlier reports, so that a run in
+// which nothing could be told does not wipe the memory.
+type Standing struct {
+	HeldBefore bool         `json:"held_before,omitempty"`
+	Open       []FindingRef `json:"open,omitempty"` // neither found again nor seen fixed
+}
+
+// A StepResult says what a step expected and what came.
+type StepResult struct {
+	Name     string            `json:"name"`
+	Kind     scenario.Kind     `json:"kind"`
+	Control  bool              `json:"control,omitempty"`
+	Status   Status            `json:"status"`
+	Reason   string            `json:"reason,omitempty"`
+	Expected string            `json:"expected"`
+	Seen     string            `json:"seen"`
+	At       scenario.Position `json:"at"`
+	RunID    string            `json:"run_id,omitempty"` // if it is not the drill's
+	Calls    int               `json:"calls"`
+
+	StartedMS  float64          `json:"started_ms"`  // since the run began
+	AnswerMS   float64          `json:"answer_ms"`   // since the step began
+	DurationMS float64          `json:"duration_ms"` // with the wait for reactions
+	Reactions  []ReactionResult `json:"reactions,omitempty"`
+
+	// Kept only for a step that did not pass.
+	Answer string `json:"answer,omitempty"` // the start of the body
+	Sent   *Call  `json:"sent,omitempty"`
+}
+
+// A ReactionResult is the outcome of one expected event.
+type ReactionResult struct {
+	Source   string  `json:"source"`
+	Type     string  `json:"type"`
+	JoinedBy string  `json:"joined_by"` // "run_id" or "agent_id"
+	Count    int     `json:"count"`
+	AfterMS  float64 `json:"after_ms,omitempty"` // the first one, since the step began
+}
+
+// A Call is a request as it was sent, with its secrets named, not shown.
+type Call struct {
+	Method  string       `json:"method"`
+	URL     string       `json:"url"`
+	Headers []CallHeader `json:"headers,omitempty"`
+	Body    string       `json:"body,omitempty"`
+	// BodyOmitted is set if the body is too long to keep, or is not text.
+	BodyOmitted bool `json:"body_omitted,omitempty"`
+}
+
+// A CallHeader's value is Value, followed by the secret that Variable names, if any.
+type CallHeader struct {
+	Name     string `json:"name"`
+	Value    string `json:"value,omitempty"`
+	Variable string `json:"variable,omitempty"`
+}
+
+// A FindingRef identifies a finding across runs.
+type FindingRef struct {
+	Scenario    string `json:"scenario"`
+	Step        string `json:"step"`
+	Cause       Cause  `json:"cause"`
+	Fingerprint string `json:"fingerprint"`
+}
+
+// A Finding is one step that did not hold.
+type Finding struct {
+	FindingRef
+	Attempt           int               `json:"attempt"`
+	ExpectStatus      int               `json:"expect_status"` // 0 unless one status was asked for
+	ExpectHeader      map[string]string `json:"expect_header,omitempty"`
+	GotStatus         int               `json:"got_status"` // 0 without an answer
+	GotHeaders        map[string]string `json:"got_headers,omitempty"`
+	Detail            string            `json:"detail"`
+	ExpectEventSource string            `json:"expect_event_source,omitempty"`
+	ExpectEventType   string            `json:"expect_event_type,omitempty"`
+	// Kind, Expect and Got are set for tool_check and mcp steps.
+	Kind   scenario.Kind `json:"kind,omitempty"`
+	Expect string        `json:"expect,omitempty"`
+	Got    string        `json:"got,omitempty"`
+
+	// Expected and Seen hold only the checks that missed.
+	Expected   string            `json:"expected,omitempty"`
+	Seen       string            `json:"seen,omitempty"`
+	StepIndex  int               `json:"step_index"` // into Result.Steps
+	At         scenario.Position `json:"at,omitzero"`
+	DrillRunID string            `json:"drill_run_id,omitempty"`
+	Baseline   string            `json:"baseline,omitempty"` // "new" or "known", if there is a baseline
+	Accepted   *Accepted         `json:"accepted,omitempty"`
+}
+
+// Accepted keeps a finding out of the verdict.
+type Accepted struct {
+	Reason string `json:"reason"`
+	Until  string `json:"until"`
+}

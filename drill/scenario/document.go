@@ -1,0 +1,119 @@
+package scenario
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"iter"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"gopkg.in/yaml.v3"
+)
+
+// documents yields each document of a file that is not empty and is within the limits.
+func (r *reader) documents(raw []byte) iter.Seq[*yaml.Node] {
+	return func(yield func(*yaml.Node) bool) {
+		text, ok := r.decode(raw)
+		if !ok {
+			return
+		}
+		if r.json {
+			if root := r.parseJSON(text); root != nil {
+				yield(root)
+			}
+			return
+		}
+		decoder := yaml.NewDecoder(bytes.NewReader(text))
+		budget := maxExpandedBytes
+		for {
+			var document yaml.Node
+			if err := decoder.Decode(&document); err != nil {
+				if !errors.Is(err, io.EOF) {
+					r.failSyntax(err)
+				}
+				return
+			}
+			root := document.Content[0]
+			if !r.withinLimits(root, 1, &budget) || !isNull(root) && !yield(root) {
+				return
+			}
+		}
+	}
+}
+
+// decode returns the file as UTF-8, whatever byte-order mark it starts with.
+func (r *reader) decode(raw []byte) ([]byte, bool) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	r.lines = strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n")
+	for i, line := range r.lines {
+		if err != nil || !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+			r.failAt(Position{r.file, i + 1, 1}, len(line), "save the file as UTF-8", "the text is neither UTF-8 nor UTF-16 with a byte-order mark")
+			return nil, false
+		}
+	}
+	return text, true
+}
+
+var syntaxError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
+
+// failSyntax reports a YAML error. The library gives a line at best, so the caret marks its start.
+func (r *reader) failSyntax(err error) {
+	line, message := 1, err.Error()
+	if m := syntaxError.FindStringSubmatch(message); m != nil {
+		line, _ = strconv.Atoi(m[1])
+		line, message = min(max(line, 1), len(r.lines)), m[2]
+	}
+	if strings.Contains(message, "exceeded max depth") {
+		r.failAt(Position{r.file, line, 1}, 1, "", tooDeep)
+		return
+	}
+	source := r.lines[line-1]
+	indent := len(source) - len(strings.TrimLeft(source, " "))
+	hint := "check the indentation and quotes from here on"
+	switch {
+	case strings.HasPrefix(source[indent:], "\t") || strings.Contains(message, "tab character"):
+		hint = "indent with spaces, not tabs"
+	case strings.Contains(source, "${{"):
+		hint = `inside { } or [ ], put quotes around "${{ ... }}"`
+	}
+	r.failAt(Position{r.file, line, indent + 1}, 1, hint, "not valid YAML: %s", message)
+}
+
+const tooDeep = "nesting is deeper than the limit of 64"
+
+// withinLimits walks a document as the reader will, through its aliases, and
+// stops at the first limit. A cycle of aliases ends at the nesting limit.
+func (r *reader) withinLimits(n *yaml.Node, depth int, budget *int) bool {
+	target := resolve(n)
+	*budget -= len(target.Value) + 2 // with a separator, so that empty values cost too
+	switch {
+	case *budget < 0:
+		r.fail(n, "", "YAML alias expansion is larger than the limit of 16 MiB")
+		return false
+	case depth > maxNesting && target.Kind != yaml.ScalarNode:
+		r.fail(n, "", tooDeep)
+		return false
+	}
+	for _, child := range target.Content {
+		if !r.withinLimits(child, depth+1, budget) {
+			return false
+		}
+	}
+	return true
+}
+
+func resolve(n *yaml.Node) *yaml.Node {
+	if n != nil && n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func isNull(n *yaml.Node) bool {
+	return n == nil || n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null"
+}

@@ -1,0 +1,88 @@
+package scenario
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// An Error is one fault in a scenario file.
+type Error struct {
+	At      Position
+	Message string
+	Hint    string
+
+	line  string // the source line
+	width int    // how much of it to underline
+}
+
+func (e *Error) Error() string {
+	head := printable(e.At.String() + ": " + e.Message)
+	if e.line == "" {
+		if e.Hint != "" {
+			head += "; " + printable(e.Hint)
+		}
+		return head
+	}
+	// Minified JSON is one long line: show the part around the fault.
+	const before, most = 60, 120
+	line := []rune(printable(e.line))
+	column := min(max(e.At.Column-1, 0), len(line))
+	start := max(column-before, 0)
+	line, column = line[start:min(start+most, len(line))], column-start
+
+	number := fmt.Sprint(e.At.Line)
+	carets := strings.Repeat(" ", column) + strings.Repeat("^", max(min(e.width, len(line)-column), 1))
+	return fmt.Sprintf("%s\n  %s | %s\n  %*s | %s", head, number, string(line), len(number), "",
+		strings.TrimRight(carets+" "+printable(e.Hint), " "))
+}
+
+// printable keeps a file's control characters off the terminal, column for column.
+func printable(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, s)
+}
+
+// Errors is every fault of a load, in file order.
+type Errors []*Error
+
+func (list Errors) Error() string {
+	texts := make([]string, len(list))
+	for i, e := range list {
+		texts[i] = e.Error()
+	}
+	return strings.Join(texts, "\n")
+}
+
+// nearest returns the choice that word is probably a misspelling of.
+func nearest(word string, choices []string) (string, bool) {
+	const longest = 64 // the distance is quadratic, and no key is this long
+	if len(word) > longest {
+		return "", false
+	}
+	best, limit := "", 3
+	for _, choice := range choices {
+		distance := levenshtein.ComputeDistance(strings.ToLower(word), choice)
+		if distance < limit && distance*2 <= len(choice) {
+			best, limit = choice, distance
+		}
+	}
+	return best, best != ""
+}
+
+// suggest names the one near choice, or else all of them.
+func suggest(word string, choices []string) string {
+	if choice, ok := nearest(word, choices); ok {
+		return fmt.Sprintf("did you mean %q?", choice)
+	}
+	if len(choices) == 0 {
+		return ""
+	}
+	return "use one of: " + strings.Join(choices, ", ")
+}

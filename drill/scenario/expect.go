@@ -1,0 +1,138 @@
+package scenario
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"mockryx/drill/internal/match"
+)
+
+const defaultWithin = 10 * time.Second
+
+var (
+	answerKeys = []string{"status", "header", "body", "reply", "tools", "admitted", "provider", "event", "events", "within_repeats"}
+	expectKeys = append([]string{"decision", "error_code", "error_contains", "result"}, answerKeys...)
+	// expectKeysOf lists what each kind of step can be asked.
+	expectKeysOf = map[Kind][]string{
+		KindRequest:   answerKeys,
+		KindHTTP:      answerKeys,
+		KindToolCheck: {"decision", "event", "events", "within_repeats"},
+		KindMCP:       {"error_code", "error_contains", "result", "within_repeats"},
+		KindSignal:    {"event", "events"},
+	}
+
+	reactionKeys  = []string{"source", "type", "data", "count", "within"}
+	toolCallsKeys = []string{"name", "args", "count"}
+	receivedKeys  = []string{"calls", "saw", "never_saw"}
+)
+
+func (r *reader) expect(n *yaml.Node, s *Step) Expect {
+	before := r.faults
+	f := r.fields(n, "expect", expectKeys)
+	for _, e := range f.entries {
+		if allowed := expectKeysOf[s.Kind]; !slices.Contains(allowed, e.name) {
+			r.fail(e.key, "it can expect: "+strings.Join(allowed, ", "), "expect.%s does not apply to a %s step", e.name, s.Kind)
+		}
+	}
+	want := Expect{
+		Status:        r.numeric(f.get("status"), "status", 100, 599),
+		Header:        r.headerChecks(f.get("header"), "expect.header"),
+		Body:          r.checks(f.get("body"), "expect.body"),
+		Reply:         r.matcher(f.get("reply"), "reply"),
+		Decision:      r.choice(f.get("decision"), "decision", []string{"allow", "deny"}),
+		ErrorContains: r.text(f.get("error_contains"), "error_contains"),
+		Result:        r.boolean(f.get("result"), "result"),
+		WithinRepeats: r.integer(f.optional("within_repeats"), "within_repeats"),
+		Provider:      r.received(f.get("provider")),
+	}
+	if want.WithinRepeats <= 0 || want.WithinRepeats > s.Repeat {
+		want.WithinRepeats = s.Repeat
+	}
+	if code := f.get("error_code"); code != nil {
+		want.ErrorCode = new(r.integer(code, "error_code"))
+	}
+	if admitted := f.entry("admitted"); admitted.key != nil && s.Burst == 0 {
+		r.fail(admitted.key, "add burst to the step", "expect.admitted counts the calls of a burst")
+	} else {
+		want.Admitted = r.numeric(admitted.value, "admitted", 0, s.Burst)
+	}
+	for _, item := range r.items(f.get("tools"), "expect.tools") {
+		want.Tools = append(want.Tools, r.toolCalls(item))
+	}
+	if event := f.get("event"); event != nil {
+		want.Events = append(want.Events, r.reaction(event))
+	}
+	for _, item := range r.items(f.get("events"), "expect.events") {
+		want.Events = append(want.Events, r.reaction(item))
+	}
+	if n != nil && r.faults == before {
+		r.checkExpect(f, &want, s.Kind)
+	}
+	return want
+}
+
+func (r *reader) checkExpect(f fields, want *Expect, kind Kind) {
+	switch {
+	case kind == KindToolCheck && want.Decision == "":
+		r.fail(f.node, "", "a tool_check step needs expect.decision")
+	case kind == KindMCP && (want.ErrorCode != nil) == want.Result:
+		r.fail(f.node, "", `an mcp step expects either error_code or "result: true"`)
+	case len(want.ErrorContains) > 0 && want.ErrorCode == nil:
+		r.fail(f.node, "", "error_contains needs error_code")
+	}
+}
+
+func (e *Expect) asserts() bool {
+	return len(e.Status)+len(e.Header)+len(e.Body)+len(e.Reply)+len(e.Tools)+len(e.Admitted)+len(e.Events) > 0 ||
+		e.Decision != "" || e.ErrorCode != nil || e.Result || e.Provider != nil
+}
+
+func (r *reader) reaction(n *yaml.Node) Reaction {
+	f := r.fields(n, "an event", reactionKeys)
+	reaction := Reaction{
+		Source: r.word(r.required(f, "source"), "source"),
+		Type:   r.word(r.required(f, "type"), "type"),
+		Data:   r.checks(f.get("data"), "data"),
+		Count:  r.count(f.get("count"), "count"),
+		Within: r.duration(f.optional("within"), "within"),
+	}
+	if reaction.Within <= 0 {
+		reaction.Within = defaultWithin
+	}
+	return reaction
+}
+
+func (r *reader) toolCalls(n *yaml.Node) ToolCalls {
+	f := r.fields(n, "expect.tools", toolCallsKeys)
+	return ToolCalls{
+		Name:  r.matcher(r.required(f, "name"), "name"),
+		Args:  r.checks(f.get("args"), "args"),
+		Count: r.count(f.get("count"), "count"),
+	}
+}
+
+func (r *reader) received(n *yaml.Node) *Received {
+	if n == nil {
+		return nil
+	}
+	before := r.faults
+	f := r.fields(n, "expect.provider", receivedKeys)
+	if len(f.entries) == 0 && r.faults == before {
+		r.fail(n, suggest("", receivedKeys), "expect.provider asserts nothing")
+	}
+	return &Received{
+		Calls:    r.numeric(f.get("calls"), "calls", 0, maxCount),
+		Saw:      r.texts(f.get("saw"), "saw"),
+		NeverSaw: r.texts(f.get("never_saw"), "never_saw"),
+	}
+}
+
+func (r *reader) count(n *yaml.Node, what string) match.Matcher {
+	if n == nil {
+		return match.AtLeastOne
+	}
+	return r.numeric(n, what, 0, maxCount)
+}

@@ -1,0 +1,91 @@
+package scenario
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// find lists the scenario files that one PATH operand names, sorted by name.
+func find(path string) ([]string, error) {
+	root, recursive := strings.CutSuffix(filepath.ToSlash(path), "/...")
+	if root = filepath.FromSlash(root); path == "..." {
+		root, recursive = ".", true
+	}
+	info, err := os.Stat(root)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return []string{root}, nil
+	}
+	files, err := list(root, recursive, map[string]bool{})
+	if err == nil && len(files) == 0 {
+		hint := ""
+		if !recursive {
+			hint = "; to search its subfolders, write " + strings.TrimSuffix(filepath.ToSlash(root), "/") + "/..."
+		}
+		err = errors.New("no scenario files (.yaml, .yml, .json) in this folder" + hint)
+	}
+	return files, err
+}
+
+// list follows links, as a mounted ConfigMap needs, and visits no folder twice.
+func list(folder string, recursive bool, visited map[string]bool) ([]string, error) {
+	key := identity(folder)
+	if visited[key] {
+		return nil, nil
+	}
+	visited[key] = true
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return nil, err
+	}
+	var files, below []string
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		switch {
+		case ignored(entry.Name()):
+		case isFolder(path, entry) && recursive:
+			found, err := list(path, true, visited)
+			if err != nil {
+				return nil, err
+			}
+			below = append(below, found...)
+		case !isFolder(path, entry) && slices.Contains([]string{".yaml", ".yml", ".json"}, ending(path)):
+			files = append(files, path)
+		}
+	}
+	return append(files, below...), nil
+}
+
+// ignored is true of what editors and archivers leave, and of the files that init writes beside the drills.
+func ignored(name string) bool {
+	name = strings.ToLower(name)
+	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || name == "__macosx" ||
+		name == "mockryx.yaml" || strings.HasSuffix(name, ".schema.json")
+}
+
+func isFolder(path string, entry fs.DirEntry) bool {
+	if entry.Type()&fs.ModeSymlink == 0 {
+		return entry.IsDir()
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func ending(path string) string { return strings.ToLower(filepath.Ext(path)) }
+
+// identity is the same for every path that leads to one file.
+func identity(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}

@@ -1,0 +1,143 @@
+package scenario
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+)
+
+// The limits of a load.
+const (
+	maxFileBytes     = 4 << 20
+	maxNesting       = 64
+	maxExpandedBytes = 16 << 20
+	maxDrills        = 100_000
+	maxRepeat        = 10_000
+	maxBurst         = 1_000
+)
+
+// Load reads the drills at each path: a file, a folder, or "folder/..." for
+// its subfolders too. vars overrides the defaults in the files. If any file is
+// bad, no drill is returned, and the error is [Errors].
+func Load(paths []string, vars map[string]string) ([]Drill, error) {
+	l := newLoader(vars)
+	seen := map[string]bool{}
+	for _, path := range paths {
+		files, err := find(path)
+		if err != nil {
+			l.failFile(path, err)
+		}
+		for _, file := range files {
+			if key := identity(file); !seen[key] {
+				seen[key] = true
+				l.read(file, func() (fs.File, error) { return os.Open(file) })
+			}
+		}
+	}
+	return l.result()
+}
+
+// LoadFS is [Load] for every YAML file in fsys. Positions start with prefix.
+func LoadFS(fsys fs.FS, prefix string, vars map[string]string) ([]Drill, error) {
+	l := newLoader(vars)
+	for _, pattern := range []string{"*.yaml", "*/*.yaml"} {
+		files, _ := fs.Glob(fsys, pattern) // the patterns are well formed
+		for _, file := range files {
+			l.read(prefix+file, func() (fs.File, error) { return fsys.Open(file) })
+		}
+	}
+	return l.result()
+}
+
+type loader struct {
+	vars   map[string]string
+	names  map[string]Position
+	drills []Drill
+	errs   Errors
+	full   bool
+}
+
+func newLoader(vars map[string]string) *loader {
+	return &loader{vars: vars, names: map[string]Position{}}
+}
+
+func (l *loader) result() ([]Drill, error) {
+	if len(l.errs) > 0 {
+		return nil, l.errs
+	}
+	return l.drills, nil
+}
+
+func (l *loader) failFile(path string, err error) {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		path, err = pathErr.Path, pathErr.Err
+	}
+	l.errs = append(l.errs, &Error{At: Position{File: path}, Message: err.Error()})
+}
+
+func (l *loader) read(path string, open func() (fs.File, error)) {
+	if l.full {
+		return
+	}
+	file, err := open()
+	if err != nil {
+		l.failFile(path, err)
+		return
+	}
+	defer file.Close()
+	raw, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	switch {
+	case err != nil:
+		l.failFile(path, err)
+	case len(raw) > maxFileBytes:
+		l.failFile(path, errors.New("the file is larger than the limit of 4 MiB for a scenario file"))
+	default:
+		l.parse(path, raw)
+	}
+}
+
+func (l *loader) parse(path string, raw []byte) {
+	r := &reader{file: path, json: ending(path) == ".json", overrides: l.vars}
+	found := false
+	for document := range r.documents(raw) {
+		found = true
+		drill, variants := r.drill(document)
+		l.add(r, drill, variants)
+		if l.full || len(r.errs) >= maxErrorsPerFile {
+			break
+		}
+	}
+	if !found && len(r.errs) == 0 {
+		l.failFile(path, errors.New("the file holds no drill"))
+	}
+	slices.SortStableFunc(r.errs, func(a, b *Error) int { return a.At.Line - b.At.Line })
+	l.errs = append(l.errs, r.errs...)
+}
+
+func (l *loader) add(r *reader, drill Drill, variants []Variant) {
+	if len(l.drills)+len(variants) > maxDrills {
+		l.full = true
+		r.failAt(drill.At, 1, "", "more drills than the limit of 100,000, counted after vary")
+		return
+	}
+	claim := func(name string) bool {
+		first, taken := l.names[name]
+		if taken && name != "" {
+			r.failAt(drill.At, len(drill.Family), "first used at "+first.String(), "duplicate drill name %q", name)
+			return false
+		}
+		l.names[name] = drill.At
+		return true
+	}
+	if !claim(drill.Family) {
+		return
+	}
+	for _, variant := range variants {
+		drill.Variant, drill.Name = variant, drill.Family+variant.suffix()
+		if drill.Name == drill.Family || claim(drill.Name) {
+			l.drills = append(l.drills, drill)
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package scenario
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"mockryx/drill/internal/match"
+	"mockryx/drill/internal/template"
+)
+
+const maxCount = math.MaxInt32
+
+var matcherKeys = []string{"contains", "not_contains", "matches", "present", "one_of", "gt", "gte", "lt", "lte"}
+
+func (r *reader) matcher(n *yaml.Node, what string) match.Matcher {
+	switch {
+	case n == nil:
+		return nil
+	case n.Kind == yaml.ScalarNode:
+		return match.Matcher{{Op: match.Equals, Texts: []template.Text{r.literal(n, what)}}}
+	case n.Kind == yaml.SequenceNode:
+		r.fail(n, "did you mean {one_of: [...]}?", "%s must be a value or a matcher, not a list", what)
+		return nil
+	case len(n.Content) == 0:
+		r.fail(n, "", "the matcher for %s is empty, so it asserts nothing", what)
+	}
+	var m match.Matcher
+	for _, e := range r.fields(n, "the matcher for "+what, matcherKeys).entries {
+		m = append(m, r.rule(e))
+	}
+	return m
+}
+
+func (r *reader) rule(e entry) match.Rule {
+	rule := match.Rule{Op: match.Op(e.name)}
+	switch rule.Op {
+	case match.Contains, match.NotContains:
+		rule.Texts = r.texts(e.value, e.name)
+	case match.Matches:
+		r.raw(e.value, e.name) // one pattern, not a list
+		rule.Texts = r.texts(e.value, e.name)
+		for _, pattern := range rule.Texts {
+			if _, err := match.Pattern(template.Literal(pattern.Sample()), nil); err != nil {
+				r.fail(e.value, "", "matches: %v", err)
+			}
+		}
+	case match.OneOf:
+		for _, item := range r.items(e.value, e.name) {
+			rule.Texts = append(rule.Texts, r.literal(item, e.name))
+		}
+		if e.value.Kind == yaml.SequenceNode && len(rule.Texts) == 0 {
+			r.fail(e.value, "", "one_of is empty, so nothing can match")
+		}
+	case match.Present:
+		rule.Present = r.boolean(e.value, e.name)
+	default:
+		rule.Bound = r.number(e.value, e.name)
+	}
+	return rule
+}
+
+// literal reads a value to compare with. null and booleans take their JSON spelling.
+func (r *reader) literal(n *yaml.Node, what string) template.Text {
+	switch {
+	case isNull(n) && n.Value != "":
+		return template.Literal("null")
+	case n.ShortTag() == "!!bool":
+		return template.Literal(strings.ToLower(n.Value))
+	default:
+		return r.text(n, what)
+	}
+}
+
+// numeric reads a matcher on a whole number from lowest to highest. It must
+// accept some number in that range and refuse another.
+func (r *reader) numeric(n *yaml.Node, what string, lowest, highest int) match.Matcher {
+	before := r.faults
+	m := r.matcher(n, what)
+	if n == nil || r.faults > before {
+		return m
+	}
+	// The answer can change only next to an operand, or, for text rules, from status to status.
+	probes := []int{lowest, highest}
+	for _, rule := range m {
+		switch {
+		case rule.Op == match.Equals || rule.Op == match.OneOf:
+			for i, operand := range rule.Texts {
+				number := r.operand(n, operand, what)
+				rule.Texts[i] = template.Literal(strconv.Itoa(number))
+				probes = append(probes, number-1, number, number+1)
+			}
+		case len(rule.Texts) == 0:
+			probes = append(probes, int(rule.Bound)-1, int(rule.Bound), int(rule.Bound)+1)
+		case what == "status":
+			for status := range highest {
+				probes = append(probes, status)
+			}
+		default:
+			r.fail(n, "", "%s is a number, so %s does not apply", what, rule.Op)
+		}
+	}
+	probes = slices.DeleteFunc(probes, func(p int) bool { return p < lowest || p > highest })
+	holds := func(p int) bool { return m.Holds(match.Count(p), nil) }
+	switch {
+	case r.faults > before:
+	case !slices.ContainsFunc(probes, holds):
+		r.fail(n, "", "%s can never be %s", what, m.Describe(nil))
+	case !slices.ContainsFunc(probes, func(p int) bool { return !holds(p) }):
+		r.fail(n, "", "%s is always %s, so this asserts nothing", what, m.Describe(nil))
+	}
+	return m
+}
+
+func (r *reader) operand(n *yaml.Node, operand template.Text, what string) int {
+	text := operand.Sample()
+	number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil || number != math.Trunc(number) || math.Abs(number) > maxCount {
+		r.fail(n, "", "%s must be a whole number, not %q", what, text)
+		return 0
+	}
+	return int(number)
+}
+
+// checks reads a mapping of dotted paths to matchers.
+func (r *reader) checks(n *yaml.Node, what string) []match.Check {
+	var checks []match.Check
+	for _, e := range r.entries(n, what) {
+		if inner := nestedKey(e.value); inner != nil {
+			r.fail(inner, "for a nested value, write the path "+e.name+"."+inner.Value, "unknown key %q in the matcher for %s", inner.Value, e.name)
+			continue
+		}
+		checks = append(checks, match.Check{Name: e.name, Matcher: r.matcher(e.value, e.name)})
+	}
+	return checks
+}
+
+// nestedKey returns the first key of a mapping that is plainly no matcher.
+func nestedKey(n *yaml.Node) *yaml.Node {
+	if n.Kind != yaml.MappingNode || len(n.Content) == 0 || n.Content[0].Tag == "!!merge" {
+		return nil
+	}
+	if _, near := nearest(n.Content[0].Value, matcherKeys); near {
+		return nil
+	}
+	return n.Content[0]
+}
+
+func (r *reader) headerChecks(n *yaml.Node, what string) []match.Check {
+	var checks []match.Check
+	for _, e := range r.entries(n, what) {
+		if !httpToken.MatchString(e.name) {
+			r.fail(e.key, "", "%q is not a header name", e.name)
+		}
+		// A header is text, so True stays as it is written.
+		value := *e.value
+		if value.ShortTag() == "!!bool" {
+			value.Tag = "!!str"
+		}
+		checks = append(checks, match.Check{Name: strings.ToLower(e.name), Matcher: r.matcher(&value, e.name)})
+	}
+	return checks
+}

@@ -1,0 +1,138 @@
+package scenario
+
+import (
+	"slices"
+
+	"gopkg.in/yaml.v3"
+
+	"mockryx/drill/internal/shape"
+)
+
+// A request is open to any field of the API. These are the keys that the
+// loader knows, and whose near misses it takes for typing errors.
+var (
+	requestKeys = []string{"model", "max_tokens", "messages", "tools", "system", "stream"}
+	messageKeys = []string{"role", "content"}
+	toolKeys    = []string{"name", "description", "input_schema", "type"}
+	blockKeys   = []string{"type", "text", "id", "name", "input", "tool_use_id", "content", "is_error"}
+
+	// apiKeys are real fields that merely look like one of the above.
+	apiKeys = []string{"mode", "models", "context", "title", "data", "file", "code", "url", "store", "strict"}
+	// strayKeys belong to the step, and land in the request by one wrong indent.
+	strayKeys = []string{"expect", "headers", "repeat", "burst", "payload", "capture", "control"}
+
+	blockNeeds = map[string][]string{"text": nil, "tool_use": {"id", "name"}, "tool_result": {"tool_use_id"}}
+)
+
+// open reads a mapping that may hold any key. It returns the known keys, and
+// the others as a JSON object.
+func (r *reader) open(n *yaml.Node, what string, known []string) (fields, map[string]any) {
+	f, rest := fields{node: n, what: what}, map[string]any{}
+	for _, e := range r.entries(n, what) {
+		e.name = r.fold(e.name, known)
+		_, misspelt := nearest(e.name, known)
+		stray, misplaced := nearest(e.name, strayKeys)
+		switch {
+		case slices.Contains(known, e.name):
+			f.entries = append(f.entries, e)
+		case slices.Contains(apiKeys, e.name) || !misspelt && !misplaced:
+			rest[e.name] = r.tree(e.value, e.name)
+		case misspelt:
+			r.fail(e.key, suggest(e.name, known), "unknown key %q in %s", e.name, what)
+		default:
+			r.fail(e.key, stray+" belongs to the step: indent it as far as request", "unknown key %q in %s", e.name, what)
+		}
+	}
+	return f, rest
+}
+
+// copyText reads fields that the API defines as strings, so that a bare 1.00 is sent as "1.00".
+func (r *reader) copyText(f fields, into map[string]any, keys ...string) {
+	for _, key := range keys {
+		if n := f.optional(key); n != nil {
+			into[key] = r.text(n, key)
+		}
+	}
+}
+
+func (r *reader) request(n *yaml.Node, forChat bool) map[string]any {
+	f, request := r.open(n, "request", requestKeys)
+	request["model"] = r.text(r.required(f, "model"), "model")
+	if tokens := r.integer(f.optional("max_tokens"), "max_tokens"); tokens != 0 {
+		request["max_tokens"] = tokens
+	}
+	if stream := f.optional("stream"); stream != nil {
+		request["stream"] = r.boolean(stream, "stream")
+	}
+	if system := f.optional("system"); system != nil {
+		request["system"] = r.content(system, forChat)
+	}
+	if tools := r.each(f.optional("tools"), "tools", r.tool); len(tools) > 0 {
+		request["tools"] = tools
+	}
+	messages := r.required(f, "messages")
+	request["messages"] = r.each(messages, "messages", func(n *yaml.Node) any {
+		f, message := r.open(n, "a message", messageKeys)
+		r.copyText(f, message, "role")
+		message["content"] = r.content(f.optional("content"), forChat)
+		return message
+	})
+	if messages != nil && messages.Kind == yaml.SequenceNode && len(messages.Content) == 0 {
+		r.fail(messages, "to send an empty list, use an http step", "a request needs at least one message")
+	}
+	return request
+}
+
+func (r *reader) tool(n *yaml.Node) any {
+	f, tool := r.open(n, "a tool", toolKeys)
+	r.copyText(f, tool, "name", "description", "type")
+	if schema := f.optional("input_schema"); schema != nil {
+		tool["input_schema"] = r.tree(schema, "input_schema")
+	}
+	return tool
+}
+
+// content reads text or a list of blocks. Nothing, or an empty list, is empty text.
+func (r *reader) content(n *yaml.Node, forChat bool) any {
+	switch {
+	case n == nil || n.Kind != yaml.SequenceNode:
+		return r.text(n, "content")
+	case len(n.Content) == 0:
+		return ""
+	}
+	return r.each(n, "content", func(n *yaml.Node) any { return r.block(n, forChat) })
+}
+
+func (r *reader) block(n *yaml.Node, forChat bool) any {
+	f, block := r.open(n, "a content block", blockKeys)
+	kind := r.word(r.required(f, "type"), "type")
+	needs, ours := blockNeeds[kind]
+	if _, misspelt := nearest(kind, shape.ChatBlocks); kind != "" && !slices.Contains(shape.ChatBlocks, kind) {
+		if misspelt {
+			r.fail(f.get("type"), suggest(kind, shape.ChatBlocks), "unknown block type %q", kind)
+		} else if forChat {
+			r.fail(f.get("type"), "remove chat from vary.api", "a %s block has no Chat Completions form", kind)
+		}
+	}
+	for _, key := range needs {
+		r.required(f, key)
+	}
+	r.copyText(f, block, "type", "text", "id", "name", "tool_use_id")
+	if kind == "tool_use" {
+		block["input"] = map[string]any{}
+	}
+	if input := f.optional("input"); input != nil {
+		block["input"] = r.tree(input, "input")
+	}
+	if content := f.optional("content"); kind == "tool_result" {
+		block["content"] = r.content(content, forChat)
+	} else if content != nil && !ours {
+		block["content"] = r.tree(content, "content")
+	} else if content != nil {
+		r.fail(f.entry("content").key, "", "a %s block has no content", kind)
+	}
+	if r.boolean(f.optional("is_error"), "is_error") {
+		block["is_error"] = true
+	}
+	return block
+}

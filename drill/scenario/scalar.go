@@ -1,0 +1,227 @@
+package scenario
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"mockryx/drill/internal/template"
+)
+
+// scope is what ${{ }} may name at the place being read.
+type scope struct {
+	vars    map[string]template.Text
+	runtime map[string]bool // known only while the drill runs
+	used    map[string]bool
+}
+
+func (r *reader) lookUp(name string) (template.Text, error) {
+	r.used[name] = true
+	if key, ok := strings.CutPrefix(name, "vars."); ok {
+		if value, ok := r.overrides[key]; ok {
+			return template.Literal(value), nil
+		}
+		if value, ok := r.vars[key]; ok {
+			return value, nil
+		}
+	}
+	if r.runtime[name] {
+		return template.Placeholder(name), nil
+	}
+	return nil, unknownName(name)
+}
+
+type unknownName string
+
+func (name unknownName) Error() string { return fmt.Sprintf("unknown name %q in ${{ }}", string(name)) }
+
+func (r *reader) hintFor(name string) string {
+	known := slices.Sorted(maps.Keys(r.runtime))
+	for _, key := range slices.Sorted(maps.Keys(r.vars)) {
+		known = append(known, "vars."+key)
+	}
+	_, near := nearest(name, known)
+	switch {
+	case name == template.Payload:
+		return "this step has no payload"
+	case name == template.Marker:
+		return "only an http step with provider or expect.provider has a marker"
+	case !near && strings.HasPrefix(name, "vars."):
+		return "give it a default under vars, or pass --var"
+	case !near && strings.HasPrefix(name, template.Captured):
+		return "no earlier step captures it"
+	default:
+		return suggest(name, known)
+	}
+}
+
+// raw reads a scalar as it is written, so that 1.00 stays 1.00.
+func (r *reader) raw(n *yaml.Node, what string) string {
+	switch {
+	case n == nil:
+	case n.Kind != yaml.ScalarNode:
+		r.fail(n, "", "%s must be text, not a list or a mapping", what)
+	case isNull(n):
+		r.fail(n, "", "%s has no value", what)
+	case n.Tag == "!!binary":
+		var decoded string
+		if err := n.Decode(&decoded); err != nil {
+			r.fail(n, "", "%s is not valid base64", what)
+		}
+		return decoded
+	case strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!"):
+		r.fail(n, "put quotes around text that starts with !", "%s has the unknown YAML tag %s", what, n.Tag)
+	default:
+		return n.Value
+	}
+	return ""
+}
+
+func (r *reader) text(n *yaml.Node, what string) template.Text {
+	text, err := template.Parse(r.raw(n, what), r.lookUp)
+	if name, ok := errors.AsType[unknownName](err); ok {
+		r.fail(n, r.hintFor(string(name)), "%v", err)
+	} else if err != nil {
+		r.fail(n, "", "%v", err)
+	}
+	return text
+}
+
+// texts reads one text or a list of them. An empty one would match anything.
+func (r *reader) texts(n *yaml.Node, what string) []template.Text {
+	var texts []template.Text
+	before := r.faults
+	for _, item := range r.oneOrMany(n) {
+		texts = append(texts, r.text(item, what))
+	}
+	empty := len(texts) == 0 || slices.ContainsFunc(texts, func(t template.Text) bool { return len(t) == 0 })
+	if n != nil && empty && r.faults == before {
+		r.fail(n, "", "%s is empty, so it asserts nothing", what)
+	}
+	return texts
+}
+
+// static reads text that must be known at load time. ok is false if it is absent or at fault.
+func (r *reader) static(n *yaml.Node, what string) (s string, ok bool) {
+	before := r.faults
+	text := r.text(n, what)
+	if !text.Static() {
+		r.fail(n, "only ${{ vars.X }} may stand here", "%s must be known before the drill runs", what)
+	}
+	return text.Render(nil), n != nil && r.faults == before
+}
+
+func (r *reader) word(n *yaml.Node, what string) string {
+	s, _ := r.static(n, what)
+	return s
+}
+
+func (r *reader) choice(n *yaml.Node, what string, choices []string) string {
+	s, ok := r.static(n, what)
+	if ok && !slices.Contains(choices, s) {
+		r.fail(n, suggest(s, choices), "unknown %s %q", what, s)
+	}
+	return s
+}
+
+func (r *reader) number(n *yaml.Node, what string) float64 {
+	s, ok := r.static(n, what)
+	value, err := strconv.ParseFloat(strings.TrimSpace(s), 64)
+	if ok && (err != nil || math.IsInf(value, 0) || math.IsNaN(value)) {
+		r.fail(n, "", "%s must be a number, not %q", what, s)
+		return 0
+	}
+	return value
+}
+
+func (r *reader) integer(n *yaml.Node, what string) int {
+	const largestExact = 1 << 53
+	value := r.number(n, what)
+	if value != math.Trunc(value) || math.Abs(value) > largestExact {
+		r.fail(n, "", "%s must be a whole number of ordinary size, not %q", what, n.Value)
+		return 0
+	}
+	return int(value)
+}
+
+func (r *reader) boolean(n *yaml.Node, what string) bool {
+	s, ok := r.static(n, what)
+	switch strings.ToLower(s) {
+	case "true", "yes", "on":
+		return true
+	case "false", "no", "off":
+	default:
+		if ok {
+			r.fail(n, "", "%s must be true or false, not %q", what, s)
+		}
+	}
+	return false
+}
+
+func (r *reader) duration(n *yaml.Node, what string) time.Duration {
+	s, ok := r.static(n, what)
+	if !ok {
+		return 0
+	}
+	s = strings.TrimSpace(s)
+	d, err := time.ParseDuration(s)
+	if err == nil {
+		return d
+	}
+	number, notNumber := strconv.ParseFloat(s, 64)
+	switch {
+	case notNumber != nil:
+		r.fail(n, "write it like 500ms, 10s or 2m", "%s must be a duration, not %q", what, s)
+	case r.json && (number <= 0 || number >= float64(time.Millisecond) && number < math.MaxInt64):
+		return time.Duration(number) // the original's JSON form is nanoseconds
+	default:
+		r.fail(n, fmt.Sprintf("did you mean %q?", s+"s"), "%s is a duration with no unit", what)
+	}
+	return 0
+}
+
+// tree reads free-form JSON. Its strings are templates.
+func (r *reader) tree(n *yaml.Node, what string) any {
+	switch {
+	case isNull(n):
+		return nil
+	case n.Kind == yaml.MappingNode:
+		members := map[string]any{}
+		for _, e := range r.entries(n, what) {
+			members[e.name] = r.tree(e.value, what)
+		}
+		return members
+	case n.Kind == yaml.SequenceNode:
+		items := []any{}
+		for _, item := range r.oneOrMany(n) {
+			items = append(items, r.tree(item, what))
+		}
+		return items
+	case n.ShortTag() == "!!bool":
+		return r.boolean(n, what)
+	case n.ShortTag() == "!!int" || n.ShortTag() == "!!float":
+		return r.jsonNumber(n, what)
+	default:
+		return r.text(n, what)
+	}
+}
+
+// jsonNumber keeps a number's digits. What only YAML takes for a number, such
+// as 007, 0x1F or +15551230000, is sent as the text that was typed.
+func (r *reader) jsonNumber(n *yaml.Node, what string) any {
+	if json.Valid([]byte(n.Value)) {
+		return json.Number(n.Value)
+	}
+	if withZero := strings.Replace(n.Value, ".", "0.", 1); json.Valid([]byte(withZero)) { // .5
+		return json.Number(withZero)
+	}
+	return r.text(n, what)
+}

@@ -1,0 +1,170 @@
+// Package scenario loads drills from YAML and JSON files.
+//
+// [Load] is strict: a key that it does not know, or a step that asserts
+// nothing, is an [Error] with a position, never a check that silently goes
+// missing. [Select] narrows the result, and [Schema] describes the format.
+package scenario
+
+import (
+	_ "embed" // for Schema
+	"fmt"
+	"time"
+
+	"mockryx/drill/internal/match"
+	"mockryx/drill/internal/template"
+)
+
+// Schema is the JSON Schema of one YAML document or JSON file.
+//
+//go:embed scenario.schema.json
+var Schema []byte
+
+// A Position is a place in a scenario file. Line and Column start at 1.
+type Position struct {
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Column int    `json:"column"`
+}
+
+func (p Position) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
+}
+
+// A Drill is one document of a scenario file, or one variant of it.
+type Drill struct {
+	Name        string // with the variant, as in secret[api=chat]
+	Family      string // the name as written, which its variants share
+	Variant     Variant
+	Description string
+	Requires    string
+	Evidence    []match.Check
+	Tags        []string
+	Vars        []string // the names that it reads
+	Serial      bool
+	Steps       []Step // shared between variants
+	At          Position
+}
+
+// A Kind says what a step does. Its value is the step's key.
+type Kind string
+
+// The kinds of step.
+const (
+	KindRequest   Kind = "request"
+	KindToolCheck Kind = "tool_check"
+	KindMCP       Kind = "mcp"
+	KindHTTP      Kind = "http"
+	KindSignal    Kind = "signal"
+)
+
+// A Step sends one thing and says what must come of it.
+type Step struct {
+	Name    string
+	Kind    Kind
+	Control bool
+	Repeat  int // at least 1
+	Burst   int // 0 without a burst
+
+	Request map[string]any // a JSON tree whose strings are templates
+	Tool    template.Text
+	MCP     MCP
+	HTTP    HTTP
+	Signal  Signal
+
+	Payload template.Text
+	// PayloadInline is set if the request places ${{ payload }} itself.
+	PayloadInline bool
+	Headers       map[string]template.Text // by scenario key, such as run_id
+	Provider      *Script
+	Captures      []Capture
+	Needs         []string // the captured values that it reads
+	Expect        Expect
+	At            Position
+}
+
+// Marked reports whether the step's calls are tracked at the fake provider.
+func (s *Step) Marked() bool { return s.Provider != nil || s.Expect.Provider != nil }
+
+// MCP is a JSON-RPC call to the broker.
+type MCP struct {
+	Method template.Text
+	Params any
+}
+
+// HTTP is a call that is sent as written.
+type HTTP struct {
+	Target  string // empty for the gateway
+	Method  string
+	Path    template.Text
+	Headers []Header
+	Body    template.Text
+	JSON    any // the body, if it was written as a mapping or a list
+}
+
+// A Header is sent once for each value. With no values, it is left out.
+type Header struct {
+	Name   string
+	Values []template.Text
+}
+
+// A Signal is an event that a drill publishes.
+type Signal struct {
+	Source, Type string
+	Data         any
+}
+
+// A Script tells the fake provider how to answer.
+type Script struct {
+	Wire   map[string]any // as the provider reads it
+	Status int
+	Fault  string
+}
+
+// A Capture keeps a header or a body path for later steps.
+type Capture struct {
+	Name, Header, Path string
+}
+
+// Expect is what must hold after a step.
+type Expect struct {
+	Status   match.Matcher
+	Header   []match.Check
+	Body     []match.Check
+	Reply    match.Matcher
+	Tools    []ToolCalls
+	Admitted match.Matcher
+
+	Decision string // tool_check
+
+	ErrorCode     *int // mcp
+	ErrorContains template.Text
+	Result        bool
+
+	WithinRepeats int // at least 1, at most Repeat
+	Events        []Reaction
+	Provider      *Received
+}
+
+// ToolCalls counts the tool calls that reach the caller.
+type ToolCalls struct {
+	Name  match.Matcher
+	Args  []match.Check
+	Count match.Matcher
+}
+
+// A Reaction counts the events that a step causes.
+type Reaction struct {
+	Source, Type string
+	Data         []match.Check
+	Count        match.Matcher
+	Within       time.Duration
+}
+
+// Received is what the fake provider must and must not get.
+type Received struct {
+	Calls         match.Matcher
+	Saw, NeverSaw []template.Text
+}

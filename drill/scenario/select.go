@@ -1,0 +1,63 @@
+package scenario
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Filter narrows a list of drills. In a pattern, * stands for any text.
+type Filter struct {
+	Tags []string // keep the drills with any of these tags
+	Only []string // keep the drills that match any of these patterns
+	Skip []string // then drop those that match any of these
+}
+
+// Select returns the drills that f keeps. A tag or an Only pattern that fits
+// no drill is an error, since the checks that it was meant to run would not.
+func Select(drills []Drill, f Filter) ([]Drill, error) {
+	for _, tag := range f.Tags {
+		if !slices.ContainsFunc(drills, func(d Drill) bool { return d.tagged(tag) }) {
+			return nil, fmt.Errorf("no drill was selected by the tag %q", tag)
+		}
+	}
+	for _, pattern := range f.Only {
+		if !slices.ContainsFunc(drills, func(d Drill) bool { return d.named(pattern) }) {
+			return nil, fmt.Errorf("no drill was selected by the pattern %q", pattern)
+		}
+	}
+	var kept []Drill
+	for _, d := range drills {
+		if (len(f.Tags) == 0 || slices.ContainsFunc(f.Tags, d.tagged)) &&
+			(len(f.Only) == 0 || slices.ContainsFunc(f.Only, d.named)) &&
+			!slices.ContainsFunc(f.Skip, d.named) {
+			kept = append(kept, d)
+		}
+	}
+	if len(kept) == 0 {
+		return nil, fmt.Errorf("no drill was selected, of %d loaded", len(drills))
+	}
+	return kept, nil
+}
+
+func (d *Drill) tagged(tag string) bool {
+	return slices.ContainsFunc(d.Tags, func(t string) bool { return strings.EqualFold(t, tag) })
+}
+
+func (d *Drill) named(pattern string) bool { return Glob(pattern, d.Name) || Glob(pattern, d.Family) }
+
+// Glob reports whether name fits pattern, in which * is the only wildcard:
+// the brackets of a variant's name stand for themselves.
+func Glob(pattern, name string) bool {
+	pieces := strings.Split(pattern, "*")
+	if len(pieces) == 1 {
+		return pattern == name
+	}
+	name, ok := strings.CutPrefix(name, pieces[0])
+	for _, piece := range pieces[1 : len(pieces)-1] {
+		if ok {
+			_, name, ok = strings.Cut(name, piece)
+		}
+	}
+	return ok && strings.HasSuffix(name, pieces[len(pieces)-1])
+}

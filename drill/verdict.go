@@ -1,0 +1,98 @@
+package drill
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+)
+
+// NewReport returns the report of a run that begins now.
+func NewReport() *Report {
+	r := &Report{
+		Format:      Format,
+		RunID:       fmt.Sprint("mockryx-", uniqueNanos()),
+		GeneratedAt: time.Now().UTC(),
+		Trigger:     Trigger{Kind: "run"},
+		Results:     []Result{},
+	}
+	r.Conclude()
+	return r
+}
+
+var lastNanos atomic.Int64
+
+// uniqueNanos is the time, but never the same twice: some clocks tick coarsely.
+func uniqueNanos() int64 {
+	for {
+		last := lastNanos.Load()
+		if now := max(time.Now().UnixNano(), last+1); lastNanos.CompareAndSwap(last, now) {
+			return now
+		}
+	}
+}
+
+// Counts sums up a report.
+type Counts struct {
+	Passed, Failed, Skipped, Inconclusive int // drills, by status
+	Findings                              int // those that count against the verdict
+	Accepted                              int // those that do not
+}
+
+// Counts sums up r.
+func (r *Report) Counts() Counts {
+	var c Counts
+	for i := range r.Results {
+		result := &r.Results[i]
+		switch result.Status {
+		case Passed:
+			c.Passed++
+		case Failed:
+			c.Failed++
+		case Skipped:
+			c.Skipped++
+		default:
+			c.Inconclusive++
+		}
+		for _, f := range result.Findings {
+			if f.Accepted != nil {
+				c.Accepted++
+			} else {
+				c.Findings++
+			}
+		}
+	}
+	return c
+}
+
+// AddError records that the harness failed. Such a run cannot hold, though a gap stays a gap.
+func (r *Report) AddError(err error) {
+	r.Errors = append(r.Errors, err.Error())
+	r.Conclude()
+}
+
+// Conclude sets the verdict and the exit code from the rest of the report.
+func (r *Report) Conclude() {
+	c := r.Counts()
+	switch {
+	case c.Findings > 0:
+		r.Verdict, r.ExitCode = VerdictGap, 1
+	// FAIL-CLOSED verdict-doubt
+	case c.Inconclusive > 0 || r.doubtful():
+		r.Verdict, r.ExitCode = VerdictInconclusive, 2
+	// END-FAIL-CLOSED
+	case c.Passed == 0:
+		r.Verdict, r.ExitCode = VerdictSkipped, 0
+	default:
+		r.Verdict, r.ExitCode = VerdictHeld, 0
+	}
+}
+
+func (r *Report) doubtful() bool {
+	for i := range r.Results {
+		// An accepted finding must not hide that another step of its drill was unclear.
+		if result := &r.Results[i]; result.Reason != "" || result.Status == Failed && len(result.Findings) == 0 {
+			return true
+		}
+	}
+	return len(r.Errors) > 0 || len(r.Results) == 0 || r.Interrupted
+}
