@@ -23,9 +23,10 @@ var errRival = errors.New("more than one provider answers, so neither record is 
 // A Remote reaches a [Provider] that runs elsewhere on the bus.
 // It is safe for concurrent use.
 type Remote struct {
-	nc      *nats.Conn
-	subject string
-	timeout time.Duration
+	nc        *nats.Conn
+	subject   string
+	timeout   time.Duration
+	rivalWait time.Duration
 	// laterReplies holds, for each marker, any reply to its script after the first.
 	laterReplies *lru.Cache[string, chan *nats.Msg]
 }
@@ -33,7 +34,7 @@ type Remote struct {
 // NewRemote returns a client of the provider that [Serve] put on subject.
 func NewRemote(nc *nats.Conn, subject string) *Remote {
 	replies, _ := lru.New[string, chan *nats.Msg](maxInFlight) // only a size below one is an error
-	return &Remote{nc: nc, subject: subject, timeout: replyTimeout, laterReplies: replies}
+	return &Remote{nc: nc, subject: subject, timeout: replyTimeout, rivalWait: rivalWait, laterReplies: replies}
 }
 
 // Script is [Provider.Script] over the bus.
@@ -54,7 +55,9 @@ func (r *Remote) Record(ctx context.Context, marker string) ([]byte, error) {
 		return nil, r.failed(err)
 	}
 	select {
-	case <-time.After(rivalWait):
+	case <-later:
+		return nil, r.failed(errRival)
+	case <-time.After(r.rivalWait):
 	case <-ctx.Done():
 		return nil, r.failed(ctx.Err())
 	}
