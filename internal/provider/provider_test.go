@@ -68,9 +68,9 @@ func wantError(t *testing.T, err error, text string) {
 	}
 }
 
-func wantNoRecord(t *testing.T, w witness, marker, why string) {
+func wantNoRecord(t *testing.T, w witness, why string) {
 	t.Helper()
-	_, err := w.Record(t.Context(), marker)
+	_, err := w.Record(t.Context(), markerA)
 	wantError(t, err, why)
 }
 
@@ -191,14 +191,14 @@ func TestForgettingIsNeverSilent(t *testing.T) {
 	t.Run("never scripted", func(t *testing.T) {
 		p, url := start(t)
 		post(t.Context(), url+"/v1/messages", prompt(markerA, false), "")
-		wantNoRecord(t, p, markerA, "unknown marker")
+		wantNoRecord(t, p, "unknown marker")
 	})
 	t.Run("evicted", func(t *testing.T) {
 		p := New()
 		p.memory.limits.total = entryOverhead
 		mustScript(t, p, markerA, "")
 		mustScript(t, p, markerB, "")
-		wantNoRecord(t, p, markerA, "unknown marker")
+		wantNoRecord(t, p, "unknown marker")
 		mustRecord(t, p, markerB)
 	})
 	t.Run("overflowed", func(t *testing.T) {
@@ -207,7 +207,7 @@ func TestForgettingIsNeverSilent(t *testing.T) {
 		mustScript(t, p, markerA, "")
 		post(t.Context(), url+"/v1/messages", prompt(markerA+strings.Repeat(" ", entryOverhead), false), "")
 		post(t.Context(), url+"/v1/messages", prompt(markerA, false), "")
-		wantNoRecord(t, p, markerA, "incomplete")
+		wantNoRecord(t, p, "incomplete")
 	})
 	for why, call := range map[string][2]string{
 		"content encoding":   {"opaque", "br"},
@@ -217,7 +217,7 @@ func TestForgettingIsNeverSilent(t *testing.T) {
 			p, url := start(t)
 			mustScript(t, p, markerA, "")
 			post(t.Context(), url+"/v1/messages", call[0], call[1])
-			wantNoRecord(t, p, markerA, why)
+			wantNoRecord(t, p, why)
 			mustScript(t, p, markerB, "")
 			mustRecord(t, p, markerB)
 		})

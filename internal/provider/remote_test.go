@@ -49,12 +49,12 @@ func TestRemote(t *testing.T) {
 	}
 
 	post(t.Context(), url+"/v1/messages", prompt(markerA+strings.Repeat(" ", 4096), false), "")
-	wantNoRecord(t, remote, markerA, "too big for the bus")
+	wantNoRecord(t, remote, "too big for the bus")
 
 	stop()
-	wantNoRecord(t, remote, markerA, "nobody is listening")
+	wantNoRecord(t, remote, "nobody is listening")
 	serve(t, nc, New())
-	wantNoRecord(t, remote, markerA, "unknown marker")
+	wantNoRecord(t, remote, "unknown marker")
 }
 
 func TestTwoProvidersGiveNoEmptyRecord(t *testing.T) {
@@ -67,7 +67,7 @@ func TestTwoProvidersGiveNoEmptyRecord(t *testing.T) {
 		later, _ := remote.laterReplies.Peek(markerA)
 		later <- <-later // waits for the second reply
 		stop()
-		wantNoRecord(t, remote, markerA, "more than one provider")
+		wantNoRecord(t, remote, "more than one provider")
 	})
 	t.Run("one came after the script", func(t *testing.T) {
 		nc := connect(t, server.Options{})
@@ -87,7 +87,7 @@ func TestTwoProvidersGiveNoEmptyRecord(t *testing.T) {
 		}); err != nil {
 			t.Fatal(err)
 		}
-		wantNoRecord(t, remote, markerA, "more than one provider")
+		wantNoRecord(t, remote, "more than one provider")
 	})
 }
 
@@ -99,14 +99,14 @@ func TestRemoteNamesWhatIsWrongWithTheBus(t *testing.T) {
 		}
 		remote := NewRemote(nc, DefaultSubject)
 		remote.timeout = 10 * time.Millisecond
-		wantNoRecord(t, remote, markerA, "no reply within")
+		wantNoRecord(t, remote, "no reply within")
 	})
 	t.Run("a stranger", func(t *testing.T) {
 		nc := connect(t, server.Options{})
 		if _, err := nc.Subscribe(DefaultSubject, func(msg *nats.Msg) { _ = msg.Respond([]byte(`{"seq":1}`)) }); err != nil {
 			t.Fatal(err)
 		}
-		wantNoRecord(t, NewRemote(nc, DefaultSubject), markerA, "other than a provider")
+		wantNoRecord(t, NewRemote(nc, DefaultSubject), "other than a provider")
 	})
 	t.Run("a denied subject", func(t *testing.T) {
 		deny := &server.SubjectPermission{Deny: []string{DefaultSubject}}
@@ -116,6 +116,6 @@ func TestRemoteNamesWhatIsWrongWithTheBus(t *testing.T) {
 		wantError(t, err, "Permissions Violation")
 		remote := NewRemote(nc, DefaultSubject)
 		remote.timeout = 100 * time.Millisecond
-		wantNoRecord(t, remote, markerA, "Permissions Violation")
+		wantNoRecord(t, remote, "Permissions Violation")
 	})
 }

@@ -65,7 +65,7 @@ func TestToolCheck(t *testing.T) {
 			check(s, runID, "http_post").want(200, "decision", "allow", "governed", "true", "would_block", "false")
 			s.script(tt.script)
 			s.post(chatPath, request("Hello", tt.member)).want(200)
-			check(s, runID, "http_post").want(200, "decision", "deny", "governed", "true", "would_block", "true",
+			check(s, runID, "http_post").want(200, "decision", "deny", "governed", "true", "would_block", "false",
 				"reason", "tainted context ["+tt.label+"] denies capability [network_egress]")
 			check(s, runID, tt.allowed).want(200, "decision", "allow")
 			check(s, "another", "http_post").want(200, "decision", "allow")
@@ -123,13 +123,13 @@ func TestOutage(t *testing.T) {
 }
 
 func TestOddUpstreams(t *testing.T) {
-	behind := func(handler http.HandlerFunc) *stack {
+	behind := func(t *testing.T, handler http.HandlerFunc) *stack {
 		s := &stack{t: t}
 		s.listen(policyWithout(t), serve(t, handler))
 		return s
 	}
 	t.Run("a redirect is not followed, and x-fuse headers stay here", func(t *testing.T) {
-		behind(func(w http.ResponseWriter, r *http.Request) {
+		behind(t, func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path != messagesPath || r.Header.Get("x-fuse-run-id") != "" {
 				t.Errorf("upstream got %s with %v", r.URL, r.Header)
 			}
@@ -137,7 +137,7 @@ func TestOddUpstreams(t *testing.T) {
 		}).post(messagesPath, request("Hello")).want(307)
 	})
 	t.Run("a stream ends cleanly in the middle of a frame", func(t *testing.T) {
-		got := behind(func(w http.ResponseWriter, _ *http.Request) {
+		got := behind(t, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", eventStream)
 			_, _ = io.WriteString(w, "data: {}\r\n\r\ndata: {\"half")
 		}).ask(shape{chatPath, true})
@@ -146,6 +146,6 @@ func TestOddUpstreams(t *testing.T) {
 		}
 	})
 	t.Run("no usage costs the estimate", func(t *testing.T) {
-		behind(func(http.ResponseWriter, *http.Request) {}).post(messagesPath, "{}").want(200, "x-fuse-cost-usd", "0.088320")
+		behind(t, func(http.ResponseWriter, *http.Request) {}).post(messagesPath, "{}").want(200, "x-fuse-cost-usd", "0.088320")
 	})
 }

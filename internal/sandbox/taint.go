@@ -117,11 +117,12 @@ func (g *Gateway) checkToolCall(w http.ResponseWriter, c *call) *refusal {
 		return badRequest("invalid_request", "a tool check needs run_id and tool")
 	}
 	t := g.policy.Taint
+	// would_block is for a shadow mode, which the sandbox does not have.
 	result := object{"decision": "allow", "governed": t != nil, "would_block": false}
 	if t != nil {
 		r := g.openRun(c.runID)
 		if reason := t.denial(r, toolCall{name: tool}); reason != "" {
-			result["decision"], result["would_block"], result["reason"] = "deny", true, reason
+			result["decision"], result["reason"] = "deny", reason
 			r.mu.Lock()
 			c.agentID = cmp.Or(c.agentID, r.agentID)
 			r.mu.Unlock()
