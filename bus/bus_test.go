@@ -5,7 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -308,4 +312,40 @@ func TestADeletedConsumerLosesNothing(t *testing.T) {
 	}
 	must(t, conn.Publish(t.Context(), reaction("r")))
 	e.want(t, c, 1)
+}
+
+// muteProxy passes one connection on to the server until mute is set, and then swallows its answers.
+func muteProxy(t *testing.T, s *natsServer, mute *atomic.Bool) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	upstream, err := net.Dial("tcp", strings.TrimPrefix(s.url(), "nats://"))
+	must(t, err)
+	var wg sync.WaitGroup
+	t.Cleanup(func() { listener.Close(); upstream.Close(); wg.Wait() })
+	wg.Go(func() {
+		client, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer client.Close()
+		wg.Go(func() { _, _ = io.Copy(upstream, client) })
+		for buf := make([]byte, 4096); err == nil; {
+			var n int
+			if n, err = upstream.Read(buf); !mute.Load() {
+				_, _ = client.Write(buf[:n])
+			}
+		}
+	})
+	return listener.Addr().String()
+}
+
+func TestSyncFailsOnABusThatHangs(t *testing.T) {
+	t.Parallel()
+	var mute atomic.Bool
+	conn, err := bus.Connect(t.Context(), bus.Options{URL: muteProxy(t, startServer(t, ""), &mute)})
+	must(t, err)
+	defer conn.Close()
+	c := following(t, conn)
+	mute.Store(true)
+	wantError(t, c.Sync(t.Context()), "did not answer")
 }

@@ -89,7 +89,7 @@ var conformance = map[string]func(*testing.T, medium, *bus.Correlator){
 		e.want(t, c, 3)
 	},
 	"a backlog is not new, and a sync waits for one": func(t *testing.T, m medium, c *bus.Correlator) {
-		slow, err := c.Watch(t.Context(), byRun("r"), func(envelope.Event) { _ = strings.Repeat("x", 1<<20) }, func(error) {})
+		slow, err := c.Watch(t.Context(), byRun("r"), func(envelope.Event) { _ = strings.Repeat("x", 1<<17) }, func(error) {})
 		must(t, err)
 		defer slow()
 		must(t, m.store(many(1000, "r")...))

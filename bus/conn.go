@@ -169,6 +169,8 @@ func (c *Conn) call(ctx context.Context, prefix string, exchange func(context.Co
 	defer release()
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, errNoAnswer)
 	defer cancel()
+	ctx, release = c.untilDisconnect(ctx)
+	defer release()
 	err := exchange(ctx)
 	switch {
 	case err == nil:
@@ -179,6 +181,23 @@ func (c *Conn) call(ctx context.Context, prefix string, exchange func(context.Co
 		return errDisconnected
 	default:
 		return err
+	}
+}
+
+// untilDisconnect spares a call the wait for an answer that went with the connection.
+func (c *Conn) untilDisconnect(ctx context.Context) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	lost := c.nats.StatusChanged(nats.RECONNECTING, nats.CLOSED)
+	go func() {
+		select {
+		case <-lost:
+			cancel(errDisconnected)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() {
+		cancel(nil)
+		c.nats.RemoveStatusListener(lost)
 	}
 }
 

@@ -70,8 +70,8 @@ func (s *scene) write(name, text string) {
 	s.must(errors.Join(err, f.Close()))
 }
 
-func (s *scene) read(name string) string {
-	text, err := os.ReadFile(s.path(name))
+func (s *scene) content() string {
+	text, err := os.ReadFile(s.path(events))
 	s.must(err)
 	return string(text)
 }
@@ -87,8 +87,11 @@ func (s *scene) follow(names ...string) {
 }
 
 func (s *scene) watch() {
+	_ = s.c.Sync(context.Background()) // the last watch is to be told nothing more
 	s.stop()
+	s.mu.Lock()
 	s.told, s.blinds = nil, nil
+	s.mu.Unlock()
 	var err error
 	s.stop, err = s.c.Watch(context.Background(), envelope.Query{Source: "x", Type: "t", RunID: "run-1"}, func(e envelope.Event) {
 		s.mu.Lock()
@@ -152,7 +155,7 @@ var rotations = map[string]func(*scene){
 	"copied and truncated": func(s *scene) {
 		s.write(events, line("a"))
 		s.want("a")
-		s.write(events+".1", s.read(events))
+		s.write(events+".1", s.content())
 		s.must(os.Truncate(s.path(events), 0))
 		s.write(events, line("b")+line("c")+line("d"))
 		s.want("a ! b c d")
@@ -170,7 +173,7 @@ var rotations = map[string]func(*scene){
 		s.want("! a")
 	},
 	"replaced by a longer copy": func(s *scene) {
-		s.write(".new", s.read(events)+line("a"))
+		s.write(".new", s.content()+line("a"))
 		s.rename(".new", events)
 		s.write(events, line("b"))
 		s.want("a b")
@@ -319,7 +322,7 @@ func TestAChainBreakComesBeforeTheEventsOfItsRead(t *testing.T) {
 	s.want("! a")
 	s.watch()
 	good := linked("b", line("a"))
-	offset := len(s.read(events) + good)
+	offset := len(s.content() + good)
 	s.write(events, good+linked("c", line("dropped")))
 	s.want("! b c")
 	s.wantError(s.blinds, fmt.Sprintf("%s, offset %d", s.path(events), offset))
@@ -329,12 +332,10 @@ func TestAChainBreakComesBeforeTheEventsOfItsRead(t *testing.T) {
 }
 
 func TestEveryLineIsHeardOnceWhateverTheWriterDoes(t *testing.T) {
-	parent := t.TempDir()
+	tempDir := t.TempDir
 	rapid.Check(t, func(t *rapid.T) {
-		dir, err := os.MkdirTemp(parent, "")
-		s := &scene{TB: t, dir: dir, c: bus.NewCorrelator(), stop: func() {}}
+		s := &scene{TB: t, dir: tempDir(), c: bus.NewCorrelator(), stop: func() {}}
 		defer s.c.Close()
-		s.must(err)
 		s.write(events, line("old"))
 		s.follow(rapid.SampledFrom([]string{events, "."}).Draw(t, "watched"))
 		var want []string
@@ -360,9 +361,9 @@ func TestEveryLineIsHeardOnceWhateverTheWriterDoes(t *testing.T) {
 				want = append(want, label)
 			},
 			"rotate": func(*rapid.T) { s.rename(events, fmt.Sprint(events, ".", next())); s.write(events, "") },
-			"copy":   func(*rapid.T) { s.write(fmt.Sprint(events, ".", next()), s.read(events)) },
+			"copy":   func(*rapid.T) { s.write(fmt.Sprint(events, ".", next()), s.content()) },
 			"replace": func(*rapid.T) {
-				s.write(".new", s.read(events))
+				s.write(".new", s.content())
 				s.rename(".new", events)
 			},
 			"junk":  func(*rapid.T) { s.write(events, "junk\r\n\n") },
@@ -389,10 +390,10 @@ func TestLogKeepsTheChainAmongWriters(t *testing.T) {
 	}
 	s.must(g.Wait())
 	var chain envelope.Chain
-	for text := range strings.Lines(s.read(events)) {
+	for text := range strings.Lines(s.content()) {
 		s.must(chain.Link([]byte(text)))
 	}
-	if n := strings.Count(s.read(events), "prev_hash"); n != 119 {
+	if n := strings.Count(s.content(), "prev_hash"); n != 119 {
 		t.Errorf("%d lines are linked", n)
 	}
 	if info, _ := os.Stat(s.path(events)); os.PathSeparator == '/' && info.Mode().Perm()&^0o640 != 0 {
@@ -407,9 +408,9 @@ func TestLogStartsANewLineAfterAHalfOne(t *testing.T) {
 		log, err := tail.OpenLog(s.path(events))
 		s.must(err)
 		s.must(errors.Join(log.Publish(t.Context(), envelope.Event{Source: "x", Type: "t", AgentID: "a"}), log.Close()))
-		added, kept := strings.CutPrefix(s.read(events), last+"\n")
+		added, kept := strings.CutPrefix(s.content(), last+"\n")
 		if _, err := envelope.ParseLine([]byte(added)); err != nil || !kept || strings.Contains(added, "prev_hash") != linked {
-			t.Errorf("the log is now %q", s.read(events))
+			t.Errorf("the log is now %q", s.content())
 		}
 	}
 }

@@ -283,3 +283,33 @@ func TestStateFileRefusals(t *testing.T) {
 		refused(want)
 	}
 }
+
+func TestEveryLineCrossesOnceThroughRotationsAndRestarts(t *testing.T) {
+	const rounds, perRound = 100, 30
+	r := newRig(t)
+	stop, _ := r.start()
+	for round := range rounds {
+		var runs []string
+		for i := range perRound {
+			runs = append(runs, fmt.Sprint(round, "-", i))
+		}
+		r.write(r.log, runs...)
+		if round%3 == 0 {
+			r.must(os.Rename(r.log, fmt.Sprint(r.log, ".", round)))
+		}
+		if round%10 == 0 {
+			stop()
+			r.write(r.log, fmt.Sprint("while down ", round))
+			stop, _ = r.start()
+		}
+	}
+	const total = rounds*perRound + rounds/10
+	runs := map[string]bool{}
+	for _, e := range r.stored(total) {
+		runs[e.RunID] = true
+	}
+	stop()
+	if len(runs) != total || r.sent.Load() != total {
+		t.Errorf("%d lines were stored and %d sent, want %d", len(runs), r.sent.Load(), total)
+	}
+}
