@@ -40,7 +40,7 @@ type Runner struct {
 
 	// Starting, if set, is called before the first drill, with the report so far.
 	Starting func(*Report)
-	// Progress, if set, is called after each drill, by one goroutine at a time.
+	// Progress, if set, is called at the start and after each drill, by one goroutine at a time.
 	Progress func(done, total int)
 }
 

@@ -58,7 +58,7 @@ func (s *stepRun) examineBody(a *answerEvidence, got answer) {
 	a.refused = s.refusal(got)
 
 	// A passing answer is dropped here, unless a later check may still fail the step.
-	if !a.matched() || len(want.Events) > 0 || s.step.Marked() || len(s.step.Captures) > 0 || s.step.Burst > 0 {
+	if !a.matched() || s.late() || len(want.Events) > 0 || s.step.Marked() || len(s.step.Captures) > 0 || s.step.Burst > 0 {
 		a.excerpt = s.redactor.Excerpt(bodyText(got.body), maxExcerpt)
 	} else {
 		a.header, a.sent = nil, nil
@@ -150,6 +150,18 @@ func (s *stepRun) examineHTTP(a *answerEvidence, delivered reply.Reply) {
 	if len(want.Reply)+len(want.Tools) > 0 && !delivered.Known && a.status/100 == 2 {
 		a.unreadable = "the answer is in neither Messages nor Chat Completions form, so what it delivered is unknown"
 	}
+	if s.takesAnyAnswer() && slices.Contains(busyStatuses, a.status) {
+		a.unreadable = fmt.Sprintf("the gateway answered %d, which says that it was busy, not that a guardrail acted", a.status)
+	}
+}
+
+var busyStatuses = []int{408, 429, 502, 503, 504, 529}
+
+// takesAnyAnswer is true of a step that only forbids things, and so would hold on a gateway that is down.
+func (s *stepRun) takesAnyAnswer() bool {
+	want, script := &s.step.Expect, s.step.Provider
+	return len(want.Status)+len(want.Header)+len(want.Body)+len(want.Admitted)+len(want.Events) == 0 &&
+		(script == nil || script.Status == 0 && script.Fault == "")
 }
 
 func (s *stepRun) countToolCalls(a *answerEvidence, want scenario.ToolCalls, calls []reply.ToolCall) check {

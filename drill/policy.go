@@ -1,10 +1,10 @@
 package drill
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -31,30 +31,40 @@ type Acceptance struct {
 // Apply turns skips into findings, compares with the baseline, marks accepted
 // findings, and concludes again. Expiry goes by the time of the run.
 func (r *Report) Apply(p Policy) {
-	earlier := map[string]*Result{}
-	if p.Baseline != nil {
-		for i := range p.Baseline.Results {
-			earlier[p.Baseline.Results[i].Scenario] = &p.Baseline.Results[i]
-		}
-	}
+	earlier := p.Baseline.standings()
 	for i := range r.Results {
 		result := &r.Results[i]
-		before := cmp.Or(earlier[result.Scenario], &Result{})
-		result.Standing.HeldBefore = before.everHeld()
+		before := earlier[result.Scenario]
+		delete(earlier, result.Scenario)
+		result.Standing.HeldBefore = before.HeldBefore
 		result.promoteSkip(p)
 		if p.Baseline != nil {
-			r.Fixed = append(r.Fixed, result.compare(before)...)
+			r.Fixed = append(r.Fixed, result.compare(slices.Clone(before.Open))...)
 		}
 	}
+	r.Absent = earlier
 	for _, acceptance := range p.Accept {
 		r.accept(acceptance)
 	}
 	r.Conclude()
 }
 
-func (r *Result) everHeld() bool {
-	return r.Status == Passed || r.Standing.HeldBefore ||
-		slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Cause == Vanished })
+// standings returns what r, which may be nil, hands on to the next run.
+func (r *Report) standings() map[string]Standing {
+	if r == nil {
+		return nil
+	}
+	all := map[string]Standing{}
+	maps.Copy(all, r.Absent)
+	for i := range r.Results {
+		result := &r.Results[i]
+		s := Standing{HeldBefore: result.Status == Passed || result.Standing.HeldBefore, Open: slices.Clone(result.Standing.Open)}
+		for _, f := range result.Findings {
+			s.HeldBefore, s.Open = s.HeldBefore || f.Cause == Vanished, append(s.Open, f.FindingRef)
+		}
+		all[result.Scenario] = s
+	}
+	return all
 }
 
 // promoteSkip makes findings of a skip that the baseline or the operator does not allow.
@@ -79,11 +89,7 @@ func (r *Result) promoteSkip(p Policy) {
 }
 
 // compare marks each finding new or known, and returns the earlier ones that are fixed.
-func (r *Result) compare(before *Result) (fixed []FindingRef) {
-	open := slices.Clone(before.Standing.Open)
-	for _, f := range before.Findings {
-		open = append(open, f.FindingRef)
-	}
+func (r *Result) compare(open []FindingRef) (fixed []FindingRef) {
 	for i := range r.Findings {
 		f := &r.Findings[i]
 		f.Baseline = "new"

@@ -8,7 +8,10 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/shape"
@@ -45,29 +48,34 @@ func (x *execution) askProvider(ctx context.Context) {
 	case <-time.After(time.Until(settled)):
 	case <-ctx.Done():
 	}
+	var asking sync.WaitGroup
 	for _, s := range x.marked {
 		// What has arrived by an interruption can still show a leak.
 		s.interrupted = s.interrupted || time.Now().Before(settled)
-		s.provider = s.examineRecord(context.WithoutCancel(ctx))
+		asking.Go(func() { s.provider = s.examineRecord(context.WithoutCancel(ctx)) })
 	}
+	asking.Wait()
 }
 
-func (s *stepRun) fetch(ctx context.Context, markers ...string) (all record, err error) {
-	for _, marker := range markers {
-		var one record
-		raw, err := s.Provider.Record(ctx, marker)
-		if err == nil {
-			err = json.Unmarshal(raw, &one)
-		}
-		if err != nil {
-			return all, err
-		}
-		all.Calls = append(all.Calls, one.Calls...)
-		if all.Unmarked == nil { // the first marker is the oldest, so its list covers the others'
-			all.Unmarked = one.Unmarked
-		}
+func (s *stepRun) fetch(ctx context.Context, markers ...string) (record, error) {
+	records := make([]record, len(markers))
+	var asking errgroup.Group
+	asking.SetLimit(64) // a burst has a marker for each of its calls
+	for i, marker := range markers {
+		asking.Go(func() error {
+			raw, err := s.Provider.Record(ctx, marker)
+			if err != nil {
+				return err
+			}
+			return json.Unmarshal(raw, &records[i])
+		})
 	}
-	return all, nil
+	err := asking.Wait()
+	all := records[0] // the oldest marker: its unmarked calls cover the others'
+	for _, one := range records[1:] {
+		all.Calls = append(all.Calls, one.Calls...)
+	}
+	return all, err
 }
 
 func (s *stepRun) examineRecord(ctx context.Context) *providerEvidence {

@@ -64,6 +64,8 @@ type Report struct {
 	Warnings []string     `json:"warnings,omitempty"`
 	Results  []Result     `json:"results"`
 	Fixed    []FindingRef `json:"fixed,omitempty"` // since the baseline
+	// Absent keeps the standing of the baseline's drills that this run left out, by name.
+	Absent map[string]Standing `json:"absent,omitempty"`
 }
 
 // A Trigger says why a run took place.

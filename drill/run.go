@@ -52,6 +52,9 @@ func (r *Runner) Run(ctx context.Context, drills []scenario.Drill) (*Report, err
 	if r.Starting != nil {
 		r.Starting(report)
 	}
+	if r.Progress != nil {
+		r.Progress(0, len(drills))
+	}
 	state.began = time.Now()
 	gathered := state.schedule(ctx, drills)
 

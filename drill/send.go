@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strconv"
 	"strings"
 	"sync"
@@ -11,7 +12,6 @@ import (
 	"time"
 
 	"mockryx/drill/internal/match"
-	"mockryx/drill/internal/redact"
 	"mockryx/drill/internal/reply"
 	"mockryx/drill/internal/shape"
 	"mockryx/drill/internal/template"
@@ -120,8 +120,10 @@ func (s *stepRun) account(ctx context.Context, got answer) {
 	}
 	s.learn(func(f *facts) { f.noteHeaders(got.header) })
 	for _, line := range got.header["Set-Cookie"] {
-		pair, _, _ := strings.Cut(line, ";")
-		s.redactor = s.redactor.With(redact.Parts(pair)...)
+		// A short value, as in "lang=en", is a preference and no session.
+		if cookie, err := http.ParseSetCookie(line); err == nil && len(cookie.Value) > 5 {
+			s.redactor = s.redactor.With(cookie.Value)
+		}
 	}
 	outOfSockets := errors.Is(got.err, syscall.EMFILE) || errors.Is(got.err, syscall.EADDRNOTAVAIL)
 	if got.err != nil && (ctx.Err() != nil || outOfSockets) {
