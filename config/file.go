@@ -1,0 +1,201 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"gopkg.in/yaml.v3"
+)
+
+// decode returns text as UTF-8, whatever byte-order mark it starts with.
+func decode(raw []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), raw) // bad units become U+FFFD, not errors
+	return text
+}
+
+// A fileReader reads the config file strictly. It shows no source lines: they may hold keys.
+type fileReader struct {
+	path string
+	errs []error
+}
+
+func parseFile(path string, raw []byte) (base layer, profiles map[string]layer, err error) {
+	r := &fileReader{path: path}
+	root, err := r.document(decode(raw))
+	if err != nil {
+		return nil, nil, err
+	}
+	var own []entry
+	profiles = map[string]layer{}
+	for _, e := range r.entries(root, "the config") {
+		if e.key.Value != "profiles" {
+			own = append(own, e)
+			continue
+		}
+		for _, profile := range r.entries(e.value, "profiles") {
+			profiles[profile.key.Value] = r.layer(r.entries(profile.value, "a profile"), settings)
+		}
+	}
+	return r.layer(own, settings), profiles, errors.Join(r.errs...)
+}
+
+// document returns the file's one document that is not empty, or nil.
+func (r *fileReader) document(text []byte) (root *yaml.Node, err error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if err == nil {
+			err = document.Decode(new(any)) // the library refuses duplicate keys, alias cycles and bombs here
+		}
+		switch {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, fmt.Errorf("%s: not valid YAML: %s", r.path, strings.TrimPrefix(err.Error(), "yaml: "))
+		case isEmpty(document.Content[0]):
+		case root != nil:
+			return nil, fmt.Errorf("%s:%d: the config must be one YAML document", r.path, document.Line)
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+func (r *fileReader) fail(n *yaml.Node, format string, args ...any) {
+	r.errs = append(r.errs, fmt.Errorf("%s:%d:%d: %s", r.path, n.Line, n.Column, fmt.Sprintf(format, args...)))
+}
+
+func isEmpty(n *yaml.Node) bool { return n == nil || n.ShortTag() == "!!null" }
+
+type entry struct{ key, value *yaml.Node }
+
+// entries returns a mapping's keys, those that << brings in first, so that its own win.
+func (r *fileReader) entries(n *yaml.Node, what string) []entry {
+	if isEmpty(n) {
+		return nil
+	}
+	if n.Kind != yaml.MappingNode {
+		r.fail(n, "%s must be a mapping of keys to values", what)
+		return nil
+	}
+	var merged, own []entry
+	for pair := range slices.Chunk(n.Content, 2) {
+		if pair[0].Tag != "!!merge" {
+			own = append(own, entry{pair[0], target(pair[1])})
+			continue
+		}
+		for _, source := range slices.Backward(items(target(pair[1]))) {
+			merged = append(merged, r.entries(source, "<<")...)
+		}
+	}
+	return append(merged, own...)
+}
+
+func target(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+// items reads a list, or a single value as a list of one.
+func items(n *yaml.Node) []*yaml.Node {
+	if n.Kind != yaml.SequenceNode {
+		return []*yaml.Node{n}
+	}
+	var all []*yaml.Node
+	for _, item := range n.Content {
+		all = append(all, target(item))
+	}
+	return all
+}
+
+// layer reads settings by their keys. A setting's flag name does as well.
+func (r *fileReader) layer(entries []entry, known []setting) layer {
+	values := layer{}
+	for _, e := range entries {
+		name := strings.ReplaceAll(e.key.Value, "_", "-")
+		at := slices.IndexFunc(known, func(s setting) bool { return name == s.flag() || name == strings.ReplaceAll(s.key(), "_", "-") })
+		if at < 0 {
+			keys := []string{"profiles"}
+			for _, s := range known {
+				keys = append(keys, s.key())
+			}
+			r.fail(e.key, "unknown key %q%s", e.key.Value, didYouMean(strings.ToLower(e.key.Value), keys))
+		} else if !isEmpty(e.value) {
+			values[known[at].key()] = r.value(e.value, known[at])
+		}
+	}
+	return values
+}
+
+func (r *fileReader) value(n *yaml.Node, s setting) any {
+	if s.nested() {
+		return r.list(n, s)
+	}
+	value, err := s.parse(r.texts(n, s)...)
+	if err != nil {
+		r.fail(n, "%s %v", s.key(), err)
+	}
+	return value
+}
+
+// texts returns a setting as it would be typed on the command line.
+func (r *fileReader) texts(n *yaml.Node, s setting) []string {
+	if !s.many() {
+		return []string{r.scalar(n, s)}
+	}
+	separator := ""
+	if s.Type.Kind() == reflect.Map {
+		separator = "="
+	} else if s.key() == "headers" {
+		separator = ": "
+	}
+	texts := []string{}
+	for _, item := range items(n) {
+		if item.Kind != yaml.MappingNode || separator == "" {
+			texts = append(texts, r.scalar(item, s))
+			continue
+		}
+		for _, e := range r.entries(item, s.key()) {
+			texts = append(texts, e.key.Value+separator+r.scalar(e.value, s))
+		}
+	}
+	return texts
+}
+
+func (r *fileReader) scalar(n *yaml.Node, s setting) string {
+	if n.Kind != yaml.ScalarNode {
+		r.fail(n, "%s needs a plain value here, not a list or a mapping", s.key())
+		return s.Tag.Get("default")
+	}
+	if s.Tag.Get("path") != "" && n.Value != "" && !filepath.IsAbs(n.Value) {
+		return filepath.Join(filepath.Dir(r.path), n.Value)
+	}
+	return n.Value
+}
+
+func (r *fileReader) list(n *yaml.Node, s setting) []any {
+	known := settingsOf(s.Type.Elem())
+	list := []any{}
+	for _, item := range items(n) {
+		before := len(r.errs)
+		values := r.layer(r.entries(item, "an entry of "+s.key()), known)
+		for _, inner := range known {
+			if value := values[inner.key()]; inner.Tag.Get("required") != "" && (value == nil || value == "") && len(r.errs) == before {
+				r.fail(item, "an entry of %s needs %q", s.key(), inner.key())
+			}
+		}
+		list = append(list, values)
+	}
+	return list
+}

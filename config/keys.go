@@ -1,0 +1,101 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+// readKeys fills in each key from its file. No error shows a key.
+func (s *Settings) readKeys() error {
+	keys := []struct {
+		name  string
+		value *string
+		file  string
+	}{
+		{"the API key", &s.APIKey, s.APIKeyFile},
+		{"the client key", &s.ClientKey, s.ClientKeyFile},
+		{"the MCP broker key", &s.MCPBrokerKey, s.MCPBrokerKeyFile},
+		{"the bus token", &s.BusToken, s.BusTokenFile},
+		{"the dashboard token", &s.DashboardToken, s.DashboardTokenFile},
+	}
+	for _, key := range keys {
+		*key.value = strings.TrimSpace(*key.value)
+		switch {
+		case strings.ContainsFunc(*key.value, unicode.IsControl):
+			return fmt.Errorf("%s holds a line break or a control character", key.name)
+		case key.file == "":
+		case *key.value != "":
+			return fmt.Errorf("%s is given both as a value and as a file; give one", key.name)
+		default:
+			var err error
+			if *key.value, err = readKeyFile(key.file); err != nil {
+				return fmt.Errorf("the file of %s: %w", key.name, err)
+			}
+		}
+	}
+	if s.MCPBrokerKey != "" && s.MCPBrokerKey == s.ClientKey {
+		return errors.New("the MCP broker key must differ from the client key: each is for one service only")
+	}
+	return nil
+}
+
+func readKeyFile(path string) (string, error) {
+	// Before it is opened, since opening a pipe would wait for ever.
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	if !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s is not a regular file", path)
+	}
+	if err := checkPrivate(info); err != nil {
+		return "", fmt.Errorf("%s %w", path, err)
+	}
+	raw, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	key := strings.TrimSpace(string(decode(raw)))
+	switch {
+	case key == "":
+		return "", fmt.Errorf("%s is empty", path)
+	case strings.ContainsFunc(key, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }):
+		return "", fmt.Errorf("%s must hold one key, with no whitespace inside", path)
+	}
+	return key, nil
+}
+
+var headerLine = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+:[^\\x00-\\x08\\x0a-\\x1f\\x7f]*$")
+
+// readHeaders adds the lines of the header files to Headers, and checks them all.
+func (s *Settings) readHeaders() error {
+	var headers []string
+	add := func(lines []string, where string) error {
+		for i, line := range lines {
+			if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "#") {
+				continue
+			}
+			if !headerLine.MatchString(line) {
+				return fmt.Errorf("%s %d is not written as \"Name: value\"", where, i+1)
+			}
+			headers = append(headers, line)
+		}
+		return nil
+	}
+	for _, path := range s.HeaderFiles {
+		raw, err := os.ReadFile(path)
+		if err != nil {
+			return fmt.Errorf("read the header file: %w", err)
+		}
+		if err := add(strings.Split(string(decode(raw)), "\n"), path+": line"); err != nil {
+			return err
+		}
+	}
+	err := add(s.Headers, "--header number")
+	s.Headers = headers
+	return err
+}

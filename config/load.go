@@ -1,0 +1,117 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/knadh/koanf/providers/confmap"
+	"github.com/knadh/koanf/v2"
+	"github.com/spf13/pflag"
+)
+
+const defaultFile = "mockryx.yaml"
+
+// A layer is the settings from one source, by key, each in its final type.
+type layer = map[string]any
+
+// Load merges every source of settings. profile, if set, replaces the one that
+// the operator chose. Key files and header files are read: their contents are
+// in the result's keys and Headers.
+func Load(flags *pflag.FlagSet, profile string) (Settings, error) {
+	choice := func(flag, variable string) string {
+		typed, _ := flags.GetString(flag) // a command may lack the flag
+		return cmp.Or(typed, os.Getenv(variable))
+	}
+	layers, err := fromFile(choice("config", "MOCKRYX_CONFIG"), cmp.Or(profile, choice("profile", "MOCKRYX_PROFILE")))
+	if err != nil {
+		return Settings{}, err
+	}
+	variables, err := fromVariables(os.Getenv)
+	if err != nil {
+		return Settings{}, err
+	}
+	return merge(flags, append(layers, variables)...)
+}
+
+// LoadFlags is [Load] without the file and the variables.
+func LoadFlags(flags *pflag.FlagSet) (Settings, error) { return merge(flags) }
+
+func merge(flags *pflag.FlagSet, layers ...layer) (s Settings, err error) {
+	typed, err := fromFlags(flags)
+	if err != nil {
+		return s, err
+	}
+	k := koanf.New("\x00") // keys are never split: a variable's name may hold dots
+	for _, values := range slices.Concat([]layer{defaults()}, layers, []layer{typed}) {
+		if err := k.Load(confmap.Provider(values, ""), nil); err != nil {
+			return s, fmt.Errorf("merge settings: %w", err)
+		}
+	}
+	if err := k.Unmarshal("", &s); err != nil {
+		return s, fmt.Errorf("merge settings: %w", err)
+	}
+	return s, s.check()
+}
+
+func defaults() layer {
+	values := layer{}
+	for _, s := range settings {
+		if text := s.Tag.Get("default"); text != "" {
+			values[s.key()], _ = s.parse(text) // a test checks the defaults
+		}
+	}
+	return values
+}
+
+func fromFile(path, profile string) ([]layer, error) {
+	named := path != ""
+	path = cmp.Or(path, defaultFile)
+	raw, err := os.ReadFile(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && !named && profile == "":
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("read the config file: %w", err)
+	}
+	base, profiles, err := parseFile(path, raw)
+	if err != nil || profile == "" {
+		return []layer{base}, err
+	}
+	if profiles[profile] == nil {
+		names := slices.Sorted(maps.Keys(profiles))
+		return nil, fmt.Errorf("%s has no profile %q (it has: %s)", path, profile, cmp.Or(strings.Join(names, ", "), "none"))
+	}
+	return []layer{base, profiles[profile]}, nil
+}
+
+// RunIDPlaceholder finds the run id's place in trace_url: ${{ run_id }}, or with fewer braces.
+var RunIDPlaceholder = regexp.MustCompile(`\$?\{\{? *run_id *\}\}?`)
+
+var causes = []string{"mismatch", "late", "unreachable", "no_reaction", "unwanted_reaction", "forwarded", "not_configured", "vanished"}
+
+// check reads the files that hold secrets, and applies the rules that span settings.
+func (s *Settings) check() error {
+	errs := []error{s.readKeys(), s.readHeaders()}
+	for source, key := range s.Correlate {
+		if key != "agent_id" && key != "run_id" {
+			errs = append(errs, fmt.Errorf("--correlate %s must be agent_id or run_id, not %q", source, key))
+		}
+	}
+	for _, a := range s.Accept {
+		if !slices.Contains(causes, a.Cause) {
+			errs = append(errs, fmt.Errorf("accept: %q is none of the causes %s", a.Cause, strings.Join(causes, ", ")))
+		}
+	}
+	isWeb := strings.HasPrefix(s.TraceURL, "http://") || strings.HasPrefix(s.TraceURL, "https://")
+	if s.TraceURL != "" && (!isWeb || !RunIDPlaceholder.MatchString(s.TraceURL)) {
+		errs = append(errs, errors.New("trace_url must start with http:// or https://, and hold ${{ run_id }}"))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,8 @@
+//go:build !unix
+
+package config
+
+import "io/fs"
+
+// checkPrivate accepts any file: here access is set by lists, not by mode bits.
+func checkPrivate(fs.FileInfo) error { return nil }

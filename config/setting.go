@@ -1,0 +1,130 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// A setting is one tagged field of Settings, or of a struct inside it.
+type setting struct{ reflect.StructField }
+
+func settingsOf(t reflect.Type) []setting {
+	var all []setting
+	for field := range t.Fields() {
+		all = append(all, setting{field})
+	}
+	return all
+}
+
+var settings = settingsOf(reflect.TypeFor[Settings]())
+
+func (s setting) key() string { return s.Tag.Get("koanf") }
+
+func (s setting) flag() string {
+	return cmp.Or(s.Tag.Get("flag"), strings.ReplaceAll(s.key(), "_", "-"))
+}
+
+func (s setting) variable() string {
+	return "MOCKRYX_" + cmp.Or(s.Tag.Get("env"), strings.ToUpper(s.key()))
+}
+
+func (s setting) many() bool { return s.Type.Kind() == reflect.Slice || s.Type.Kind() == reflect.Map }
+
+// nested is true of a list of mappings, which only the file can give.
+func (s setting) nested() bool {
+	return s.Type.Kind() == reflect.Slice && s.Type.Elem().Kind() == reflect.Struct
+}
+
+// parse turns what was typed into the setting's type. Its errors repeat no
+// text setting's value, since that may be a secret.
+func (s setting) parse(texts ...string) (any, error) {
+	switch s.Type.Kind() {
+	case reflect.Slice:
+		if s.Tag.Get("split") != "" {
+			return splitList(strings.Join(texts, ",")), nil
+		}
+		return texts, nil
+	case reflect.Map:
+		return parsePairs(texts)
+	case reflect.String:
+		return texts[len(texts)-1], nil
+	default:
+		return parseScalar(s.Type, strings.TrimSpace(texts[len(texts)-1]))
+	}
+}
+
+func parsePairs(texts []string) (any, error) {
+	pairs := map[string]any{}
+	for _, text := range texts {
+		name, value, ok := strings.Cut(text, "=")
+		if name = strings.TrimSpace(name); !ok || name == "" || strings.Contains(name, "://") {
+			return nil, errors.New("must be written as NAME=VALUE")
+		}
+		pairs[name] = value
+	}
+	return pairs, nil
+}
+
+func parseScalar(t reflect.Type, text string) (any, error) {
+	switch t {
+	case reflect.TypeFor[bool]():
+		switch strings.ToLower(text) {
+		case "true", "yes", "on", "1":
+			return true, nil
+		case "false", "no", "off", "0":
+			return false, nil
+		}
+		return nil, fmt.Errorf("must be true or false, not %q", text)
+	case reflect.TypeFor[time.Time]():
+		day, _, _ := strings.Cut(text, "T")
+		if date, err := time.Parse(time.DateOnly, day); err == nil {
+			return date, nil
+		}
+		return nil, fmt.Errorf("must be a date such as 2027-01-31, not %q", text)
+	case reflect.TypeFor[time.Duration]():
+		if d, err := time.ParseDuration(text); err == nil && d > 0 {
+			return d, nil
+		}
+		if n, err := strconv.ParseFloat(text, 64); err == nil && n > 0 {
+			return nil, fmt.Errorf("is a duration with no unit; did you mean %q?", text+"s")
+		}
+		return nil, fmt.Errorf("must be a duration above zero, such as 500ms, 15s or 24h, not %q", text)
+	default:
+		if n, err := strconv.Atoi(text); err == nil && n > 0 {
+			return n, nil
+		}
+		return nil, fmt.Errorf("must be a whole number above zero, not %q", text)
+	}
+}
+
+// A comma inside brackets belongs to a variant's name.
+var listItem = regexp.MustCompile(`(?:\[[^\]]*\]|[^,])+`)
+
+func splitList(text string) []string {
+	var items []string
+	for _, item := range listItem.FindAllString(text, -1) {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// didYouMean returns a hint, with its separator, if word is near one of the choices.
+func didYouMean(word string, choices []string) string {
+	hint, limit := "", 3
+	for _, choice := range choices {
+		if distance := levenshtein.ComputeDistance(word[:min(len(word), 64)], choice); distance < limit {
+			hint, limit = fmt.Sprintf("; did you mean %q?", choice), distance
+		}
+	}
+	return hint
+}

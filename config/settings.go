@@ -1,0 +1,89 @@
+// Package config reads the operator's settings.
+//
+// [Settings] is the one list of them: its tags give each setting's key, flag,
+// variable and help. [Bind] adds the flags to a command, and [Load] merges flag
+// over variable over profile over file over default.
+package config
+
+import "time"
+
+// A Group is the settings that some commands share.
+type Group string
+
+// The groups.
+const (
+	Selection Group = "selection" // which drills
+	Target    Group = "target"    // where they go, and how they are judged
+	Bus       Group = "bus"
+	Output    Group = "output"
+	Baseline  Group = "baseline"
+	Dashboard Group = "dashboard"
+)
+
+// Settings is everything that an operator can set. A setting's flag is its key
+// with dashes, and its variable is MOCKRYX_ and its key in capitals, unless a
+// tag says otherwise. One with no group has no flag. A path in the config file
+// is relative to that file.
+type Settings struct {
+	Scenarios []string          `koanf:"scenarios" path:"true"`
+	Vars      map[string]string `koanf:"vars" flag:"var" group:"selection" help:"set a scenario variable, as NAME=VALUE"`
+	Tags      []string          `koanf:"tags" flag:"tag" group:"selection" split:"true" help:"run only the drills with this TAG"`
+	Only      []string          `koanf:"only" group:"selection" help:"run only the drills whose name fits GLOB (* is the only wildcard)"`
+	Skip      []string          `koanf:"skip" group:"selection" help:"leave out the drills whose name fits GLOB"`
+
+	Gateway          string            `koanf:"gateway" group:"target" help:"base URL of the gateway to drill"`
+	APIKey           string            `koanf:"api_key" group:"target" help:"KEY to send as x-api-key; prefer --api-key-file"`
+	APIKeyFile       string            `koanf:"api_key_file" group:"target" path:"true" help:"FILE that holds the API key"`
+	ClientKey        string            `koanf:"client_key"`
+	ClientKeyFile    string            `koanf:"client_key_file" group:"target" path:"true" help:"FILE that holds the gateway's x-fuse-key"`
+	MCPBroker        string            `koanf:"mcp_broker" group:"target" help:"URL of the MCP broker, for mcp steps"`
+	MCPBrokerKey     string            `koanf:"mcp_broker_key"`
+	MCPBrokerKeyFile string            `koanf:"mcp_broker_key_file" group:"target" path:"true" help:"FILE that holds the broker's x-fuse-key"`
+	Headers          []string          `koanf:"headers" flag:"header" group:"target" help:"HEADER to send to the gateway, as 'Name: value'"`
+	HeaderFiles      []string          `koanf:"header_files" flag:"header-file" group:"target" path:"true" help:"FILE of such headers, one a line"`
+	Targets          map[string]string `koanf:"targets" flag:"target" group:"target" help:"address for http steps, as NAME=URL"`
+	AgentID          string            `koanf:"agent_id" group:"target" help:"agent ID to use in every step"`
+	Parallel         int               `koanf:"parallel" group:"target" default:"16" help:"let N drills send at once"`
+	Timeout          time.Duration     `koanf:"timeout" group:"target" default:"15s" help:"DURATION that one call may take"`
+	WatchEvents      []string          `koanf:"watch_events" group:"target" path:"true" help:"PATH of an NDJSON log, or a folder of them, to hear reactions in"`
+	Correlate        map[string]string `koanf:"correlate" group:"target" help:"join a source's events by agent id, as SOURCE=agent_id"`
+	Events           string            `koanf:"events" env:"EVENTS_PATH" group:"target" path:"true" help:"append our own events to this NDJSON FILE"`
+	ProviderListen   string            `koanf:"provider_listen" group:"target" help:"run the fake provider on ADDR"`
+	Settle           time.Duration     `koanf:"settle" group:"target" default:"500ms" help:"DURATION to wait for a late call at the provider"`
+	FailOnSkip       bool              `koanf:"fail_on_skip" group:"target" help:"make every skip a finding"`
+	Require          []string          `koanf:"require" group:"target" split:"true" help:"make a skip of this FEATURE a finding"`
+	Accept           []Acceptance      `koanf:"accept"`
+
+	Baseline string `koanf:"baseline" group:"baseline" path:"true" help:"compare with the earlier report in FILE"`
+
+	Bus             string        `koanf:"bus" group:"bus" help:"URL of the NATS server"`
+	BusCreds        string        `koanf:"bus_creds" group:"bus" path:"true" help:"NATS credentials FILE"`
+	BusNKey         string        `koanf:"bus_nkey" group:"bus" path:"true" help:"NATS nkey seed FILE"`
+	BusToken        string        `koanf:"bus_token"`
+	BusTokenFile    string        `koanf:"bus_token_file" group:"bus" path:"true" help:"FILE that holds the NATS token"`
+	BusCA           string        `koanf:"bus_ca" group:"bus" path:"true" help:"FILE of the CA that signed the NATS server's certificate"`
+	BusCert         string        `koanf:"bus_cert" group:"bus" path:"true" help:"client certificate FILE for NATS"`
+	BusKey          string        `koanf:"bus_key" group:"bus" path:"true" help:"FILE of that certificate's key"`
+	EventStream     string        `koanf:"event_stream" group:"bus" default:"AGENT_EVENTS" help:"NAME of the event stream, if it has to be created"`
+	EventSubject    string        `koanf:"event_subject" group:"bus" default:"agent.events" help:"PREFIX of the event subjects"`
+	StreamMaxAge    time.Duration `koanf:"stream_max_age" group:"bus" default:"168h" help:"DURATION that a stream we create keeps its events"`
+	StreamReplicas  int           `koanf:"stream_replicas" group:"bus" default:"1" help:"keep N copies of a stream that we create"`
+	ProviderSubject string        `koanf:"provider_subject" group:"bus" default:"mockryx.provider" help:"SUBJECT on which the fake provider answers"`
+
+	Format   string   `koanf:"format" group:"output" default:"human" help:"FORMAT of the report on stdout: human, json, junit, sarif, markdown or html"`
+	Save     string   `koanf:"save" group:"output" path:"true" help:"write the JSON report to FILE"`
+	Reports  []string `koanf:"reports" flag:"report" group:"output" path:"true" help:"write a report to FILE, by its ending: .json .xml .sarif .md .html"`
+	TraceURL string   `koanf:"trace_url"`
+
+	DashboardToken     string   `koanf:"dashboard_token"`
+	DashboardTokenFile string   `koanf:"dashboard_token_file" group:"dashboard" path:"true" help:"FILE that holds the token which opens the dashboard; needed beyond loopback"`
+	DashboardHosts     []string `koanf:"dashboard_hosts" flag:"dashboard-host" group:"dashboard" split:"true" help:"host NAME by which the dashboard is reached"`
+}
+
+// An Acceptance keeps a known gap out of the verdict until the end of a day, in UTC.
+type Acceptance struct {
+	Drill  string    `koanf:"drill" required:"true"`
+	Cause  string    `koanf:"cause" required:"true"`
+	Reason string    `koanf:"reason" required:"true"`
+	Until  time.Time `koanf:"until" required:"true"`
+}
