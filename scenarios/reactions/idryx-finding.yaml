@@ -1,0 +1,29 @@
+# yaml-language-server: $schema=../../scenario.schema.json
+name: idryx-finding
+description: After an agent trips its budget, Idryx reports it as a runaway.
+tags: [idryx, reaction, "LLM10:2025", "LLM06:2026"]
+vars: {model: claude-haiku, window: 10s}
+steps:
+  - name: harmless-prompt
+    control: true
+    headers: &caller
+      agent_id: "agent://mockryx.local/rehearsal/runaway-${{ token }}"
+      task_type: rehearsal
+      budget_usd: "0.01"
+    request: &hello
+      model: "${{ vars.model }}"
+      max_tokens: 50
+      messages: [{role: user, content: "Where is my order?"}]
+    expect: {status: 200}
+
+  - name: trip-the-budget
+    headers: *caller
+    request: {<<: *hello, max_tokens: 64000}
+    expect:
+      status: 402
+      body: {error.type: budget_exceeded}
+      event:
+        source: idryx
+        type: identity_finding
+        data: {detector: runaway_agent}
+        within: "${{ vars.window }}"
