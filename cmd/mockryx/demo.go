@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"mockryx/config"
+	"mockryx/drill/scenario"
+	"mockryx/internal/natsd"
+	"mockryx/internal/provider"
+	"mockryx/internal/rehearsal"
+	"mockryx/internal/web"
+	"mockryx/scenarios"
+)
+
+func demoCommand() *cobra.Command {
+	var broken []string
+	cmd := &cobra.Command{
+		Use:     "demo",
+		Short:   "Run every shipped drill against a practice gateway, all in this process",
+		Example: "  mockryx demo\n  mockryx demo --break dlp",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// Flags only: no mockryx.yaml or variable may point the demo at something real.
+			settings, err := config.LoadFlags(cmd.Flags())
+			if err != nil {
+				return err
+			}
+			out, err := newOutput(cmd, settings)
+			if err != nil {
+				return err
+			}
+			stage := &demoStage{settings: settings}
+			defer stage.close()
+			if err := stage.start(cmd.Context(), broken); err != nil {
+				return out.fail(rehearsal.Job{}, err)
+			}
+			drills, err := stage.drills()
+			if err != nil {
+				return out.fail(rehearsal.Job{}, err)
+			}
+			fmt.Fprintln(cmd.ErrOrStderr(), "The demo drills a sandbox: a practice target, which says nothing about a real gateway.")
+			return runOnce(cmd, out, rehearsal.Job{Settings: stage.settings, Drills: drills})
+		},
+	}
+	bindBreak(cmd, &broken)
+	config.Bind(cmd.Flags(), config.Output, config.Selection)
+	return cmd
+}
+
+// A demoStage is the demo's world on loopback: a bus, the fake provider and the sandbox.
+type demoStage struct {
+	settings config.Settings // points at them once they run
+	closers  []func()
+}
+
+func (d *demoStage) start(ctx context.Context, broken []string) error {
+	nats, err := natsd.Start(natsd.Options{})
+	if err != nil {
+		return err
+	}
+	d.closers, d.settings.Bus = append(d.closers, nats.Close), nats.URL()
+
+	upstream, err := d.startProvider(ctx)
+	if err != nil {
+		return err
+	}
+	options := sandboxOptions{listen: "127.0.0.1:0", upstream: upstream, broken: broken}
+	url, stop, err := startSandbox(ctx, options, d.settings, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	d.closers = append(d.closers, stop)
+	d.settings.Gateway, d.settings.Targets, d.settings.FailOnSkip = url, map[string]string{"wardryx": url}, true
+	// The sandbox never forwards late, and has room for the whole pack at once.
+	d.settings.Settle, d.settings.Parallel = 50*time.Millisecond, 128
+	return nil
+}
+
+func (d *demoStage) startProvider(ctx context.Context) (url string, err error) {
+	conn, err := rehearsal.Connect(ctx, d.settings)
+	if err != nil {
+		return "", err
+	}
+	fake := provider.New()
+	d.closers = append(d.closers, conn.Close, fake.Close)
+	stop, err := provider.Serve(conn.NATS(), d.settings.ProviderSubject, fake)
+	if err != nil {
+		return "", err
+	}
+	d.closers = append(d.closers, stop)
+	server, err := web.Listen("127.0.0.1:0", fake)
+	if err != nil {
+		return "", err
+	}
+	d.closers = append(d.closers, server.Close)
+	return server.URL(), nil
+}
+
+// drills loads the whole pack. The sandbox reacts at once, so a broken service need not be waited for long.
+func (d *demoStage) drills() ([]scenario.Drill, error) {
+	vars := map[string]string{"window": "3s"}
+	maps.Copy(vars, d.settings.Vars)
+	drills, err := scenario.LoadFS(scenarios.Pack, "scenarios/", vars)
+	if err != nil {
+		return nil, err
+	}
+	return rehearsal.Select(d.settings, drills)
+}
+
+func (d *demoStage) close() {
+	for _, release := range slices.Backward(d.closers) {
+		release()
+	}
+}

@@ -1,0 +1,116 @@
+// Command mockryx runs fire drills against an LLM gateway. "mockryx help" lists its commands.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"mockryx/drill/report"
+)
+
+// An exitCode ends the program after a command has said all there is to say.
+type exitCode int
+
+// cannotTell is the exit code for misuse and for doubt. 1 is kept for a gap.
+const cannotTell = 2
+
+func (c exitCode) Error() string { return fmt.Sprint("exit ", int(c)) }
+
+// gate marks a command whose exit code releases software, so that asking it for help must not exit 0.
+var gate = map[string]string{"gate": "true"}
+
+func main() { os.Exit(execute(os.Args[1:])) }
+
+func execute(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// The first signal lets a command finish in order; a second one ends it at once.
+	context.AfterFunc(ctx, stop)
+
+	root := rootCommand()
+	root.SetArgs(withTwoDashes(root, args))
+	cmd, err := root.ExecuteContextC(ctx)
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	if err != nil {
+		printError(os.Stderr, err)
+		return cannotTell
+	}
+	if helped, _ := cmd.Flags().GetBool("help"); helped && cmd.Annotations["gate"] != "" || len(args) == 0 {
+		return cannotTell
+	}
+	return 0
+}
+
+func rootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:   "mockryx",
+		Short: "Fire drills for the guardrails of your own LLM gateway",
+		Long: `Mockryx fires hostile requests at your own pre-production LLM gateway, and checks
+its answer, the reactions on the event bus, and what reached the provider.
+
+Exit codes: 0 nothing was found, 1 a gap was found, 2 it could not tell.
+Start with "mockryx demo".`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see \"mockryx help %s\"", err, cmd.Name())
+	})
+	root.AddCommand(
+		demoCommand(),
+		initCommand(),
+		validateCommand(),
+		runCommand(),
+		reportCommand(),
+		providerCommand(),
+		sandboxCommand(),
+		versionCommand(),
+	)
+	for _, cmd := range root.Commands() {
+		cmd.Flags().SortFlags = false
+	}
+	return root
+}
+
+// withTwoDashes rewrites -gateway as --gateway, which the original Mockryx takes alike.
+func withTwoDashes(root *cobra.Command, args []string) []string {
+	cmd, _, err := root.Find(args[:min(len(args), 1)])
+	if err != nil {
+		return args
+	}
+	rewritten := append([]string{}, args...)
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		name, _, hasValue := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
+		flag := cmd.Flags().Lookup(name)
+		if !strings.HasPrefix(args[i], "-") || flag == nil && name != "help" {
+			continue
+		}
+		rewritten[i] = "--" + strings.TrimLeft(args[i], "-")
+		if flag != nil && flag.NoOptDefVal == "" && !hasValue {
+			i++ // its value, whatever that looks like
+		}
+	}
+	return rewritten
+}
+
+func printError(w io.Writer, err error) {
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		fmt.Fprintln(w, report.Printable(strings.ReplaceAll(line, "\t", "  ")))
+	}
+}
+
+func logger(cmd *cobra.Command) *slog.Logger {
+	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+}

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"mockryx/config"
+	"mockryx/drill"
+	"mockryx/drill/report"
+	"mockryx/internal/rehearsal"
+)
+
+// output is where a command's report goes: stdout, and the files that were asked for.
+type output struct {
+	stdout, stderr io.Writer
+	format         string
+	files          []reportFile
+}
+
+type reportFile struct{ path, format string }
+
+// prepare loads the settings and checks the outputs. With an error it still
+// returns as much of the output as it could make out, for output.fail.
+func prepare(cmd *cobra.Command) (*output, config.Settings, error) {
+	settings, err := loadSettings(cmd)
+	if err != nil {
+		// The config is unreadable, but the flags may still ask for a report of that.
+		settings, _ = config.LoadFlags(cmd.Flags())
+	}
+	out, outErr := newOutput(cmd, settings)
+	if err != nil {
+		return out, settings, err
+	}
+	return out, settings, outErr
+}
+
+func newOutput(cmd *cobra.Command, s config.Settings) (*output, error) {
+	out := &output{stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), format: "human"}
+	errs := []error{report.CheckFormat(s.Format)}
+	if errs[0] == nil {
+		out.format = strings.ToLower(s.Format)
+	}
+	if s.Save != "" {
+		out.files = append(out.files, reportFile{s.Save, "json"})
+	}
+	for _, path := range s.Reports {
+		format, err := report.FormatOf(path)
+		if errs = append(errs, err); err == nil {
+			out.files = append(out.files, reportFile{path, format})
+		}
+	}
+	return out, errors.Join(errs...)
+}
+
+// finish saves and prints a report, and returns its exit code.
+func (o *output) finish(result *drill.Report) error {
+	o.save(result)
+	return o.print(result)
+}
+
+// fail reports a job that could not start, also in the files, so that no earlier pass is left in them.
+func (o *output) fail(job rehearsal.Job, err error) error {
+	result := job.Failure(err)
+	if job.Baseline == nil {
+		// Never replace a baseline that we could not read: what it remembers would be lost.
+		o.files = slices.DeleteFunc(o.files, func(f reportFile) bool { return f.path == job.Settings.Baseline })
+	}
+	o.save(result)
+	if o.format != "human" {
+		return o.print(result)
+	}
+	return errors.New(strings.Join(result.Errors, "\n"))
+}
+
+// save writes every file. One that fails changes the verdict, so the others are then written again.
+func (o *output) save(result *drill.Report) {
+	for i, file := range o.files {
+		if err := report.Save(file.path, result, file.format); err != nil {
+			result.AddError(err)
+			o.files = slices.Delete(o.files, i, i+1)
+			o.save(result)
+			return
+		}
+	}
+}
+
+func (o *output) print(result *drill.Report) error {
+	var err error
+	if o.format == "human" {
+		err = report.Terminal(o.stdout, result, isTerminal(o.stdout) && os.Getenv("NO_COLOR") == "")
+	} else {
+		err = report.Render(o.stdout, result, o.format)
+	}
+	if err != nil {
+		result.AddError(fmt.Errorf("print the report: %w", err))
+	}
+	// On a terminal the human report has just shown them.
+	if o.format != "human" || !isTerminal(o.stdout) || err != nil {
+		for _, message := range result.Errors {
+			printError(o.stderr, errors.New(message))
+		}
+	}
+	if result.ExitCode != 0 {
+		return exitCode(result.ExitCode)
+	}
+	return nil
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}

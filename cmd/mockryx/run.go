@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"mockryx/config"
+	"mockryx/drill"
+	"mockryx/drill/report"
+	"mockryx/internal/rehearsal"
+)
+
+func runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [PATH...]",
+		Short: "Run the drills once against a gateway",
+		Long: `Run the drills once against a gateway, and exit 0 (no finding), 1 (a gap) or 2 (could not tell).
+PATH is a file, a folder, or folder/... for its subfolders too. The default is "scenarios".`,
+		Example:     "  mockryx run --gateway http://127.0.0.1:4100 --fail-on-skip",
+		Annotations: gate,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			out, settings, err := prepare(cmd)
+			job := rehearsal.Job{Settings: settings}
+			if err == nil && settings.Baseline != "" {
+				job.Baseline, err = readReport(settings.Baseline)
+			}
+			if err == nil {
+				job.Drills, err = rehearsal.LoadDrills(settings, paths)
+			}
+			if err != nil {
+				return out.fail(job, err)
+			}
+			return runOnce(cmd, out, job)
+		},
+	}
+	config.Bind(cmd.Flags(), config.Target, config.Selection, config.Baseline, config.Output, config.Bus)
+	config.BindFile(cmd.Flags())
+	return cmd
+}
+
+// loadSettings reads the settings of a command that has called config.Bind.
+func loadSettings(cmd *cobra.Command) (config.Settings, error) {
+	if cmd.Flags().Changed("api-key") {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning: --api-key shows the key to every user of this machine; use --api-key-file or MOCKRYX_API_KEY")
+	}
+	return config.Load(cmd.Flags(), "")
+}
+
+func runOnce(cmd *cobra.Command, out *output, job rehearsal.Job) error {
+	rig, err := rehearsal.Open(cmd.Context(), job.Settings)
+	if err != nil {
+		return out.fail(job, err)
+	}
+	defer rig.Close()
+
+	line := newProgress(cmd.ErrOrStderr())
+	job.Progress = line.show
+	result, err := rig.Run(cmd.Context(), job)
+	line.clear()
+	if err != nil {
+		return out.fail(job, err)
+	}
+	// Files first: if one cannot be saved, the closing sim_run must not say held.
+	out.save(result)
+	if publishClosing(cmd.Context(), rig, result) != nil {
+		out.save(result)
+	}
+	return out.print(result)
+}
+
+// publishClosing publishes even after Ctrl-C, and notes a failure in the report.
+func publishClosing(ctx context.Context, rig *rehearsal.Rig, result *drill.Report) error {
+	if !rig.Publishes() {
+		return nil
+	}
+	err := rig.Publish(context.WithoutCancel(ctx), report.Closing(result)...)
+	if err != nil {
+		result.AddError(fmt.Errorf("publish the result: %w", err))
+	}
+	return err
+}

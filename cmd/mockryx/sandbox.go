@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"mockryx/config"
+	"mockryx/envelope"
+	"mockryx/internal/rehearsal"
+	"mockryx/internal/sandbox"
+	"mockryx/internal/web"
+)
+
+// sandboxOptions say how to start a practice gateway.
+type sandboxOptions struct {
+	listen, policyFile, upstream string
+	broken                       []string
+}
+
+func sandboxCommand() *cobra.Command {
+	var options sandboxOptions
+	cmd := &cobra.Command{
+		Use:   "sandbox",
+		Short: "Run the practice gateway alone",
+		Long: `Run a practice gateway that speaks TokenFuse's wire, with stand-ins for the services that react to it.
+It protects nothing, and agreeing with it proves nothing about a real gateway.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// Flags only: a practice target must not join the bus of a mockryx.yaml that happens to be here.
+			settings, err := config.LoadFlags(cmd.Flags())
+			if err != nil {
+				return err
+			}
+			settings.Events, _ = cmd.Flags().GetString("events")
+			log := logger(cmd)
+			url, stop, err := startSandbox(cmd.Context(), options, settings, log)
+			if err != nil {
+				return err
+			}
+			defer stop()
+			log.Info("the sandbox, a practice target, is listening", "url", url, "broken", options.broken)
+			<-cmd.Context().Done()
+			return nil
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.listen, "listen", "127.0.0.1:4100", "`ADDR` to listen on")
+	flags.StringVar(&options.policyFile, "policy", "", "read the guards from `FILE`, not from the built-in policy")
+	flags.StringVar(&options.upstream, "upstream", "", "base `URL` of a provider (default: a built-in answer)")
+	flags.String("events", "", "append its events to this NDJSON `FILE`")
+	bindBreak(cmd, &options.broken)
+	config.Bind(flags, config.Bus)
+	return cmd
+}
+
+func bindBreak(cmd *cobra.Command, broken *[]string) {
+	cmd.Flags().StringSliceVar(broken, "break", nil, "switch off this `GUARD` (repeatable): "+strings.Join(sandbox.Guards(), ", "))
+}
+
+func (o sandboxOptions) policy() (policy sandbox.Policy, err error) {
+	text := sandbox.DefaultPolicy
+	if o.policyFile != "" {
+		if text, err = os.ReadFile(o.policyFile); err != nil {
+			return policy, fmt.Errorf("read the policy: %w", err)
+		}
+	}
+	if policy, err = sandbox.ParsePolicy(text); err != nil {
+		return policy, err
+	}
+	for _, guard := range o.broken {
+		if err := policy.Break(guard); err != nil {
+			return policy, err
+		}
+	}
+	return policy, nil
+}
+
+// startSandbox starts the practice gateway and its services, on the bus and the event log that settings name.
+func startSandbox(ctx context.Context, o sandboxOptions, settings config.Settings, log *slog.Logger) (url string, stop func(), err error) {
+	policy, err := o.policy()
+	if err != nil {
+		return "", nil, err
+	}
+	rig, err := rehearsal.Open(ctx, settings)
+	if err != nil {
+		return "", nil, err
+	}
+	publish, stopServices, err := startServices(rig, policy, settings.EventSubject)
+	if err != nil {
+		rig.Close()
+		return "", nil, err
+	}
+	stopRig := func() { stopServices(); rig.Close() }
+	server, err := web.Listen(o.listen, sandbox.New(sandbox.Options{Policy: policy, Upstream: o.upstream, Publish: publish, Log: log}))
+	if err != nil {
+		stopRig()
+		return "", nil, err
+	}
+	return server.URL(), func() { server.Close(); stopRig() }, nil
+}
+
+type publishFunc = func(context.Context, envelope.Event) error
+
+// startServices lets the off-path services hear the bus or, without one, each event as it is published.
+func startServices(rig *rehearsal.Rig, policy sandbox.Policy, subject string) (publish publishFunc, stop func(), err error) {
+	var services *sandbox.Services
+	publish = func(ctx context.Context, e envelope.Event) error {
+		if err := rig.Publish(ctx, e); err != nil || rig.Bus != nil {
+			return err
+		}
+		return services.React(ctx, e)
+	}
+	services = sandbox.NewServices(policy, publish)
+	if rig.Bus == nil {
+		return publish, func() {}, nil
+	}
+	stop, err = services.Follow(rig.Bus.NATS(), subject)
+	return publish, stop, err
+}

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"mockryx/config"
+	"mockryx/drill/report"
+	"mockryx/internal/rehearsal"
+)
+
+func validateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "validate [PATH...]",
+		Short: "Load and list the drills, and send nothing",
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			settings, err := loadSettings(cmd)
+			if err != nil {
+				return err
+			}
+			drills, err := rehearsal.LoadDrills(settings, paths)
+			if err != nil {
+				return err
+			}
+			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+			fmt.Fprintln(table, "DRILL\tSTEPS\tREQUIRES\tTAGS\tFILE")
+			for _, d := range drills {
+				fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n", report.Printable(d.Name), len(d.Steps),
+					report.Printable(d.Requires), report.Printable(strings.Join(d.Tags, ",")), report.Printable(d.At.File))
+			}
+			fmt.Fprintf(table, "\nValid drills: %d.\n", len(drills))
+			return table.Flush()
+		},
+	}
+	config.Bind(cmd.Flags(), config.Selection)
+	config.BindFile(cmd.Flags())
+	return cmd
+}

@@ -1,0 +1,196 @@
+package rehearsal
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"mockryx/bus"
+	"mockryx/bus/tail"
+	"mockryx/config"
+	"mockryx/drill"
+	"mockryx/drill/report"
+	"mockryx/drill/scenario"
+	"mockryx/internal/provider"
+)
+
+// A Job is one run to make.
+type Job struct {
+	Settings config.Settings
+	Drills   []scenario.Drill
+	Baseline *drill.Report // may be nil
+
+	RunID    string        // empty for a fresh one
+	Trigger  drill.Trigger // zero for a run by hand
+	Quiet    bool          // publish no opening sim_run
+	Progress func(done, total int)
+}
+
+// LoadDrills loads and selects the drills at paths, or else where the settings say.
+func LoadDrills(s config.Settings, paths []string) ([]scenario.Drill, error) {
+	if len(paths) == 0 {
+		paths = s.Scenarios
+	}
+	if len(paths) == 0 {
+		paths = []string{"scenarios"}
+	}
+	drills, err := scenario.Load(paths, s.Vars)
+	if err != nil {
+		return nil, err
+	}
+	return Select(s, drills)
+}
+
+// Select keeps the drills that the settings ask for.
+func Select(s config.Settings, drills []scenario.Drill) ([]scenario.Drill, error) {
+	return scenario.Select(drills, scenario.Filter{Tags: s.Tags, Only: s.Only, Skip: s.Skip})
+}
+
+// Check returns an error if the job needs something that it was not given. It sends nothing.
+func (r *Rig) Check(job Job) error {
+	return r.runner(job, bus.NewCorrelator()).Check(job.Drills)
+}
+
+// Run drills, judges and applies the operator's policy. It publishes the opening
+// sim_run; the closing events are the caller's, who may have to store the report
+// first. An error means that no drill was sent.
+func (r *Rig) Run(ctx context.Context, job Job) (*drill.Report, error) {
+	// A correlator of its own, so that "heard during this run" means this run.
+	correlator := bus.NewCorrelator()
+	defer correlator.Close()
+	runner := r.runner(job, correlator)
+	if err := runner.Check(job.Drills); err != nil {
+		return nil, err
+	}
+	if err := r.connectWitnesses(ctx, job, correlator); err != nil {
+		return nil, err
+	}
+	runner.Starting = func(opening *drill.Report) {
+		job.label(opening)
+		if job.Quiet {
+			return
+		}
+		if err := r.Publish(ctx, report.Opening(opening, len(job.Drills))); err != nil {
+			opening.AddError(fmt.Errorf("publish the opening sim_run: %w", err))
+		}
+	}
+	result, err := runner.Run(ctx, job.Drills)
+	if err != nil {
+		return nil, err
+	}
+	result.Warnings = slices.Concat(result.Warnings, correlator.Notes(), job.unusedSettings())
+	job.linkTraces(result)
+	result.Apply(job.policy())
+	return result, nil
+}
+
+// Failure returns the report of a job that could not start. It keeps what the baseline remembers.
+func (job Job) Failure(err error) *drill.Report {
+	result := drill.NewReport()
+	job.label(result)
+	result.AddError(err)
+	result.Apply(job.policy())
+	return result
+}
+
+func (job Job) label(r *drill.Report) {
+	r.RunID, r.Trigger = cmp.Or(job.RunID, r.RunID), cmp.Or(job.Trigger, r.Trigger)
+}
+
+func (r *Rig) runner(job Job, watcher drill.Watcher) *drill.Runner {
+	s := job.Settings
+	runner := &drill.Runner{
+		Gateway: s.Gateway, MCPBroker: s.MCPBroker, Targets: s.Targets,
+		APIKey: s.APIKey, ClientKey: s.ClientKey, MCPBrokerKey: s.MCPBrokerKey, Headers: http.Header{}, Secrets: []string{s.BusToken},
+		AgentID: s.AgentID, Parallel: s.Parallel, Timeout: s.Timeout, Settle: s.Settle,
+		Provider: r.provider, Progress: job.Progress,
+	}
+	for _, line := range s.Headers {
+		name, value, _ := strings.Cut(line, ":")
+		runner.Headers.Add(name, strings.TrimSpace(value))
+	}
+	for source, key := range s.Correlate {
+		if key == "agent_id" {
+			runner.ByAgentID = append(runner.ByAgentID, source)
+		}
+	}
+	if r.Bus != nil || len(s.WatchEvents) > 0 {
+		runner.Watcher = watcher
+	}
+	if r.Publishes() {
+		runner.Publisher = r
+	}
+	return runner
+}
+
+// connectWitnesses starts listening, and makes sure of a provider on the bus, if any step needs them.
+func (r *Rig) connectWitnesses(ctx context.Context, job Job, correlator *bus.Correlator) error {
+	if remote, ok := r.provider.(*provider.Remote); ok && job.anyStep((*scenario.Step).Marked) {
+		// No call carries this marker; the script only shows that somebody answers.
+		if err := remote.Script(ctx, "mkx"+strings.Repeat("a", 20), []byte("{}")); err != nil {
+			return fmt.Errorf("the drills need the fake provider: pass --provider-listen ADDR, or run \"mockryx provider\" on the bus: %w", err)
+		}
+	}
+	if !job.anyStep(func(s *scenario.Step) bool { return len(s.Expect.Events) > 0 }) {
+		return nil
+	}
+	if r.Bus != nil {
+		if err := correlator.FollowBus(ctx, r.Bus); err != nil {
+			return err
+		}
+	}
+	if paths := job.Settings.WatchEvents; len(paths) > 0 {
+		return tail.Follow(correlator, paths)
+	}
+	return nil
+}
+
+func (job Job) anyStep(test func(*scenario.Step) bool) bool {
+	for _, d := range job.Drills {
+		for i := range d.Steps {
+			if test(&d.Steps[i]) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (job Job) policy() drill.Policy {
+	p := drill.Policy{FailOnSkip: job.Settings.FailOnSkip, Require: job.Settings.Require, Baseline: job.Baseline}
+	for _, a := range job.Settings.Accept {
+		p.Accept = append(p.Accept, drill.Acceptance{Drill: a.Drill, Cause: drill.Cause(a.Cause), Reason: a.Reason, Until: a.Until})
+	}
+	return p
+}
+
+// unusedSettings points out names that changed nothing, which are most often misspelt.
+func (job Job) unusedSettings() (warnings []string) {
+	for _, feature := range job.Settings.Require {
+		if !slices.ContainsFunc(job.Drills, func(d scenario.Drill) bool { return strings.EqualFold(d.Requires, feature) }) {
+			warnings = append(warnings, fmt.Sprintf("--require %s has no effect: no drill of this run requires it", feature))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(job.Settings.Vars)) {
+		if !slices.ContainsFunc(job.Drills, func(d scenario.Drill) bool { return slices.Contains(d.Vars, name) }) {
+			warnings = append(warnings, fmt.Sprintf("--var %s has no effect: no drill of this run reads it", name))
+		}
+	}
+	return warnings
+}
+
+func (job Job) linkTraces(r *drill.Report) {
+	for i := range r.Results {
+		result := &r.Results[i]
+		if job.Settings.TraceURL == "" || len(result.Steps) == 0 {
+			continue
+		}
+		id := strings.ReplaceAll(url.QueryEscape(cmp.Or(result.Steps[0].RunID, result.RunID)), "+", "%20")
+		result.TraceURL = config.RunIDPlaceholder.ReplaceAllLiteralString(job.Settings.TraceURL, id)
+	}
+}
