@@ -165,9 +165,13 @@ func (c *Conn) Close() {
 
 // call runs a short exchange on the subjects that start with prefix, and says plainly why it failed.
 func (c *Conn) call(ctx context.Context, prefix string, exchange func(context.Context) error) error {
+	return c.callWithin(ctx, patience, prefix, exchange)
+}
+
+func (c *Conn) callWithin(ctx context.Context, limit time.Duration, prefix string, exchange func(context.Context) error) error {
 	ctx, release := c.denials.guard(ctx, prefix)
 	defer release()
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errNoAnswer)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the bus did not answer within %s", limit))
 	defer cancel()
 	ctx, release = c.untilDisconnect(ctx)
 	defer release()

@@ -17,6 +17,9 @@ var (
 	violation = regexp.MustCompile(`(?i)violation for (publish|subscription) to "([^"]+)"`)
 )
 
+// Denied reports whether err is the bus refusing a permission, which trying again will not mend.
+func Denied(err error) bool { return errors.Is(err, errDenied) }
+
 // denials turns the server's permission errors, which reach only the
 // connection's error handler, into failures of the calls that caused them.
 type denials struct {

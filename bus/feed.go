@@ -2,7 +2,6 @@ package bus
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -169,28 +168,10 @@ func (f *streamFeed) filter() string {
 	return f.conn.opts.Subject + ".*.*"
 }
 
-// lastEvent returns the sequence of the last event, or 0. It asks the stream's
-// leader, where the client library might ask a replica that lags.
+// lastEvent returns the sequence of the last event, or 0.
 func (f *streamFeed) lastEvent(ctx context.Context) (uint64, error) {
-	request, err := json.Marshal(map[string]string{"last_by_subj": f.filter()})
-	if err != nil {
-		return 0, err
-	}
-	var answer struct {
-		Error   *jetstream.APIError
-		Message struct{ Seq uint64 }
-	}
-	err = f.conn.call(ctx, streamAPI, func(ctx context.Context) error {
-		msg, err := f.conn.nats.RequestWithContext(ctx, streamAPI+"MSG.GET."+f.stream.Config.Name, request)
-		if err != nil {
-			return err
-		}
-		return json.Unmarshal(msg.Data, &answer)
-	})
-	if answer.Error != nil && answer.Error.ErrorCode != jetstream.JSErrCodeMessageNotFound {
-		err = answer.Error
-	}
-	return answer.Message.Seq, err
+	last, err := f.conn.storedMessage(ctx, f.stream.Config.Name, messageQuery{Last: f.filter()})
+	return last.Revision, err
 }
 
 func (*streamFeed) Missing() error { return nil }

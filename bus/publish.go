@@ -37,7 +37,10 @@ func (c *Conn) Publish(ctx context.Context, events ...envelope.Event) error {
 	for len(events) > 0 {
 		window, err := c.nextWindow(events)
 		if err == nil {
-			err = c.store(ctx, window)
+			err = c.store(ctx, c.opts.Subject, window, func(ctx context.Context) error {
+				_, err := c.bindEvents(ctx)
+				return err
+			})
 		}
 		if err != nil {
 			return err
@@ -52,20 +55,24 @@ func (c *Conn) nextWindow(events []envelope.Event) ([]*nats.Msg, error) {
 	var window []*nats.Msg
 	size := 0
 	for _, e := range events[:max(1, min(windowEvents, len(events)-1))] {
-		body, err := e.CloudEvent()
+		msg, err := cloudEventMessage(c.opts.Subject+"."+subjectToken(e.Source)+"."+subjectToken(e.Type), e)
 		if err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrUnfit, err)
+			return nil, err
 		}
-		window = append(window, &nats.Msg{
-			Subject: c.opts.Subject + "." + subjectToken(e.Source) + "." + subjectToken(e.Type),
-			Header:  nats.Header{"Content-Type": {envelope.ContentType}, jetstream.MsgIDHeader: {e.ID}},
-			Data:    body,
-		})
-		if size += len(body); size >= windowBytes {
+		window = append(window, msg)
+		if size += len(msg.Data); size >= windowBytes {
 			break
 		}
 	}
 	return window, nil
+}
+
+func cloudEventMessage(subject string, e envelope.Event) (*nats.Msg, error) {
+	body, err := e.CloudEvent()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnfit, err)
+	}
+	return &nats.Msg{Subject: subject, Header: nats.Header{"Content-Type": {envelope.ContentType}, jetstream.MsgIDHeader: {e.ID}}, Data: body}, nil
 }
 
 // subjectToken makes one literal subject token of any text.
@@ -77,11 +84,12 @@ func subjectToken(text string) string {
 	return token
 }
 
-func (c *Conn) store(ctx context.Context, window []*nats.Msg) error {
+// store sends messages whose subjects are under prefix, and calls rebind if no stream takes them.
+func (c *Conn) store(ctx context.Context, prefix string, window []*nats.Msg, rebind func(context.Context) error) error {
 	deadline := time.Now().Add(patience)
 	for {
 		var stored int
-		err := c.call(ctx, c.opts.Subject+".", func(ctx context.Context) (err error) {
+		err := c.call(ctx, prefix+".", func(ctx context.Context) (err error) {
 			stored, err = c.send(ctx, window)
 			return err
 		})
@@ -99,7 +107,7 @@ func (c *Conn) store(ctx context.Context, window []*nats.Msg) error {
 			err = fmt.Errorf("%w: %d bytes: %w", ErrUnfit, len(window[0].Data), err)
 		case time.Now().Before(deadline) && !c.nats.IsClosed() && pause(ctx):
 			if errors.Is(err, jetstream.ErrNoStreamResponse) {
-				_, _ = c.bindEvents(ctx) // the stream may have been deleted; the next try tells
+				_ = rebind(ctx) // the stream may have been deleted; the next try tells
 			}
 			continue
 		}

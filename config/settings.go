@@ -18,6 +18,8 @@ const (
 	Output    Group = "output"
 	Baseline  Group = "baseline"
 	Dashboard Group = "dashboard"
+	Deploys   Group = "deploys" // where deploy events travel
+	Agent     Group = "agent"
 )
 
 // Settings is everything that an operator can set. A setting's flag is its key
@@ -70,6 +72,19 @@ type Settings struct {
 	StreamReplicas  int           `koanf:"stream_replicas" group:"bus" default:"1" help:"keep N copies of a stream that we create"`
 	ProviderSubject string        `koanf:"provider_subject" group:"bus" default:"mockryx.provider" help:"SUBJECT on which the fake provider answers"`
 
+	DeployStream  string `koanf:"deploy_stream" group:"deploys" default:"DEPLOY_EVENTS" help:"NAME of the deploy stream, if it has to be created"`
+	DeploySubject string `koanf:"deploy_subject" group:"deploys" default:"deploy.events" help:"PREFIX of the deploy subjects"`
+
+	Environments []string      `koanf:"environments" flag:"environment" group:"agent" split:"true" help:"drill the deploys whose environment fits GLOB"`
+	Triggers     []Trigger     `koanf:"triggers"`
+	GatewayWait  time.Duration `koanf:"gateway_wait" group:"agent" default:"30s" help:"DURATION to wait for the gateway to answer before drilling it anyway"`
+	DrainTimeout time.Duration `koanf:"drain_timeout" group:"agent" default:"25s" help:"DURATION that a run may go on after SIGTERM"`
+	Retention    time.Duration `koanf:"retention" group:"agent" default:"720h" help:"DURATION to keep reports; a service's latest is always kept"`
+	Consumer     string        `koanf:"consumer" group:"agent" help:"NAME of the durable consumer (default: derived from the triggers)"`
+	HTTP         string        `koanf:"http" group:"agent" help:"serve /healthz, /readyz, /metrics and the dashboard on ADDR"`
+	BusListen    string        `koanf:"bus_listen" group:"agent" default:"127.0.0.1:4222" help:"ADDR of the embedded bus, which runs without --bus"`
+	DataDir      string        `koanf:"data_dir" group:"agent" path:"true" default:"mockryx-data" help:"DIR in which the embedded bus keeps its data"`
+
 	Format   string   `koanf:"format" group:"output" default:"human" help:"FORMAT of the report on stdout: human, json, junit, sarif, markdown or html"`
 	Save     string   `koanf:"save" group:"output" path:"true" help:"write the JSON report to FILE"`
 	Reports  []string `koanf:"reports" flag:"report" group:"output" path:"true" help:"write a report to FILE, by its ending: .json .xml .sarif .md .html"`
@@ -78,6 +93,14 @@ type Settings struct {
 	DashboardToken     string   `koanf:"dashboard_token"`
 	DashboardTokenFile string   `koanf:"dashboard_token_file" group:"dashboard" path:"true" help:"FILE that holds the token which opens the dashboard; needed beyond loopback"`
 	DashboardHosts     []string `koanf:"dashboard_hosts" flag:"dashboard-host" group:"dashboard" split:"true" help:"host NAME by which the dashboard is reached"`
+}
+
+// A Trigger says how to drill the deploys that fit its globs. An empty Service fits all.
+type Trigger struct {
+	Service     string   `koanf:"service"`
+	Environment string   `koanf:"environment" required:"true"`
+	Profile     string   `koanf:"profile"`
+	Scenarios   []string `koanf:"scenarios" flag:"paths" path:"true"`
 }
 
 // An Acceptance keeps a known gap out of the verdict until the end of a day, in UTC.

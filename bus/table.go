@@ -1,0 +1,139 @@
+package bus
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const codeWrongLastSequenceConstant jetstream.ErrorCode = 10164
+
+// ErrConflict means that somebody else wrote a key first.
+var ErrConflict = errors.New("somebody else wrote it first")
+
+// A Table is a key-value bucket whose reads are never stale: they go to the
+// bucket's leader, where the client library might ask a replica that lags.
+// A key is subject tokens, and a pattern is a key with wildcards.
+type Table struct {
+	conn *Conn
+	name string
+}
+
+// A Row is one key's value. The zero Row stands for a key that was never written.
+type Row struct {
+	Value    []byte    `json:"data"` // empty once the key is deleted
+	Revision uint64    `json:"seq"`
+	Time     time.Time `json:"time"` // by the server's clock
+}
+
+// Table returns the bucket of that name, which need not exist.
+func (c *Conn) Table(name string) Table { return Table{c, name} }
+
+func (t Table) subject(key string) string { return "$KV." + t.name + "." + key }
+
+// Ensure creates the bucket if it is missing. Its keys expire after ttl, unless that is zero.
+func (t Table) Ensure(ctx context.Context, ttl time.Duration) error {
+	return t.conn.ensureBucket(ctx, "KV_"+t.name, func(ctx context.Context) error {
+		_, err := t.conn.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: t.name, TTL: ttl, Replicas: t.conn.opts.Replicas})
+		return err
+	})
+}
+
+func (c *Conn) ensureBucket(ctx context.Context, stream string, create func(context.Context) error) error {
+	err := c.call(ctx, jetstream.DefaultAPIPrefix, func(ctx context.Context) error {
+		if _, err := c.js.Stream(ctx, stream); !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return err
+		}
+		return create(ctx)
+	})
+	if err != nil {
+		return fmt.Errorf("open %s: %w", stream, err)
+	}
+	return nil
+}
+
+// Last returns the newest row whose key fits the pattern. A missing bucket has none.
+func (t Table) Last(ctx context.Context, pattern string) (Row, error) {
+	return t.read(ctx, messageQuery{Last: t.subject(pattern)})
+}
+
+func (t Table) read(ctx context.Context, query messageQuery) (Row, error) {
+	row, err := t.conn.storedMessage(ctx, "KV_"+t.name, query)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return Row{}, nil
+	}
+	return row, err
+}
+
+// All returns the rows whose keys fit the pattern, oldest first, at one request each.
+func (t Table) All(ctx context.Context, pattern string) (rows []Row, err error) {
+	for row := (Row{}); ; {
+		row, err = t.read(ctx, messageQuery{Next: t.subject(pattern), From: row.Revision + 1})
+		if err != nil || row.Revision == 0 {
+			return rows, err
+		}
+		rows = append(rows, row)
+	}
+}
+
+// Swap writes a key if it still has that revision, and otherwise returns [ErrConflict].
+func (t Table) Swap(ctx context.Context, key string, revision uint64, value []byte) error {
+	return t.write(ctx, key, value, jetstream.WithExpectLastSequencePerSubject(revision))
+}
+
+// Put writes a key whatever it holds.
+func (t Table) Put(ctx context.Context, key string, value []byte) error {
+	return t.write(ctx, key, value)
+}
+
+func (t Table) write(ctx context.Context, key string, value []byte, opts ...jetstream.PublishOpt) error {
+	err := t.conn.call(ctx, t.subject(key), func(ctx context.Context) error {
+		_, err := t.conn.js.Publish(ctx, t.subject(key), value, opts...)
+		return err
+	})
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	if ok && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == codeWrongLastSequenceConstant) {
+		err = ErrConflict
+	}
+	if err != nil {
+		return fmt.Errorf("write %s: %w", t.subject(key), err)
+	}
+	return nil
+}
+
+type messageQuery struct {
+	Last string `json:"last_by_subj,omitempty"`
+	Next string `json:"next_by_subj,omitempty"`
+	From uint64 `json:"seq,omitempty"`
+}
+
+// storedMessage asks a stream's leader for one message. It returns the zero Row if there is none.
+func (c *Conn) storedMessage(ctx context.Context, stream string, query messageQuery) (Row, error) {
+	request, err := json.Marshal(query)
+	if err != nil {
+		return Row{}, err
+	}
+	var answer struct {
+		Error   *jetstream.APIError
+		Message Row
+	}
+	subject := streamAPI + "MSG.GET." + stream
+	err = c.call(ctx, subject, func(ctx context.Context) error {
+		msg, err := c.nats.RequestWithContext(ctx, subject, request)
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(msg.Data, &answer)
+	})
+	if e := answer.Error; e != nil && e.ErrorCode != jetstream.JSErrCodeMessageNotFound {
+		err = e
+	}
+	if err != nil {
+		return Row{}, fmt.Errorf("read %s: %w", stream, err)
+	}
+	return answer.Message, nil
+}
