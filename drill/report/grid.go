@@ -31,45 +31,74 @@ func families(r *drill.Report) []family {
 
 // A grid lays out a family: where the payload was down the side, how it was sent across the top.
 type grid struct {
-	rows, columns []string
-	cells         map[[2]string]*drill.Result // by row and column; nil where a variant was not selected
+	Name          string
+	Rows, Columns []string
+	cells         map[[2]string]*drill.Result // by row and column
 }
 
-func (f family) grid() grid {
-	g := grid{cells: map[[2]string]*drill.Result{}}
+// grid also reports whether it is worth showing: one row of "held" says no more than a list.
+func (f family) grid() (g grid, telling bool) {
+	g = grid{Name: f.name, cells: map[[2]string]*drill.Result{}}
 	transport := map[string]string{"true": "stream", "false": "json"}
 	for _, result := range f.results {
 		v := result.Variant
 		row, column := strings.TrimSpace(v.Place+" "+v.Spelling), strings.TrimSpace(v.API+" "+transport[v.Stream])
-		if !slices.Contains(g.rows, row) {
-			g.rows = append(g.rows, row)
+		if !slices.Contains(g.Rows, row) {
+			g.Rows = append(g.Rows, row)
 		}
-		if !slices.Contains(g.columns, column) {
-			g.columns = append(g.columns, column)
+		if !slices.Contains(g.Columns, column) {
+			g.Columns = append(g.Columns, column)
 		}
 		g.cells[[2]string{row, column}] = result
 	}
-	return g
+	return g, f.varied && (len(g.Rows) > 1 || f.mark() != "held")
 }
 
-// mark is a cell's word. Only what needs attention is in capitals.
+// Cell is nil where a variant was not selected.
+func (g grid) Cell(row, column string) *drill.Result { return g.cells[[2]string{row, column}] }
+
+// words returns the heading, and then each row's name and marks.
+func (g grid) words() [][]string {
+	rows := [][]string{append([]string{""}, g.Columns...)}
+	for _, name := range g.Rows {
+		row := []string{name}
+		for _, column := range g.Columns {
+			row = append(row, mark(g.Cell(name, column)))
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// mark is a drill's outcome in a word. Only what needs attention is in capitals.
 func mark(result *drill.Result) string {
 	switch {
 	case result == nil:
 		return "-"
-	case hasCause(result, drill.Forwarded):
+	case slices.ContainsFunc(result.Findings, func(f drill.Finding) bool { return counts(f) && f.Cause == drill.Forwarded }):
 		return "LEAK"
-	case len(result.Findings) > 0:
+	case slices.ContainsFunc(result.Findings, counts):
 		return "FAIL"
-	case result.Status == drill.Passed:
-		return "held"
+	case doubt(result) != "":
+		return "UNCLEAR"
+	case len(result.Findings) > 0:
+		return "accepted"
 	case result.Status == drill.Skipped:
 		return "skipped"
 	default:
-		return "UNCLEAR"
+		return "held"
 	}
 }
 
-func hasCause(result *drill.Result, cause drill.Cause) bool {
-	return slices.ContainsFunc(result.Findings, func(f drill.Finding) bool { return f.Cause == cause })
+// mark is that of the worst variant.
+func (f family) mark() string {
+	worstFirst := []string{"LEAK", "FAIL", "UNCLEAR", "accepted", "skipped", "held"}
+	worst := len(worstFirst) - 1
+	for _, result := range f.results {
+		worst = min(worst, slices.Index(worstFirst, mark(result)))
+	}
+	return worstFirst[worst]
 }
+
+// counts reports whether a finding counts against the verdict.
+func counts(f drill.Finding) bool { return f.Accepted == nil }

@@ -13,11 +13,13 @@ import (
 	"mockryx/drill"
 )
 
-func renderJSON(w io.Writer, r *drill.Report) error {
+func renderJSON(w io.Writer, r *drill.Report) error { return writeJSON(w, r) }
+
+func writeJSON[Document any](w io.Writer, document Document) error {
 	enc := json.NewEncoder(w)
 	enc.SetIndent("", "  ")
 	enc.SetEscapeHTML(false)
-	return enc.Encode(r)
+	return enc.Encode(document)
 }
 
 // Read loads a JSON report, ours or the original Mockryx's. The verdict is

@@ -23,6 +23,10 @@ type format struct {
 var formats = []format{
 	{"human", nil, func(w io.Writer, r *drill.Report) error { return Terminal(w, r, false) }},
 	{"json", []string{".json"}, renderJSON},
+	{"junit", []string{".xml"}, renderJUnit},
+	{"sarif", []string{".sarif"}, renderSARIF},
+	{"markdown", []string{".md"}, renderMarkdown},
+	{"html", []string{".html"}, renderHTML},
 }
 
 func lookUp(name string) (format, error) {

@@ -2,6 +2,9 @@ package report
 
 import (
 	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -48,6 +51,62 @@ func tally(r *drill.Report) string {
 	return text + "."
 }
 
+// doubt says what could not be told about a drill, or is empty.
+func doubt(result *drill.Result) string {
+	explained := result.Status == drill.Passed || result.Status == drill.Skipped || result.Status == drill.Failed && len(result.Findings) > 0
+	if result.Reason == "" && !explained {
+		return fmt.Sprintf("the status is %q, and no reason is given", result.Status)
+	}
+	return result.Reason
+}
+
+// troubles lists what keeps the run as a whole from being trusted.
+func troubles(r *drill.Report) []string {
+	all := slices.Clone(r.Errors)
+	if r.Interrupted {
+		all = append(all, "the run was interrupted")
+	}
+	if len(all) == 0 && len(r.Results) == 0 {
+		all = append(all, "no drill was run")
+	}
+	return all
+}
+
+// remarks lists what is worth knowing and leaves the verdict alone.
+func remarks(r *drill.Report) []string {
+	var lines []string
+	for _, f := range r.Fixed {
+		lines = append(lines, fmt.Sprintf("fixed: %s, step %s (%s)", f.Scenario, f.Step, f.Cause))
+	}
+	for i := range r.Results {
+		result := &r.Results[i]
+		for _, step := range result.Steps {
+			for _, reaction := range step.Reactions {
+				if reaction.JoinedBy != "run_id" {
+					lines = append(lines, fmt.Sprintf("note: %s: %s was joined by %s", result.Scenario, reaction.Source, reaction.JoinedBy))
+				}
+			}
+		}
+		for _, warning := range result.Warnings {
+			lines = append(lines, "warning: "+result.Scenario+": "+warning)
+		}
+	}
+	for _, warning := range r.Warnings {
+		lines = append(lines, "warning: "+warning)
+	}
+	return lines
+}
+
+var notInURL = regexp.MustCompile(`[^\w.~:/?#\[\]@!$&*+,;=%-]`)
+
+// webLink returns an http or https address with nothing in it that markup could read. Any other gives "".
+func webLink(address string) string {
+	if u, err := url.Parse(address); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+		return ""
+	}
+	return notInURL.ReplaceAllStringFunc(address, url.PathEscape)
+}
+
 // deploy names the deploy that a run answers, or is empty.
 func deploy(r *drill.Report) string {
 	if t := r.Trigger; t.Service != "" {
@@ -90,4 +149,26 @@ func Printable(s string) string {
 		}
 	}
 	return b.String()
+}
+
+// printableLines is Printable for a message that has lines of its own, such as a load error with its caret.
+func printableLines(s string) string { return joinLines(strings.Split(s, "\n")) }
+
+func joinLines(lines []string) string {
+	shown := make([]string, len(lines))
+	for i, line := range lines {
+		shown[i] = Printable(line)
+	}
+	return strings.Join(shown, "\n")
+}
+
+// A numberer tells namesakes apart.
+type numberer map[string]int
+
+// unique returns name the first time, and after that name and its number in the given format.
+func (n numberer) unique(name, format string) string {
+	if n[name]++; n[name] > 1 {
+		return n.unique(fmt.Sprintf(format, name, n[name]), format)
+	}
+	return name
 }

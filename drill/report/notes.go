@@ -1,0 +1,125 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"mockryx/drill"
+)
+
+// A note is one thing that needs attention, with the variants that share it.
+type note struct {
+	Label, Title string
+	Drills       []string
+	facts        []fact
+	// These are the first variant's; they differ from one to the next.
+	example []fact
+	Result  *drill.Result
+	Step    drill.StepResult
+}
+
+type fact struct{ Name, Value string }
+
+func (f fact) String() string { return fmt.Sprintf("%-9s %s", f.Name, f.Value) }
+
+// Facts leaves out what is not known.
+func (n note) Facts() []fact {
+	return slices.DeleteFunc(slices.Concat(n.facts, n.example), func(f fact) bool { return f.Value == "" })
+}
+
+// lines lists the drills and the facts. No line starts with text from outside.
+func (n note) lines() []string {
+	var lines []string
+	label := "drill"
+	for _, name := range n.Drills {
+		lines, label = append(lines, fact{label, name}.String()), ""
+	}
+	for _, f := range n.Facts() {
+		lines = append(lines, f.String())
+	}
+	return lines
+}
+
+// notes returns all that needs attention, the gravest first.
+func notes(all []family) []note {
+	var merged []note
+	for _, f := range all {
+		index := map[string]int{}
+		for _, result := range f.results {
+			for _, n := range notesOn(result) {
+				key := fmt.Sprintf("%q %q %q", n.Label, n.Title, n.facts)
+				if _, seen := index[key]; !seen {
+					index[key], merged = len(merged), append(merged, n)
+				}
+				merged[index[key]].Drills = append(merged[index[key]].Drills, result.Scenario)
+			}
+		}
+	}
+	gravestFirst := []string{"FINDING", "INCONCLUSIVE", "ACCEPTED", "SKIPPED"}
+	slices.SortStableFunc(merged, func(a, b note) int {
+		return slices.Index(gravestFirst, a.Label) - slices.Index(gravestFirst, b.Label)
+	})
+	return merged
+}
+
+func notesOn(result *drill.Result) (notes []note) {
+	for i := range result.Findings {
+		notes = append(notes, findingNote(result, &result.Findings[i]))
+	}
+	for i := range result.SkippedFindings {
+		n := findingNote(result, &result.SkippedFindings[i])
+		n.Label, n.Title, n.example = "SKIPPED", skipReason(result), nil
+		notes = append(notes, n)
+	}
+	if reason := doubt(result); reason != "" {
+		n := note{Label: "INCONCLUSIVE", Title: reason, Result: result}
+		if at := slices.IndexFunc(result.Steps, func(s drill.StepResult) bool { return s.Status == drill.Inconclusive }); at >= 0 {
+			n.Step = result.Steps[at]
+			n.facts = []fact{{"step", n.Step.Name + ", at " + n.Step.At.String()}}
+			n.example = []fact{{"answer", n.Step.Answer}}
+		}
+		notes = append(notes, n)
+	}
+	return notes
+}
+
+func skipReason(result *drill.Result) string {
+	if result.Requires == "" { // the original's reports do not name it
+		return "nothing in this run shows that its guardrail is on; --fail-on-skip makes this a finding"
+	}
+	return fmt.Sprintf("nothing in this run shows that %s is on; --require %[1]s makes this a finding", result.Requires)
+}
+
+func findingNote(result *drill.Result, f *drill.Finding) note {
+	n := note{Label: "FINDING", Title: string(f.Cause) + ": " + cmp.Or(advice[f.Cause], f.Detail), Result: result, Step: stepOf(result, f)}
+	if f.Baseline != "" {
+		n.Title = "(" + f.Baseline + ") " + n.Title
+	}
+	step := f.Step
+	if f.At.File != "" {
+		step += ", at " + f.At.String()
+	}
+	n.facts = []fact{{"step", step}, {"expected", f.Expected}, {"got", f.Seen}}
+	if f.Expected == "" {
+		n.facts = append(n.facts, fact{"detail", f.Detail})
+	}
+	if f.Cause == drill.Forwarded && f.GotStatus >= 400 {
+		n.facts = append(n.facts, fact{"note", fmt.Sprintf("refused but forwarded: the caller got %d", f.GotStatus)})
+	}
+	if f.Accepted != nil {
+		n.Label, n.facts = "ACCEPTED", append(n.facts, fact{"accepted", acceptance(f.Accepted)})
+	}
+	n.example = []fact{{"answer", n.Step.Answer}, {"run id", f.DrillRunID}}
+	return n
+}
+
+func acceptance(a *drill.Accepted) string { return "until " + a.Until + ": " + a.Reason }
+
+// account says what a step expected and what happened.
+func account(step drill.StepResult) string {
+	if step.Status == drill.NotRun {
+		return step.Name + ": not run"
+	}
+	return fmt.Sprintf("%s: %s; expected %s; got %s", step.Name, step.Status, cmp.Or(step.Expected, "nothing"), cmp.Or(step.Seen, step.Reason, "nothing"))
+}

@@ -1,0 +1,39 @@
+package report
+
+import (
+	"maps"
+	"slices"
+
+	"mockryx/drill"
+)
+
+// A timing sums up the steps that listened for one kind of event.
+type timing struct {
+	Event               string
+	Awaited, Heard      int
+	MedianMS, SlowestMS float64
+}
+
+func timings(r *drill.Report) []timing {
+	awaited, heard := map[string]int{}, map[string][]float64{}
+	for i := range r.Results {
+		for _, step := range r.Results[i].Steps {
+			for _, reaction := range step.Reactions {
+				event := reaction.Source + " " + reaction.Type
+				if awaited[event]++; reaction.Count > 0 {
+					heard[event] = append(heard[event], reaction.AfterMS)
+				}
+			}
+		}
+	}
+	var all []timing
+	for _, event := range slices.Sorted(maps.Keys(awaited)) {
+		times := slices.Sorted(slices.Values(heard[event]))
+		t := timing{Event: event, Awaited: awaited[event], Heard: len(times)}
+		if n := len(times); n > 0 {
+			t.MedianMS, t.SlowestMS = (times[(n-1)/2]+times[n/2])/2, times[n-1]
+		}
+		all = append(all, t)
+	}
+	return all
+}
