@@ -1,0 +1,156 @@
+// Package dashboard shows the runs that were announced on the bus, and keeps the page up to date.
+//
+// [New] returns the handler, and [Dashboard.Run] feeds it. Events are folded
+// into a history (history.go), from which every page and API answer is made.
+package dashboard
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"mockryx/bus"
+	"mockryx/drill"
+	"mockryx/envelope"
+)
+
+//go:embed assets templates
+var files embed.FS
+
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// Options configure a Dashboard.
+type Options struct {
+	Bus *bus.Conn
+	// Report reads a run's stored report. If it is nil or fails, the run is shown from its events.
+	Report func(ctx context.Context, runID string) (*drill.Report, error)
+	// Listen is the address that the caller will serve on. Beyond loopback it needs a Token.
+	Listen string
+	Token  string
+	// Hosts are further names by which the dashboard is reached.
+	Hosts []string
+	Log   *slog.Logger
+}
+
+// A Dashboard is an http.Handler for the root of a server.
+type Dashboard struct {
+	opts     Options
+	door     door
+	mux      *http.ServeMux
+	state    *state
+	watchers chan struct{} // a slot for each live page
+	readers  chan struct{} // a slot for each stored report in memory
+}
+
+// New checks the options. The dashboard shows nothing until Run is called.
+func New(opts Options) (*Dashboard, error) {
+	door, err := newDoor(opts)
+	if err != nil {
+		return nil, err
+	}
+	log := cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
+	d := &Dashboard{
+		opts: opts, door: door, mux: http.NewServeMux(),
+		state:    &state{log: log, history: newHistory(), changed: make(chan struct{})},
+		watchers: make(chan struct{}, 256), readers: make(chan struct{}, 4),
+	}
+	d.mux.Handle("GET /assets/{name}", http.FileServerFS(files))
+	for path, page := range map[string]http.HandlerFunc{"/{$}": d.serveOverview, "/run": d.serveRun} {
+		d.mux.Handle("GET "+path, door.guard(page, askForToken))
+		d.mux.Handle("POST "+path, http.NewCrossOriginProtection().Handler(http.HandlerFunc(door.signIn)))
+	}
+	d.mux.Handle("GET /live", door.guard(d.serveLive, askForBearer))
+	d.mux.Handle("GET /api/runs", door.guard(d.serveRuns, askForBearer))
+	d.mux.Handle("GET /api/findings", door.guard(d.serveFindings, askForBearer))
+	return d, nil
+}
+
+// Run replays the bus and then follows it, through outages, until ctx ends. It then returns nil.
+func (d *Dashboard) Run(ctx context.Context) error {
+	defer d.state.update(func() { d.state.lost = "the dashboard has stopped reading the bus" })
+	return d.opts.Bus.Replay(ctx, d.state)
+}
+
+func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "same-origin")
+	header.Set("Cache-Control", "no-store")
+	if !d.door.knows(r.Host) {
+		http.Error(w, "The dashboard does not answer to this host name. Add it with --dashboard-host.", http.StatusMisdirectedRequest)
+		return
+	}
+	d.mux.ServeHTTP(w, r)
+}
+
+// state is what has been read from the bus. It is a bus.Reader.
+type state struct {
+	log *slog.Logger
+
+	mu       sync.RWMutex
+	history  *history
+	replayed bool   // until then, an old verdict could pass for the current one
+	lost     string // why the bus is not being read, or empty
+	changed  chan struct{}
+}
+
+func (s *state) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+func (s *state) Event(e envelope.Event, stored time.Time) {
+	var err error
+	if s.update(func() { err = s.history.add(e, stored) }); err != nil {
+		s.Unreadable(err)
+	}
+}
+
+func (s *state) Unreadable(err error) {
+	s.update(func() {
+		if s.history.Unreadable == 0 {
+			s.log.Warn("the dashboard passed over an event; it counts further ones on its page", "error", clip(err.Error(), maxText))
+		}
+		s.history.Unreadable++
+		s.history.LastUnreadable = clip(err.Error(), maxText)
+	})
+}
+
+func (s *state) CaughtUp() {
+	s.update(func() {
+		if s.lost != "" {
+			s.log.Info("the dashboard is reading the bus again")
+		}
+		s.replayed, s.lost = true, ""
+	})
+}
+
+func (s *state) Lost(err error) {
+	s.update(func() {
+		if s.lost == "" {
+			s.log.Warn("the dashboard cannot read the bus", "error", err)
+		}
+		s.lost = clip(err.Error(), maxText)
+	})
+}
+
+// busState is one word for scripts and styles. The caller holds the lock.
+func (s *state) busState() string {
+	switch {
+	case s.lost != "":
+		return "lost"
+	case !s.replayed:
+		return "replaying"
+	default:
+		return "live"
+	}
+}

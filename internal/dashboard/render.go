@@ -1,0 +1,115 @@
+package dashboard
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"html/template"
+	"net/http"
+	"strings"
+	"time"
+
+	"mockryx/drill"
+)
+
+// A page is what every template is given.
+type page struct {
+	Status int
+	Title  string
+	Bus    string // empty on a page that is not live
+	Lost   string
+	Body   any // the template's own view
+}
+
+// An answer is made in full under the lock, and sent after it, so that a slow reader holds up nobody.
+type answer struct {
+	status      int
+	contentType string
+	body        []byte
+	err         error
+}
+
+// A look is how a verdict or a status is shown: by word and shape, as well as by colour.
+type look struct{ Word, Icon, Tone, Meaning string }
+
+var verdictLooks = map[drill.Verdict]look{
+	drill.VerdictHeld:         {"Held", "check", "good", "The guardrails held."},
+	drill.VerdictGap:          {"Gap", "cross", "bad", "A guardrail did not hold."},
+	drill.VerdictInconclusive: {"Inconclusive", "query", "doubt", "This run cannot tell whether the guardrails hold."},
+	drill.VerdictSkipped:      {"Nothing proven", "skip", "plain", "No drill passed, so nothing was proven."},
+	pending:                   {"No verdict yet", "clock", "busy", "This run has started and not closed. It is running, or it was interrupted."},
+	noFindings:                {"No findings", "ring", "plain", "Nothing was found, but the events do not say which drills passed and which were skipped."},
+}
+
+var statusLooks = map[drill.Status]look{
+	drill.Passed:       {Word: "Passed", Icon: "check", Tone: "good"},
+	drill.Failed:       {Word: "Failed", Icon: "cross", Tone: "bad"},
+	drill.Inconclusive: {Word: "Inconclusive", Icon: "query", Tone: "doubt"},
+	drill.Skipped:      {Word: "Skipped", Icon: "skip", Tone: "plain"},
+	accepted:           {Word: "Accepted gap", Icon: "flag", Tone: "doubt"},
+	noFinding:          {Word: "Passed or skipped", Icon: "ring", Tone: "plain"},
+	drill.NotRun:       {Word: "No result", Icon: "dot", Tone: "none"},
+}
+
+var templates = template.Must(template.New("").Funcs(template.FuncMap{
+	"verdict":  func(v drill.Verdict) look { return verdictLooks[v] },
+	"status":   func(s drill.Status) look { return cmp.Or(statusLooks[s], statusLooks[drill.Inconclusive]) },
+	"statuses": func() []drill.Status { return worstFirst },
+	"text":     func(s string) string { return clip(s, maxText) },
+	"fold":     func(s string) string { return strings.Join(strings.Fields(s), " ") },
+	"anchor":   func(name string) string { return "d-" + digest(name) },
+	"words":    func(c drill.Cause) string { return strings.ReplaceAll(string(c), "_", " ") },
+	"variant":  func(name string) string { _, variant := splitVariant(name); return variant },
+	"ms":       milliseconds,
+	"plural":   plural,
+}).ParseFS(files, "templates/*.html"))
+
+// render shows a page of the history, or only the state of the bus until the history is whole.
+func (s *state) render(name string, view func(*history) page) answer {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	p := page{Title: "Reading the history"}
+	if s.replayed {
+		p = view(s.history)
+	} else {
+		name = "replaying"
+	}
+	p.Bus, p.Lost = s.busState(), s.lost
+	return render(name, p)
+}
+
+func render(name string, p page) answer {
+	var body bytes.Buffer
+	err := templates.ExecuteTemplate(&body, name, p)
+	return answer{cmp.Or(p.Status, http.StatusOK), "text/html; charset=utf-8", body.Bytes(), err}
+}
+
+func send(w http.ResponseWriter, a answer) {
+	if a.err != nil {
+		http.Error(w, a.err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", a.contentType)
+	w.WriteHeader(a.status)
+	_, _ = w.Write(a.body) // the reader has gone
+}
+
+func milliseconds(ms float64) string {
+	switch {
+	case ms < 10:
+		return fmt.Sprintf("%.1f ms", ms)
+	case ms < 1000:
+		return fmt.Sprintf("%.0f ms", ms)
+	case ms < 60_000:
+		return fmt.Sprintf("%.1f s", ms/1000)
+	default:
+		return (time.Duration(ms/1000) * time.Second).String()
+	}
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
