@@ -36,11 +36,12 @@ type history struct {
 	// forgotten keeps a repeat of an old run from passing for a new one.
 	forgotten recentSet
 	serial    int
+	budget    int
 	unweighed int
 }
 
 func newHistory() *history {
-	return &history{services: map[string]*service{}, unplaced: &service{}, runs: map[string]*run{}}
+	return &history{services: map[string]*service{}, unplaced: &service{}, runs: map[string]*run{}, budget: maxSize}
 }
 
 // run returns the run with that id, which starts out unplaced.
@@ -100,8 +101,9 @@ func (h *history) dropService() {
 }
 
 // grew weighs the history now and then, and has the heaviest service make room.
+// That ends, since the budget holds the bare verdicts of all services many times over.
 func (h *history) grew(by int) {
-	if h.unweighed += by + runSize; h.unweighed < maxSize/64 {
+	if h.unweighed += by + runSize; h.unweighed < h.budget/64 {
 		return
 	}
 	h.unweighed = 0
@@ -111,7 +113,7 @@ func (h *history) grew(by int) {
 		sizes[s] = s.size()
 		total += sizes[s]
 	}
-	for total > maxSize {
+	for total > h.budget {
 		s := slices.MaxFunc(all, func(a, b *service) int { return cmp.Compare(sizes[a], sizes[b]) })
 		h.shed(s)
 		now := s.size()

@@ -1,0 +1,208 @@
+package dashboard
+
+import (
+	"fmt"
+	"net/http"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"mockryx/drill"
+	"mockryx/drill/report"
+	"mockryx/envelope"
+)
+
+func TestVerdictsAndOpenFindings(t *testing.T) {
+	v := func(version string, drills ...string) *drill.Report { return deploy("api", version, drills...) }
+	held, gap := v("v1", "dlp"), v("v2", "dlp:failed")
+	fix := v("v3", "dlp")
+	byHand := v("v9", "dlp")
+	byHand.Trigger = drill.Trigger{Kind: "run"}
+	ahead := v("v1", "dlp")
+	ahead.GeneratedAt = time.Now().Add(time.Hour)
+	behind := v("v2", "dlp:failed")
+	behind.GeneratedAt = time.Now().Add(-time.Minute)
+	old := v("v0", "dlp")
+	old.GeneratedAt = time.Now().Add(-time.Hour)
+	lying := v("v1", "dlp:failed")
+	closesHeld := rawEvent("sim_run", lying.RunID, `{"phase":"end","verdict":"held"}`)
+	closesOddly := rawEvent("sim_run", held.RunID, `{"phase":"end","verdict":"splendid"}`)
+
+	tests := []struct {
+		name          string
+		events        []envelope.Event
+		current, open string
+	}{
+		{"held", whole(held), "v1 held", ""},
+		{"a gap", whole(held, gap), "v2 gap", "dlp v2..v2"},
+		{"only skips", whole(v("v1", "dlp:skipped_not_configured")), "v1 skipped", ""},
+		{"started after one that held", append(whole(held), opening(gap)...), "v2 pending", ""},
+		{"passed but not closed", append(whole(gap), whole(fix)[:2]...), "v3 pending", "dlp v2..v2"},
+		{"found but not closed", whole(gap)[:2], "v2 pending", "dlp v2..v2"},
+		{"found again", whole(gap, v("v3", "dlp:failed")), "v3 gap", "dlp v2..v3"},
+		{"then inconclusive", whole(gap, v("v3", "dlp:inconclusive")), "v3 inconclusive", "dlp v2..v2"},
+		{"then skipped", whole(gap, v("v3", "dlp:skipped_not_configured", "budget")), "v3 held", "dlp v2..v2"},
+		{"then left out", whole(gap, v("v3", "budget")), "v3 held", "dlp v2..v2"},
+		{"then accepted", whole(gap, v("v3", "dlp:accepted", "budget")), "v3 held", "dlp v2..v3"},
+		{"then passed", whole(gap, fix), "v3 held", ""},
+		{"then passed for another service", whole(gap, deploy("web", "v3", "dlp")), "v2 gap", "dlp v2..v2"},
+		{"then passed by hand", whole(gap, byHand), "v2 gap", "dlp v2..v2"},
+		{"fixed and broken again", whole(gap, fix, v("v4", "dlp:failed")), "v4 gap", "dlp v4..v4"},
+		{"an old pass is repeated", whole(held, gap, held), "v2 gap", "dlp v2..v2"},
+		{"an old gap is repeated", whole(gap, fix, gap), "v3 held", ""},
+		{"an earlier pass closes late", slices.Concat(opening(held), whole(gap), report.Closing(held)), "v2 gap", "dlp v2..v2"},
+		{"an earlier gap closes late", slices.Concat(opening(gap), whole(fix), report.Closing(gap)), "v3 held", ""},
+		{"its start has expired", report.Closing(gap), "v2 gap", "dlp v2..v2"},
+		{"a clock runs ahead", whole(ahead, gap), "v2 gap", "dlp v2..v2"},
+		{"a clock lags", whole(held, behind), "v2 gap", "dlp v2..v2"},
+		{"an old log is bridged", whole(gap, old), "v2 gap", "dlp v2..v2"},
+		{"held in spite of a finding", append(whole(lying)[:2], closesHeld), "v1 gap", "dlp v1..v1"},
+		{"an unknown verdict", append(opening(held), closesOddly), "v1 inconclusive", ""},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			b := fed(t, tt.events...)
+			same(t, "current", b.current("api"), tt.current)
+			same(t, "open", b.open(), tt.open)
+
+			before := b.get("/").body + b.get("/api/runs").body
+			b.feed(tt.events...)
+			same(t, "unchanged by duplicates", b.get("/").body+b.get("/api/runs").body == before, true)
+		})
+	}
+}
+
+func TestEventsOfTheOriginalMockryx(t *testing.T) {
+	events := func(id string, findings int) []envelope.Event {
+		all := []envelope.Event{rawEvent("sim_run", id, `{"phase":"start","scenario_count":1,"finding_count":0,"gateway":"http://gw"}`)}
+		if findings > 0 {
+			all = append(all, rawEvent("sim_finding", id, `{"scenario":"dlp","step":"leak","expect_header":null,"detail":"wanted 403"}`))
+		}
+		return append(all,
+			rawEvent("blast_radius_measured", id, `{"scenario":"dlp","calls":1,"budget_burned_usd":0}`),
+			rawEvent("sim_run", id, fmt.Sprintf(`{"phase":"end","scenario_count":1,"finding_count":%d,"gateway":"http://gw"}`, findings)))
+	}
+	b := fed(t, events("one", 1)...)
+	same(t, "with a finding", b.current(""), " gap")
+	b.shows("/run?id=one", http.StatusOK, "wanted 403", "http://gw")
+
+	// It may have been skipped, which is how a broken guardrail can look.
+	b.feed(events("two", 0)...)
+	same(t, "without", b.current(""), " no_findings")
+	b.shows("/", http.StatusOK, "1 open finding", "!Held")
+}
+
+func TestGridPutsRegressionsOnTop(t *testing.T) {
+	const chat, messages = "secret[api=chat,place=user]", "secret[api=messages,place=user]"
+	b := fed(t, whole(
+		deploy("api", "v1", "a-fine", "b-never:failed", "c-older", "d-unclear", "e-vanished", "f-mended:failed", chat, messages),
+		deploy("api", "v2", "a-fine", "b-never:failed", "c-older:failed", "d-unclear", "e-vanished", "f-mended", chat+":inconclusive", messages),
+		deploy("api", "v3", "a-fine", "b-never:failed", "c-older:inconclusive", "d-unclear:inconclusive", "e-vanished:skipped_not_configured", "f-mended", chat+":failed", messages),
+	)...)
+	b.feed(opening(deploy("api", "v4"))...)
+	g := newOverview(b.state.history, "").Grid
+	var rows []string
+	for _, r := range g.Rows {
+		if rows = append(rows, r.Name); r.Regressed != nil {
+			rows[len(rows)-1] += " in " + r.Regressed.Label()
+		}
+	}
+	same(t, "rows", strings.Join(rows, ", "), "secret in v3, e-vanished in v3, c-older in v2, b-never, d-unclear, a-fine, f-mended")
+	var cells []string
+	for _, c := range g.Rows[0].Cells {
+		cells = append(cells, fmt.Sprintf("%s %d/%d", c.Status, c.Count, c.Of))
+	}
+	same(t, "the family", strings.Join(cells, ", "), "not_run 2/2, failed 1/2, inconclusive 1/2, passed 2/2")
+	same(t, "its first variant", g.Rows[0].Variants[0].Name, "api=chat, place=user")
+}
+
+func TestMalformedEventsAreCounted(t *testing.T) {
+	b := fed(t, opening(deploy("api", "v1"))...)
+	id := fetch[runItem](b, "/api/runs").Items[0].RunID
+	bad := []envelope.Event{
+		rawEvent("sim_run", "", `{"phase":"start"}`),
+		rawEvent("sim_run", strings.Repeat("x", maxName+1), `{"phase":"start"}`),
+		rawEvent("sim_run", id, `{"phase":"end","verdict":"held","finding_count":"many"}`),
+		rawEvent("sim_run", id, `{"phase":"done","verdict":"held"}`),
+	}
+	for _, kind := range []string{"sim_run", "sim_finding", "blast_radius_measured"} {
+		for _, data := range []string{``, `null`, `[]`, `{}`, `{"scenario":7}`} {
+			bad = append(bad, rawEvent(kind, id, data))
+		}
+	}
+	b.feed(bad...)
+	b.feed(rawEvent("a_later_invention", id, `[]`))
+	same(t, "current", b.current("api"), "v1 pending")
+	same(t, "complete", fetch[runItem](b, "/api/runs").Complete, false)
+	b.shows("/", http.StatusOK, fmt.Sprint(len(bad), " events could not be read"))
+
+	b.feed(rawEvent("sim_run", "odd", `{"phase":"end","duration_ms":1e308,"scenario_count":-5,"finding_count":-5}`))
+	b.shows("/run?id=odd", http.StatusOK, "No findings")
+	same(t, "runs", fetch[runItem](b, "/api/runs").Total, 2)
+}
+
+func TestABusyServiceEvictsOnlyItsOwnRuns(t *testing.T) {
+	first := deploy("busy", "v0", "dlp", "budget:failed")
+	b := fed(t, whole(deploy("quiet", "v1", "dlp:failed"), first)...)
+	for i := range 2 * maxRuns {
+		b.feed(whole(deploy("busy", fmt.Sprint("v", i+1), "dlp:inconclusive"))...)
+	}
+	b.feed(whole(first)...)
+	for i := range 2 * maxServices {
+		b.feed(rawEvent("sim_run", fmt.Sprint("by-hand-", i), fmt.Sprintf(`{"phase":"start","gateway":"http://127.0.0.1:%d"}`, i)))
+		b.feed(rawEvent("sim_finding", fmt.Sprint("stray-", i), `{"scenario":"dlp"}`))
+	}
+	same(t, "quiet", b.current("quiet"), "v1 gap")
+	same(t, "busy", b.current("busy"), fmt.Sprint("v", 2*maxRuns, " inconclusive"))
+	same(t, "open", b.open(), "budget v0..v0, dlp v1..v1")
+	same(t, "runs in memory", len(b.state.history.runs), maxServices-1+2*maxRuns)
+	b.shows("/", http.StatusOK, "502 quiet services had to be dropped")
+}
+
+func TestAHugeRunKeepsItsVerdict(t *testing.T) {
+	var drills []string
+	for i := range maxDrills + 1 {
+		drills = append(drills, fmt.Sprint("drill-", i, ":failed"))
+	}
+	r := deploy("api", "v1", drills...)
+	b := fed(t, whole(r)...)
+	kept := b.state.history.runs[r.RunID]
+	same(t, "kept", [3]int{len(kept.statuses), len(kept.found), len(kept.service.open)}, [3]int{maxDrills, maxFindings, maxFindings})
+	same(t, "complete", fetch[findingItem](b, "/api/findings").Complete, false)
+	b.shows("/", http.StatusOK, "over 1000 open findings", "4000 more drills did not fit", "900 more are listed")
+	b.shows("/run?id="+r.RunID, http.StatusOK, "5001 findings", "too large to keep in full")
+}
+
+func TestMemoryIsBounded(t *testing.T) {
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	b := fed(t, whole(deploy("quiet", "v1", "dlp:failed"))...)
+	h, before := b.state.history, heap()
+	h.budget = 1 << 20
+	long := strings.Repeat("x", 2*maxText)
+	for i := range 40 {
+		r := deploy(fmt.Sprint("flood-", i%20), long)
+		b.feed(opening(r)...)
+		for j := range 100 {
+			b.feed(rawEvent("sim_finding", r.RunID, fmt.Sprintf(`{"scenario":"%s%d-%d","detail":%q}`, long[:maxName], i, j, long)))
+		}
+	}
+	if grown := heap() - before; grown > 2*h.budget {
+		t.Errorf("the heap grew by %d bytes on a budget of %d", grown, h.budget)
+	}
+	same(t, "services", len(h.services), 21)
+	same(t, "quiet", b.current("quiet"), "v1 gap")
+	same(t, "its findings", fetch[findingItem](b, "/api/findings?service=quiet").Total, 1)
+}
+
+func TestLongNamesStayApart(t *testing.T) {
+	long := strings.Repeat("é", maxName)
+	b := fed(t, whole(deploy("api", "v1", long+"a:failed"), deploy("api", "v2", long+"b"))...)
+	same(t, "open findings", fetch[findingItem](b, "/api/findings").Total, 1)
+}
