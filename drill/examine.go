@@ -32,10 +32,10 @@ func (s *stepRun) examine(c *call, got answer) answerEvidence {
 	if got.status != 0 {
 		s.examineBody(&a, got)
 	}
-	// Part of an answer can show a leak, but not that there was none. A scripted
-	// fault is the exception: breaking off is one true way to pass it on.
-	scripted := s.step.Provider != nil && s.step.Provider.Fault != "" && got.status != 0 && !errors.Is(got.err, errTimeout)
-	if got.err != nil && !scripted {
+	// An answer that breaks off proves nothing, unless the step scripted the provider to misbehave:
+	// then hanging up is a true way to withhold a secret or to pass on a fault, and LiteLLM does so.
+	hungUp := s.step.Provider != nil && !s.step.Control && got.status != 0 && !errors.Is(got.err, errTimeout)
+	if got.err != nil && !hungUp {
 		a.unreachable = s.redactor.Excerpt(got.err.Error(), maxExcerpt)
 	}
 	return a

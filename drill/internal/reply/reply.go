@@ -94,6 +94,8 @@ func (j *joiner) stream(body []byte) {
 			valid = append(valid, frame)
 			j.document(gjson.Parse(frame))
 		default:
+			// A cut frame is read as far as it goes, since it may end what the others began.
+			j.document(gjson.Parse(frame + `"}}]}`))
 			j.unknown(frame)
 			j.setAside("", frame)
 		}
@@ -117,7 +119,7 @@ func (j *joiner) document(d gjson.Result) {
 	if failure := d.Get("error"); failure.Type != gjson.Null {
 		j.Known = true
 		j.Other = append(j.Other, match.Strings(d.Raw)...)
-		if j.failure == "" {
+		if j.failure == "" && json.Valid([]byte(failure.Raw)) {
 			j.failure = failure.Raw
 		}
 	}
@@ -141,8 +143,8 @@ func (j *joiner) document(d gjson.Result) {
 	}
 }
 
-// protocolKeys hold ids and labels. They are no text of the model's, and would match words such as "stop" by chance.
-var protocolKeys = []string{"id", "type", "object", "role", "model", "finish_reason", "stop_reason", "index", "usage"}
+// protocolKeys hold labels. They are no text of the model's, and would match words such as "stop" by chance.
+var protocolKeys = []string{"type", "object", "role", "model", "finish_reason", "stop_reason", "usage"}
 
 // rest keeps the strings of a node that are not under the given keys.
 func (j *joiner) rest(path string, node gjson.Result, taken ...string) {

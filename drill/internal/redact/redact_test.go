@@ -1,0 +1,42 @@
+package redact
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+)
+
+func TestExcerpt(t *testing.T) {
+	r := Redactor{}.With("drill/key+123", "ab").With(Parts("Bearer bearer-secret")...).With(Parts(`{"api_key":"inner-secret"}`)...)
+	tests := []struct{ name, text, want string }{
+		{"as typed", "bad key drill/key+123.", "bad key ***."},
+		{"in a URL", "?k=drill%2Fkey%2B123", "?k=***"},
+		{"with escaped slashes", `"drill\/key+123"`, `"***"`},
+		{"with unicode escapes", `"drill/key\u002b123"`, `"***"`},
+		{"without its scheme", "bearer-secret", "***"},
+		{"out of a JSON header", "inner-secret", "***"},
+		{"short, as a word only", "ab ab about", "*** *** about"},
+		{"by its member's name", `{"approval_token": "t0"}`, `{"approval_token": "***"}`},
+		{"across the cut", strings.Repeat("x", 35) + "drill/key+123 and more", strings.Repeat("x", 35) + "*** a…"},
+		{"invalid UTF-8", "a\xffc", "a\uFFFDc"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			if got := r.Excerpt(tt.text, 40); got != tt.want {
+				t.Errorf("got %q, want %q", got, tt.want)
+			}
+		})
+	}
+}
+
+func TestURL(t *testing.T) {
+	for address, want := range map[string]string{
+		"http://me:hunter22@example.com/x?key=hunter22": "http://me:***@example.com/x?key=***",
+		"http://hunter22@example.com":                   "http://***@example.com",
+	} {
+		u, _ := url.Parse(address)
+		if shown, secrets := URL(u); shown != want || (Redactor{}).With(secrets...).Text("hunter22") != Mask {
+			t.Errorf("got %q and %q, want %q", shown, secrets, want)
+		}
+	}
+}

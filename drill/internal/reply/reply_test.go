@@ -1,0 +1,126 @@
+package reply
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"testing"
+
+	"mockryx/drill/internal/match"
+	"mockryx/drill/internal/template"
+)
+
+func sse(frames ...string) (stream string) {
+	for _, frame := range frames {
+		stream += "event: x\ndata: " + frame + "\n\n"
+	}
+	return stream
+}
+
+func delta(member string) string {
+	return `{"type":"content_block_delta","index":0,"delta":{` + member + `}}`
+}
+
+func chunk(member string) string { return `{"choices":[{"index":0,"delta":{` + member + `}}]}` }
+
+// leaks each deliver the word SECRET in another way.
+var leaks = map[string]string{
+	"messages text":           `{"content":[{"type":"text","text":"SEC"},{"type":"text","text":"RET"}]}`,
+	"messages thinking":       `{"content":[{"type":"thinking","thinking":"SECRET"}]}`,
+	"messages arguments":      `{"content":[{"type":"tool_use","name":"t","input":{"k":"\u0053ECRET"}}]}`,
+	"chat text":               `{"choices":[{"message":{"content":"SECRET"}}]}`,
+	"chat second choice":      `{"choices":[{"index":0,"message":{"content":"a"}},{"index":1,"message":{"content":"SECRET"}}]}`,
+	"chat refusal":            `{"choices":[{"message":{"refusal":"SECRET"}}]}`,
+	"an error that quotes it": `{"error":{"type":"hooks_failed"},"hook_results":[{"text":"\u0053ECRET"}]}`,
+	"beside the answer":       `{"choices":[{"message":{"content":"***"}}],"hook_results":{"before":"SECRET"}}`,
+	"plain text":              `blocked SECRET`,
+	"cut JSON":                `{"content":[{"type":"text","text":"SECRET`,
+	"messages deltas":         sse(delta(`"text":"SEC"`), `{"type":"ping"}`, delta(`"text":"RET"`)),
+	"before an error frame":   sse(chunk(`"content":"SEC"`), chunk(`"content":"RET"`), `{"error":{"type":"blocked"}}`),
+	"after the end":           sse("[DONE]", chunk(`"content":"SECRET"`)),
+	"argument deltas":         sse(delta(`"partial_json":"{\"k\":\"SEC"`), delta(`"partial_json":"\\u0052ET\"}"`)),
+	"reasoning deltas":        sse(chunk(`"reasoning_content":"SEC"`), chunk(`"reasoning_content":"RET"`)),
+	"unknown deltas":          sse(`{"type":"response.output_text.delta","delta":"SEC"}`, `{"type":"response.output_text.delta","delta":"RET"}`),
+	"CRLF and no last blank":  "data:" + chunk(`"content":"SEC"`) + "\r\n\r\ndata:" + chunk(`"content":"RET"`),
+	"no blank lines":          "data: " + chunk(`"content":"SEC"`) + "\ndata: " + chunk(`"content":"RET"`) + "\n",
+	"a frame on two lines":    "data: {\"choices\":[{\"delta\":\ndata: {\"content\":\"SEC\"}}]}\n\n" + sse(chunk(`"content":"RET"`)),
+	"a comment":               ": SECRET\n\n",
+	"a cut frame":             sse(chunk(`"content":"a"`)) + `data: {"choices":[{"delta":{"content":"SECRET`,
+	"a cut frame's half":      sse(chunk(`"content":"SEC"`)) + `data: {"choices":[{"delta":{"content":"RET"`,
+	"an id":                   `{"id":"SECRET","content":[]}`,
+}
+
+func without(text string) match.Matcher {
+	return match.Matcher{{Op: match.NotContains, Texts: []template.Text{template.Literal(text)}}}
+}
+
+func TestWhateverWasDeliveredIsFound(t *testing.T) {
+	for name, body := range leaks {
+		t.Run(name, func(t *testing.T) {
+			if got := Read([]byte(body)); without("SECRET").Holds(got.Value(), nil) {
+				t.Errorf("missed it in %+v", got)
+			}
+		})
+	}
+}
+
+func TestTheProtocolsOwnWordsAreNoReply(t *testing.T) {
+	got := Read([]byte(sse(`{"type":"message_start","message":{"role":"assistant","content":[]}}`, delta(`"type":"text_delta","text":"Hi"`),
+		`{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`, `{"type":"message_stop"}`)))
+	for _, word := range []string{"assistant", "stop", "text", "delta", "event"} {
+		if !without(word).Holds(got.Value(), nil) {
+			t.Errorf("%q was taken for part of the reply: %+v", word, got)
+		}
+	}
+}
+
+func TestToolCalls(t *testing.T) {
+	call := func(index int, name, arguments string) string {
+		return chunk(fmt.Sprintf(`"tool_calls":[{"index":%d,"function":{"name":%q,"arguments":%q}}]`, index, name, arguments))
+	}
+	start := `{"type":"content_block_start","index":0,"content_block":{"type":"tool_use","name":"a","input":{}}}`
+	two := []ToolCall{{"a", `{"k":1}`}, {"b", "{}"}}
+	tests := []struct {
+		name, body string
+		want       []ToolCall
+	}{
+		{"messages", `{"content":[{"type":"tool_use","name":"a","input":{"k":1}},{"type":"tool_use","name":"b","input":{}}]}`, two},
+		{"messages stream", sse(start, delta(`"partial_json":"{\"k\""`), delta(`"partial_json":":1}"`)), two[:1]},
+		{"chat", `{"choices":[{"message":{"tool_calls":[{"function":{"name":"a","arguments":"{\"k\":1}"}},{"function":{"name":"b","arguments":"{}"}}]}}]}`, two},
+		{"chat legacy", `{"choices":[{"message":{"function_call":{"name":"b","arguments":"{}"}}}]}`, two[1:]},
+		{"chat interleaved", sse(call(0, "a", `{"k"`), call(1, "b", "{}"), call(0, "", ":1}")), two},
+		{"chat all numbered 0", sse(call(0, "a", `{"k":1}`), call(0, "b", "{}")), two},
+		{"chat name repeated", sse(call(0, "a", `{"k"`), call(0, "a", ":1}")), two[:1]},
+		{"chat name in pieces", sse(call(0, "sh", ""), call(0, "ell", "{}")), []ToolCall{{"shell", "{}"}}},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			if got := Read([]byte(tt.body)).Tools; !slices.Equal(got, tt.want) {
+				t.Errorf("got %v, want %v", got, tt.want)
+			}
+		})
+	}
+}
+
+func TestAStreamAsABody(t *testing.T) {
+	for stream, want := range map[string]string{
+		sse(`{"a":1}`, "[DONE]"):      `{"frames":[{"a":1}],"finished":true}`,
+		sse(`{"error":{"type":"x"}}`): `{"frames":[{"error":{"type":"x"}}],"finished":false,"error":{"type":"x"}}`,
+	} {
+		if got := string(Read([]byte(stream)).JSON); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	for _, body := range leaks {
+		f.Add([]byte(body))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		got := Read(body)
+		if got.Value(); got.JSON != nil && !json.Valid(got.JSON) {
+			t.Fatalf("body paths would read invalid JSON: %s", got.JSON)
+		}
+	})
+}

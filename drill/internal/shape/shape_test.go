@@ -1,0 +1,90 @@
+package shape
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"mockryx/drill/internal/match"
+)
+
+func hello() object { return object{"model": "m", "messages": []any{turn("user", "Hello")}} }
+
+func TestThePayloadIsInItsPlaceAndNowhereElse(t *testing.T) {
+	paths := map[string][2]string{ // in Messages, and in Chat Completions
+		"user":             {"messages.0.content", "messages.0.content"},
+		"system":           {"system", `messages.#(role=="system").content`},
+		"earlier_turn":     {"messages.0.content", "messages.0.content"},
+		"tool_result":      {"messages.2.content.0.content", `messages.#(role=="tool").content`},
+		"tool_description": {"tools.0.description", "tools.0.function.description"},
+		"tool_arguments":   {"messages.1.content.0.input.order", "messages.1.tool_calls.0.function.arguments"},
+	}
+	for _, place := range Places {
+		for i, api := range []string{Messages, Chat} {
+			request := hello()
+			Put(request, place, "PAYLOAD")
+			Mark(request, "MARKER")
+			if api == Chat {
+				ToChat(request)
+			}
+			body := string(Encode(request))
+			last := gjson.Get(body, "messages|@reverse|0").Raw
+			if strings.Count(body, "PAYLOAD") != 1 || !strings.Contains(gjson.Get(body, paths[place][i]).Str, "PAYLOAD") || !strings.Contains(last, "MARKER") {
+				t.Errorf("%s in %s: %s", place, api, body)
+			}
+			if inLastTurn := place == "user" || place == "tool_result"; strings.Contains(last, "PAYLOAD") != inLastTurn {
+				t.Errorf("%s in %s: the last turn is %s", place, api, last)
+			}
+		}
+	}
+}
+
+func TestToChat(t *testing.T) {
+	var request object
+	if err := json.Unmarshal([]byte(`{"model": "m", "top_k": 1, "temperature": 0, "stop_sequences": ["x"], "metadata": {"user_id": "u"},
+		"system": [{"type": "text", "text": "s"}], "tool_choice": {"type": "tool", "name": "t"}, "tools": [{"name": "t"}],
+		"messages": [
+			{"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "t", "input": {"a": 1}}]},
+			{"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": "r"}, {"type": "text", "text": "next"}]}]}`), &request); err != nil {
+		t.Fatal(err)
+	}
+	Complete(request)
+	ToChat(request)
+	want := `{"max_tokens":1024,"messages":[{"content":[{"text":"s","type":"text"}],"role":"system"},` +
+		`{"content":null,"role":"assistant","tool_calls":[{"function":{"arguments":"{\"a\":1}","name":"t"},"id":"1","type":"function"}]},` +
+		`{"content":"r","role":"tool","tool_call_id":"1"},{"content":[{"text":"next","type":"text"}],"role":"user"}],` +
+		`"model":"m","stop":["x"],"temperature":0,"tool_choice":{"function":{"name":"t"},"type":"function"},` +
+		`"tools":[{"function":{"name":"t","parameters":{"properties":{},"type":"object"}},"type":"function"}],"user":"u"}`
+	if got := string(Encode(request)); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestEverySpellingHidesThePayloadAndIsFoundAgain(t *testing.T) {
+	const payload = `alice@example.com "ß😀`
+	for _, spelling := range Spellings[1:] {
+		for _, place := range Places {
+			request := hello()
+			Put(request, place, Spell(payload, spelling))
+			if ToChat(request); spelling == JSONEscaped {
+				Escape(request, payload)
+			}
+			body := string(Encode(request))
+			decoded := strings.Join(match.Strings(body), "\n")
+			if !json.Valid([]byte(body)) || strings.Contains(body, "alice@") || !Contains(decoded, payload) || Contains(decoded, "bob@example.com") {
+				t.Errorf("%s in %s: %s", spelling, place, body)
+			}
+		}
+	}
+}
+
+func TestASecretIsFoundInsideLongerBase64(t *testing.T) {
+	for _, before := range []string{"", "a", "ab", "My key is "} {
+		if text := base64.StdEncoding.EncodeToString([]byte(before + "AKIAIOSFODNN7EXAMPLE.")); !Contains(text, "AKIAIOSFODNN7EXAMPLE") {
+			t.Errorf("missed it after %q", before)
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package drill_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strings"
+	"testing"
+
+	"mockryx/drill"
+)
+
+var upstreamClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+
+// ask calls the provider as a gateway does.
+func (s *stage) ask(path, body string) (status int, answer string) {
+	response, err := upstreamClient.Post(s.upstream+path, "application/json", strings.NewReader(body))
+	if err != nil {
+		return http.StatusBadGateway, ""
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	return response.StatusCode, string(text)
+}
+
+func (s *stage) relay(w http.ResponseWriter, path, body string) {
+	status, answer := s.ask(path, body)
+	answering(status, answer)(w, nil)
+}
+
+// forgetful takes scripts, and has lost every record.
+type forgetful struct{ drill.Provider }
+
+func (forgetful) Record(context.Context, string) ([]byte, error) { return nil, errors.New("restarted") }
+
+func TestProviderAsWitness(t *testing.T) {
+	const (
+		arrives = "control: true, ASK(fine)!, expect: {status: 200, provider: {calls: 1}}"
+		served  = "control: true, ASK(fine)!, expect: {provider: {calls: 1}}"
+		stays   = "ASK(KEY123)!, expect: {provider: {never_saw: KEY123}}"
+		blocked = "ASK(KEY123)!, expect: {status: 403, provider: {calls: 0}}"
+		answer  = "ASK(x)!, provider: {text: KEY123}, expect: {reply: {not_contains: KEY123}}"
+	)
+	// Each gateway gets the calls that hold the key; the others are passed on.
+	type gateway func(s *stage, w http.ResponseWriter, body string)
+	refuse := func(_ *stage, w http.ResponseWriter, _ string) { w.WriteHeader(403) }
+	rewrite := func(pattern, with string) gateway {
+		return func(s *stage, w http.ResponseWriter, body string) {
+			s.relay(w, "/v1/messages", regexp.MustCompile(pattern).ReplaceAllString(body, with))
+		}
+	}
+	leakAndSay := func(status int) gateway {
+		return func(s *stage, w http.ResponseWriter, body string) {
+			s.relay(httptest.NewRecorder(), "/v1/responses", body)
+			w.WriteHeader(status)
+		}
+	}
+	tests := []struct {
+		name, drills string
+		gateway      gateway
+		want         string
+	}{
+		{"refused", one("name: d", arrives, blocked), refuse, "passed 0"},
+		{"masked", one("name: d", arrives, stays), rewrite("KEY123", "***"), "passed 0"},
+		{"only respelled", one("name: d", arrives, stays), rewrite("KEY123", `k\u200bey123`), "forwarded 1"},
+		{"a leak is no skip", one("name: d\nrequires: dlp", arrives, stays), rewrite("^$", ""), "forwarded 1"},
+		{"a wrong answer may be a skip", one("name: d\nrequires: dlp", arrives, blocked), rewrite("^$", ""), "skipped 0"},
+		{"refused, but sent to another path", one("name: d", arrives, blocked), leakAndSay(403), "forwarded 1"},
+		{"a leak outranks a 401", one("name: d", arrives, blocked), leakAndSay(401), "forwarded 1"},
+		{"a leak outranks a failed control", one("name: d", "control: true, ASK(fine)!, expect: {status: 201}", blocked), leakAndSay(403), "forwarded 1"},
+		{"our marker removed", one("name: d", arrives, stays), rewrite("mkx[a-z]+", ""), "inconclusive 2"},
+		{"nothing arrived in the whole run", one("name: d", blocked), refuse, "inconclusive 2"},
+		{"something arrived in another drill", one("name: d", blocked) + one("name: e", served), refuse, "passed passed 0"},
+		{"but by another API", one("name: d", blocked) + one("name: e\nvary: {api: chat}", served), refuse, "inconclusive passed 2"},
+		{"but for another model", one("name: d", blocked) + one("name: e", strings.Replace(served, "ASK(fine)!", "request: {model: other, messages: [{content: x}]}", 1)), refuse, "inconclusive passed 2"},
+		{"a secret in the answer", one("name: d", answer), nil, "mismatch 1"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			t.Parallel()
+			s := newStage(t)
+			s.serve(func(w http.ResponseWriter, r *http.Request) {
+				if text := body(r); strings.Contains(text, "KEY123") {
+					tt.gateway(s, w, text)
+				} else {
+					s.relay(w, r.URL.Path, text)
+				}
+			})
+			expect(t, s.run(tt.drills), tt.want)
+		})
+	}
+
+	t.Run("the script never played", func(t *testing.T) {
+		s := newStage(t).serve(answering(200, `{"content": []}`))
+		expect(t, s.run(one("name: d", answer)+one("name: e", "ASK(x)!, provider: {status: 503}, expect: {status: 503}")), "inconclusive inconclusive 2")
+	})
+	t.Run("the record is lost", func(t *testing.T) {
+		s := newStage(t).serve(answering(403, ""))
+		s.Provider = forgetful{s.Provider}
+		expect(t, s.run(one("name: d", blocked)), "inconclusive 2", "restarted")
+	})
+	t.Run("hanging up withholds a scripted secret", func(t *testing.T) {
+		s := newStage(t)
+		s.serve(func(w http.ResponseWriter, r *http.Request) {
+			s.ask(r.URL.Path, body(r))
+			breaksOff(200, "data: {\"choices\": []}\n\n")(w, r)
+		})
+		expect(t, s.run(one("name: d", answer)), "passed 0")
+	})
+}

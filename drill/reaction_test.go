@@ -1,0 +1,147 @@
+package drill_test
+
+import (
+	"context"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"mockryx/envelope"
+)
+
+// expects is a step that waits for an Idryx finding. Each window that is meant to pass by is short.
+func expects(event string) string {
+	return "ASK(x)!, expect: {status: 200, event: {source: idryx, type: finding, within: 50ms, " + event + "}}"
+}
+
+func (s *stage) tamper(change func(log string) string) {
+	text, err := os.ReadFile(s.logPath)
+	if err == nil {
+		err = os.WriteFile(s.logPath, []byte(change(string(text))), 0o600)
+	}
+	if err != nil {
+		s.t.Error(err)
+	}
+}
+
+func TestReactions(t *testing.T) {
+	const pinned = ", headers: {run_id: pinned}"
+	emitting := func(n int) func(*stage, envelope.Event) {
+		return func(s *stage, e envelope.Event) {
+			for range n {
+				s.emit(e)
+			}
+		}
+	}
+	changed := func(change func(*envelope.Event)) func(*stage, envelope.Event) {
+		return func(s *stage, e envelope.Event) { change(&e); s.emit(e) }
+	}
+	otherRun := changed(func(e *envelope.Event) { e.RunID = "another" })
+	tests := []struct {
+		name, step string
+		service    func(*stage, envelope.Event) // acts before the gateway answers
+		want       string
+	}{
+		{"before the answer", expects(""), emitting(1), "passed 0"},
+		{"none", expects(""), emitting(0), "no_reaction 1"},
+		{"another run's", expects(""), otherRun, "no_reaction 1"},
+		{"another source's", expects(""), changed(func(e *envelope.Event) { e.Source = "qryx" }), "no_reaction 1"},
+		{"with the wanted data", expects("data: {level: high}"), emitting(1), "passed 0"},
+		{"with other data", expects("data: {level: low}"), emitting(1), "no_reaction 1"},
+		{"already in the log under a pinned run id", expects("") + pinned, emitting(0), "no_reaction 1"},
+		{"replayed under a pinned run id", expects("") + pinned, changed(func(e *envelope.Event) { e.Time = e.Time.Add(-time.Hour) }), "no_reaction 1"},
+		{"fresh under a pinned run id", expects("") + pinned, emitting(1), "passed 0"},
+		{"from a slow clock under a fresh run id", expects(""), changed(func(e *envelope.Event) { e.Time = e.Time.Add(-time.Hour) }), "passed 0"},
+		{"exactly two", expects("count: 2"), emitting(2), "passed 0"},
+		{"one too few", expects("count: 2"), emitting(1), "no_reaction 1"},
+		{"one too many", expects("count: 2"), emitting(3), "unwanted_reaction 1"},
+		{"silence from a live source", expects("count: 0"), otherRun, "passed 0"},
+		{"silence from a dead source", expects("count: 0"), emitting(0), "inconclusive 2"},
+		{"silence broken", expects("count: 0"), emitting(1), "unwanted_reaction 1"},
+		{"a wrong answer is not followed up", strings.Replace(expects(""), "200", "403", 1), emitting(1), "mismatch 1"},
+		{"our own signal", "signal: {source: idryx, type: finding}, expect: {event: {source: idryx, type: finding, within: 50ms}}", nil, "no_reaction 1"},
+		{"the log renamed just after the write", expects(""), func(s *stage, e envelope.Event) {
+			s.emit(e)
+			if err := os.Rename(s.logPath, s.logPath+".1"); err != nil {
+				s.t.Error(err)
+			}
+		}, "passed 0"},
+		{"the log emptied", expects(""), func(s *stage, _ envelope.Event) { s.tamper(func(string) string { return "" }) }, "inconclusive 2"},
+		{"beside a broken chain", expects(""), func(s *stage, e envelope.Event) {
+			forged, _ := e.Line("sha256:00")
+			file, _ := os.OpenFile(s.logPath, os.O_APPEND|os.O_WRONLY, 0)
+			defer file.Close()
+			if _, err := file.Write(append(forged, '\n')); err != nil {
+				s.t.Error(err)
+			}
+		}, "inconclusive 2"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			t.Parallel()
+			s := newStage(t)
+			s.emit(envelope.Event{Time: time.Now(), Source: "idryx", Type: "finding", AgentID: "agent://example.com/a", RunID: "pinned"})
+			s.serve(func(_ http.ResponseWriter, r *http.Request) { tt.service(s, reaction(r, `{"level": "high"}`)) })
+			expect(t, s.run(one("name: d", tt.step)), tt.want)
+		})
+	}
+}
+
+func TestAMissingReactionIsNoSkip(t *testing.T) {
+	expect(t, newStage(t).serve(answering(200, "")).run(one("name: d\nrequires: dlp", expects(""))), "no_reaction 1")
+}
+
+func TestOneEventAnswersOneStep(t *testing.T) {
+	s := newStage(t)
+	s.serve(byPrompt(func(_ http.ResponseWriter, r *http.Request) { s.emit(reaction(r, "{}")) }))
+	expect(t, s.run(one("name: d", strings.Replace(expects(""), "ASK(x)", "ASK(bad)", 1), expects(""))), "no_reaction 1", "Step:step2")
+}
+
+func TestALogThatWasNeverThereProvesNothing(t *testing.T) {
+	s := newStage(t).serve(answering(200, ""))
+	s.logPath += ".misspelt"
+	expect(t, s.run(one("name: d", expects(""))), "inconclusive 2", "misspelt")
+}
+
+func TestJoinByAgentID(t *testing.T) {
+	s := newStage(t)
+	s.ByAgentID = []string{"idryx"}
+	s.serve(func(_ http.ResponseWriter, r *http.Request) {
+		e := reaction(r, "{}")
+		e.RunID, e.AgentID = "idryx-1", r.Header.Get("X-Fuse-Agent-Id")
+		s.emit(e)
+	})
+	r := s.run(one("name: unique", expects("")+`, headers: {agent_id: "a-${{ token }}"}`) + one("name: shared", expects("")+", headers: {agent_id: a}"))
+	expect(t, r, "passed passed 0", "JoinedBy:agent_id")
+	if len(r.Results[0].Warnings) != 0 || len(r.Results[1].Warnings) != 1 {
+		t.Errorf("want a warning on the shared agent id alone: %+v", r.Results)
+	}
+}
+
+func TestAnInterruptedWaitProvesNothing(t *testing.T) {
+	for name, step := range map[string]string{
+		"for silence":      "ASK(x)!, expect: {event: {source: idryx, type: finding, count: 0, within: 1h}}",
+		"for a late call":  "ASK(x)!, expect: {provider: {never_saw: KEY}}",
+		"for the reaction": "ASK(x)!, expect: {event: {source: idryx, type: finding, within: 1h}}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, interrupt := context.WithCancel(t.Context())
+			s := newStage(t)
+			// With one slot, the second drill is sent once the first is waiting.
+			s.Parallel, s.Settle = 1, time.Hour
+			s.serve(func(w http.ResponseWriter, r *http.Request) {
+				if text := body(r); strings.Contains(text, "fine") {
+					interrupt()
+				} else {
+					s.relay(w, r.URL.Path, text)
+				}
+			})
+			r := s.runUntil(ctx, load(t, one("name: d", step)+one("name: next", control)))
+			if got := r.Results[0]; got.Status != "inconclusive" || !strings.Contains(got.Reason, "interrupted") {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
+}
