@@ -1,0 +1,102 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"mockryx/config"
+	"mockryx/internal/natsd"
+	"mockryx/internal/prove"
+	"mockryx/internal/rehearsal"
+	"mockryx/internal/sandbox"
+)
+
+const demoPolicy = "policy.yaml"
+
+// withProve adds --prove to the demo.
+func withProve(demo *cobra.Command) *cobra.Command {
+	proving := demo.Flags().Bool("prove", false, "delete each guard of the sandbox's policy in turn, and show that the drills notice")
+	drillOnce := demo.RunE
+	demo.RunE = func(cmd *cobra.Command, args []string) error {
+		if !*proving {
+			return drillOnce(cmd, args)
+		}
+		// The demo's other flags are about one run of the drills.
+		var err error
+		cmd.Flags().Visit(func(flag *pflag.Flag) {
+			if !slices.Contains([]string{"prove", "format", "var", "tag", "only", "skip"}, flag.Name) {
+				err = fmt.Errorf("--%s does not go with --prove", flag.Name)
+			}
+		})
+		if err != nil {
+			return err
+		}
+		return proveDemo(cmd)
+	}
+	return demo
+}
+
+func proveDemo(cmd *cobra.Command) error {
+	settings, err := config.LoadFlags(cmd.Flags())
+	if err := cmp.Or(err, checkProofFormat(settings.Format)); err != nil {
+		return err
+	}
+	stage := &demoStage{settings: settings}
+	defer stage.close()
+	gateway, err := demoGateway(cmd.Context(), stage)
+	if err != nil {
+		return err
+	}
+	repo, err := os.MkdirTemp("", "mockryx-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(repo)
+	if err := os.WriteFile(filepath.Join(repo, demoPolicy), sandbox.DefaultPolicy, 0o600); err != nil {
+		return err
+	}
+	fmt.Fprintln(cmd.ErrOrStderr(), "The demo proves the guards of a sandbox: a practice target, which says nothing about a real gateway.")
+	return runProof(cmd, prove.Plan{Repo: repo, Files: []string{demoPolicy}, Trial: gateway}, settings.Format)
+}
+
+// demoGateway sets the stage without its sandbox, whose services would answer on the bus for the mutant's.
+func demoGateway(ctx context.Context, stage *demoStage) (g prove.Gateway, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return g, err
+	}
+	nats, err := natsd.Start(natsd.Options{})
+	if err != nil {
+		return g, err
+	}
+	s := &stage.settings
+	stage.closers, s.Bus = append(stage.closers, nats.Close), nats.URL()
+	upstream, err := stage.startProvider(ctx)
+	if err != nil {
+		return g, err
+	}
+	if g.Rig, err = rehearsal.Open(ctx, *s); err != nil {
+		return g, err
+	}
+	stage.closers = append(stage.closers, g.Rig.Close)
+	g.Start = fmt.Sprintf("%s sandbox --listen 127.0.0.1:{port} --policy %s --bus %s --upstream %s", prove.Quote(self), demoPolicy, s.Bus, upstream)
+
+	// Each deleted service costs its window twice. A short one is safe here: a
+	// reaction that is merely late would have to be late in the replay too.
+	vars := map[string]string{"window": "1s"}
+	maps.Copy(vars, s.Vars)
+	s.Vars, s.Targets = vars, map[string]string{"wardryx": "http://127.0.0.1:{port}"}
+	s.Settle, s.Parallel = 50*time.Millisecond, 128
+	g.Job.Drills, err = stage.drills()
+	g.Job.Settings = *s
+	return g, err
+}

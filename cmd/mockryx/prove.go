@@ -1,0 +1,171 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"mockryx/config"
+	"mockryx/drill/report"
+	"mockryx/internal/prove"
+	"mockryx/internal/rehearsal"
+)
+
+// proveOptions are the flags of prove that are not settings.
+type proveOptions struct {
+	plan                        prove.Plan
+	start, test, expect, format string
+	subs                        []string // OLD, NEW, OLD, NEW…
+	selfTest                    bool
+}
+
+func proveCommand() *cobra.Command {
+	var o proveOptions
+	cmd := &cobra.Command{
+		Use:   "prove --file PATH (--start COMMAND [PATH...] | --test COMMAND)",
+		Short: "Delete each guard in a copy, and show that a drill or a test notices",
+		Long: `Delete each guard in a copy of the repository, and show that the drills or a test notice.
+A guard is the block between the comment lines "FAIL-CLOSED label" and "END-FAIL-CLOSED".
+Commands run through the shell in the copy; {root} is the copy, and {port} a free loopback port.
+
+Exit codes: 0 PROVEN, 1 NOT PROVEN (a mutant survived), 2 INDETERMINATE.`,
+		Example: `  mockryx prove --file policy.yaml --start 'gateway --config policy.yaml --port {port}' scenarios
+  mockryx prove --file guard.py --test 'python3 -m unittest' --expect AssertionError`,
+		Annotations:        gate,
+		DisableFlagParsing: true, // see parseWithPairs
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := parseWithPairs(cmd); err != nil {
+				return cmd.FlagErrorFunc()(cmd, err)
+			}
+			if helped, _ := cmd.Flags().GetBool("help"); helped {
+				return cmd.Help()
+			}
+			return o.run(cmd, cmd.Flags().Args())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.plan.Repo, "repo", ".", "`DIR` to copy for each run")
+	flags.StringArrayVar(&o.plan.Files, "file", nil, "`PATH`, in that folder, of a file that holds guards (repeatable)")
+	flags.StringVar(&o.start, "start", "", "`COMMAND` that runs the gateway on {port}, in the foreground; the drills are the test")
+	flags.StringVar(&o.test, "test", "", "`COMMAND` that exits 0 while the guards hold")
+	flags.StringVar(&o.expect, "expect", "", "count a failure of --test as a kill only if its output matches `REGEX`")
+	flags.StringArrayVar(&o.subs, "sub", nil, "one more mutant, as `OLD NEW`; OLD must match exactly once (repeatable)")
+	flags.StringArrayVar(&o.plan.Ignore, "ignore", nil, "leave what fits `GLOB` out of the copies (repeatable)")
+	flags.StringVar(&o.plan.Check, "check", "", "`COMMAND` that checks the syntax of a mutant, which is {file}")
+	flags.DurationVar(&o.plan.Timeout, "mutant-timeout", prove.DefaultTimeout, "`DURATION` that one run may take")
+	flags.StringVar(&o.format, "format", "human", "`FORMAT` of the proof on stdout: human or json")
+	flags.BoolVar(&o.selfTest, "selftest", false, "check that prove itself works on this machine")
+	config.Bind(flags, config.Target, config.Selection, config.Bus)
+	config.BindFile(flags)
+	return cmd
+}
+
+func (o *proveOptions) run(cmd *cobra.Command, paths []string) error {
+	if o.selfTest {
+		// It exits 0 too, which must not pass for the proof that the other flags ask for.
+		if cmd.Flags().NFlag() > 1 || len(paths) > 0 {
+			return errors.New("--selftest takes no other argument")
+		}
+		return prove.SelfTest(cmd.Context(), cmd.OutOrStdout())
+	}
+	if err := errors.Join(o.check(paths), checkProofFormat(o.format)); err != nil {
+		return err
+	}
+	settings, err := loadSettings(cmd)
+	if err != nil {
+		return err
+	}
+	if cmd.Flags().Changed("gateway") && !strings.Contains(settings.Gateway, "{port}") {
+		return errors.New("prove drills only the gateway that it starts: leave --gateway out, or put {port} in it")
+	}
+	if o.test != "" {
+		settings.ProviderListen = "" // no drill will ask it, and the test may want its port
+	}
+	rig, err := rehearsal.Open(cmd.Context(), settings)
+	if err != nil {
+		return err
+	}
+	defer rig.Close()
+
+	plan := o.plan
+	if plan.Trial, err = o.trial(rig, settings, paths); err != nil {
+		return err
+	}
+	for pair := range slices.Chunk(o.subs, 2) {
+		plan.Subs = append(plan.Subs, prove.Sub{Old: pair[0], New: pair[1]})
+	}
+	plan.Publisher, plan.Secrets = rig, secretsOf(settings)
+	return runProof(cmd, plan, o.format)
+}
+
+func (o *proveOptions) check(paths []string) error {
+	switch {
+	case len(o.plan.Files) == 0:
+		return errors.New("pass --file PATH, the file that holds the guards")
+	case (o.start == "") == (o.test == ""):
+		return errors.New("pass either --start 'COMMAND {port}' to drill a gateway, or --test 'COMMAND'")
+	case o.test != "" && len(paths) > 0:
+		return fmt.Errorf("--test runs no drills, so %q is not used; quote the whole command", paths[0])
+	case o.start != "" && o.expect != "":
+		return errors.New("--expect goes with --test; with --start, the drills say what to expect")
+	case o.plan.Timeout <= 0:
+		return errors.New("--mutant-timeout must be more than zero")
+	}
+	return nil
+}
+
+func (o *proveOptions) trial(rig *rehearsal.Rig, settings config.Settings, paths []string) (_ prove.Trial, err error) {
+	if o.start != "" {
+		drills, err := rehearsal.LoadDrills(settings, paths)
+		return prove.Gateway{Start: o.start, Rig: rig, Job: rehearsal.Job{Settings: settings, Drills: drills}}, err
+	}
+	command := prove.Command{Test: o.test}
+	if o.expect != "" {
+		if command.Expect, err = regexp.Compile("(?m)" + o.expect); err != nil {
+			return nil, fmt.Errorf("--expect: %w", err)
+		}
+	}
+	return command, nil
+}
+
+// secretsOf lists what a gateway's log might repeat.
+func secretsOf(s config.Settings) []string {
+	secrets := []string{s.APIKey, s.ClientKey, s.MCPBrokerKey, s.BusToken}
+	for _, line := range s.Headers {
+		_, value, _ := strings.Cut(line, ":")
+		secrets = append(secrets, strings.Fields(value)...)
+	}
+	return secrets
+}
+
+func checkProofFormat(format string) error {
+	if !slices.Contains([]string{"human", "json"}, strings.ToLower(format)) {
+		return fmt.Errorf("a proof has no format %q; use human or json", format)
+	}
+	return nil
+}
+
+// runProof proves, prints, and returns the exit code.
+func runProof(cmd *cobra.Command, plan prove.Plan, format string) (err error) {
+	plan.Progress = func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(line)) }
+	proof := prove.Run(cmd.Context(), plan)
+	if strings.EqualFold(format, "json") {
+		encoder := json.NewEncoder(cmd.OutOrStdout())
+		encoder.SetIndent("", "  ")
+		err = encoder.Encode(proof)
+	} else {
+		err = proof.Print(cmd.OutOrStdout())
+	}
+	if err != nil {
+		return fmt.Errorf("print the proof: %w", err)
+	}
+	if proof.ExitCode != 0 {
+		return exitCode(proof.ExitCode)
+	}
+	return nil
+}

@@ -1,0 +1,52 @@
+package prove
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+)
+
+// A Command is a trial by any test command, which is green if it exits 0.
+type Command struct {
+	Test   string
+	Expect *regexp.Regexp // if set, a kill's output must match it
+}
+
+// timeoutExit is how timeout(1) says that it ended its command.
+const timeoutExit = 124
+
+func (c Command) try(ctx context.Context, w *workspace, l language, baseline observation) (observation, error) {
+	e, err := w.run(ctx, w.root, w.expand(c.Test))
+	if err != nil {
+		return observation{}, err
+	}
+	// What the green baseline printed too is no sign of anything.
+	sign := func(pattern *regexp.Regexp) bool {
+		return pattern != nil && pattern.MatchString(e.output) && !pattern.MatchString(baseline.output)
+	}
+	ended := fmt.Sprintf("the test ended with %s", e.state)
+	o := observation{outcome: KilledElsewhere, output: e.output}
+	switch {
+	case e.timedOut:
+		o.outcome, o.detail = Timeout, "the test did not end within --mutant-timeout"
+	case e.state.Success():
+		o.outcome, o.detail = Survived, "the test passed"
+	case e.state.ExitCode() == timeoutExit || sign(l.timedOut):
+		o.outcome, o.detail = Timeout, "the test reported a timeout"
+	case sign(l.unbuilt):
+		o.outcome, o.detail = Invalid, "it does not compile"
+	case e.abnormal():
+		o.detail = ended + ": it crashed or could not run"
+	case c.Expect != nil && !c.Expect.MatchString(e.output):
+		o.detail = ended + ", but its output misses --expect"
+	case c.Expect == nil && sign(l.crashed):
+		o.detail = ended + ", but its output shows a crash; if that is the failure you mean, name it with --expect"
+	default:
+		o.outcome, o.detail = Killed, ended
+	}
+	return o, nil
+}
+
+func (c Command) needsParser() bool { return c.Expect == nil }
+
+func (Command) check() error { return nil }

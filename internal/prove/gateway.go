@@ -1,0 +1,146 @@
+package prove
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"mockryx/drill"
+	"mockryx/internal/rehearsal"
+)
+
+// A Gateway is a trial by drills, against a gateway that each run starts from its copy.
+type Gateway struct {
+	Start string
+	Rig   *rehearsal.Rig
+	Job   rehearsal.Job // its addresses may hold {port}
+}
+
+func (g Gateway) check() error {
+	if !strings.Contains(g.Start, "{port}") {
+		return errors.New("--start must hold {port}: on a fixed port, some other gateway might answer for the mutant")
+	}
+	return g.Rig.Check(g.job("1"))
+}
+
+// needsParser is false: a file that does not load gives a gateway that does not start, or does not serve.
+func (Gateway) needsParser() bool { return false }
+
+func (g Gateway) job(port string) rehearsal.Job {
+	job, s := g.Job, &g.Job.Settings
+	fill := strings.NewReplacer("{port}", port).Replace
+	job.Quiet, job.Settings.FailOnSkip = true, true
+	// A gateway from the operator's settings is not the one that we start.
+	job.Settings.Gateway = "http://127.0.0.1:" + port
+	if strings.Contains(s.Gateway, "{port}") {
+		job.Settings.Gateway = fill(s.Gateway)
+	}
+	job.Settings.MCPBroker, job.Settings.Targets = fill(s.MCPBroker), map[string]string{}
+	for name, address := range s.Targets {
+		job.Settings.Targets[name] = fill(address)
+	}
+	return job
+}
+
+func (g Gateway) try(ctx context.Context, w *workspace, _ language, baseline observation) (observation, error) {
+	if w.listening() {
+		return observation{}, fmt.Errorf("something else has taken port %s", w.port)
+	}
+	p, err := w.start(w.root, w.expand(g.Start))
+	if err != nil {
+		return observation{}, err
+	}
+	o := g.drill(ctx, w, p, baseline)
+	p.stop()
+	o.output = string(p.output)
+
+	patience, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	if !await(patience, func() bool { return !w.listening() }) {
+		return o, fmt.Errorf("port %s still answers after the --start command was ended, so what answered was not that command; "+
+			"keep the gateway in the foreground, and end the one that is left", w.port)
+	}
+	return o, nil
+}
+
+func (g Gateway) drill(ctx context.Context, w *workspace, p *process, baseline observation) observation {
+	if !await(ctx, func() bool { return !p.running() || w.listening() }) {
+		return observation{outcome: Timeout, detail: "the gateway did not listen within --mutant-timeout"}
+	}
+	if !p.running() {
+		return observation{outcome: Invalid, detail: fmt.Sprintf("the gateway did not start: --start ended with %s", p.cmd.ProcessState)}
+	}
+	result, err := g.Rig.Run(ctx, g.job(w.port))
+	switch {
+	case ctx.Err() != nil:
+		return observation{outcome: Timeout, detail: "the drills did not end within --mutant-timeout"}
+	case !w.listening() || !p.running():
+		return observation{outcome: KilledElsewhere, detail: "the gateway died during the drills"}
+	case err != nil:
+		return observation{outcome: KilledElsewhere, detail: err.Error()}
+	}
+	o := judgeDrills(result)
+	if baseline.report == nil && result.Verdict == drill.VerdictSkipped {
+		o.outcome, o.detail = KilledElsewhere, "no drill passed"
+	}
+	return o
+}
+
+// judgeDrills says what a run of the drills means for the mutant that it was aimed at.
+func judgeDrills(r *drill.Report) observation {
+	o := observation{report: r}
+	var noticed, otherwise string
+	for _, result := range r.Results {
+		// After a crash, what the other steps of the drill miss may be its doing.
+		broken := slices.ContainsFunc(result.Findings, crashed)
+		for _, f := range result.Findings {
+			text := fmt.Sprintf("%s, step %q: %s", f.Scenario, f.Step, f.Detail)
+			switch {
+			case f.Accepted != nil:
+			case broken || result.Steps[f.StepIndex].Control:
+				otherwise = cmp.Or(otherwise, text)
+			default:
+				noticed, o.drills = cmp.Or(noticed, text), append(o.drills, result.Scenario)
+			}
+		}
+		if result.Reason != "" {
+			otherwise = cmp.Or(otherwise, result.Scenario+": "+result.Reason)
+		}
+	}
+	switch o.drills = slices.Compact(o.drills); {
+	case noticed != "":
+		o.outcome, o.detail = Killed, noticed
+	case r.ExitCode == 0:
+		o.outcome, o.detail = Survived, "no drill noticed"
+	default:
+		o.outcome, o.detail = KilledElsewhere, cmp.Or(otherwise, strings.Join(r.Errors, "; "))
+	}
+	return o
+}
+
+// crashed reports no answer, or a 5xx other than the one that a step about an outage asks for.
+func crashed(f drill.Finding) bool {
+	return f.Cause == drill.Unreachable || f.GotStatus == 500 || f.GotStatus > 500 && f.GotStatus != f.ExpectStatus
+}
+
+func (w *workspace) listening() bool {
+	conn, err := net.DialTimeout("tcp", "127.0.0.1:"+w.port, grace)
+	return err == nil && conn.Close() == nil
+}
+
+// await reports whether done came true before ctx ended.
+func await(ctx context.Context, done func() bool) bool {
+	for !done() {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	return true
+}

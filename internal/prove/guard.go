@@ -1,0 +1,176 @@
+package prove
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A source is a file under proof, as it was when the proof began.
+type source struct {
+	name     string // relative to the repository, with no symlink in it
+	text     []byte
+	language language
+	parser   *parser // nil if none of the language's can judge this file
+}
+
+// A guard is a stretch of a source whose removal something must notice.
+type guard struct {
+	*source
+	label    string
+	line     int
+	from, to int
+	// replacements are tried in order, and the first that parses is the mutant.
+	replacements []string
+}
+
+// A Sub is a mutant written by hand.
+type Sub struct{ Old, New string }
+
+// readSource reads a file of repo, which is an absolute path with no symlink in it.
+func readSource(repo, name string) (*source, error) {
+	path := name
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(repo, path)
+	}
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return nil, fmt.Errorf("--file %s is looked for in --repo: %w", name, err)
+	}
+	relative, inside := within(repo, path)
+	if !inside {
+		return nil, fmt.Errorf("--file %s leads to %s, outside --repo, where no copy can stand in for it", name, path)
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("--file %s is not a regular file", name)
+	}
+	text, err := os.ReadFile(path)
+	return &source{name: relative, text: text, language: languageOf(path, text)}, err
+}
+
+// marker matches a whole line: a comment, in any syntax, that starts with one of the two words.
+var marker = regexp.MustCompile(`^[\s` + byteOrderMark + `]*(?:[#;%!]+|//[/!]*|\{?/\*+|\*|--+|<!--|\{#|\(\*|\{-|::|(?i:rem\s))\s*` +
+	`(END-)?FAIL-CLOSED(?:[:\s]\s*(.*?))??\s*(?:\*+/\}?|-->|#\}|\*\)|-\})?\s*$`)
+
+// blocks finds the marked guards. A marker's word anywhere else gives a warning, since a guard may have been meant.
+func (s *source) blocks() (guards []guard, warnings []string, err error) {
+	var open *guard
+	inString := s.language.inString(s.text)
+	number, end := 0, 0
+	for line := range bytes.Lines(s.text) {
+		start := end
+		number, end = number+1, end+len(line)
+		match := marker.FindSubmatch(line)
+		switch {
+		case !bytes.Contains(line, []byte("FAIL-CLOSED")):
+		case match == nil || inString(start):
+			warnings = append(warnings, s.at(number)+": FAIL-CLOSED marks nothing here, as it does not start a comment line")
+		case len(match[1]) == 0 && open != nil:
+			return nil, nil, fmt.Errorf("%s: unbalanced markers: line %d opened a block that is still open, and blocks do not nest", s.at(number), open.line)
+		case len(match[1]) == 0 && len(match[2]) == 0:
+			return nil, nil, fmt.Errorf("%s: FAIL-CLOSED needs a label", s.at(number))
+		case len(match[1]) == 0:
+			open = &guard{source: s, label: string(match[2]), line: number, from: end}
+		case open == nil:
+			return nil, nil, fmt.Errorf("%s: unbalanced markers: END-FAIL-CLOSED closes no block", s.at(number))
+		default:
+			if err := open.closeAt(start); err != nil {
+				return nil, nil, err
+			}
+			guards, open = append(guards, *open), nil
+		}
+	}
+	if open != nil {
+		return nil, nil, fmt.Errorf("%s: unbalanced markers: the block %q has no END-FAIL-CLOSED", s.at(open.line), open.label)
+	}
+	return guards, warnings, nil
+}
+
+var blankOrComment = regexp.MustCompile(`^\s*($|#|//)`)
+
+// closeAt ends a block. Its no-op takes the indentation and the line ending of its first line of code.
+func (g *guard) closeAt(offset int) error {
+	g.to = offset
+	for line := range strings.Lines(string(g.text[g.from:g.to])) {
+		if blankOrComment.MatchString(line) {
+			continue
+		}
+		if noOp := g.language.noOp; noOp != "" {
+			indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
+			g.replacements = []string{indent + noOp + lineEnding(line)}
+		}
+		// No statement can stand for a case clause or an item of a list.
+		g.replacements = append(g.replacements, "")
+		return nil
+	}
+	return fmt.Errorf("%s: the block %q is empty, so there is nothing to delete", g.at(g.line), g.label)
+}
+
+func lineEnding(text string) string {
+	if strings.Contains(text, "\r\n") {
+		return "\r\n"
+	}
+	return "\n"
+}
+
+// locate makes a guard of the nth substitution. Its label leaves the text out, which may be a secret.
+func (sub Sub) locate(sources []*source, n int) (guard, error) {
+	if sub.Old == "" || sub.Old == sub.New {
+		return guard{}, fmt.Errorf("--sub number %d needs an OLD that is not empty, and a NEW that differs", n)
+	}
+	var found []guard
+	for _, s := range sources {
+		// Matches that overlap count too.
+		for from := 0; ; from++ {
+			at := bytes.Index(s.text[from:], []byte(sub.Old))
+			if at < 0 {
+				break
+			}
+			from += at
+			found = append(found, guard{source: s, from: from, to: from + len(sub.Old)})
+		}
+	}
+	if len(found) != 1 {
+		return guard{}, fmt.Errorf("--sub number %d must match exactly once, but matches %d times", n, len(found))
+	}
+	g := found[0]
+	g.label, g.line, g.replacements = fmt.Sprint("sub-", n), 1+bytes.Count(g.text[:g.from], []byte("\n")), []string{sub.New}
+	return g, nil
+}
+
+// checkGuards makes sure that each file has a guard, and each guard a name of its own.
+func checkGuards(sources []*source, guards []guard) error {
+	var errs []error
+	for _, s := range sources {
+		if !slices.ContainsFunc(guards, func(g guard) bool { return g.source == s }) {
+			errs = append(errs, fmt.Errorf(`%s has no blocks: put comment lines "FAIL-CLOSED label" and "END-FAIL-CLOSED" around each guard`, s.name))
+		}
+	}
+	for i, g := range guards {
+		if at := slices.IndexFunc(guards[:i], func(other guard) bool { return other.label == g.label }); at >= 0 {
+			errs = append(errs, fmt.Errorf("%s: the label %q is already used at %s", g.at(g.line), g.label, guards[at].at(guards[at].line)))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *source) at(line int) string { return fmt.Sprintf("%s:%d", filepath.ToSlash(s.name), line) }
+
+func (g guard) mutant(replacement string) []byte {
+	return slices.Concat(g.text[:g.from], []byte(replacement), g.text[g.to:])
+}
+
+// canary breaks the file at its top. A config file loses the rest as well, since its reader may skip junk.
+func (s *source) canary() []byte {
+	head := preamble.Find(s.text)
+	broken := slices.Concat(head, []byte(s.language.canary+lineEnding(string(s.text))))
+	if s.language.code {
+		return append(broken, s.text[len(head):]...)
+	}
+	return broken
+}

@@ -1,0 +1,130 @@
+package prove
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"gopkg.in/yaml.v3"
+)
+
+// A language is what has to be known about a kind of file in order to mutate it.
+type language struct {
+	endings      []string
+	interpreters *regexp.Regexp // in the #! line of a file without a known ending
+	code         bool           // false for a config file
+
+	noOp    string // empty if nothing at all will do
+	canary  string // a line that stops the file from loading
+	parsers []parser
+
+	tokens   *regexp.Regexp // comments and literals, to find markers that are only text
+	unbuilt  *regexp.Regexp // in a test's output: the mutant never ran
+	crashed  *regexp.Regexp // in a test's output: the mutant is broken, not merely unguarded
+	timedOut *regexp.Regexp
+}
+
+// A parser says whether a file is well formed: in this process, or by a command run beside the file.
+type parser struct {
+	parse   func([]byte) error
+	command string
+}
+
+const (
+	junk = "]) mockryx canary" // no language here can parse it
+
+	quoted    = `"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\(?s:.)|[^'\\\n])*'`
+	cComments = `//.*|/\*(?s:.*?)\*/`
+	jsRegexp  = `(?:[=(,:!&|?\[]|return)\s*/(?:\\.|[^/*\\\n])(?:\\.|[^/\\\n])*/`
+
+	compilePython = ` -I -S -c "import sys; compile(open(sys.argv[1], 'rb').read(), sys.argv[1], 'exec')" {file}`
+)
+
+var languages = []language{
+	{endings: []string{".yaml", ".yml"}, canary: junk, parsers: []parser{{parse: parseYAML}}},
+	{endings: []string{".toml"}, canary: junk, parsers: []parser{{parse: parseTOML}}},
+	{
+		endings: []string{".sh", ".bash", ".zsh"}, interpreters: regexp.MustCompile(`\b(ba|da|k|z)?sh\b`), code: true,
+		// A shell goes on after junk, and after a syntax error in a sourced file.
+		noOp: ":", canary: "exit 97 # mockryx canary",
+		parsers: []parser{{command: "sh -n {file}"}, {command: "bash -n {file}"}, {command: "zsh -n {file}"}},
+		crashed: regexp.MustCompile(`(?m): ((command )?not found|unbound variable|parameter not set)$`),
+	},
+	{
+		endings: []string{".py"}, interpreters: regexp.MustCompile(`\bpython`), code: true,
+		noOp: "pass", canary: junk,
+		parsers: []parser{{command: "python3" + compilePython}, {command: "python" + compilePython}},
+		tokens:  regexp.MustCompile(`#.*|(?s:"""(?:\\.|[^\\])*?"""|'''(?:\\.|[^\\])*?''')|` + quoted),
+		crashed: regexp.MustCompile(`\b(Name|UnboundLocal|Import|ModuleNotFound|Syntax|Indentation)Error: `),
+	},
+	{
+		endings: []string{".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"}, interpreters: regexp.MustCompile(`\bnode\b`), code: true,
+		noOp: ";", canary: junk,
+		parsers: []parser{{command: "node --check {file}"}, {command: "node --input-type=module --check < {file}"}},
+		tokens:  regexp.MustCompile(cComments + "|" + quoted + "|" + jsRegexp + "|`(?s:\\\\.|[^`\\\\])*`"),
+		crashed: regexp.MustCompile(`\b(Reference|Syntax)Error: `),
+	},
+	{
+		endings: []string{".go"}, code: true, canary: junk,
+		// Parsing is not enough: an unused import or a missing return fails every test too.
+		parsers:  []parser{{command: "go build -o " + os.DevNull + " ."}, {command: "go build -o " + os.DevNull + " {file}"}},
+		tokens:   regexp.MustCompile(cComments + "|" + quoted + "|`[^`]*`"),
+		unbuilt:  regexp.MustCompile(`(?m)\[(build|setup) failed\]|^# \S+.*\n\S+\.go:\d+:\d+: `),
+		crashed:  regexp.MustCompile(`(?m)^(panic|fatal error): .*|^signal: .*`),
+		timedOut: regexp.MustCompile(`(?m)^panic: test timed out`),
+	},
+	{endings: strings.Fields(".c .cc .cpp .cs .h .java .kt .lua .php .rb .rs .scala .swift"), code: true, canary: junk},
+}
+
+// languageOf takes an unknown kind of file for a config file.
+func languageOf(name string, text []byte) language {
+	for _, l := range languages {
+		if slices.Contains(l.endings, strings.ToLower(filepath.Ext(name))) {
+			return l
+		}
+	}
+	for _, l := range languages {
+		if l.interpreters != nil && l.interpreters.Match(preamble.Find(text)) {
+			return l
+		}
+	}
+	return language{canary: junk}
+}
+
+const byteOrderMark = "\uFEFF"
+
+// preamble matches what works only at the very start of a file.
+var preamble = regexp.MustCompile(`^` + byteOrderMark + `?(#!.*\n)?`)
+
+// inString reports whether the byte at an offset of text is inside a string literal.
+func (l language) inString(text []byte) func(offset int) bool {
+	var spans [][]int
+	if l.tokens != nil {
+		spans = l.tokens.FindAllIndex(text, -1)
+	}
+	return func(offset int) bool {
+		return slices.ContainsFunc(spans, func(span []int) bool {
+			return span[0] < offset && offset < span[1] && strings.ContainsRune("\"'`", rune(text[span[0]]))
+		})
+	}
+}
+
+func parseYAML(text []byte) error {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		if err := decoder.Decode(new(yaml.Node)); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func parseTOML(text []byte) error {
+	return toml.Unmarshal(bytes.TrimPrefix(text, []byte(byteOrderMark)), new(map[string]any))
+}

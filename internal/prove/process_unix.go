@@ -1,0 +1,34 @@
+//go:build !windows
+
+package prove
+
+import (
+	"os/exec"
+	"regexp"
+	"strings"
+	"syscall"
+)
+
+func shell(command string) *exec.Cmd {
+	cmd := exec.Command("/bin/sh", "-c", command)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	return cmd
+}
+
+func endGroup(p *process, force bool) {
+	signal := syscall.SIGTERM
+	if force {
+		signal = syscall.SIGKILL
+	}
+	_ = syscall.Kill(-p.cmd.Process.Pid, signal) // the group may be gone already
+}
+
+var plainWord = regexp.MustCompile(`^[\w@+:,./-]+$`)
+
+// Quote makes text one word of a shell command.
+func Quote(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,0 +1,138 @@
+package prove
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"mockryx/drill"
+)
+
+// A Verdict is what a proof comes to.
+type Verdict string
+
+// The verdicts, which exit 0, 1 and 2.
+const (
+	Proven        Verdict = "PROVEN"
+	NotProven     Verdict = "NOT PROVEN"
+	Indeterminate Verdict = "INDETERMINATE"
+)
+
+// An Outcome is what became of one mutant.
+type Outcome string
+
+// The outcomes.
+const (
+	Killed          Outcome = "KILLED"
+	Survived        Outcome = "SURVIVED"
+	Invalid         Outcome = "INVALID"
+	KilledElsewhere Outcome = "KILLED-ELSEWHERE"
+	Timeout         Outcome = "TIMEOUT"
+	Flaky           Outcome = "FLAKY"
+	NotRun          Outcome = "NOT-RUN"
+)
+
+// The states of the baseline and the canary.
+const (
+	green    = "green"
+	red      = "red"
+	survived = "survived"
+	timedOut = "timed out"
+	notRun   = "not run"
+)
+
+// A Proof is the outcome of a plan.
+type Proof struct {
+	Format      int       `json:"format"`
+	RunID       string    `json:"run_id"`
+	GeneratedAt time.Time `json:"generated_at"`
+	DurationMS  float64   `json:"duration_ms"`
+	Verdict     Verdict   `json:"verdict"`
+	ExitCode    int       `json:"exit_code"`
+	Baseline    string    `json:"baseline"`
+	Canary      string    `json:"canary"`
+	Killed      int       `json:"killed"`
+	Files       []File    `json:"files,omitempty"`
+	Mutants     []Mutant  `json:"mutants,omitempty"`
+	Drills      *Drills   `json:"drills,omitempty"` // nil for a test command
+	Errors      []string  `json:"errors,omitempty"`
+	Output      []string  `json:"output,omitempty"` // of the baseline or canary that stopped the proof
+	Warnings    []string  `json:"warnings,omitempty"`
+}
+
+// A File is one that was mutated in the copies.
+type File struct {
+	Path    string `json:"path"`
+	SHA256  string `json:"sha256"`
+	Changed bool   `json:"changed"` // the original, during the proof
+}
+
+// A Mutant is one deleted guard.
+type Mutant struct {
+	Label    string   `json:"label"`
+	File     string   `json:"file"`
+	Line     int      `json:"line"`
+	Outcome  Outcome  `json:"outcome"`
+	Detail   string   `json:"detail,omitempty"`
+	KilledBy []string `json:"killed_by,omitempty"` // drills
+	Output   []string `json:"output,omitempty"`    // if it was neither killed nor survived
+}
+
+func (m Mutant) decided() bool { return m.Outcome == Killed || m.Outcome == Survived }
+
+// Drills describes the drills of a proof. With each mutant's KilledBy it makes the grid.
+type Drills struct {
+	Hostile  int      `json:"hostile"` // steps
+	Controls int      `json:"controls"`
+	Names    []string `json:"names"`
+	// NeverRed is known only if every mutant was killed or survived.
+	NeverRed []string `json:"never_red,omitempty"`
+
+	family map[string]string // by name
+}
+
+func newDrills(baseline *drill.Report) *Drills {
+	d := &Drills{family: map[string]string{}}
+	for _, result := range baseline.Results {
+		d.Names, d.family[result.Scenario] = append(d.Names, result.Scenario), cmp.Or(result.Family, result.Scenario)
+		for _, step := range result.Steps {
+			if step.Control {
+				d.Controls++
+			} else {
+				d.Hostile++
+			}
+		}
+	}
+	return d
+}
+
+func (p *Proof) addError(err error) {
+	if err != nil {
+		p.Errors = append(p.Errors, strings.Split(err.Error(), "\n")...)
+	}
+}
+
+func (p *Proof) with(outcome Outcome) []Mutant {
+	return slices.DeleteFunc(slices.Clone(p.Mutants), func(m Mutant) bool { return m.Outcome != outcome })
+}
+
+// conclude sets the verdict. As in a run of drills, a gap stays a gap whatever
+// else went wrong, unless the file is no longer the one that was tried.
+func (p *Proof) conclude() {
+	p.Killed = len(p.with(Killed))
+	survivors := len(p.with(Survived))
+	switch {
+	case survivors > 0 && !slices.ContainsFunc(p.Files, func(f File) bool { return f.Changed }):
+		p.Verdict, p.ExitCode = NotProven, 1
+	case len(p.Errors) > 0 || p.Killed == 0 || p.Killed < len(p.Mutants):
+		p.Verdict, p.ExitCode = Indeterminate, 2
+	default:
+		p.Verdict, p.ExitCode = Proven, 0
+	}
+	if p.Drills != nil && p.Killed+survivors == len(p.Mutants) {
+		p.Drills.NeverRed = slices.DeleteFunc(slices.Clone(p.Drills.Names), func(name string) bool {
+			return slices.ContainsFunc(p.Mutants, func(m Mutant) bool { return slices.Contains(m.KilledBy, name) })
+		})
+	}
+}

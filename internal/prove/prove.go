@@ -1,0 +1,302 @@
+// Package prove shows that a test notices each deleted guard.
+//
+// [Run] takes a [Plan], deletes one marked block at a time in a fresh copy of
+// the repository, and puts each mutant on trial: by a [Command], or by drills
+// against a [Gateway]. Whatever goes wrong is part of the [Proof].
+package prove
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"mockryx/drill"
+)
+
+// DefaultTimeout is how long one run may take, unless the plan says otherwise.
+const DefaultTimeout = 5 * time.Minute
+
+// A Plan says what to mutate, and what must notice.
+type Plan struct {
+	Repo    string
+	Files   []string // absolute, or relative to Repo
+	Subs    []Sub
+	Ignore  []string
+	Check   string // a command that checks syntax
+	Timeout time.Duration
+	Trial   Trial
+
+	Secrets   []string          // masked in what commands print
+	Publisher drill.Publisher   // may be nil
+	Progress  func(line string) // may be nil
+}
+
+// A Trial is a [Command] or a [Gateway].
+type Trial interface {
+	// check refuses a trial that cannot work, before anything is copied.
+	check() error
+	// needsParser reports whether a mutant that cannot even load would pass for a kill.
+	needsParser() bool
+	// try judges a copy as if it were a mutant, so that green is Survived. An error ends the proof.
+	try(ctx context.Context, w *workspace, l language, baseline observation) (observation, error)
+}
+
+// An observation is what one run showed.
+type observation struct {
+	outcome Outcome
+	detail  string
+	output  string        // of the command
+	report  *drill.Report // if drills ran
+	drills  []string      // those that noticed
+}
+
+var errInterrupted = errors.New("the proof was interrupted")
+
+type prover struct {
+	Plan
+	proof    *Proof
+	sources  []*source
+	guards   []guard
+	snapshot snapshot
+	baseline observation
+}
+
+// Run carries out the plan. Nothing that it started or copied is left when it returns, even if ctx ends.
+func Run(ctx context.Context, plan Plan) *Proof {
+	opening := newReport()
+	p := &prover{Plan: plan, proof: &Proof{Format: drill.Format, RunID: opening.RunID, GeneratedAt: opening.GeneratedAt, Canary: notRun, Baseline: notRun}}
+	p.Timeout = cmp.Or(p.Timeout, DefaultTimeout)
+
+	err := p.load()
+	p.proof.addError(p.announce(ctx, opening))
+	if err == nil {
+		err = p.prove(ctx)
+	}
+	if ctx.Err() != nil {
+		err = errInterrupted
+	}
+	p.proof.addError(err)
+	p.compareOriginals()
+	p.proof.DurationMS = float64(time.Since(opening.GeneratedAt).Milliseconds())
+	p.proof.conclude()
+	p.proof.addError(p.publish(ctx, opening))
+	p.proof.conclude()
+	return p.proof
+}
+
+// load reads the files and finds their guards.
+func (p *prover) load() (err error) {
+	if p.Repo, err = realPath(p.Repo); err != nil {
+		return fmt.Errorf("--repo: %w", err)
+	}
+	for _, name := range p.Files {
+		s, err := readSource(p.Repo, name)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(p.sources, func(other *source) bool { return other.name == s.name }) {
+			continue
+		}
+		guards, warnings, err := s.blocks()
+		if err != nil {
+			return err
+		}
+		p.sources, p.guards = append(p.sources, s), append(p.guards, guards...)
+		p.proof.Files = append(p.proof.Files, File{Path: filepath.ToSlash(s.name), SHA256: digest(s.text)})
+		p.warn(warnings...)
+	}
+	for i, sub := range p.Subs {
+		g, err := sub.locate(p.sources, i+1)
+		if err != nil {
+			return err
+		}
+		p.guards = append(p.guards, g)
+	}
+	for _, g := range p.guards {
+		p.proof.Mutants = append(p.proof.Mutants, Mutant{Label: g.label, File: filepath.ToSlash(g.name), Line: g.line, Outcome: NotRun})
+	}
+	return errors.Join(checkGuards(p.sources, p.guards), p.Trial.check())
+}
+
+func (p *prover) prove(ctx context.Context) (err error) {
+	ignored, err := ignoring(p.Ignore)
+	if err != nil {
+		return err
+	}
+	if p.snapshot, err = takeSnapshot(ctx, p.Repo, ignored); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, removeTree(p.snapshot.temp)) }()
+	for _, s := range p.sources {
+		if _, err := os.Stat(filepath.Join(p.snapshot.root, s.name)); err != nil {
+			return fmt.Errorf("%s is left out of the copy; see --ignore", s.name)
+		}
+	}
+	for _, stage := range []func(context.Context) error{p.runBaseline, p.chooseParsers, p.runCanaries, p.runMutants, p.confirmBaseline} {
+		if err := stage(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// observe makes one run. prepare changes the fresh copy, and may end the run with a complaint.
+func (p *prover) observe(ctx context.Context, l language, prepare func(*workspace) (*observation, error)) (o observation, err error) {
+	err = p.snapshot.inCopy(ctx, func(w *workspace) error {
+		complaint, err := prepare(w)
+		if err != nil {
+			return err
+		}
+		if complaint != nil {
+			o = *complaint
+			return nil
+		}
+		limited, cancel := context.WithTimeout(ctx, p.Timeout)
+		defer cancel()
+		o, err = p.Trial.try(limited, w, l, p.baseline)
+		return err
+	})
+	return o, cmp.Or(ctx.Err(), err)
+}
+
+func (p *prover) runBaseline(ctx context.Context) (err error) {
+	if p.baseline, err = p.observeUnmutated(ctx, "the baseline is red"); err != nil {
+		return err
+	}
+	p.progress("baseline: green")
+	if r := p.baseline.report; r != nil {
+		p.warn(r.Warnings...)
+		if p.proof.Drills = newDrills(r); p.proof.Drills.Controls == 0 {
+			p.warn("no step is a control, so a gateway that refuses everything would pass too")
+		}
+	}
+	return nil
+}
+
+// confirmBaseline keeps a test that has turned red for good, say over a lock that it left, from killing everything.
+func (p *prover) confirmBaseline(ctx context.Context) error {
+	if slices.ContainsFunc(p.proof.Mutants, func(m Mutant) bool { return m.Outcome != Killed }) {
+		return nil
+	}
+	_, err := p.observeUnmutated(ctx, "the baseline is red after the mutants, so their kills mean nothing")
+	return err
+}
+
+func (p *prover) observeUnmutated(ctx context.Context, ifRed string) (observation, error) {
+	o, err := p.observe(ctx, language{}, func(w *workspace) (complaint *observation, err error) {
+		for _, s := range p.sources {
+			if complaint, err = p.runCheck(ctx, w, s); complaint != nil || err != nil {
+				break
+			}
+		}
+		return complaint, err
+	})
+	switch {
+	case err != nil:
+		return o, err
+	case o.outcome != Survived:
+		p.proof.Baseline, p.proof.Output = red, p.excerpt(o.output)
+		return o, fmt.Errorf("%s: %s", ifRed, o.detail)
+	}
+	p.proof.Baseline = green
+	return o, nil
+}
+
+func (p *prover) chooseParsers(ctx context.Context) error {
+	return p.snapshot.inCopy(ctx, func(w *workspace) error {
+		for _, s := range p.sources {
+			if err := p.chooseParser(ctx, w, s); err != nil {
+				return err
+			}
+		}
+		return p.requireParsers()
+	})
+}
+
+// runCanaries checks no syntax: the trial itself must go red.
+func (p *prover) runCanaries(ctx context.Context) error {
+	for _, s := range p.sources {
+		o, err := p.observe(ctx, s.language, func(w *workspace) (*observation, error) { return nil, w.write(s.name, s.canary()) })
+		switch {
+		case err != nil:
+			return err
+		case o.outcome == Survived:
+			p.proof.Canary = survived
+			return fmt.Errorf("the canary survived: all stayed green with %s broken, so the copy is not what runs; "+
+				"look for an absolute path or an installed package, and for a test without an allowed input", s.name)
+		case o.outcome == Timeout:
+			p.proof.Canary, p.proof.Output = timedOut, p.excerpt(o.output)
+			return fmt.Errorf("the canary in %s did not go red: %s", s.name, o.detail)
+		}
+		p.progress("canary in " + s.name + ": red")
+	}
+	p.proof.Canary = red
+	return nil
+}
+
+func (p *prover) runMutants(ctx context.Context) error {
+	for i, g := range p.guards {
+		o, err := p.observeMutant(ctx, g)
+		if err == nil && o.outcome == Killed {
+			var replay observation
+			replay, err = p.observeMutant(ctx, g)
+			o = reconcile(o, replay)
+		}
+		if err != nil {
+			return err
+		}
+		m := &p.proof.Mutants[i]
+		m.Outcome, m.Detail, m.KilledBy = o.outcome, o.detail, o.drills
+		if !m.decided() {
+			m.Output = p.excerpt(o.output)
+		}
+		p.progress(fmt.Sprintf("%d/%d %s: %s", i+1, len(p.guards), g.label, o.outcome))
+	}
+	return nil
+}
+
+func (p *prover) observeMutant(ctx context.Context, g guard) (observation, error) {
+	return p.observe(ctx, g.language, func(w *workspace) (complaint *observation, err error) {
+		for _, replacement := range g.replacements {
+			if complaint, err = p.install(ctx, w, g.source, g.mutant(replacement)); complaint == nil || complaint.outcome != Invalid {
+				break
+			}
+		}
+		return complaint, err
+	})
+}
+
+// reconcile keeps a kill that its replay repeats. Of the drills, only those count that noticed both times.
+func reconcile(kill, replay observation) observation {
+	kill.drills = slices.DeleteFunc(kill.drills, func(name string) bool { return !slices.Contains(replay.drills, name) })
+	if replay.outcome == Killed && (len(kill.drills) > 0 || kill.report == nil && kill.detail == replay.detail) {
+		return kill
+	}
+	return observation{outcome: Flaky, detail: fmt.Sprintf("at first %s; on the replay %s", kill.detail, replay.detail), output: kill.output}
+}
+
+func (p *prover) compareOriginals() {
+	for i := range p.proof.Files {
+		file := &p.proof.Files[i]
+		text, err := os.ReadFile(filepath.Join(p.Repo, file.Path))
+		if file.Changed = err != nil || digest(text) != file.SHA256; file.Changed {
+			p.proof.addError(fmt.Errorf("the original %s changed during the proof; does a command write outside its copy?", file.Path))
+		}
+	}
+}
+
+func digest(text []byte) string { return fmt.Sprintf("%x", sha256.Sum256(text)) }
+
+func (p *prover) warn(warnings ...string) { p.proof.Warnings = append(p.proof.Warnings, warnings...) }
+
+func (p *prover) progress(line string) {
+	if p.Progress != nil {
+		p.Progress(line)
+	}
+}

@@ -1,0 +1,98 @@
+package prove
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// parserPatience is the least time that a built-in parser gets: a short --mutant-timeout is meant for the test.
+const parserPatience = 5 * time.Minute
+
+// chooseParser picks the first parser that accepts the file and refuses it with
+// junk at its end. Any other is missing, or does not speak this file's dialect.
+func (p *prover) chooseParser(ctx context.Context, w *workspace, s *source) error {
+	for _, candidate := range s.language.parsers {
+		spoilt, err := p.parse(ctx, w, s, candidate, slices.Concat(s.text, []byte("\n"+junk+"\n")))
+		if err != nil {
+			return err
+		}
+		whole, err := p.parse(ctx, w, s, candidate, s.text)
+		if err != nil {
+			return err
+		}
+		if whole == nil && spoilt != nil {
+			s.parser = &candidate
+			return nil
+		}
+	}
+	return nil
+}
+
+// parse writes text as the file, and returns the parser's complaint if it has one.
+func (p *prover) parse(ctx context.Context, w *workspace, s *source, with parser, text []byte) (*observation, error) {
+	if err := w.write(s.name, text); err != nil {
+		return nil, err
+	}
+	if with.parse != nil {
+		if complaint := with.parse(text); complaint != nil {
+			return &observation{outcome: Invalid, detail: "it does not parse", output: complaint.Error()}, nil //nolint:nilerr // a result
+		}
+		return nil, nil
+	}
+	path := filepath.Join(w.root, s.name)
+	command := strings.ReplaceAll(with.command, "{file}", Quote(path))
+	return w.checkSyntax(ctx, max(p.Timeout, parserPatience), filepath.Dir(path), command, "it does not parse or compile")
+}
+
+func (w *workspace) checkSyntax(ctx context.Context, timeout time.Duration, dir, command, complaint string) (*observation, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	switch e, err := w.run(ctx, dir, command); {
+	case err != nil:
+		return nil, err
+	case e.timedOut:
+		return &observation{outcome: Timeout, detail: "the syntax check did not end in time", output: e.output}, nil
+	case !e.state.Success():
+		return &observation{outcome: Invalid, detail: complaint, output: e.output}, nil
+	default:
+		return nil, nil
+	}
+}
+
+// install writes text as the file, and returns the complaint of the parser or of --check.
+func (p *prover) install(ctx context.Context, w *workspace, s *source, text []byte) (*observation, error) {
+	if s.parser == nil {
+		if err := w.write(s.name, text); err != nil {
+			return nil, err
+		}
+	} else if complaint, err := p.parse(ctx, w, s, *s.parser, text); complaint != nil || err != nil {
+		return complaint, err
+	}
+	return p.runCheck(ctx, w, s)
+}
+
+func (p *prover) runCheck(ctx context.Context, w *workspace, s *source) (*observation, error) {
+	if p.Check == "" {
+		return nil, nil
+	}
+	command := strings.ReplaceAll(w.expand(p.Check), "{file}", Quote(filepath.Join(w.root, s.name)))
+	return w.checkSyntax(ctx, p.Timeout, w.root, command, "it fails --check")
+}
+
+// requireParsers stops a proof in which source code that does not compile would count as killed.
+func (p *prover) requireParsers() error {
+	for _, s := range p.sources {
+		switch {
+		case s.parser != nil || p.Check != "" || !p.Trial.needsParser():
+		case s.language.code:
+			return fmt.Errorf("nothing here can check the syntax of %s, so a mutant that does not parse would pass for a kill; pass --check COMMAND or --expect REGEX", s.name)
+		default:
+			p.warn(fmt.Sprintf("the syntax of %s is not checked, so a mutant that does not parse may pass for a kill; pass --check COMMAND", s.name))
+		}
+	}
+	return nil
+}
