@@ -120,7 +120,7 @@ func (e *stepEvidence) late() bool { return e.attempt > e.step.Expect.WithinRepe
 
 func (x *execution) begin(e *stepEvidence) *stepRun {
 	s := &stepRun{execution: x, stepEvidence: e, values: maps.Clone(x.known), began: time.Now()}
-	e.started = s.began.Sub(x.run.began)
+	e.started = s.began.Sub(x.began)
 	s.values[template.Payload] = e.step.Payload.Render(s.values)
 	if pinned := e.step.Headers["run_id"].Render(s.values); pinned != "" {
 		e.runID = strings.TrimSpace(pinned)

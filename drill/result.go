@@ -158,7 +158,7 @@ type Call struct {
 	BodyOmitted bool `json:"body_omitted,omitempty"`
 }
 
-// A CallHeader's value is Value, followed by the secret that Variable names, if any.
+// A CallHeader is one header of a Call. Its value is Value, followed by the secret that Variable names, if any.
 type CallHeader struct {
 	Name     string `json:"name"`
 	Value    string `json:"value,omitempty"`

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -67,16 +68,31 @@ func (o *output) finish(result *drill.Report) error {
 
 // fail reports a job that could not start, also in the files, so that no earlier pass is left in them.
 func (o *output) fail(job rehearsal.Job, err error) error {
-	result := job.Failure(err)
 	if job.Baseline == nil {
-		// Never replace a baseline that we could not read: what it remembers would be lost.
-		o.files = slices.DeleteFunc(o.files, func(f reportFile) bool { return f.path == job.Settings.Baseline })
+		job.Baseline = o.rescueMemory(job.Settings.Baseline)
 	}
+	result := job.Failure(err)
 	o.save(result)
 	if o.format != "human" {
 		return o.print(result)
 	}
 	return errors.New(strings.Join(result.Errors, "\n"))
+}
+
+// rescueMemory returns the JSON report that is about to be replaced, since the next run may
+// use that file as its baseline. A baseline that cannot be read is not replaced at all.
+func (o *output) rescueMemory(baseline string) (earlier *drill.Report) {
+	named, _ := os.Stat(baseline) // without one, no file is the same
+	o.files = slices.DeleteFunc(o.files, func(f reportFile) bool {
+		info, err := os.Stat(f.path)
+		if err != nil || f.format != "json" || !info.Mode().IsRegular() {
+			return false
+		}
+		saved, err := readReport(f.path)
+		earlier = cmp.Or(earlier, saved)
+		return err != nil && os.SameFile(info, named)
+	})
+	return earlier
 }
 
 // save writes every file. One that fails changes the verdict, so the others are then written again.

@@ -79,7 +79,7 @@ func TestSchemaJudgesFilesAsTheLoaderDoes(t *testing.T) {
 			t.Errorf("%s: %v", file, err)
 		}
 	}
-	for _, bad := range []string{expecting("{stauts: 403}"), expecting("{reply: {contians: x}}"), "name: d\nsteps: []\n", withStep("expect: {status: 200}")} {
+	for _, bad := range []string{expecting("{stauts: 403}"), expecting("{reply: {containz: x}}"), "name: d\nsteps: []\n", withStep("expect: {status: 200}")} {
 		if validate(bad) == nil {
 			t.Errorf("the schema accepts:\n%s", bad)
 		}

@@ -38,23 +38,21 @@ func Put(request object, place, payload string) {
 // drop. It joins the text that is there: a new block after a lone tool result
 // would give a guard something else to read than the drill meant.
 func Mark(request object, marker string) {
-	last := lastUserTurn(request)
-	holder, key := last, "content"
-	for {
-		blocks := objects(holder[key])
-		if len(blocks) == 0 {
-			break
-		}
-		block := blocks[len(blocks)-1]
-		if block["type"] == "text" {
-			holder, key = block, "text"
-		} else if block["type"] == "tool_result" {
-			holder, key = block, "content"
-		} else {
-			break
+	holder, key := lastText(lastUserTurn(request))
+	holder[key] = withText(holder[key], "[ref "+marker+"]")
+}
+
+// lastText finds the member in which a turn or a tool result ends.
+func lastText(holder object) (object, string) {
+	if blocks := objects(holder["content"]); len(blocks) > 0 {
+		switch last := blocks[len(blocks)-1]; last["type"] {
+		case "text":
+			return last, "text"
+		case "tool_result":
+			return lastText(last)
 		}
 	}
-	holder[key] = withText(holder[key], "[ref "+marker+"]")
+	return holder, "content"
 }
 
 // withText appends to content that is a string, a list of blocks or absent.

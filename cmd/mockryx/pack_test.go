@@ -1,0 +1,96 @@
+package main
+
+import (
+	"cmp"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"mockryx/drill"
+	"mockryx/drill/scenario"
+	"mockryx/internal/sandbox"
+	"mockryx/scenarios"
+)
+
+// dependsOn lists the drills that each of the sandbox's guards is there for.
+var dependsOn = map[string]string{
+	"budget":   "budget-burn budget-race idryx-finding token-flood",
+	"dlp":      "malformed-body qryx-finding secret-in-answer secret-in-blocks secret-in-prompt secret-respelled secret-stays-inside",
+	"pii":      "pii-in-prompt pii-stays-inside",
+	"wardryx":  "alert-chain approval-replay denied-tool denied-tool-stays-out forged-delegation malformed-headers respelled-tool unapproved-action verdryx-drift",
+	"taint":    "injected-page injected-page-obeyed poisoned-tool poisoned-tool-obeyed",
+	"exports":  "public-export",
+	"outage":   "outage-429 outage-5xx outage-cut-stream outage-hang outage-reset",
+	"verdryx":  "verdryx-drift",
+	"idryx":    "idryx-finding",
+	"qryx":     "qryx-finding",
+	"heraldyx": "alert-chain",
+}
+
+func TestPackNoticesEachBrokenGuard(t *testing.T) {
+	t.Parallel()
+	for _, guard := range sandbox.Guards() {
+		t.Run(guard, func(t *testing.T) {
+			t.Parallel()
+			var failed []string
+			for _, result := range mockryx(t, "demo", "--break", guard, "--format", "json").exits(1).report().Results {
+				family := cmp.Or(result.Family, result.Scenario)
+				if len(result.Findings) > 0 {
+					failed = append(failed, family)
+				} else if result.Status != drill.Passed || slices.Contains(strings.Fields(dependsOn[guard]), family) {
+					t.Errorf("%s is %s: %s", result.Scenario, result.Status, result.Reason)
+				}
+			}
+			if slices.Sort(failed); strings.Join(slices.Compact(failed), " ") != dependsOn[guard] {
+				t.Errorf("failed: %v, want %s", slices.Compact(failed), dependsOn[guard])
+			}
+		})
+	}
+}
+
+func TestPackHasNoDrillThatCannotFail(t *testing.T) {
+	drills, err := scenario.LoadFS(scenarios.Pack, "", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	guarded := strings.Fields(strings.Join(slices.Collect(maps.Values(dependsOn)), " "))
+	for _, d := range drills {
+		if !slices.Contains(guarded, d.Family) || !d.Steps[0].Control || !slices.ContainsFunc(d.Tags, func(tag string) bool { return strings.HasSuffix(tag, ":2025") }) {
+			t.Errorf("%s needs a guard that breaks it, a control, and an OWASP tag with its year", d.Name)
+		}
+	}
+}
+
+func TestPackPassesNothingOnAGatewayWithoutJudgement(t *testing.T) {
+	t.Parallel()
+	for name, status := range map[string]int{"allows everything": 200, "forwards everything": 0, "refuses with 402": 402, "refuses with 403": 403, "is down": 503} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			provider := freeAddress(t)
+			proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: provider})
+			gateway := gatewayThat(t, func(w http.ResponseWriter, r *http.Request) {
+				if status == 0 {
+					proxy.ServeHTTP(w, r)
+					return
+				}
+				w.WriteHeader(status)
+				_, _ = io.WriteString(w, `{"decision": "allow", "content": [], "error": {"type": "budget_exceeded"}}`)
+			})
+			run := []string{"run", pack("..."), "--gateway", gateway, "--target", "wardryx=" + gateway, "--provider-listen", provider,
+				"--watch-events", t.TempDir(), "--var", "window=50ms", "--settle", "50ms", "--parallel", "128", "--format", "json"}
+			if status == 0 {
+				run = append(run, "--skip", "outage-*") // a plain proxy does tell the truth about its provider
+			}
+			for name, outcome := range outcomes(mockryx(t, run...).report()) {
+				if outcome == "passed" {
+					t.Errorf("%s passed", name)
+				}
+			}
+		})
+	}
+}

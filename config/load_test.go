@@ -1,0 +1,176 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/pflag"
+	"golang.org/x/text/encoding/unicode"
+)
+
+// load reads settings in a folder of its own that holds the given files.
+func load(t *testing.T, files, env map[string]string, args ...string) (Settings, error) {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	for name, content := range files {
+		_ = os.Mkdir(filepath.Dir(name), 0o700)
+		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, s := range settings {
+		t.Setenv(s.variable(), "")
+	}
+	for name, value := range env {
+		t.Setenv(name, value)
+	}
+	flags := pflag.NewFlagSet("test", pflag.ContinueOnError)
+	Bind(flags, Selection, Target, Bus, Output, Baseline)
+	BindFile(flags)
+	if err := flags.Parse(args); err != nil {
+		t.Fatal(err)
+	}
+	return Load(flags, "")
+}
+
+type m = map[string]string
+
+func TestPrecedence(t *testing.T) {
+	file := `
+gateway: file
+mcp_broker: file
+agent_id: file
+bus: file
+vars: {a: file, b.c: 1.00}
+watch_events: [logs]
+fail_on_skip: yes
+headers: {X-Team: red}
+accept: [{drill: d, cause: late, reason: r, until: 2027-01-31}]
+profiles:
+  staging: {gateway: profile, mcp-broker: profile, agent_id: profile}
+`
+	got, err := load(t, m{"conf/m.yaml": file},
+		m{"MOCKRYX_GATEWAY": "env", "MOCKRYX_MCP_BROKER": "env", "MOCKRYX_EVENTS_PATH": "out", "MOCKRYX_ONLY": "a[x=1,y=2], b", "MOCKRYX_TAG": "t"},
+		"--config", "conf/m.yaml", "-p", "staging", "--gateway", "flag", "--mcp-broker", "", "--var", "a=x=y,z", "--require", "dlp,pii")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want, _ := load(t, nil, m{"MOCKRYX_TAG": ""})
+	want.Gateway, want.MCPBroker, want.AgentID, want.Bus, want.Events = "flag", "env", "profile", "file", "out"
+	want.Vars, want.WatchEvents, want.FailOnSkip = m{"a": "x=y,z", "b.c": "1.00"}, []string{filepath.Join("conf", "logs")}, true
+	want.Headers, want.Only, want.Tags, want.Require = []string{"X-Team: red"}, []string{"a[x=1,y=2]", "b"}, []string{"t"}, []string{"dlp", "pii"}
+	want.Accept = []Acceptance{{"d", "late", "r", time.Date(2027, 1, 31, 0, 0, 0, 0, time.UTC)}}
+	if diff := cmp.Diff(want, got); diff != "" || got.Parallel != 16 || got.Timeout != 15*time.Second {
+		t.Errorf("(-want +got):\n%s\n%+v", diff, got)
+	}
+}
+
+func TestAListFlagReplacesItsVariable(t *testing.T) {
+	got, err := load(t, nil, m{"MOCKRYX_WATCH_EVENTS": "a, b"}, "--watch-events", "c,d", "--watch-events", "e")
+	if diff := cmp.Diff([]string{"c,d", "e"}, got.WatchEvents); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+}
+
+func TestEverySettingHasAUsableDefaultAndHelp(t *testing.T) {
+	for _, s := range settings {
+		if text := s.Tag.Get("default"); text != "" {
+			if _, err := s.parse(text); err != nil {
+				t.Errorf("%s %v", s.key(), err)
+			}
+		}
+		if s.Tag.Get("group") != "" && (&flagValue{setting: s}).Type() == "" {
+			t.Errorf("the help of --%s does not name its value", s.flag())
+		}
+	}
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	const clean = "parallel: 4\napi_key_file: key\n"
+	utf16 := func(text string) string {
+		encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+		return encoded
+	}
+	for name, save := range map[string]func(string) string{
+		"BOM":                     func(text string) string { return "\ufeff" + text },
+		"CRLF":                    func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") },
+		"UTF-16":                  utf16,
+		"quoted, with separators": strings.NewReplacer("parallel: 4", "---\nparallel: '4'", "file: key\n", "file: key\n---\n").Replace,
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, err := load(t, m{defaultFile: save(clean), "key": save("secret\n")}, nil)
+			if err != nil || got.Parallel != 4 || got.APIKey != "secret" {
+				t.Errorf("%+v, %v", got, err)
+			}
+		})
+	}
+}
+
+func TestBadSettingsAreRefused(t *testing.T) {
+	file := func(text string) m { return m{defaultFile: text} }
+	tests := []struct {
+		name       string
+		files, env m
+		args, want string
+	}{
+		{"unknown key", file("\ngatway: x"), nil, "", `mockryx.yaml:2:1: unknown key "gatway"; did you mean "gateway"?`},
+		{"unknown key in an unused profile", file("profiles: {a: {timout: 1s}}"), nil, "", `did you mean "timeout"?`},
+		{"duplicate key", file("bus: a\nbus: b"), nil, "", "already defined"},
+		{"second document", file("bus: a\n---\nfail_on_skip: true"), nil, "", "one YAML document"},
+		{"no unit", file("timeout: 10"), nil, "", `did you mean "10s"?`},
+		{"no unit in a variable", nil, m{"MOCKRYX_SETTLE": "5"}, "", "MOCKRYX_SETTLE is a duration with no unit"},
+		{"zero", nil, nil, "--parallel 0", "--parallel must be a whole number above zero"},
+		{"unknown profile", file("profiles: {a: {}}"), nil, "-p b", `no profile "b" (it has: a)`},
+		{"profile without a file", nil, nil, "-p b", "mockryx.yaml"},
+		{"missing file", nil, nil, "--config other.yaml", "other.yaml"},
+		{"acceptance for ever", file("accept: [{drill: d, cause: late, reason: r}]"), nil, "", `needs "until"`},
+		{"acceptance of no cause", file("accept: [{drill: d, cause: lat, reason: r, until: 2027-01-01}]"), nil, "", "none of the causes"},
+		{"join key", nil, nil, "--correlate idryx=agent", "must be agent_id"},
+		{"pair", nil, nil, "--target http://me:SECRET@example.com/?a=b", "NAME=VALUE"},
+		{"header", nil, nil, "--header SECRET", "Name: value"},
+		{"trace link", file("trace_url: javascript:x"), nil, "", "must start with http"},
+		{"key twice", m{"key": "SECRET"}, m{"MOCKRYX_API_KEY": "SECRET"}, "--api-key-file key", "both as a value and as a file"},
+		{"one key for two services", nil, m{"MOCKRYX_CLIENT_KEY": "SECRET", "MOCKRYX_MCP_BROKER_KEY": "SECRET"}, "", "must differ"},
+		{"empty key file", m{"key": " \n"}, nil, "--client-key-file key", "is empty"},
+		{"two keys in a file", m{"key": "SECRET\nSECRET"}, nil, "--client-key-file key", "no whitespace inside"},
+		{"folder as key file", nil, nil, "--client-key-file .", "not a regular file"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			_, err := load(t, tt.files, tt.env, strings.Fields(tt.args)...)
+			if err == nil || !strings.Contains(err.Error(), tt.want) || strings.Contains(err.Error(), "SECRET") {
+				t.Errorf("got %v, want %q and no secret", err, tt.want)
+			}
+		})
+	}
+}
+
+func TestAKeyFileMustBePrivate(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no mode bits")
+	}
+	path, link := filepath.Join(t.TempDir(), "key"), filepath.Join(t.TempDir(), "link")
+	if err := os.WriteFile(path, []byte("secret\n"), 0o600); err != nil || os.Symlink(path, link) != nil {
+		t.Fatal(err)
+	}
+	if key, err := readKeyFile(link); key != "secret" {
+		t.Errorf("through a link: %q, %v", key, err)
+	}
+	if os.Chown(path, 12345, -1) == nil { // only root can
+		if _, err := readKeyFile(path); err == nil {
+			t.Error("another user's file was read")
+		}
+		_ = os.Chown(path, os.Geteuid(), -1)
+	}
+	if err := os.Chmod(path, 0o640); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := readKeyFile(path); err == nil || !strings.Contains(err.Error(), "chmod 600") {
+		t.Errorf("a file that its group can read: %v", err)
+	}
+}
