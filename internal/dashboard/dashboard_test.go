@@ -79,6 +79,7 @@ func TestRunPage(t *testing.T) {
 			{Source: "idryx", Type: "finding", Count: 1, AfterMS: 130}, {Source: "qryx", Type: "alert"},
 		}},
 	}
+	r.Results[0].Findings[0].StepIndex = 1
 	timeline := []string{"Request at 20 ms", `x1="10.0%" x2="25.0%"`, "idryx finding after 130 ms", `cx="75.0%"`, "No qryx alert was heard"}
 	tests := []struct {
 		name     string

@@ -3,7 +3,6 @@ package dashboard
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -103,17 +102,15 @@ func (v *detail) listDrills() {
 	for name, status := range v.Run.statuses {
 		byName[name] = &drillDetail{Name: name, Status: status}
 	}
-	for _, fingerprint := range slices.Sorted(maps.Keys(v.Run.found)) {
-		f := v.Run.found[fingerprint]
+	for _, f := range slices.SortedFunc(maps.Values(v.Run.found), (*finding).compare) {
 		if d := byName[f.Scenario]; d != nil {
 			d.Findings = append(d.Findings, f)
 		}
 	}
 	if v.Report != nil {
 		for i := range v.Report.Results {
-			if result := &v.Report.Results[i]; byName[clipName(result.Scenario)] != nil {
-				d := byName[clipName(result.Scenario)]
-				d.Result, d.Timeline = result, newTimeline(result.Steps)
+			if d := byName[clipName(v.Report.Results[i].Scenario)]; d != nil {
+				d.addTimeline(&v.Report.Results[i])
 			}
 		}
 	}
@@ -125,39 +122,4 @@ func (v *detail) listDrills() {
 	if v.Run.Closed {
 		v.Missing = max(0, v.Run.Drills-len(all))
 	}
-}
-
-// A timeline spans one drill, from its first request to the end of its last wait. Times are in milliseconds.
-type timeline struct {
-	Span  float64
-	Steps []timelineStep
-}
-
-type timelineStep struct {
-	*drill.StepResult
-	Offset float64 // since the drill began
-	span   float64
-}
-
-func newTimeline(steps []drill.StepResult) (t timeline) {
-	for i := range steps {
-		s := timelineStep{StepResult: &steps[i]}
-		if s.Status != drill.NotRun {
-			s.Offset = max(0, s.StartedMS-steps[0].StartedMS)
-			t.Span = max(t.Span, s.Offset+s.DurationMS, s.Offset+s.AnswerMS)
-		}
-		t.Steps = append(t.Steps, s)
-	}
-	for i := range t.Steps {
-		t.Steps[i].span = t.Span
-	}
-	return t
-}
-
-// X places a moment of the step along the drill's span.
-func (s timelineStep) X(ms float64) string {
-	if s.span <= 0 {
-		return "0"
-	}
-	return fmt.Sprintf("%.1f%%", min(100, max(0, 100*(s.Offset+ms)/s.span)))
 }

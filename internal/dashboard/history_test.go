@@ -171,7 +171,7 @@ func TestAHugeRunKeepsItsVerdict(t *testing.T) {
 	kept := b.state.history.runs[r.RunID]
 	same(t, "kept", [3]int{len(kept.statuses), len(kept.found), len(kept.service.open)}, [3]int{maxDrills, maxFindings, maxFindings})
 	same(t, "complete", fetch[findingItem](b, "/api/findings").Complete, false)
-	b.shows("/", http.StatusOK, "over 1000 open findings", "4000 more drills did not fit", "900 more are listed")
+	b.shows("/", http.StatusOK, "1000 open findings; more were not kept", "4000 more drills did not fit", "900 more are listed")
 	b.shows("/run?id="+r.RunID, http.StatusOK, "5001 findings", "too large to keep in full")
 }
 

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	shownGroups   = 100
-	shownVariants = 50
+	shownGroups  = 100
+	shownInGroup = 50
 )
 
 var verdictOrder = []drill.Verdict{drill.VerdictGap, drill.VerdictInconclusive, pending, drill.VerdictSkipped, noFindings, drill.VerdictHeld}
@@ -32,12 +32,12 @@ type tally[Kind any] struct {
 	Count int
 }
 
-// A findingGroup holds the open findings that differ only in their variant.
+// A findingGroup holds the open findings of one family that have the same cause.
 type findingGroup struct {
 	*openFinding // the first, which speaks for all
 	Service      *service
 	Family       string
-	Drills       []*openFinding
+	Members      []*openFinding
 	Count        int
 }
 
@@ -66,7 +66,7 @@ func newOverview(h *history, selected string) overview {
 	})
 	o.Groups, o.Omitted = o.Groups[:min(len(o.Groups), shownGroups)], o.Open
 	for _, g := range o.Groups {
-		o.Omitted -= len(g.Drills)
+		o.Omitted -= len(g.Members)
 	}
 	return o
 }
@@ -91,30 +91,30 @@ func compareServices(a, b *service) int {
 		cmp.Compare(a.Name, b.Name), cmp.Compare(a.Place, b.Place), cmp.Compare(a.ID, b.ID))
 }
 
-// groupFindings puts the newest first. Variants share a group only if they came and were last seen together.
+// groupFindings puts the newest first. Findings share a group only if they came and were last seen together.
 func groupFindings(s *service) (groups []*findingGroup) {
 	type key struct {
-		family, step string
-		cause        drill.Cause
-		first, last  int
-		accepted     bool
+		family      string
+		cause       drill.Cause
+		first, last int
+		accepted    bool
 	}
 	byKey := map[key]*findingGroup{}
 	for _, f := range slices.SortedFunc(maps.Values(s.open), compareFindings) {
 		family, _ := splitVariant(f.Scenario)
-		k := key{family, f.Step, f.Cause, f.First.serial, f.Last.serial, f.Accepted != nil}
+		k := key{family, f.Cause, f.First.serial, f.Last.serial, f.Accepted != nil}
 		if byKey[k] == nil {
 			byKey[k] = &findingGroup{openFinding: f, Service: s, Family: family}
 			groups = append(groups, byKey[k])
 		}
 		g := byKey[k]
-		if g.Count++; g.Count <= shownVariants {
-			g.Drills = append(g.Drills, f)
+		if g.Count++; g.Count <= shownInGroup {
+			g.Members = append(g.Members, f)
 		}
 	}
 	return groups
 }
 
 func compareFindings(a, b *openFinding) int {
-	return cmp.Or(b.First.compare(a.First), cmp.Compare(a.Scenario, b.Scenario), cmp.Compare(a.Fingerprint, b.Fingerprint))
+	return cmp.Or(b.First.compare(a.First), a.compare(b.finding))
 }

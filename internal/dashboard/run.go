@@ -103,6 +103,10 @@ func (r *run) addFinding(f *finding) {
 	}
 }
 
+func (f *finding) compare(other *finding) int {
+	return cmp.Or(cmp.Compare(f.Scenario, other.Scenario), cmp.Compare(f.Step, other.Step), cmp.Compare(f.Fingerprint, other.Fingerprint))
+}
+
 func (f *finding) size() int {
 	n := 4*overhead + len(f.Scenario) + len(f.Step) + len(f.Cause) + len(f.Fingerprint) + len(f.Detail) + len(f.Expected) + len(f.Seen)
 	if f.Accepted != nil {

@@ -30,8 +30,7 @@ func serviceOf(r *run) *service {
 	s := &service{Name: t.Service, Place: t.Environment, Deployed: t.Kind == "deploy", open: map[string]*openFinding{}}
 	switch {
 	case t.Kind == "prove":
-		// Its gateways are broken on purpose, and must not be taken for the real one.
-		s.Name, s.Place = "mockryx prove", "guards removed on purpose"
+		s.Name, s.Place = "mockryx prove", "mutation runs"
 	case t.Service == "":
 		s.Name, s.Place = cmp.Or(r.Gateway, "unnamed gateway"), "one-shot runs"
 	}
