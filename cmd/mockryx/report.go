@@ -3,35 +3,55 @@ package main
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"mockryx/config"
 	"mockryx/drill"
 	"mockryx/drill/report"
+	"mockryx/internal/agent"
+	"mockryx/internal/rehearsal"
 )
 
 func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:         "report FILE",
+		Use:         "report FILE | latest | RUN_ID",
 		Short:       "Show a saved report, and exit as its run did",
+		Long:        "Show a saved report, and exit as its run did. With --bus, fetch one that the agent stored.",
+		Example:     "  mockryx report run.json\n  mockryx report --bus nats://127.0.0.1:4222 latest",
 		Args:        cobra.ExactArgs(1),
 		Annotations: gate,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			out, _, err := prepare(cmd)
+			out, settings, err := prepare(cmd)
 			if err != nil {
 				return err
 			}
-			result, err := readReport(args[0])
+			result, err := findReport(cmd, settings, args[0])
 			if err != nil {
 				return err
 			}
 			return out.finish(result)
 		},
 	}
-	config.Bind(cmd.Flags(), config.Output)
+	config.Bind(cmd.Flags(), config.Output, config.Bus)
 	config.BindFile(cmd.Flags())
 	return cmd
+}
+
+// findReport takes name for a run id if there is a bus, unless it looks like a path or, with no --bus typed, is a file.
+func findReport(cmd *cobra.Command, settings config.Settings, name string) (*drill.Report, error) {
+	_, missing := os.Stat(name)
+	isFile := strings.ContainsAny(name, `./\`) || missing == nil && !cmd.Flags().Changed("bus")
+	if isFile || settings.Bus == "" && name != "latest" {
+		return readReport(name)
+	}
+	conn, err := rehearsal.Connect(cmd.Context(), settings)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	return agent.ReadReport(cmd.Context(), conn, name)
 }
 
 func readReport(path string) (*drill.Report, error) {

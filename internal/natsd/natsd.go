@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strconv"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 )
 
@@ -30,6 +32,8 @@ type Options struct {
 // A Server is a running NATS server.
 type Server struct {
 	nats    *server.Server
+	config  *server.Options
+	lock    *flock.Flock
 	url     string
 	tempDir string
 }
@@ -69,24 +73,56 @@ func (s *Server) start(listen string, opts Options) error {
 	if addr.IP != nil {
 		config.Host = addr.IP.String()
 	}
-	if s.nats, err = server.NewServer(config); err != nil {
+	if err := s.lockData(config.StoreDir); err != nil {
 		return err
 	}
-	var log fatalLog
-	s.nats.SetLogger(&log, false, false)
-	s.nats.Start()
-	if err := log.first.Load(); err != nil {
-		return *err
+	s.config = config
+	if err := s.launch(); err != nil {
+		return err
 	}
-	if !s.nats.ReadyForConnections(startTimeout) {
-		return fmt.Errorf("not ready after %s", startTimeout)
-	}
+	config.Port = s.nats.Addr().(*net.TCPAddr).Port // a restart keeps it
 	host := config.Host
 	if addr.IP == nil || addr.IP.IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	s.url = "nats://" + net.JoinHostPort(host, strconv.Itoa(s.nats.Addr().(*net.TCPAddr).Port))
+	s.url = "nats://" + net.JoinHostPort(host, strconv.Itoa(config.Port))
 	return nil
+}
+
+// lockData keeps a second server out of the folder, which NATS itself would let in to corrupt it.
+func (s *Server) lockData(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	s.lock = flock.New(filepath.Join(dir, "bus.lock"))
+	locked, err := s.lock.TryLock()
+	if err == nil && !locked {
+		return fmt.Errorf("another process is using the data folder %s", dir)
+	}
+	return err
+}
+
+func (s *Server) launch() error {
+	nats, err := server.NewServer(s.config.Clone())
+	if err != nil {
+		return err
+	}
+	s.nats = nats
+	var log fatalLog
+	nats.SetLogger(&log, false, false)
+	nats.Start()
+	if err := log.first.Load(); err != nil {
+		return *err
+	}
+	if !nats.ReadyForConnections(startTimeout) {
+		return fmt.Errorf("not ready after %s", startTimeout)
+	}
+	return nil
+}
+
+func (s *Server) stop() {
+	s.nats.Shutdown()
+	s.nats.WaitForShutdown()
 }
 
 // URL is where clients on this machine connect. It holds no credential.
@@ -95,8 +131,10 @@ func (s *Server) URL() string { return s.url }
 // Close stops the server and waits for it. It may be called twice.
 func (s *Server) Close() {
 	if s.nats != nil {
-		s.nats.Shutdown()
-		s.nats.WaitForShutdown()
+		s.stop()
+	}
+	if s.lock != nil {
+		s.lock.Close()
 	}
 	if s.tempDir != "" {
 		_ = os.RemoveAll(s.tempDir) // at worst a folder stays in the system's temporary space

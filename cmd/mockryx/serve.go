@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"mockryx/config"
+	"mockryx/internal/agent"
+	"mockryx/internal/natsd"
+	"mockryx/internal/rehearsal"
+	"mockryx/internal/web"
+)
+
+func serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve [PATH...]",
+		Short: "Run the drills on every deploy event",
+		Long: `Run the drills on every deploy event, store the report, and answer on the bus.
+Without --bus it runs a NATS server of its own. SIGHUP reloads the drills; SIGTERM lets a run finish.`,
+		Example: "  mockryx serve --gateway http://127.0.0.1:4100 --environment staging --http :8080",
+		RunE:    serve,
+	}
+	config.Bind(cmd.Flags(), config.Agent, config.Target, config.Selection, config.Bus, config.Deploys, config.Dashboard)
+	config.BindFile(cmd.Flags())
+	return cmd
+}
+
+func serve(cmd *cobra.Command, paths []string) error {
+	ctx, log := cmd.Context(), logger(cmd)
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
+	settings, err := loadSettings(cmd)
+	if err != nil {
+		return err
+	}
+	readPlan := func() (*agent.Plan, error) {
+		return agent.ReadPlan(func(profile string) (config.Settings, error) { return config.Load(cmd.Flags(), profile) }, paths)
+	}
+	plan, err := readPlan()
+	if err != nil {
+		return err
+	}
+	connected := settings
+	if settings.Bus == "" {
+		var stop func()
+		if connected.Bus, stop, err = startEmbeddedBus(settings, log); err != nil {
+			return err
+		}
+		defer stop()
+	}
+	rig, err := rehearsal.Open(ctx, connected)
+	if err != nil {
+		return err
+	}
+	defer rig.Close()
+	replica, err := agent.New(ctx, rig, settings, plan, log)
+	if err != nil {
+		return err
+	}
+	if settings.HTTP != "" {
+		url, stop, err := startAgentHTTP(replica, rig, settings, log)
+		if err != nil {
+			return err
+		}
+		defer stop()
+		log.Info("serving HTTP", "url", url)
+	}
+	defer inBackground(func(ctx context.Context) {
+		for {
+			select {
+			case <-hangups:
+				replica.Reload(readPlan)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})()
+	return replica.Run(ctx)
+}
+
+// inBackground runs a job until stop is called, which waits for it.
+func inBackground(job func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { job(ctx) })
+	return func() { cancel(); running.Wait() }
+}
+
+func startEmbeddedBus(s config.Settings, log *slog.Logger) (url string, stop func(), err error) {
+	listen, err := web.Address(s.BusListen)
+	if err != nil {
+		return "", nil, fmt.Errorf("--bus-listen: %w", err)
+	}
+	if s.StreamReplicas > 1 {
+		return "", nil, fmt.Errorf("--stream-replicas %d needs a NATS cluster: pass --bus URL", s.StreamReplicas)
+	}
+	server, err := natsd.Start(natsd.Options{Listen: listen, DataDir: s.DataDir, Token: s.BusToken, SyncAlways: true})
+	if err != nil {
+		return "", nil, fmt.Errorf("%w; see --bus-listen, --data-dir and --bus-token-file, or pass --bus URL", err)
+	}
+	log.Info("the embedded bus is listening", "url", server.URL(), "data", s.DataDir)
+	stopKeeping := inBackground(func(ctx context.Context) { server.Keep(ctx, log) })
+	return server.URL(), func() { stopKeeping(); server.Linger(); server.Close() }, nil
+}
+
+func startAgentHTTP(replica *agent.Agent, _ *rehearsal.Rig, s config.Settings, _ *slog.Logger) (url string, stop func(), err error) {
+	server, err := web.Listen(s.HTTP, replica.Handler())
+	if err != nil {
+		return "", nil, fmt.Errorf("serve HTTP: %w", err)
+	}
+	return server.URL(), server.Close, nil
+}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"mockryx/config"
+	"mockryx/drill"
+	"mockryx/internal/agent"
+	"mockryx/internal/rehearsal"
+	"mockryx/internal/web"
+)
+
+type triggerOptions struct {
+	service, environment, version string
+	wait                          bool
+	waitTimeout                   time.Duration
+}
+
+func triggerCommand() *cobra.Command {
+	var o triggerOptions
+	cmd := &cobra.Command{
+		Use:   "trigger",
+		Short: "Announce a deploy to the agent",
+		Long: `Announce a deploy to the agent, and print the id of the run that will answer it.
+With --wait, print that run's report and exit as it did: 0, 1 or 2. No answer in time is 2.
+Without --bus it uses the agent's embedded bus, nats://127.0.0.1:4222.`,
+		Example:     "  mockryx trigger --service gateway --environment staging --version 1.4.2 --wait",
+		Args:        cobra.NoArgs,
+		Annotations: gate,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			deploy := agent.NewDeploy(o.service, o.environment, o.version)
+			out, settings, err := prepare(cmd)
+			var result *drill.Report
+			if err == nil {
+				result, err = o.send(cmd, settings, deploy)
+			}
+			switch {
+			case err != nil && o.wait:
+				return out.fail(rehearsal.Job{Settings: settings, RunID: agent.RunID(deploy), Trigger: deploy}, err)
+			case err != nil:
+				return err
+			case o.wait:
+				return out.finish(result)
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), agent.RunID(deploy))
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.service, "service", "", "`NAME` of the service that was deployed")
+	flags.StringVar(&o.environment, "environment", "", "`NAME` of the environment that it went to")
+	flags.StringVar(&o.version, "version", "", "the `VERSION` that was deployed")
+	flags.BoolVar(&o.wait, "wait", false, "wait for the report, and exit as its run did")
+	flags.DurationVar(&o.waitTimeout, "wait-timeout", 10*time.Minute, "`DURATION` to wait for it")
+	config.Bind(flags, config.Output, config.Bus, config.Deploys)
+	config.BindFile(flags)
+	return cmd
+}
+
+func (o triggerOptions) check(cmd *cobra.Command) error {
+	if o.service == "" || o.environment == "" || o.version == "" {
+		return errors.New("a deploy needs --service, --environment and --version")
+	}
+	if o.waitTimeout <= 0 {
+		return errors.New("--wait-timeout must be above zero")
+	}
+	// Exit 0 would be taken for a verdict.
+	for _, name := range []string{"wait-timeout", "format", "save", "report"} {
+		if !o.wait && cmd.Flags().Changed(name) {
+			return fmt.Errorf("--%s needs --wait", name)
+		}
+	}
+	return nil
+}
+
+// send announces the deploy, and returns its report if that is waited for.
+func (o triggerOptions) send(cmd *cobra.Command, settings config.Settings, deploy drill.Trigger) (*drill.Report, error) {
+	if err := o.check(cmd); err != nil {
+		return nil, err
+	}
+	embedded, err := web.Address(settings.BusListen)
+	if err != nil {
+		return nil, fmt.Errorf("bus_listen: %w", err)
+	}
+	settings.Bus = cmp.Or(settings.Bus, "nats://"+embedded)
+	conn, err := rehearsal.Connect(cmd.Context(), settings)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	if err := agent.Announce(cmd.Context(), conn, settings, deploy); err != nil || !o.wait {
+		return nil, err
+	}
+	fmt.Fprintln(cmd.ErrOrStderr(), "announced the deploy; waiting for run", agent.RunID(deploy))
+	return agent.Await(cmd.Context(), conn, deploy, o.waitTimeout)
+}

@@ -1,0 +1,59 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync"
+
+	"mockryx/bus"
+)
+
+const leaseBucket = "MOCKRYX_LEASES"
+
+var errLeaseLost = errors.New("this replica was cut off for too long, and another may have taken over")
+
+// A lease is the right to drill one lane, so that each of its runs has the one before as its baseline.
+type lease struct {
+	table       bus.Table
+	lane, token string
+	mu          sync.Mutex // one write at a time
+}
+
+// takeLease waits until the lane is free.
+func takeLease(ctx context.Context, table bus.Table, lane string) (*lease, error) {
+	l := &lease{table: table, lane: lane, token: rand.Text()}
+	for {
+		if err := l.replace(ctx, "", l.token); !errors.Is(err, errLeaseLost) && !errors.Is(err, bus.ErrConflict) {
+			return l, err
+		}
+		if !sleep(ctx, retryPause/5) {
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func (l *lease) renew(ctx context.Context) error {
+	err := l.replace(ctx, l.token, l.token)
+	if errors.Is(err, bus.ErrConflict) {
+		// A renewal that was given up on may have arrived after all.
+		err = l.replace(ctx, l.token, l.token)
+	}
+	return err
+}
+
+// release spares the next run the wait for the lease to expire, which is all that a failure costs.
+func (l *lease) release(ctx context.Context) { _ = l.replace(ctx, l.token, "") }
+
+func (l *lease) replace(ctx context.Context, from, to string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	row, err := l.table.Last(ctx, l.lane)
+	if err != nil {
+		return err
+	}
+	if string(row.Value) != from {
+		return errLeaseLost
+	}
+	return l.table.Swap(ctx, l.lane, row.Revision, []byte(to))
+}

@@ -1,0 +1,120 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"mockryx/config"
+	"mockryx/drill/scenario"
+	"mockryx/internal/rehearsal"
+)
+
+// A Plan says how to drill which deploys. The first route that fits is taken.
+type Plan struct {
+	Routes []Route
+	// Made is when the plan began to be read. Its new filters are owed the deploys from then on.
+	Made time.Time
+}
+
+// A Route is the settings and the drills for the deploys that fit a filter.
+type Route struct {
+	Filter
+	Settings config.Settings
+	Drills   []scenario.Drill
+}
+
+// ReadPlan loads the settings and the drills of every trigger. load returns a
+// profile's settings, and paths are the drills of a trigger that names none.
+func ReadPlan(load func(profile string) (config.Settings, error), paths []string) (*Plan, error) {
+	plan := &Plan{Made: time.Now()}
+	base, err := load("")
+	if err != nil {
+		return nil, err
+	}
+	triggers, within := base.Triggers, base.Environments
+	if len(triggers) == 0 {
+		for _, glob := range base.Environments {
+			triggers = append(triggers, config.Trigger{Environment: glob})
+		}
+		within = nil
+	}
+	if len(triggers) == 0 {
+		return nil, errors.New("say which deploys this gateway answers for: pass --environment GLOB, or list triggers: in the config")
+	}
+	if len(within) == 0 {
+		within = []string{""}
+	}
+	for _, t := range triggers {
+		route, err := readRoute(t, load, paths)
+		if err != nil {
+			return nil, fmt.Errorf("trigger for %s: %w", route.Filter, err)
+		}
+		for _, route.Within = range within {
+			plan.Routes = append(plan.Routes, route)
+		}
+	}
+	return plan, nil
+}
+
+func readRoute(t config.Trigger, load func(string) (config.Settings, error), paths []string) (r Route, err error) {
+	r.Filter = Filter{Service: cmp.Or(t.Service, "*"), Environment: t.Environment}
+	if r.Settings, err = load(t.Profile); err != nil {
+		return r, err
+	}
+	if len(t.Scenarios) > 0 {
+		paths = t.Scenarios
+	}
+	r.Drills, err = rehearsal.LoadDrills(r.Settings, paths)
+	return r, err
+}
+
+// check makes sure that every route can run on a rig that was opened with the given settings.
+func (p *Plan) check(rig *rehearsal.Rig, opened config.Settings) error {
+	for _, r := range p.Routes {
+		err := cmp.Or(checkShared(opened, r.Settings), rig.Check(rehearsal.Job{Settings: r.Settings, Drills: r.Drills}))
+		if err != nil {
+			return fmt.Errorf("trigger for %s: %w", r.Filter, err)
+		}
+	}
+	return nil
+}
+
+// checkShared refuses a setting that would be passed over in silence.
+func checkShared(opened, s config.Settings) error {
+	for key, differs := range map[string]bool{
+		"bus":              s.Bus != opened.Bus,
+		"event_subject":    s.EventSubject != opened.EventSubject,
+		"deploy_subject":   s.DeploySubject != opened.DeploySubject,
+		"events":           s.Events != opened.Events,
+		"provider_listen":  s.ProviderListen != opened.ProviderListen,
+		"provider_subject": s.ProviderSubject != opened.ProviderSubject,
+	} {
+		if differs {
+			return fmt.Errorf("%s is read once, at the start, for the whole agent: a trigger's profile or a reload cannot change it", key)
+		}
+	}
+	return nil
+}
+
+func (p *Plan) route(d deploy) *Route {
+	for i := range p.Routes {
+		if p.Routes[i].fits(d.Service, d.Environment) {
+			return &p.Routes[i]
+		}
+	}
+	return nil
+}
+
+// purpose is the same for plans that take the same deploys, and so may share a consumer.
+func (p *Plan) purpose() string {
+	var filters []string
+	for _, r := range p.Routes {
+		filters = append(filters, r.String())
+	}
+	slices.Sort(filters)
+	return strings.Join(slices.Compact(filters), ", ")
+}

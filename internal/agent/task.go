@@ -1,0 +1,214 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"mockryx/bus"
+	"mockryx/drill"
+	"mockryx/drill/report"
+	"mockryx/envelope"
+	"mockryx/internal/rehearsal"
+)
+
+const (
+	// A deploy that has waited this long may no longer be what the gateway runs.
+	staleAfter = 5 * time.Minute
+	// clockSlack allows for servers of one cluster whose clocks differ.
+	clockSlack = time.Minute
+	// A baseline that has not come through in so many deliveries is taken to be damaged.
+	maxBaselineAttempts = 6
+)
+
+// A task is one attempt to answer one deploy.
+type task struct {
+	*Agent
+	deploy    deploy
+	route     *Route
+	attempt   uint64
+	log       *slog.Logger
+	accepting context.Context // ends when no new run may begin
+	lease     *lease
+}
+
+// answer does whatever is left of drilling, storing and publishing.
+func (t *task) answer(work context.Context) (outcome string, err error) {
+	if closed, err := t.closed(work); closed || err != nil {
+		return outcomeRepeated, err
+	}
+	if t.lease, err = takeLease(t.accepting, t.leases, t.deploy.lane()); err != nil {
+		return "", err
+	}
+	defer t.lease.release(context.WithoutCancel(work))
+	ctx, lose := context.WithCancelCause(work)
+	defer lose(nil)
+	defer every(ctx, heartbeat, func(ctx context.Context) {
+		if err := t.lease.renew(ctx); errors.Is(err, errLeaseLost) {
+			lose(err)
+		} else if ctx.Err() == nil {
+			t.noteBus(err)
+		}
+	})()
+
+	// Whoever had the lease may have had this very deploy.
+	if closed, err := t.closed(ctx); closed || err != nil {
+		return outcomeRepeated, err
+	}
+	stored, err := t.archive.find(ctx, "*", t.deploy.runID())
+	if err != nil {
+		return "", err
+	}
+	if stored != nil {
+		return outcomeAnswered, t.resume(ctx, stored)
+	}
+	result, err := t.drillAndStore(ctx)
+	if err != nil {
+		return "", err
+	}
+	return outcomeAnswered, t.close(ctx, result, nil)
+}
+
+func (t *task) closed(ctx context.Context) (bool, error) {
+	closed, err := t.archive.closed(ctx, t.deploy.runID())
+	if closed {
+		t.log.Info("the deploy is answered already")
+	}
+	return closed, err
+}
+
+// resume closes a run that was stored, and perhaps published in part.
+func (t *task) resume(ctx context.Context, stored *entry) error {
+	t.log.Info("answering from the stored report")
+	result, err := t.archive.load(ctx, stored.Object)
+	if errors.Is(err, errUnreadable) {
+		result = t.job().Failure(fmt.Errorf("the stored report of this deploy is lost: %w", err))
+	} else if err != nil {
+		return err
+	}
+	published, err := t.rig.Bus.PublishedSince(ctx, stored.DeployedAt.Add(-clockSlack))
+	if err != nil {
+		return err
+	}
+	return t.close(ctx, result, published)
+}
+
+func (t *task) close(ctx context.Context, result *drill.Report, published map[string]bool) error {
+	events := slices.DeleteFunc(report.Closing(result), func(e envelope.Event) bool { return published[e.ID] })
+	// A replica that was paused after storing must leave this to the one that took over.
+	if err := t.lease.renew(ctx); err != nil {
+		return err
+	}
+	if err := t.rig.Publish(ctx, events...); err != nil {
+		return err
+	}
+	if err := t.archive.markClosed(ctx, result.RunID); err != nil {
+		return err
+	}
+	t.metrics.count(result)
+	t.log.Info("answered the deploy", "verdict", result.Verdict, "findings", result.Counts().Findings, "errors", result.Errors)
+	return nil
+}
+
+func (t *task) job() rehearsal.Job {
+	return rehearsal.Job{Settings: t.route.Settings, Drills: t.route.Drills, RunID: t.deploy.runID(), Trigger: t.deploy.Trigger}
+}
+
+func (t *task) drillAndStore(ctx context.Context) (*drill.Report, error) {
+	before, err := t.recall(ctx)
+	if err != nil {
+		return nil, err
+	}
+	result, err := t.drill(ctx, before)
+	if err != nil {
+		return nil, err
+	}
+	e := entry{RunID: result.RunID, Lane: t.deploy.lane(), DeployedAt: t.deploy.at}
+	if e.Object, err = t.archive.upload(ctx, result); err != nil {
+		return nil, err
+	}
+	if e.Baseline = e.Object; before.lost != nil && !allPassed(result) {
+		e.Baseline = before.Baseline // the doubt stays: a skip in this run may hide a guardrail that vanished
+	}
+	// What a replica saw across a long pause is timeouts of its own making.
+	if err := t.lease.renew(ctx); err != nil {
+		return nil, err
+	}
+	return result, t.archive.commit(ctx, e)
+}
+
+func allPassed(r *drill.Report) bool {
+	return len(r.Results) > 0 && r.Counts().Passed == len(r.Results)
+}
+
+// A memory is what the lane's previous run left, if there was one.
+type memory struct {
+	entry
+	report *drill.Report
+	lost   error // why there is no report, though there should be
+}
+
+func (t *task) recall(ctx context.Context) (m memory, err error) {
+	previous, err := t.archive.find(ctx, t.deploy.lane(), "*")
+	if previous != nil {
+		m.entry = *previous
+		m.report, err = t.archive.load(ctx, m.Baseline)
+	}
+	hopeless := previous != nil && t.attempt >= maxBaselineAttempts && !bus.Denied(err)
+	if err != nil && (hopeless || errors.Is(err, errUnreadable)) {
+		own := entry{Lane: t.deploy.lane(), RunID: t.deploy.runID()}
+		m.lost = fmt.Errorf("the baseline is lost, so a guardrail that vanished would go unseen: %w; a run in which every drill passes mends this, as does \"nats kv del %s %s\"", err, indexBucket, own.key())
+		return m, nil
+	}
+	return m, err
+}
+
+// drill returns an error only if the run must be neither stored nor closed.
+func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) {
+	job := t.job()
+	job.Baseline = before.report
+	if t.attempt > 1 {
+		published, err := t.rig.Bus.PublishedSince(ctx, t.deploy.at.Add(-clockSlack))
+		if err != nil {
+			return nil, err
+		}
+		job.Quiet = published[report.Opening(&drill.Report{RunID: job.RunID}, 0).ID]
+	}
+	t.log.Info("drilling", "drills", len(job.Drills), "attempt", t.attempt)
+	warnings := t.staleness(before)
+	if !awaitGateway(t.accepting, job.Settings.Gateway, job.Settings.GatewayWait) {
+		warnings = append(warnings, fmt.Sprintf("the gateway did not answer within %s, and was drilled anyway", job.Settings.GatewayWait))
+	}
+	if t.accepting.Err() != nil {
+		return nil, errDraining
+	}
+	result, err := t.rig.Run(ctx, job)
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("the run was interrupted: %w", context.Cause(ctx))
+	}
+	if err != nil {
+		if !t.rig.Bus.NATS().IsConnected() {
+			return nil, err
+		}
+		result = job.Failure(err)
+	}
+	if before.lost != nil {
+		result.AddError(before.lost)
+	}
+	result.Warnings = append(result.Warnings, warnings...)
+	return result, nil
+}
+
+func (t *task) staleness(before memory) []string {
+	const doubt = ": this report shows the gateway as it is now, which may be another version"
+	if before.DeployedAt.After(t.deploy.at) {
+		return []string{"a later deploy of this service has been drilled already" + doubt}
+	}
+	if age := time.Since(t.deploy.at); age > staleAfter {
+		return []string{fmt.Sprintf("the deploy was announced %s ago", age.Round(time.Second)) + doubt}
+	}
+	return nil
+}
