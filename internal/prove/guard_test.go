@@ -13,27 +13,27 @@ func sourceOf(name, text string) *source {
 }
 
 func TestMarkers(t *testing.T) {
-	const real = "# FAIL-CLOSED real\nx\n# END-FAIL-CLOSED\n"
+	const hashed = "# FAIL-CLOSED real\nx\n# END-FAIL-CLOSED\n"
 	const slashed = "// FAIL-CLOSED real\nx\n// END-FAIL-CLOSED\n"
 	tests := []struct{ name, file, text, want string }{
-		{"hash", "a.yaml", "a: 1\n" + real, "real:2"},
+		{"hash", "a.yaml", "a: 1\n" + hashed, "real:2"},
 		{"label of several words", "a.toml", "  #FAIL-CLOSED: no shell  \nx\n## END-FAIL-CLOSED no shell", "no shell:1"},
 		{"block comment", "a.js", "/* FAIL-CLOSED a */\r\nx\r\n/* END-FAIL-CLOSED */\r\n", "a:1"},
 		{"markup", "a.xml", "<!-- FAIL-CLOSED a -->\nx\n<!-- END-FAIL-CLOSED -->\n", "a:1"},
 		{"dashes and semicolon", "a.conf", "-- FAIL-CLOSED a\nx\n; END-FAIL-CLOSED\n", "a:1"},
-		{"after a byte order mark", "a.yaml", "\uFEFF" + real, "real:1"},
-		{"prose", "a.yaml", "# Guards are FAIL-CLOSED blocks.\n" + real, "real:2 warnings:1"},
-		{"after code", "a.py", "x = 1 # FAIL-CLOSED a\ny = 2 # END-FAIL-CLOSED\n" + real, "real:3 warnings:2"},
-		{"docstring", "a.py", "# it's\n'''\n" + real + "'''\n" + real, "real:7 warnings:2"},
+		{"after a byte order mark", "a.yaml", "\uFEFF" + hashed, "real:1"},
+		{"prose", "a.yaml", "# Guards are FAIL-CLOSED blocks.\n" + hashed, "real:2 warnings:1"},
+		{"after code", "a.py", "x = 1 # FAIL-CLOSED a\ny = 2 # END-FAIL-CLOSED\n" + hashed, "real:3 warnings:2"},
+		{"docstring", "a.py", "# it's\n'''\n" + hashed + "'''\n" + hashed, "real:7 warnings:2"},
 		{"raw string", "a.go", "var q = '`'\nvar s = `\n" + slashed + "`\n" + slashed, "real:7 warnings:2"},
 		{"template, after a regexp", "a.js", "r = /`/\n" + slashed + "s = `\n" + slashed + "`\n", "real:2 warnings:2"},
 		{"config within config", "a.yaml", "data: |\n  # FAIL-CLOSED a\n  x\n  # END-FAIL-CLOSED\n", "a:2"},
-		{"never closed", "a.yaml", real + "# FAIL-CLOSED b\nx\n", `a.yaml:4: unbalanced markers: the block "b" has no END`},
-		{"never opened", "a.yaml", real + "# END-FAIL-CLOSED\n", "a.yaml:4: unbalanced markers"},
-		{"nested", "a.yaml", "# FAIL-CLOSED outer\n" + real + "# END-FAIL-CLOSED\n", "a.yaml:2: unbalanced markers: line 1"},
+		{"never closed", "a.yaml", hashed + "# FAIL-CLOSED b\nx\n", `a.yaml:4: unbalanced markers: the block "b" has no END`},
+		{"never opened", "a.yaml", hashed + "# END-FAIL-CLOSED\n", "a.yaml:4: unbalanced markers"},
+		{"nested", "a.yaml", "# FAIL-CLOSED outer\n" + hashed + "# END-FAIL-CLOSED\n", "a.yaml:2: unbalanced markers: line 1"},
 		{"no label", "a.js", "/* FAIL-CLOSED */\nx\n/* END-FAIL-CLOSED */\n", "a.js:1: FAIL-CLOSED needs a label"},
 		{"empty", "a.py", "# FAIL-CLOSED a\n\n  # soon\n# END-FAIL-CLOSED\n", `a.py:1: the block "a" is empty`},
-		{"label used twice", "a.yaml", real + real, `a.yaml:4: the label "real" is already used at a.yaml:1`},
+		{"label used twice", "a.yaml", hashed + hashed, `a.yaml:4: the label "real" is already used at a.yaml:1`},
 		{"no blocks", "a.yaml", "a: 1\n", "a.yaml has no blocks"},
 	}
 	for _, tt := range tests {
