@@ -36,10 +36,11 @@ type grid struct {
 	cells         map[[2]string]*drill.Result // by row and column
 }
 
+var transport = map[string]string{"true": "stream", "false": "json"}
+
 // grid also reports whether it is worth showing: one row of "held" says no more than a list.
 func (f family) grid() (g grid, telling bool) {
 	g = grid{Name: f.name, cells: map[[2]string]*drill.Result{}}
-	transport := map[string]string{"true": "stream", "false": "json"}
 	for _, result := range f.results {
 		v := result.Variant
 		row, column := strings.TrimSpace(v.Place+" "+v.Spelling), strings.TrimSpace(v.API+" "+transport[v.Stream])

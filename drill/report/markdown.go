@@ -27,15 +27,15 @@ type section struct {
 
 // renderMarkdown puts all text from outside in code spans and blocks, where it cannot link, mention or be HTML.
 func renderMarkdown(w io.Writer, r *drill.Report) error {
-	text, whole := markdown(r, true)
-	if !whole { // better every finding than a curl line for some
+	text, allNotes := markdown(r, true)
+	if !allNotes { // better every finding than a curl line for some
 		text, _ = markdown(r, false)
 	}
 	_, err := io.WriteString(w, text)
 	return err
 }
 
-func markdown(r *drill.Report, withCurl bool) (text string, whole bool) {
+func markdown(r *drill.Report, withCurl bool) (text string, allNotes bool) {
 	const room = maxComment - 1000 // the rest is for saying what was left out
 	var b strings.Builder
 	fmt.Fprintf(&b, "## Mockryx · %s\n\n%s\n\nRun %s against %s", headline(r), tally(r), code(r.RunID), code(cmp.Or(r.Gateway, "no gateway")))
@@ -50,7 +50,7 @@ func markdown(r *drill.Report, withCurl bool) (text string, whole bool) {
 	if !withCurl && slices.ContainsFunc(attention, func(n note) bool { return n.Step.Sent != nil }) {
 		leftOut = append(leftOut, "the curl lines")
 	}
-	for _, s := range []section{
+	for i, s := range []section{
 		noteSection(attention, withCurl), troubleSection(r), gridSection(all), timingSection(r), remarkSection(r), drillSection(all),
 	} {
 		var body strings.Builder
@@ -65,6 +65,9 @@ func markdown(r *drill.Report, withCurl bool) (text string, whole bool) {
 		if body.Len() > 0 {
 			b.WriteString(s.open + body.String() + s.close)
 		}
+		if i == 0 {
+			allNotes = missing == 0
+		}
 		if missing > 0 {
 			leftOut = append(leftOut, fmt.Sprintf("%d of %s", missing, plural(len(s.items), s.noun)))
 		}
@@ -72,15 +75,15 @@ func markdown(r *drill.Report, withCurl bool) (text string, whole bool) {
 	if len(leftOut) > 0 {
 		fmt.Fprintf(&b, "\n**Left out to fit a comment:** %s. The HTML and JSON reports hold everything.\n", strings.Join(leftOut, ", "))
 	}
-	return b.String(), len(leftOut) == 0
+	return b.String(), allNotes
 }
 
 func noteSection(all []note, withCurl bool) section {
 	s := section{noun: "note", open: "\n### Needs attention\n"}
 	for _, n := range all {
 		item := fmt.Sprintf("\n**%s** in %s", n.Label, code(cmp.Or(n.Result.Family, n.Result.Scenario)))
-		if len(n.Drills) > 1 {
-			item += " (" + plural(len(n.Drills), "variant") + ")"
+		if n.Result.Family != "" {
+			item += ", " + code(n.Variants())
 		}
 		if more := len(n.Drills) - maxNamesInNote; more > 0 {
 			n.Drills = append(n.Drills[:maxNamesInNote:maxNamesInNote], fmt.Sprintf("and %d more", more))

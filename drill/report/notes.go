@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"mockryx/drill"
 )
@@ -12,6 +13,7 @@ import (
 type note struct {
 	Label, Title string
 	Drills       []string
+	shared       []string // the values of vary that they all have
 	facts        []fact
 	// These are the first variant's; they differ from one to the next.
 	example []fact
@@ -26,6 +28,11 @@ func (f fact) String() string { return fmt.Sprintf("%-9s %s", f.Name, f.Value) }
 // Facts leaves out what is not known.
 func (n note) Facts() []fact {
 	return slices.DeleteFunc(slices.Concat(n.facts, n.example), func(f fact) bool { return f.Value == "" })
+}
+
+// Variants says which variants the note is about, as in "12 variants: chat".
+func (n note) Variants() string {
+	return strings.TrimSuffix(plural(len(n.Drills), "variant")+": "+strings.Join(n.shared, ", "), ": ")
 }
 
 // lines lists the drills and the facts. No line starts with text from outside.
@@ -48,11 +55,15 @@ func notes(all []family) []note {
 		index := map[string]int{}
 		for _, result := range f.results {
 			for _, n := range notesOn(result) {
+				v := result.Variant
+				n.shared = []string{v.API, transport[v.Stream], v.Place, v.Spelling}
 				key := fmt.Sprintf("%q %q %q", n.Label, n.Title, n.facts)
 				if _, seen := index[key]; !seen {
 					index[key], merged = len(merged), append(merged, n)
 				}
-				merged[index[key]].Drills = append(merged[index[key]].Drills, result.Scenario)
+				first := &merged[index[key]]
+				first.Drills = append(first.Drills, result.Scenario)
+				first.shared = slices.DeleteFunc(slices.Clone(first.shared), func(s string) bool { return s == "" || !slices.Contains(n.shared, s) })
 			}
 		}
 	}

@@ -127,7 +127,8 @@ func (t *terminal) note(n note) {
 func (t *terminal) footnotes(r *drill.Report) {
 	lines := remarks(r)
 	for _, message := range r.Errors {
-		lines = append(lines, strings.Split("error: "+message, "\n")...)
+		// Indented, so that no line of it can pass for a verdict.
+		lines = append(lines, strings.Split("error: "+strings.ReplaceAll(message, "\n", "\n       "), "\n")...)
 	}
 	if len(lines) > 0 {
 		t.line("")

@@ -1,0 +1,68 @@
+package report
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"mockryx/drill"
+)
+
+func wantSARIF(t *testing.T, r *drill.Report, wants map[string]string) {
+	t.Helper()
+	text := render(t, r, "sarif")
+	for path, want := range wants {
+		if got := gjson.Get(text, "runs.0."+path+"|@ugly").Raw; got != want {
+			t.Errorf("%s is %s, want %s", path, got, want)
+		}
+	}
+}
+
+func TestSARIF(t *testing.T) {
+	r := open(t, "format-1.json")
+	r.Results[1].Findings[0].Baseline = "known"
+	wantSARIF(t, r, map[string]string{
+		"tool.driver.rules.#.id":                                `["held","secret","optional","unclear","reaction"]`,
+		"tool.driver.rules.0.fullDescription.text":              `"Harmless traffic is served."`,
+		"properties.drills.#.status":                            `["passed","failed","failed","skipped_not_configured","inconclusive","passed"]`,
+		"properties.drills.0.steps":                             `["hello: passed; expected status 200; got status 200"]`,
+		"results.#.ruleId":                                      `["secret","secret"]`,
+		"results.0.[level,baselineState,suppressions]":          `["error","unchanged",[]]`,
+		"results.1.suppressions":                                `[{"kind":"external","status":"accepted","justification":"until 2027-03-31: the chat filter is being rolled out"}]`,
+		"results.0.locations.0.physicalLocation.region":         `{"startLine":12,"startColumn":5,"endLine":12,"endColumn":6}`,
+		"results.0.partialFingerprints.primaryLocationLineHash": `"` + drill.Fingerprint("secret[api=messages]", "key", drill.Mismatch) + `"`,
+		"invocations.0.[executionSuccessful,exitCode]":          `[false,1]`,
+		"invocations.0.toolExecutionNotifications.#.level":      `["warning","error"]`,
+	})
+}
+
+func TestSARIFOfALoadError(t *testing.T) {
+	r := reportOf()
+	r.AddError(errors.New("no such folder"))
+	wantSARIF(t, r, map[string]string{
+		"results": "[]", "tool.driver.rules": "[]",
+		"invocations": `[{"executionSuccessful":false,"exitCode":2,"toolExecutionNotifications":[{"level":"error","message":{"text":"no such folder"}}]}]`,
+	})
+}
+
+func TestSARIFAddressesFiles(t *testing.T) {
+	inside, err := filepath.Abs("drills/a.yaml")
+	must(t, err)
+	for file, want := range map[string]string{
+		"./drills//a.yaml": "drills/a.yaml", inside: "drills/a.yaml", "a b#1?%é.yaml": "a%20b%231%3F%25%C3%A9.yaml", "dlp:v2.yaml": "./dlp:v2.yaml",
+	} {
+		result := failed("secret")
+		result.Findings[0].At.File = file
+		wantSARIF(t, reportOf(result), map[string]string{"results.0.locations.0.physicalLocation.artifactLocation.uri": `"` + want + `"`})
+	}
+}
+
+func TestSARIFMessagesHoldNoLinkOrPlaceholder(t *testing.T) {
+	message := gjson.Get(render(t, tainted(t, hostile), "sarif"), "runs.0.results.0.message.text").Str
+	if wantAll(t, message, "<script>", " {{0}} "); strings.Contains(message, "](") {
+		t.Errorf("a link in %s", message)
+	}
+}
