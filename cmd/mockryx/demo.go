@@ -1,8 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -21,10 +22,12 @@ import (
 
 func demoCommand() *cobra.Command {
 	var broken []string
+	var stay bool
+	var listen string
 	cmd := &cobra.Command{
 		Use:     "demo",
 		Short:   "Run every shipped drill against a practice gateway, all in this process",
-		Example: "  mockryx demo\n  mockryx demo --break dlp",
+		Example: "  mockryx demo\n  mockryx demo --break dlp\n  mockryx demo --serve",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// Flags only: no mockryx.yaml or variable may point the demo at something real.
@@ -36,20 +39,25 @@ func demoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			switch {
+			case !stay && cmd.Flags().Changed("listen"):
+				return errors.New("--listen needs --serve")
+			case beyondLoopback(listen):
+				return errors.New("the demo listens only on loopback")
+			case stay:
+				settings.HTTP = cmp.Or(listen, "0")
+			}
 			stage := &demoStage{settings: settings}
 			defer stage.close()
 			if err := stage.start(cmd.Context(), broken); err != nil {
 				return out.fail(rehearsal.Job{}, err)
 			}
-			drills, err := stage.drills()
-			if err != nil {
-				return out.fail(rehearsal.Job{}, err)
-			}
-			fmt.Fprintln(cmd.ErrOrStderr(), "The demo drills a sandbox: a practice target, which says nothing about a real gateway.")
-			return runOnce(cmd, out, rehearsal.Job{Settings: stage.settings, Drills: drills})
+			return stage.perform(cmd, out)
 		},
 	}
 	bindBreak(cmd, &broken)
+	cmd.Flags().BoolVar(&stay, "serve", false, "leave everything running, with the dashboard, until Ctrl-C")
+	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:4180", "`ADDR` of that dashboard")
 	config.Bind(cmd.Flags(), config.Output, config.Selection)
 	return cmd
 }

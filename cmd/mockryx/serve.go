@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"os/signal"
 	"sync"
@@ -11,8 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"mockryx/bus"
 	"mockryx/config"
+	"mockryx/drill"
 	"mockryx/internal/agent"
+	"mockryx/internal/dashboard"
 	"mockryx/internal/natsd"
 	"mockryx/internal/rehearsal"
 	"mockryx/internal/web"
@@ -67,7 +71,7 @@ func serve(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	if settings.HTTP != "" {
-		url, stop, err := startAgentHTTP(replica, rig, settings, log)
+		url, stop, err := startAgentHTTP(replica, rig.Bus, settings, log)
 		if err != nil {
 			return err
 		}
@@ -112,10 +116,36 @@ func startEmbeddedBus(s config.Settings, log *slog.Logger) (url string, stop fun
 	return server.URL(), func() { stopKeeping(); server.Linger(); server.Close() }, nil
 }
 
-func startAgentHTTP(replica *agent.Agent, _ *rehearsal.Rig, s config.Settings, _ *slog.Logger) (url string, stop func(), err error) {
-	server, err := web.Listen(s.HTTP, replica.Handler())
+// startAgentHTTP serves the probes and the metrics, which need no token, and the dashboard where it may be shown.
+func startAgentHTTP(replica *agent.Agent, conn *bus.Conn, s config.Settings, log *slog.Logger) (url string, stop func(), err error) {
+	mux, stopBoard := replica.Handler(), func() {}
+	if s.DashboardToken == "" && beyondLoopback(s.HTTP) {
+		log.Warn("the dashboard is off: beyond loopback it needs --dashboard-token-file or MOCKRYX_DASHBOARD_TOKEN")
+	} else {
+		board, err := dashboard.New(dashboard.Options{
+			Bus: conn, Listen: s.HTTP, Token: s.DashboardToken, Hosts: s.DashboardHosts, Log: log,
+			Report: func(ctx context.Context, runID string) (*drill.Report, error) {
+				return agent.ReadReport(ctx, conn, runID)
+			},
+		})
+		if err != nil {
+			return "", nil, err
+		}
+		mux.Handle("/", board)
+		// It fails only with the connection, and that ends the agent too.
+		stopBoard = inBackground(func(ctx context.Context) { _ = board.Run(ctx) })
+	}
+	server, err := web.Listen(s.HTTP, mux)
 	if err != nil {
+		stopBoard()
 		return "", nil, fmt.Errorf("serve HTTP: %w", err)
 	}
-	return server.URL(), server.Close, nil
+	return server.URL(), func() { server.Close(); stopBoard() }, nil
+}
+
+// beyondLoopback leaves a malformed address to the listener, which says what is wrong with it.
+func beyondLoopback(listen string) bool {
+	address, err := web.Address(listen)
+	host, _, _ := net.SplitHostPort(address)
+	return err == nil && host != "localhost" && !net.ParseIP(host).IsLoopback()
 }

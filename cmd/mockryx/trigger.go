@@ -15,6 +15,8 @@ import (
 	"mockryx/internal/web"
 )
 
+const defaultWaitTimeout = 10 * time.Minute
+
 type triggerOptions struct {
 	service, environment, version string
 	wait                          bool
@@ -56,7 +58,7 @@ Without --bus it uses the agent's embedded bus, nats://127.0.0.1:4222.`,
 	flags.StringVar(&o.environment, "environment", "", "`NAME` of the environment that it went to")
 	flags.StringVar(&o.version, "version", "", "the `VERSION` that was deployed")
 	flags.BoolVar(&o.wait, "wait", false, "wait for the report, and exit as its run did")
-	flags.DurationVar(&o.waitTimeout, "wait-timeout", 10*time.Minute, "`DURATION` to wait for it")
+	flags.DurationVar(&o.waitTimeout, "wait-timeout", defaultWaitTimeout, "`DURATION` to wait for it")
 	config.Bind(flags, config.Output, config.Bus, config.Deploys)
 	config.BindFile(flags)
 	return cmd

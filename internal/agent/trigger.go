@@ -50,7 +50,7 @@ func Await(ctx context.Context, conn *bus.Conn, t drill.Trigger, limit time.Dura
 	waiting, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	a, runID := openArchive(conn), RunID(t)
-	for pause := 10 * time.Millisecond; ; pause = min(pause+pause/8, retryPause) {
+	for pause := 10 * time.Millisecond; ; pause = min(pause+time.Millisecond, retryPause) {
 		closed, err := a.closed(waiting, runID)
 		if closed {
 			var result *drill.Report

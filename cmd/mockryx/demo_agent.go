@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"mockryx/bus"
+	"mockryx/drill"
+	"mockryx/internal/agent"
+	"mockryx/internal/rehearsal"
+)
+
+const demoService, demoEnvironment = "sandbox", "demo"
+
+// perform announces a deploy to an agent on the stage, and prints its answer.
+func (d *demoStage) perform(cmd *cobra.Command, out *output) error {
+	ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
+	conn, dashboardURL, err := d.startAgent(ctx)
+	if err != nil {
+		return out.fail(rehearsal.Job{}, err)
+	}
+	fmt.Fprintln(stderr, "The demo drills a sandbox: a practice target, which says nothing about a real gateway.")
+	result, path, err := d.deploy(ctx, conn)
+	if err != nil {
+		return out.fail(rehearsal.Job{}, err)
+	}
+	verdict := out.finish(result)
+	fmt.Fprint(stderr, "\nWhat crossed the bus:\n", path)
+	if dashboardURL == "" {
+		return verdict
+	}
+	fmt.Fprintf(stderr, "\nThe dashboard is at %s until Ctrl-C. Announce another deploy:\n  mockryx trigger --bus %s --service %s --environment %s --version 2 --wait\n",
+		dashboardURL, d.settings.Bus, demoService, demoEnvironment)
+	<-ctx.Done()
+	return nil
+}
+
+// startAgent also starts the dashboard, if the settings give it an address.
+func (d *demoStage) startAgent(ctx context.Context) (conn *bus.Conn, dashboardURL string, err error) {
+	d.settings.DrainTimeout = 0
+	route := agent.Route{Filter: agent.Filter{Service: "*", Environment: "*"}, Settings: d.settings}
+	if route.Drills, err = d.drills(); err != nil {
+		return nil, "", err
+	}
+	rig, err := rehearsal.Open(ctx, d.settings)
+	if err != nil {
+		return nil, "", err
+	}
+	d.closers = append(d.closers, rig.Close)
+	log := slog.New(slog.DiscardHandler)
+	replica, err := agent.New(ctx, rig, d.settings, &agent.Plan{Routes: []agent.Route{route}, Made: time.Now()}, log)
+	if err != nil {
+		return nil, "", err
+	}
+	// It fails only for a permission or a credential, and this bus has neither.
+	d.closers = append(d.closers, inBackground(func(ctx context.Context) { _ = replica.Run(ctx) }))
+	if d.settings.HTTP == "" {
+		return rig.Bus, "", nil
+	}
+	dashboardURL, stop, err := startAgentHTTP(replica, rig.Bus, d.settings, log)
+	if err != nil {
+		return nil, "", err
+	}
+	d.closers = append(d.closers, stop)
+	return rig.Bus, dashboardURL, nil
+}
+
+func (d *demoStage) deploy(ctx context.Context, conn *bus.Conn) (*drill.Report, *demoPath, error) {
+	path := new(demoPath)
+	stop, err := path.listen(conn.NATS(), d.settings.DeploySubject+".>", d.settings.EventSubject+".>")
+	if err != nil {
+		return nil, nil, err
+	}
+	defer stop()
+	deploy := agent.NewDeploy(demoService, demoEnvironment, "1")
+	if err := agent.Announce(ctx, conn, d.settings, deploy); err != nil {
+		return nil, nil, err
+	}
+	result, err := agent.Await(ctx, conn, deploy, defaultWaitTimeout)
+	return result, path, err
+}
