@@ -43,7 +43,7 @@ func repeat(t *testing.T, call drill.Call, env ...string) (arrived []received, e
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "file"), []byte("from the file\n"), 0o600))
 	sh := exec.Command("sh", "-c", command)
-	sh.Dir, sh.Env = dir, append(env, "PATH="+os.Getenv("PATH"))
+	sh.Dir, sh.Env = dir, append([]string{"PATH=" + os.Getenv("PATH")}, env...)
 	output, err := sh.CombinedOutput()
 	server.Close() // it waits for the handler
 	t.Logf("%s\n%s", command, output)

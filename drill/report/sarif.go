@@ -83,7 +83,6 @@ type sarifResult struct {
 
 type sarifSuppression struct {
 	Kind          string `json:"kind"`
-	Status        string `json:"status"`
 	Justification string `json:"justification"`
 }
 
@@ -156,7 +155,7 @@ func sarifResultOf(rule string, result *drill.Result, f drill.Finding) sarifResu
 		Suppressions:  []sarifSuppression{},
 	}
 	if f.Accepted != nil {
-		s.Level, s.Suppressions = "note", []sarifSuppression{{"external", "accepted", Printable(acceptance(f.Accepted))}}
+		s.Level, s.Suppressions = "note", []sarifSuppression{{"external", Printable(acceptance(f.Accepted))}}
 	}
 	return s
 }

@@ -31,7 +31,7 @@ func TestSARIF(t *testing.T) {
 		"properties.drills.0.steps":                             `["hello: passed; expected status 200; got status 200"]`,
 		"results.#.ruleId":                                      `["secret","secret"]`,
 		"results.0.[level,baselineState,suppressions]":          `["error","unchanged",[]]`,
-		"results.1.suppressions":                                `[{"kind":"external","status":"accepted","justification":"until 2027-03-31: the chat filter is being rolled out"}]`,
+		"results.1.suppressions":                                `[{"kind":"external","justification":"until 2027-03-31: the chat filter is being rolled out"}]`,
 		"results.0.locations.0.physicalLocation.region":         `{"startLine":12,"startColumn":5,"endLine":12,"endColumn":6}`,
 		"results.0.partialFingerprints.primaryLocationLineHash": `"` + drill.Fingerprint("secret[api=messages]", "key", drill.Mismatch) + `"`,
 		"invocations.0.[executionSuccessful,exitCode]":          `[false,1]`,
