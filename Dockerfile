@@ -8,14 +8,14 @@ COPY . .
 ARG VERSION=dev
 RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o /out/mockryx ./cmd/mockryx \
  && /out/mockryx init /out/work \
- && mkdir /out/tmp
+ && mkdir -p -m 1777 /out/root/tmp
 
 # The binary, the certificate authorities and the shipped drills: no shell, no root.
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/mockryx /usr/local/bin/mockryx
-# The demo's bus keeps its streams in the temporary folder.
-COPY --from=build --chown=65532:65532 /out/tmp /tmp
+# A /tmp for any user, as the demo's bus keeps its streams there.
+COPY --from=build /out/root/ /
 COPY --from=build --chown=65532:65532 /out/work /work
 USER 65532:65532
 WORKDIR /work
