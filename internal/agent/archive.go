@@ -106,6 +106,9 @@ func (a archive) find(ctx context.Context, lane, runID string) (*entry, error) {
 }
 
 func (a archive) load(ctx context.Context, object string) (*drill.Report, error) {
+	if object == "" {
+		return nil, fmt.Errorf("an earlier entry of %s is %w", indexBucket, errUnreadable)
+	}
 	packed, err := a.reports.Get(ctx, object)
 	if errors.Is(err, bus.ErrNoObject) {
 		return nil, fmt.Errorf("%w: %w", errUnreadable, err)

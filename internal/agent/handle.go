@@ -31,7 +31,9 @@ func (a *Agent) handle(accepting, work context.Context, msg *bus.Delivery) error
 	outcome, err := a.dispatch(accepting, work, plan, msg)
 	stop()
 	if err == nil {
-		a.health.set(&a.health.deploy, nil)
+		if outcome == outcomeAnswered {
+			a.health.set(&a.health.deploy, nil)
+		}
 		a.metrics.deploys.WithLabelValues(outcome).Inc()
 		if err = msg.Done(work); err != nil {
 			a.log.Warn("the deploy may be delivered again", "error", err)

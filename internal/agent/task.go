@@ -20,6 +20,8 @@ const (
 	staleAfter = 5 * time.Minute
 	// clockSlack allows for servers of one cluster whose clocks differ.
 	clockSlack = time.Minute
+	// A run that cannot start, as during an election, is tried this often before that is its answer.
+	maxStartAttempts = 3
 	// A baseline that has not come through in so many deliveries is taken to be damaged.
 	maxBaselineAttempts = 6
 )
@@ -190,7 +192,7 @@ func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) 
 		return nil, fmt.Errorf("the run was interrupted: %w", context.Cause(ctx))
 	}
 	if err != nil {
-		if !t.rig.Bus.NATS().IsConnected() {
+		if t.attempt < maxStartAttempts || !t.rig.Bus.NATS().IsConnected() {
 			return nil, err
 		}
 		result = job.Failure(err)
