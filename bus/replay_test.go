@@ -38,19 +38,18 @@ func (l *replayLog) note(word string, lost error) {
 	l.lost = lost
 }
 
-func (l *replayLog) await(t *testing.T, want string) (lost error) {
+func (l *replayLog) await(t *testing.T, want string) {
 	t.Helper()
 	var got []string
 	eventually(t, "the reader is told: "+want, func() bool {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		got, lost = slices.Clone(l.words), l.lost
+		got = slices.Clone(l.words)
 		return len(got) >= len(strings.Fields(want))
 	})
 	if strings.Join(got, " ") != want {
 		t.Fatalf("the reader was told %q, want %q", got, want)
 	}
-	return lost
 }
 
 func startReplay(t *testing.T, conn *bus.Conn) *replayLog {
@@ -117,7 +116,11 @@ func TestReplayCreatesNoStream(t *testing.T) {
 	t.Parallel()
 	conn, js := startServer(t, "").connect()
 	must(t, js.DeleteStream(t.Context(), "AGENT_EVENTS"))
-	wantError(t, startReplay(t, conn).await(t, "lost"), "no stream stores agent.events.mockryx.*")
+	log := startReplay(t, conn)
+	log.await(t, "lost")
+	log.mu.Lock()
+	defer log.mu.Unlock()
+	wantError(t, log.lost, "no stream stores agent.events.mockryx.*")
 	if _, err := js.Stream(t.Context(), "AGENT_EVENTS"); !errors.Is(err, jetstream.ErrStreamNotFound) {
 		t.Fatalf("looking for the stream gave %v, want none to be found", err)
 	}

@@ -94,6 +94,16 @@ func TestEventsOfTheOriginalMockryx(t *testing.T) {
 	b.shows("/", http.StatusOK, "1 open finding", "!Held")
 }
 
+func TestProveRunsHaveTheirOwnCard(t *testing.T) {
+	proof := deploy("", "", "guard:failed")
+	proof.Trigger = drill.Trigger{Kind: "prove"}
+	byHand := deploy("", "", "guard")
+	byHand.Trigger = drill.Trigger{Kind: "run"}
+	b := fed(t, whole(proof, byHand)...)
+	b.shows("/", http.StatusOK, "mockryx prove", "one-shot runs", "1 open finding")
+	b.shows("/run?id="+proof.RunID, http.StatusOK, "a deletion that nothing noticed")
+}
+
 func TestGridPutsRegressionsOnTop(t *testing.T) {
 	const chat, messages = "secret[api=chat,place=user]", "secret[api=messages,place=user]"
 	b := fed(t, whole(

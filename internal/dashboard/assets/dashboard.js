@@ -49,7 +49,8 @@ function connect() {
 // An EventSource cannot tell an expired session from an outage; fetching the page can.
 function reconnect() {
   connect();
-  fetch("api/runs?limit=1").then((answer) => answer.status === 401 && location.reload(), () => {});
+  fetch("api/runs?limit=1", { signal: AbortSignal.timeout(retryPause) })
+    .then((answer) => answer.status === 401 && location.reload(), () => {});
 }
 
 async function refresh() {
