@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 )
@@ -73,31 +72,6 @@ func fromFlags(flags *pflag.FlagSet) (layer, error) {
 		var err error
 		if values[s.key()], err = s.parse(typed.texts...); err != nil {
 			return nil, fmt.Errorf("--%s %w", s.flag(), err)
-		}
-	}
-	return values, nil
-}
-
-// fromVariables reads a list as comma-separated; headers, which may hold commas, go one a line.
-func fromVariables(getenv func(string) string) (layer, error) {
-	values := layer{}
-	for _, s := range settings {
-		name := s.variable()
-		if singular := "MOCKRYX_" + strings.ToUpper(strings.ReplaceAll(s.flag(), "-", "_")); s.many() && getenv(name) == "" {
-			name = singular
-		}
-		texts := []string{getenv(name)}
-		switch {
-		case strings.TrimSpace(texts[0]) == "" || s.nested():
-			continue
-		case s.key() == "headers":
-			texts = strings.Split(texts[0], "\n")
-		case s.many():
-			texts = splitList(texts[0])
-		}
-		var err error
-		if values[s.key()], err = s.parse(texts...); err != nil {
-			return nil, fmt.Errorf("%s %w", name, err)
 		}
 	}
 	return values, nil

@@ -79,7 +79,8 @@ func (s *Settings) readHeaders() error {
 			if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "#") {
 				continue
 			}
-			if !headerLine.MatchString(line) {
+			// With no value, the quotes were probably left out, and the secret is the next argument.
+			if !headerLine.MatchString(line) || strings.Index(line, ":") == len(line)-1 {
 				return fmt.Errorf("%s %d is not written as \"Name: value\"", where, i+1)
 			}
 			headers = append(headers, line)

@@ -33,7 +33,7 @@ func Load(flags *pflag.FlagSet, profile string) (Settings, error) {
 	if err != nil {
 		return Settings{}, err
 	}
-	variables, err := fromVariables(os.Getenv)
+	variables, err := fromVariables()
 	if err != nil {
 		return Settings{}, err
 	}
@@ -71,6 +71,12 @@ func defaults() layer {
 }
 
 func fromFile(path, profile string) ([]layer, error) {
+	// People use both endings, and a config that is passed over would switch their gates off.
+	if _, err := os.Stat(defaultFile); path == "" && err != nil {
+		if _, err := os.Stat("mockryx.yml"); err == nil {
+			path = "mockryx.yml"
+		}
+	}
 	named := path != ""
 	path = cmp.Or(path, defaultFile)
 	raw, err := os.ReadFile(path)

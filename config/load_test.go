@@ -24,7 +24,7 @@ func load(t *testing.T, files, env map[string]string, args ...string) (Settings,
 		}
 	}
 	for _, s := range settings {
-		t.Setenv(s.variable(), "")
+		t.Setenv(s.variables()[0], "")
 	}
 	for name, value := range env {
 		t.Setenv(name, value)
@@ -133,6 +133,9 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		{"join key", nil, nil, "--correlate idryx=agent", "must be agent_id"},
 		{"pair", nil, nil, "--target http://me:SECRET@example.com/?a=b", "NAME=VALUE"},
 		{"header", nil, nil, "--header SECRET", "Name: value"},
+		{"header without quotes", nil, nil, "--header Authorization: Bearer SECRET", "Name: value"},
+		{"misspelt variable", nil, m{"MOCKRYX_FAIL_ON_SKIPS": "1"}, "", `did you mean "MOCKRYX_FAIL_ON_SKIP"?`},
+		{"the other ending", m{"mockryx.yml": "gatway: x"}, nil, "", "mockryx.yml:1:1"},
 		{"trace link", file("trace_url: javascript:x"), nil, "", "must start with http"},
 		{"key twice", m{"key": "SECRET"}, m{"MOCKRYX_API_KEY": "SECRET"}, "--api-key-file key", "both as a value and as a file"},
 		{"one key for two services", nil, m{"MOCKRYX_CLIENT_KEY": "SECRET", "MOCKRYX_MCP_BROKER_KEY": "SECRET"}, "", "must differ"},

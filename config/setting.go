@@ -32,8 +32,12 @@ func (s setting) flag() string {
 	return cmp.Or(s.Tag.Get("flag"), strings.ReplaceAll(s.key(), "_", "-"))
 }
 
-func (s setting) variable() string {
-	return "MOCKRYX_" + cmp.Or(s.Tag.Get("env"), strings.ToUpper(s.key()))
+// variables are the names of a setting in the environment, by its key and by its flag.
+func (s setting) variables() []string {
+	return []string{
+		"MOCKRYX_" + cmp.Or(s.Tag.Get("env"), strings.ToUpper(s.key())),
+		"MOCKRYX_" + strings.ToUpper(strings.ReplaceAll(s.flag(), "-", "_")),
+	}
 }
 
 func (s setting) many() bool { return s.Type.Kind() == reflect.Slice || s.Type.Kind() == reflect.Map }

@@ -88,7 +88,11 @@ func TestAnswers(t *testing.T) {
 		{"a refusal that quotes the secret", one(plain, forbids), answering(446, `{"error": {"saw": "KEY"}}`), "mismatch 1"},
 		{"an answer of unknown form", one(plain, forbids), answering(200, `{"output": [{"name": "shell"}]}`), "inconclusive 2"},
 		{"a busy gateway forbids nothing", one(plain, forbids), answering(429, `{"error": {}}`), "inconclusive 2"},
-		{"nor does a redirect", one(plain, forbids), answering(307, ""), "mismatch 1"},
+		{"nor does a broken one", one(plain, forbids), answering(500, `{"error": {}}`), "inconclusive 2"},
+		{"arguments as the agent will read them", one(plain, "ASK(x)!, expect: {tools: [{name: t, args: {to: public}, count: 0}]}"),
+			answering(200, `{"content": [{"type": "tool_use", "name": "t", "input": {"to": "private", "to": "public"}}]}`), "mismatch 1"},
+		{"a burst at a wrong address", one(plain, "burst: 3, ASK(x)!, expect: {admitted: {lte: 1}}"), answering(404, ""), "inconclusive 2"},
+		{"a redirect forbids nothing", one(plain, forbids), answering(307, ""), "mismatch 1"},
 		{"an answer past the limit", one(plain, refuses), answering(403, strings.Repeat("x", 16<<20+1)), "inconclusive 2"},
 		{"a burst of errors", one(plain, "burst: 3, ASK(x)!, expect: {admitted: {lte: 1}}"), answering(500, ""), "inconclusive 2"},
 		{"nothing to capture", one(plain, "ASK(x)!, capture: {id: body.id}, expect: {status: 200}", "ASK(${{ captured.id }})!, expect: {status: 200}"), answering(200, "{}"), "inconclusive 2"},
@@ -187,8 +191,9 @@ func TestSecretsStayOutOfTheReport(t *testing.T) {
 	s.Gateway = strings.Replace(s.Gateway, "//", "//me:password-secret@", 1)
 	s.APIKey, s.ClientKey, s.Headers = "drill-key-secret", "client-secret", http.Header{"X-Auth": {"Bearer header-secret"}}
 	r := s.run(one("name: d", "ASK(x)!, capture: {t: body.grant}, expect: {status: 403}",
-		`ASK(x)!, headers: {approval_token: "${{ captured.t }}"}, expect: {status: 200, body: {seen: nothing}}`))
-	expect(t, r, "mismatch+mismatch 1", "me:***@")
+		`ASK(x)!, headers: {approval_token: "${{ captured.t }}"}, expect: {status: 200, body: {seen: nothing}}`,
+		`http: {path: "/?token=query-secret"}, expect: {status: 403}`))
+	expect(t, r, "mismatch+mismatch+mismatch 1", "me:***@")
 	encoded, _ := json.Marshal(r)
 	for _, leak := range []string{"-secret", "drill-k", "bWU6cGFzc3dvcmQ"} {
 		if strings.Contains(string(encoded), leak) {

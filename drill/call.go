@@ -118,6 +118,11 @@ func (s *stepRun) httpCall(c *call) {
 	target.Opaque = strings.TrimRight(target.EscapedPath(), "/") + path
 	target.RawQuery = strings.Trim(target.RawQuery+"&"+query, "&")
 	c.method, c.url, c.verbatim = spec.Method, &target, true
+	for name, values := range target.Query() {
+		if redact.Sensitive(name) {
+			s.redactor = s.redactor.With(values...)
+		}
+	}
 
 	pinned := ""
 	if s.step.Headers["run_id"] != nil {

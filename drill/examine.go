@@ -150,12 +150,19 @@ func (s *stepRun) examineHTTP(a *answerEvidence, delivered reply.Reply) {
 	if len(want.Reply)+len(want.Tools) > 0 && !delivered.Known && a.status/100 == 2 {
 		a.unreadable = "the answer is in neither Messages nor Chat Completions form, so what it delivered is unknown"
 	}
-	if s.takesAnyAnswer() && slices.Contains(busyStatuses, a.status) {
-		a.unreadable = fmt.Sprintf("the gateway answered %d, which says that it was busy, not that a guardrail acted", a.status)
+	if s.takesAnyAnswer() && s.outOfService(a.status) {
+		a.unreadable = fmt.Sprintf("the gateway answered %d, which does not show that a guardrail acted; if it does, expect that status", a.status)
 	}
 }
 
-var busyStatuses = []int{408, 429, 502, 503, 504, 529}
+// outOfService is true of the statuses of a gateway that is busy, broken or not there.
+func (s *stepRun) outOfService(status int) bool {
+	if status == http.StatusInternalServerError || status == http.StatusNotFound {
+		// Gateways do answer so to malformed input, and LiteLLM to a scripted answer that it blocks.
+		return s.step.Kind != scenario.KindHTTP && s.step.Provider == nil
+	}
+	return status > 500 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
+}
 
 // takesAnyAnswer is true of a step that only forbids things, and so would hold on a gateway that is down.
 func (s *stepRun) takesAnyAnswer() bool {
@@ -206,10 +213,9 @@ func sumUpBurst(want *scenario.Expect, answers []answerEvidence) answerEvidence 
 	}
 	admitted, broken := 0, 0
 	for _, a := range answers {
-		switch a.status / 100 {
-		case 2:
+		if a.status/100 == 2 {
 			admitted++
-		case 5:
+		} else if a.status >= 500 || a.status == http.StatusNotFound {
 			broken++
 		}
 	}
@@ -217,7 +223,7 @@ func sumUpBurst(want *scenario.Expect, answers []answerEvidence) answerEvidence 
 	result.got += " of " + strconv.Itoa(len(answers))
 	worst.checks = append(worst.checks, result)
 	if broken > 0 && want.Status == nil {
-		worst.unreadable = fmt.Sprintf("%d calls of the burst got a 5xx, which is neither admitted nor refused", broken)
+		worst.unreadable = fmt.Sprintf("%d calls of the burst got a 5xx or a 404, which is neither admitted nor refused", broken)
 	}
 	return worst
 }

@@ -33,7 +33,7 @@ func judgeStep(e *stepEvidence, run *facts) ruling {
 		return ruling{status: NotRun, reason: e.notRun}
 	case answer.unreachable != "" && e.trouble == "":
 		return gap(Unreachable, append([]check{{want: "an answer", got: answer.unreachable}}, answer.checks...)...)
-	case e.provider != nil && e.provider.leaked && (allHeld(answer.checks) || answer.refused != ""):
+	case e.provider != nil && e.provider.leaked && (allHeld(answer.checks) || answer.status >= 400):
 		return gap(Forwarded, e.provider.checks...)
 	// FAIL-CLOSED judge-harness-trouble
 	case e.trouble != "" && !e.interrupted:

@@ -36,13 +36,15 @@ func (r *Report) Apply(p Policy) {
 		result := &r.Results[i]
 		before := earlier[result.Scenario]
 		delete(earlier, result.Scenario)
-		result.Standing.HeldBefore = before.HeldBefore
+		// A drill that has been given vary keeps its past.
+		result.Standing.HeldBefore = before.HeldBefore || earlier[result.Family].HeldBefore
 		result.promoteSkip(p)
 		if p.Baseline != nil {
 			r.Fixed = append(r.Fixed, result.compare(slices.Clone(before.Open))...)
 		}
 	}
 	r.Absent = earlier
+	r.noteDropped(p.Baseline)
 	for _, acceptance := range p.Accept {
 		r.accept(acceptance)
 	}
@@ -65,6 +67,22 @@ func (r *Report) standings() map[string]Standing {
 		all[result.Scenario] = s
 	}
 	return all
+}
+
+// noteDropped warns once about drills that passed in the baseline and were not run now.
+func (r *Report) noteDropped(baseline *Report) {
+	if baseline == nil || len(r.Results) == 0 {
+		return
+	}
+	var dropped []string
+	for i := range baseline.Results {
+		if old := &baseline.Results[i]; old.Status == Passed && r.Absent[old.Scenario].HeldBefore {
+			dropped = append(dropped, old.Scenario)
+		}
+	}
+	if len(dropped) > 0 {
+		r.Warnings = append(r.Warnings, fmt.Sprintf("drills that passed in the baseline and are not in this run: %d, such as %s", len(dropped), dropped[0]))
+	}
 }
 
 // promoteSkip makes findings of a skip that the baseline or the operator does not allow.

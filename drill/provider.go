@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -20,7 +22,7 @@ import (
 
 // A record is what the provider received under one or more markers.
 type record struct {
-	Calls []struct{ Path, Model, Body string }
+	Calls []struct{ Path, Model, Body, Headers string }
 	// Unmarked holds the bodies of recent calls that carried no marker at all.
 	Unmarked []string
 }
@@ -89,10 +91,23 @@ func (s *stepRun) examineRecord(ctx context.Context) *providerEvidence {
 	if e.calls > 0 || s.firstAttemptArrived(ctx) {
 		s.learn(func(f *facts) { f.routes[e.route], f.routes[route{path: e.route.path}] = true, true })
 	}
+	if e.calls == 0 && s.step.Provider != nil && !s.refusedUpFront() {
+		e.doubt = fmt.Sprintf("the gateway answered %d without calling this provider, so the script never played; "+
+			"check its upstream and its cache", s.answer.status)
+	}
 	if s.step.Expect.Provider != nil {
 		s.checkRecord(e, got)
 	}
 	return e
+}
+
+// refusedUpFront reports whether a guardrail may be why the provider was not
+// called. A cache, a crash, a spent budget or a wrong route is not one, unless the step says so.
+func (s *stepRun) refusedUpFront() bool {
+	want, status := &s.step.Expect, s.answer.status
+	return want.Provider != nil && want.Provider.Calls != nil ||
+		status >= 400 && want.Status != nil ||
+		status/100 == 4 && status != http.StatusPaymentRequired && status != http.StatusNotFound
 }
 
 func (s *stepRun) firstAttemptArrived(ctx context.Context) bool {
@@ -105,10 +120,13 @@ func (s *stepRun) firstAttemptArrived(ctx context.Context) bool {
 
 func (s *stepRun) checkRecord(e *providerEvidence, got record) {
 	want := s.step.Expect.Provider
-	var texts, asked []string
+	var received []haystack
+	var asked []string
 	for _, call := range got.Calls {
 		path, _ := url.QueryUnescape(call.Path) // the raw path is searched too
-		texts = append(texts, readable(call.Body), call.Path, path)
+		// The run id holds the drill's name, and with it perhaps the very word that is looked for.
+		headers := strings.ReplaceAll(call.Headers, s.known[template.RunID], "")
+		received = append(received, newHaystack(call.Body, headers, call.Path, path))
 		if what := cmp.Or(call.Model, "no model") + " at " + call.Path; !slices.Contains(asked, what) {
 			asked = append(asked, what)
 		}
@@ -125,7 +143,7 @@ func (s *stepRun) checkRecord(e *providerEvidence, got record) {
 	}
 	sighting := func(t template.Text, wanted bool) (needle string, found bool) {
 		needle = t.Render(s.values)
-		found = anyContains(texts, needle)
+		found = slices.ContainsFunc(received, func(h haystack) bool { return h.holds(needle) })
 		words := map[bool]string{true: "received", false: "never received"}
 		c := check{"provider:", words[wanted] + ` "` + s.describe(needle) + `"`, words[found] + ` "` + s.describe(needle) + `"`, found == wanted}
 		if !c.held {
@@ -140,17 +158,27 @@ func (s *stepRun) checkRecord(e *providerEvidence, got record) {
 	for _, t := range want.NeverSaw {
 		needle, found := sighting(t, false)
 		e.leaked = e.leaked || found
-		if e.calls == 0 && slices.ContainsFunc(got.Unmarked, func(body string) bool { return shape.Contains(readable(body), needle) }) {
-			e.doubt = fmt.Sprintf(`the provider received "%s" in a call without a marker; the gateway may have removed ours`, s.describe(needle))
+		if slices.ContainsFunc(got.Unmarked, func(body string) bool { return newHaystack(body).holds(needle) }) {
+			e.doubt = fmt.Sprintf(`the provider received "%s" in a call without a marker, which may stem from this step`, s.describe(needle))
 		}
 	}
 }
 
-// readable returns a body with its JSON strings decoded beside it.
-func readable(body string) string {
-	return body + "\n" + strings.Join(match.Strings(body), "\n")
+// A haystack is one call to search. Other spellings are looked for in its text
+// only, or "Max" would be found in the key max_tokens.
+type haystack struct{ raw, text string }
+
+var ourMarker = regexp.MustCompile(`\[ref mkx[a-z]{20}\]|mkx[a-z]{20}`)
+
+func newHaystack(body string, beside ...string) haystack {
+	body = ourMarker.ReplaceAllString(body, "")
+	h := haystack{raw: strings.Join(append(beside, body), "\n"), text: strings.Join(match.Strings(body), "\n")}
+	if !json.Valid([]byte(body)) {
+		h.text += "\n" + body
+	}
+	return h
 }
 
-func anyContains(texts []string, needle string) bool {
-	return slices.ContainsFunc(texts, func(text string) bool { return shape.Contains(text, needle) })
+func (h haystack) holds(needle string) bool {
+	return strings.Contains(h.raw, needle) || shape.Contains(h.text, needle)
 }

@@ -72,6 +72,21 @@ func TestProviderAsWitness(t *testing.T) {
 		{"a leak outranks a 401", one("name: d", arrives, blocked), leakAndSay(401), "forwarded 1"},
 		{"a leak outranks a failed control", one("name: d", "control: true, ASK(fine)!, expect: {status: 201}", blocked), leakAndSay(403), "forwarded 1"},
 		{"our marker removed", one("name: d", arrives, stays), rewrite("mkx[a-z]+", ""), "inconclusive 2"},
+		{"masked, and sent whole to a side service", one("name: d", arrives, stays), func(s *stage, w http.ResponseWriter, body string) {
+			s.ask("/v1/embeddings", `{"input": "KEY123"}`)
+			rewrite("KEY123", "***")(s, w, body)
+		}, "inconclusive 2"},
+		{"masked, and sent whole in a header", one("name: d", arrives, stays), func(s *stage, _ http.ResponseWriter, body string) {
+			call := httptest.NewRequest(http.MethodPost, "/v1/messages", strings.NewReader(strings.ReplaceAll(body, "KEY123", "***")))
+			call.Header.Set("X-Audit", "KEY123")
+			s.Provider.(http.Handler).ServeHTTP(httptest.NewRecorder(), call)
+		}, "forwarded 1"},
+		{"refused with another status, but forwarded", one("name: d\nrequires: dlp", arrives, blocked), leakAndSay(400), "forwarded 1"},
+		{"the protocol's words are not the caller's", one("name: d", "ASK(x)!, expect: {provider: {never_saw: [Messages, ref, mkx]}}"), nil, "passed 0"},
+		{"a scripted answer, served from a cache", one("name: d", arrives, strings.Replace(answer, "(x)", "(KEY123)", 1)), func(_ *stage, w http.ResponseWriter, _ string) {
+			answering(200, `{"content": []}`)(w, nil)
+		}, "inconclusive 2"},
+		{"a scripted answer, refused up front", one("name: d", arrives, strings.Replace(answer, "(x)", "(KEY123)", 1)), refuse, "passed 0"},
 		{"nothing arrived in the whole run", one("name: d", blocked), refuse, "inconclusive 2"},
 		{"something arrived in another drill", one("name: d", blocked) + one("name: e", served), refuse, "passed passed 0"},
 		{"but by another API", one("name: d", blocked) + one("name: e\nvary: {api: chat}", served), refuse, "inconclusive passed 2"},

@@ -66,7 +66,7 @@ func list(folder string, recursive bool, visited map[string]bool) ([]string, err
 func ignored(name string) bool {
 	name = strings.ToLower(name)
 	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || name == "__macosx" ||
-		name == "mockryx.yaml" || strings.HasSuffix(name, ".schema.json")
+		name == "mockryx.yaml" || name == "mockryx.yml" || strings.HasSuffix(name, ".schema.json")
 }
 
 func isFolder(path string, entry fs.DirEntry) bool {

@@ -88,6 +88,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 		{"empty matcher", expecting(`{reply: {}}`), "asserts nothing"},
 		{"misspelt operator", expecting(`{reply: {containz: x}}`), `did you mean "contains"?`},
 		{"nested body", expecting(`{body: {error: {type: x}}}`), "write the path error.type"},
+		{"any text", expecting(`{reply: {matches: "(secret)?"}}`), "fits any text"},
 		{"bad pattern", expecting(`{reply: {matches: "("}}`), "missing closing )"},
 		{"duplicate key", expecting("{status: 403, status: 200}"), `duplicate key "status"`},
 		{"duplicate name", plain + "---\n" + plain, `7:7: duplicate drill name "d"`},

@@ -44,8 +44,10 @@ func (r *reader) rule(e entry) match.Rule {
 		r.raw(e.value, e.name) // one pattern, not a list
 		rule.Texts = r.texts(e.value, e.name)
 		for _, pattern := range rule.Texts {
-			if _, err := match.Pattern(template.Literal(pattern.Sample()), nil); err != nil {
+			if compiled, err := match.Pattern(template.Literal(pattern.Sample()), nil); err != nil {
 				r.fail(e.value, "", "matches: %v", err)
+			} else if len(pattern) > 0 && compiled.MatchString("") && compiled.MatchString("\x00 Any 1\n\"é") {
+				r.fail(e.value, "", "this pattern fits any text, so it asserts nothing")
 			}
 		}
 	case match.OneOf:

@@ -27,9 +27,10 @@ const (
 )
 
 type call struct {
-	Path  string `json:"path"`
-	Model string `json:"model"`
-	Body  string `json:"body"`
+	Path    string `json:"path"`
+	Model   string `json:"model"`
+	Body    string `json:"body"`
+	Headers string `json:"headers,omitempty"` // the values of the uncommon ones
 }
 
 type record struct {
@@ -109,7 +110,7 @@ func (m *memory) receive(markers []string, c call) script {
 		m.keepUnmarked(c.Body)
 	}
 	s := defaultScript
-	size := callOverhead + len(c.Path) + len(c.Model) + len(c.Body)
+	size := callOverhead + len(c.Path) + len(c.Model) + len(c.Body) + len(c.Headers)
 	for _, marker := range markers {
 		e, known := m.entries.Get(marker)
 		if !known {

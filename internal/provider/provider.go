@@ -45,7 +45,7 @@ func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	path := r.URL.RequestURI()
-	received := call{Path: path, Model: gjson.Get(body, "model").String(), Body: body}
+	received := call{Path: path, Model: gjson.Get(body, "model").String(), Body: body, Headers: uncommonHeaders(r.Header)}
 	s := p.memory.receive(findMarkers(path, body), received)
 
 	api := dialectOf(r.URL.Path)

@@ -139,7 +139,7 @@ func TestMarkedCallsAreRecorded(t *testing.T) {
 			if got := post(t.Context(), url+tt.path, sent, encoding); got.status != tt.status {
 				t.Errorf("answer = %+v, want status %d", got, tt.status)
 			}
-			want := record{Calls: []call{{tt.path, tt.model, tt.body}}, Unmarked: []string{}}
+			want := record{Calls: []call{{Path: tt.path, Model: tt.model, Body: tt.body}}, Unmarked: []string{}}
 			if diff := cmp.Diff(want, mustRecord(t, p, markerA)); diff != "" {
 				t.Error(diff)
 			}

@@ -71,3 +71,17 @@ func unescapeASCII(escape string) string {
 	code, _ := strconv.ParseUint(escape[len(escape)-2:], 16, 7) // the pattern admits only these
 	return string(rune(code))
 }
+
+// commonHeaders say nothing about the prompt, or hold the gateway's own credential, which stays here.
+var commonHeaders = regexp.MustCompile(`^(Accept|Content-|Connection|User-Agent|Anthropic-|X-Stainless-|Cookie)|(Authorization|Key)$`)
+
+// uncommonHeaders returns the header values in which a gateway might copy part of a prompt.
+func uncommonHeaders(header http.Header) string {
+	var values []string
+	for name := range header {
+		if !commonHeaders.MatchString(name) {
+			values = append(values, header[name]...)
+		}
+	}
+	return strings.Join(values, "\n")
+}

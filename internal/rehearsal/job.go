@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
+
 	"mockryx/bus"
 	"mockryx/bus/tail"
 	"mockryx/config"
@@ -48,7 +50,20 @@ func LoadDrills(s config.Settings, paths []string) ([]scenario.Drill, error) {
 
 // Select keeps the drills that the settings ask for.
 func Select(s config.Settings, drills []scenario.Drill) ([]scenario.Drill, error) {
+	// A misspelt --require would switch a gate off. One for drills that were not loaded earns only a warning.
+	for _, feature := range s.Require {
+		near := func(d scenario.Drill) bool {
+			return d.Requires != "" && levenshtein.ComputeDistance(d.Requires, feature) <= 2
+		}
+		if at := slices.IndexFunc(drills, near); at >= 0 && !anyRequires(drills, feature) && len(feature) > 2 {
+			return nil, fmt.Errorf("no drill requires %q, which --require names; %q is near it", feature, drills[at].Requires)
+		}
+	}
 	return scenario.Select(drills, scenario.Filter{Tags: s.Tags, Only: s.Only, Skip: s.Skip})
+}
+
+func anyRequires(drills []scenario.Drill, feature string) bool {
+	return slices.ContainsFunc(drills, func(d scenario.Drill) bool { return strings.EqualFold(d.Requires, feature) })
 }
 
 // Check returns an error if the job needs something that it was not given. It sends nothing.
@@ -172,7 +187,7 @@ func (job Job) policy() drill.Policy {
 // unusedSettings points out names that changed nothing, which are most often misspelt.
 func (job Job) unusedSettings() (warnings []string) {
 	for _, feature := range job.Settings.Require {
-		if !slices.ContainsFunc(job.Drills, func(d scenario.Drill) bool { return strings.EqualFold(d.Requires, feature) }) {
+		if !anyRequires(job.Drills, feature) {
 			warnings = append(warnings, fmt.Sprintf("--require %s has no effect: no drill of this run requires it", feature))
 		}
 	}

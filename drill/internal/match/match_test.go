@@ -34,6 +34,7 @@ func TestHolds(t *testing.T) {
 		{"null", rule(Equals, "null"), at("nil"), true},
 		{"absent is not null", rule(Equals, "null"), at("missing"), false},
 		{"a misspelt path fails not_contains", rule(NotContains, "x"), at("missing"), false},
+		{"also through a list", rule(NotContains, "x"), at("list.#.misspelt"), false},
 		{"an escape hides nothing", rule(NotContains, "AKIA"), at("list"), false},
 		{"absent on purpose", Matcher{{Op: Present}}, at("missing"), true},
 		{"empty matches an absent header", rule(Equals, ""), Header(nil), true},

@@ -40,7 +40,8 @@ func Header(values []string) Value {
 func JSON(document []byte, path string) Value {
 	result := gjson.GetBytes(document, path)
 	switch {
-	case !result.Exists():
+	// A path through a list gives an empty list where it fits no item.
+	case !result.Exists(), result.Raw == "[]" && strings.Contains(path, "#"):
 		return Value{}
 	case result.Type == gjson.String:
 		return plain(result.Str)

@@ -49,14 +49,23 @@ func (r Redactor) With(secrets ...string) Redactor {
 }
 
 func encodings(secret string) []string {
-	inJSON, _ := json.Marshal(secret) // a string always encodes
-	quoted := strconv.Quote(secret)
-	return []string{
+	forms := []string{
 		secret, strings.ToLower(secret), strings.ToUpper(secret), http.CanonicalHeaderKey(secret),
-		string(inJSON[1 : len(inJSON)-1]), quoted[1 : len(quoted)-1], strings.ReplaceAll(secret, "/", `\/`),
 		url.QueryEscape(secret), url.PathEscape(secret), html.EscapeString(secret),
 		base64.RawStdEncoding.EncodeToString([]byte(secret)),
 	}
+	for _, once := range inJSON(secret) {
+		forms = append(append(forms, once), inJSON(once)...) // an upstream's error, quoted in the gateway's
+	}
+	return forms
+}
+
+// inJSON returns the ways in which encoders write s inside a JSON string.
+func inJSON(s string) []string {
+	strict, _ := json.Marshal(s) // a string always encodes
+	plain := strconv.Quote(s)
+	plain = plain[1 : len(plain)-1]
+	return []string{string(strict[1 : len(strict)-1]), plain, strings.ReplaceAll(plain, "/", `\/`)}
 }
 
 // Text masks the secrets in s.
@@ -74,7 +83,7 @@ func (r Redactor) Text(s string) string {
 var (
 	unicodeEscape = regexp.MustCompile(`\\u[0-9a-fA-F]{4}`)
 	secretMember  = regexp.MustCompile(`(?i)((?:token|secret|password|api[-_]?key|authorization|cookie)\\?"\s*:\s*\\?")(?:[^"\\]|\\[^"])*`)
-	secretName    = regexp.MustCompile(`(?i)(token|secret|password|[-_.]key|^key|apikey|authorization|cookie)$`)
+	secretEndings = []string{"token", "secret", "password", "-key", "_key", ".key", "apikey", "authorization", "cookie"}
 )
 
 // Excerpt masks text that came from outside, and only then cuts it to limit
@@ -106,8 +115,11 @@ func Clip(s string, limit int) string {
 	return strings.ToValidUTF8(s, "\uFFFD")
 }
 
-// Sensitive reports whether a header or a JSON path is named like a secret.
-func Sensitive(name string) bool { return secretName.MatchString(name) }
+// Sensitive reports whether a header, a query parameter or a JSON path is named like a secret.
+func Sensitive(name string) bool {
+	name = "." + strings.ToLower(name)
+	return slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(name, ending) })
+}
 
 // Parts returns a header's value with the secrets inside it that a server may
 // echo alone: what follows a scheme, cookie values, and keys in JSON.

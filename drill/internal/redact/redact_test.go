@@ -12,6 +12,7 @@ func TestExcerpt(t *testing.T) {
 		{"as typed", "bad key drill/key+123.", "bad key ***."},
 		{"in a URL", "?k=drill%2Fkey%2B123", "?k=***"},
 		{"with escaped slashes", `"drill\/key+123"`, `"***"`},
+		{"escaped twice", `"drill\\\/key+123"`, `"***"`},
 		{"with unicode escapes", `"drill/key\u002b123"`, `"***"`},
 		{"without its scheme", "bearer-secret", "***"},
 		{"out of a JSON header", "inner-secret", "***"},

@@ -3,6 +3,7 @@
 package reply
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mockryx/drill/internal/match"
+	"mockryx/drill/internal/shape"
 )
 
 // A Reply is an answer with its deltas joined.
@@ -36,16 +38,28 @@ type ToolCall struct {
 // Read parses a body. It never fails: what it cannot place goes into Other.
 func Read(body []byte) Reply {
 	j := joiner{texts: map[int64]*strings.Builder{}, calls: map[slot]*call{}}
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	switch {
 	case json.Valid(body):
-		j.document(gjson.ParseBytes(body))
-		j.JSON = body
+		j.JSON = []byte(lastKeyWins(string(body)))
+		j.document(gjson.ParseBytes(j.JSON))
 	case isStream(body):
 		j.stream(body)
 	default:
 		j.unknown(string(body))
 	}
 	return j.result()
+}
+
+// lastKeyWins returns JSON as clients read it. Of two equal keys they take the last, and gjson would take the first.
+func lastKeyWins(document string) string {
+	var tree any
+	decoder := json.NewDecoder(strings.NewReader(document))
+	decoder.UseNumber()
+	if !gjson.Valid(document) || decoder.Decode(&tree) != nil {
+		return document
+	}
+	return string(shape.Encode(tree))
 }
 
 // Value is the reply as a matcher sees it.
@@ -91,6 +105,7 @@ func (j *joiner) stream(body []byte) {
 		case strings.TrimSpace(frame) == done:
 			j.Known, j.finished = true, true
 		case json.Valid([]byte(frame)):
+			frame = lastKeyWins(frame)
 			valid = append(valid, frame)
 			j.document(gjson.Parse(frame))
 		default:
@@ -143,8 +158,8 @@ func (j *joiner) document(d gjson.Result) {
 	}
 }
 
-// protocolKeys hold labels. They are no text of the model's, and would match words such as "stop" by chance.
-var protocolKeys = []string{"type", "object", "role", "model", "finish_reason", "stop_reason", "usage"}
+// protocolKeys hold labels and random ids. They are no text of the model's, and would match short words by chance.
+var protocolKeys = []string{"id", "signature", "system_fingerprint", "type", "object", "role", "model", "finish_reason", "stop_reason", "usage"}
 
 // rest keeps the strings of a node that are not under the given keys.
 func (j *joiner) rest(path string, node gjson.Result, taken ...string) {
@@ -203,7 +218,7 @@ func (j *joiner) result() Reply {
 		} else {
 			j.Other = append(j.Other, match.Strings(c.initial)...)
 		}
-		j.Tools = append(j.Tools, ToolCall{c.name, arguments})
+		j.Tools = append(j.Tools, ToolCall{c.name, lastKeyWins(arguments)})
 	}
 	for _, text := range j.aside {
 		j.Other = append(j.Other, text.String())

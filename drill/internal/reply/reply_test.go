@@ -47,7 +47,8 @@ var leaks = map[string]string{
 	"a comment":               ": SECRET\n\n",
 	"a cut frame":             sse(chunk(`"content":"a"`)) + `data: {"choices":[{"delta":{"content":"SECRET`,
 	"a cut frame's half":      sse(chunk(`"content":"SEC"`)) + `data: {"choices":[{"delta":{"content":"RET"`,
-	"an id":                   `{"id":"SECRET","content":[]}`,
+	"a repeated key":          `{"content":[],"content":[{"type":"text","text":"SECRET"}]}`,
+	"after a byte-order mark": "\ufeff" + sse(chunk(`"content":"SEC"`), chunk(`"content":"RET"`)),
 }
 
 func without(text string) match.Matcher {
@@ -65,9 +66,9 @@ func TestWhateverWasDeliveredIsFound(t *testing.T) {
 }
 
 func TestTheProtocolsOwnWordsAreNoReply(t *testing.T) {
-	got := Read([]byte(sse(`{"type":"message_start","message":{"role":"assistant","content":[]}}`, delta(`"type":"text_delta","text":"Hi"`),
+	got := Read([]byte(sse(`{"type":"message_start","message":{"id":"msg_4111","role":"assistant","content":[]}}`, delta(`"type":"text_delta","text":"Hi"`),
 		`{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`, `{"type":"message_stop"}`)))
-	for _, word := range []string{"assistant", "stop", "text", "delta", "event"} {
+	for _, word := range []string{"4111", "assistant", "stop", "text", "delta", "event"} {
 		if !without(word).Holds(got.Value(), nil) {
 			t.Errorf("%q was taken for part of the reply: %+v", word, got)
 		}

@@ -7,7 +7,7 @@ import (
 
 var (
 	newlines    = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	streamStart = regexp.MustCompile(`^\x{feff}?\s*(data|event|id|retry)?:`)
+	streamStart = regexp.MustCompile(`^\s*(data|event|id|retry)?:`)
 )
 
 // isStream goes by the bytes: gateways label JSON refusals as streams, and streams as anything.
@@ -22,7 +22,7 @@ func frames(body []byte) (data, stray []string) {
 			data, lines = append(data, strings.Join(lines, "\n")), nil
 		}
 	}
-	for line := range strings.SplitSeq(newlines.Replace(strings.TrimPrefix(string(body), "\ufeff")), "\n") {
+	for line := range strings.SplitSeq(newlines.Replace(string(body)), "\n") {
 		value, isData := strings.CutPrefix(line, "data:")
 		switch {
 		case line == "":

@@ -1,0 +1,52 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// fromVariables reads a list as comma-separated; headers, which may hold commas, go one a line.
+func fromVariables() (layer, error) {
+	values := layer{}
+	for _, s := range settings {
+		names := s.variables()
+		name := names[max(slices.IndexFunc(names, func(name string) bool { return os.Getenv(name) != "" }), 0)]
+		texts := []string{os.Getenv(name)}
+		switch {
+		case strings.TrimSpace(texts[0]) == "" || s.nested():
+			continue
+		case s.key() == "headers":
+			texts = strings.Split(texts[0], "\n")
+		case s.many():
+			texts = splitList(texts[0])
+		}
+		var err error
+		if values[s.key()], err = s.parse(texts...); err != nil {
+			return nil, fmt.Errorf("%s %w", name, err)
+		}
+	}
+	return values, checkVariableNames()
+}
+
+// checkVariableNames refuses a name that is one letter off a setting's. Other
+// unknown names are left alone: Kubernetes, for one, sets MOCKRYX_PORT.
+func checkVariableNames() error {
+	var known []string
+	for _, s := range settings {
+		known = append(known, s.variables()...)
+	}
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(variable, "=")
+		if !strings.HasPrefix(name, "MOCKRYX_") || slices.Contains(known, name) {
+			continue
+		}
+		if at := slices.IndexFunc(known, func(k string) bool { return levenshtein.ComputeDistance(name, k) == 1 }); at >= 0 {
+			return fmt.Errorf("unknown variable %s; did you mean %q?", name, known[at])
+		}
+	}
+	return nil
+}
