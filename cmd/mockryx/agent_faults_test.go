@@ -121,9 +121,10 @@ func agentPaused(t *testing.T) {
 	agentMust(t, sleeper.Process.Signal(syscall.SIGSTOP))
 	s.dlpOff.Store(false)
 	release()
-	s.serve("--fail-on-skip").logs("answered the deploy")
+	release = s.midRun(func() { s.serve("--fail-on-skip") })
 	agentMust(t, sleeper.Process.Signal(syscall.SIGCONT))
-	sleeper.logs("cut off for too long")
+	sleeper.logs("giving it back")
+	release()
 	s.answered(0, "one")
 	mockryx(t, "report", "--bus", s.url, "latest").exits(0)
 }

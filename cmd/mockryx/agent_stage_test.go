@@ -157,11 +157,11 @@ func (b *agentBus) events(stream string) (all []event.Event) {
 }
 
 // answered checks that exactly these deploys were closed, each once and after all of its findings,
-// and that no event is doubled. It returns the data of the closing events, by deploy id.
-func (b *agentBus) answered(findingsEach int, ids ...string) map[string]gjson.Result {
+// and that no event is doubled.
+func (b *agentBus) answered(findingsEach int, ids ...string) {
 	b.t.Helper()
 	b.settle()
-	seen, findings, closings := map[string]bool{}, map[any]int{}, map[string]gjson.Result{}
+	seen, findings := map[string]bool{}, map[any]int{}
 	var closed []string
 	for _, e := range b.events("AGENT_EVENTS") {
 		if seen[e.ID()] {
@@ -172,7 +172,7 @@ func (b *agentBus) answered(findingsEach int, ids ...string) map[string]gjson.Re
 		if e.Type() == "sim_finding" {
 			findings[run]++
 		} else if id := data.Get("trigger.id").Str; data.Get("phase").Str == "end" {
-			closed, closings[id] = append(closed, id), data
+			closed = append(closed, id)
 			if said := int(data.Get("finding_count").Int()); findings[run] != findingsEach || said != findingsEach {
 				b.t.Errorf("deploy %s closed with %d findings after %d were published, want %d", id, said, findings[run], findingsEach)
 			}
@@ -182,5 +182,4 @@ func (b *agentBus) answered(findingsEach int, ids ...string) map[string]gjson.Re
 	if slices.Sort(closed); !slices.Equal(closed, slices.Sorted(slices.Values(ids))) || len(findings) > 0 {
 		b.t.Errorf("closed %q, want %q; findings without a closing: %v", closed, ids, findings)
 	}
-	return closings
 }

@@ -18,17 +18,19 @@ type health struct {
 	deploy   error // the last one had to be given back
 }
 
-// set changes one reason, and returns what it was.
-func (h *health) set(reason *error, err error) (old error) {
+func (h *health) set(reason *error, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	old, *reason = *reason, err
-	return old
+	*reason = err
 }
 
 // noteBus records how an exchange with the bus went, and logs a change.
 func (a *Agent) noteBus(err error) {
-	switch old := a.health.set(&a.health.bus, err); {
+	a.health.mu.Lock()
+	old := a.health.bus
+	a.health.bus = err
+	a.health.mu.Unlock()
+	switch {
 	case err == nil && old != nil:
 		a.log.Info("ready for deploys", "triggers", a.plan.Load().purpose(), "subject", a.settings.DeploySubject+".>")
 	case err != nil && (old == nil || old.Error() != err.Error()):

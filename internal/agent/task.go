@@ -20,7 +20,7 @@ const (
 	staleAfter = 5 * time.Minute
 	// clockSlack allows for servers of one cluster whose clocks differ.
 	clockSlack = time.Minute
-	// A run that cannot start, as during an election, is tried this often before that is its answer.
+	// A run that cannot start or announce itself, as during an election, is tried this often before that is its answer.
 	maxStartAttempts = 3
 	// A baseline that has not come through in so many deliveries is taken to be damaged.
 	maxBaselineAttempts = 6
@@ -190,6 +190,9 @@ func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) 
 	result, err := t.rig.Run(ctx, job)
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("the run was interrupted: %w", context.Cause(ctx))
+	}
+	if err == nil && len(result.Errors) > 0 && t.attempt < maxStartAttempts {
+		return nil, errors.New(result.Errors[0]) // our own trouble, which may pass, and a stored answer is final
 	}
 	if err != nil {
 		if t.attempt < maxStartAttempts || !t.rig.Bus.NATS().IsConnected() {

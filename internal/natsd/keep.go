@@ -1,19 +1,25 @@
 package natsd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-const checkInterval = 2 * time.Second
+const (
+	checkInterval = 2 * time.Second
+	leastRoom     = 64 << 10
+)
 
-// Keep restarts the server whenever its storage has failed, until ctx ends: after
-// a full disk NATS stores nothing more, even once there is room again.
+// Keep stops the server while it cannot store, and starts it again once the disk has room,
+// until ctx ends. Left alone, NATS would store nothing more after a full disk.
 // No other method but URL may be called meanwhile.
 func (s *Server) Keep(ctx context.Context, log *slog.Logger) {
 	for {
@@ -22,19 +28,32 @@ func (s *Server) Keep(ctx context.Context, log *slog.Logger) {
 			return
 		case <-time.After(checkInterval):
 		}
-		if err := s.fault(); err != nil {
-			log.Error("the embedded bus cannot store; restarting it", "error", err)
-			s.stop()
+		noRoom := s.checkRoom()
+		if s.nats.Running() {
+			if err := cmp.Or(noRoom, s.fault()); err != nil {
+				log.Error("the embedded bus cannot store; stopping it until it can", "error", err)
+				s.stop()
+			}
+		}
+		if noRoom == nil && !s.nats.Running() {
 			if err := s.launch(); err != nil {
 				log.Error("the embedded bus did not restart", "error", err)
+				s.stop()
 			}
 		}
 	}
 }
 
+// checkRoom writes a new file, since on a full disk a small write may still fit an old one.
+func (s *Server) checkRoom() error {
+	path := filepath.Join(s.config.StoreDir, "room.tmp")
+	defer os.Remove(path)
+	return os.WriteFile(path, make([]byte, leastRoom), 0o600)
+}
+
 func (s *Server) fault() error {
-	if !s.nats.Running() || !s.nats.JetStreamEnabled() {
-		return errors.New("JetStream has stopped; is the disk full?")
+	if !s.nats.JetStreamEnabled() {
+		return errors.New("JetStream has stopped")
 	}
 	for _, fault := range s.nats.Healthz(&server.HealthzOptions{Details: true}).Errors {
 		if fault.Type == server.HealthzErrorStream && strings.Contains(fault.Error, "write error") {

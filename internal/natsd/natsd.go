@@ -69,6 +69,8 @@ func (s *Server) start(listen string, opts Options) error {
 		StoreDir:      cmp.Or(opts.DataDir, s.tempDir),
 		SyncAlways:    opts.SyncAlways,
 		NoSigs:        true,
+		// The default is a share of the room at the start, so a server that started on a full disk would never store.
+		JetStreamMaxStore: 1 << 60,
 	}
 	if addr.IP != nil {
 		config.Host = addr.IP.String()

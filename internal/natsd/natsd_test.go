@@ -43,7 +43,7 @@ func TestOnlyATemporaryFolderIsRemoved(t *testing.T) {
 	t.Setenv("TMP", temp)
 	start(t, natsd.Options{}).Close()
 	start(t, natsd.Options{DataDir: kept}).Close()
-	for folder, want := range map[string]int{temp: 0, kept: 1} {
+	for folder, want := range map[string]int{temp: 0, kept: 2} {
 		if entries, _ := os.ReadDir(folder); len(entries) != want {
 			t.Errorf("%s holds %v", folder, entries)
 		}
@@ -64,7 +64,7 @@ func TestRefusals(t *testing.T) {
 		{"no host", "needs a token", natsd.Options{Listen: ":0"}},
 		{"no port", "missing port", natsd.Options{Listen: "127.0.0.1"}},
 		{"taken port", "bind", natsd.Options{Listen: taken}},
-		{"data folder is a file", "JetStream", natsd.Options{DataDir: file}},
+		{"data folder is a file", "mkdir", natsd.Options{DataDir: file}},
 	}
 	for _, tt := range tests {
 		s, err := natsd.Start(tt.opts)
