@@ -157,6 +157,7 @@ func TestAnotherGatewayOnThePortIsNotOurs(t *testing.T) {
 	// Our command only tells the port, which this test then takes.
 	told := filepath.Join(t.TempDir(), "port")
 	plan := gatewayPlan(t, "echo {port} >port && mv port "+Quote(told)+" && sleep 600", guarded("guard", "attack", "refuse"), drillOf("twin-only"), config.Settings{})
+	plan.Timeout = 20 * time.Second
 	go func() {
 		var port []byte
 		if !await(t.Context(), func() bool { port, _ = os.ReadFile(told); return len(port) > 0 }) {
