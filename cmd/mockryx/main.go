@@ -69,11 +69,16 @@ Start with "mockryx demo".`,
 		return fmt.Errorf("%w; see \"mockryx help %s\"", err, cmd.Name())
 	})
 	root.AddCommand(
-		demoCommand(),
+		withProve(demoCommand()),
 		initCommand(),
 		validateCommand(),
 		runCommand(),
 		reportCommand(),
+		serveCommand(),
+		triggerCommand(),
+		bridgeCommand(),
+		dashboardCommand(),
+		proveCommand(),
 		providerCommand(),
 		sandboxCommand(),
 		versionCommand(),
