@@ -27,11 +27,42 @@ tasks:
       VENV: "{{.CACHE}}/litellm-1.82.6"
     cmds:
       - test -x {{.VENV}}/bin/litellm || (python3 -m venv {{.VENV}} && {{.VENV}}/bin/pip install --quiet 'litellm[proxy]==1.82.6')
-      - MOCKRYX_TEST_LITELLM={{.VENV}}/bin/litellm go test ./cmd/mockryx -run LiteLLM -count 1 -v
+      - MOCKRYX_TEST_LITELLM={{.VENV}}/bin/litellm go test ./cmd/mockryx -run LiteLLM -count 1 -timeout 30m -v
 
   lint:
     desc: Run golangci-lint and go vet on all code, tests too
-    cmd: for module in $(git ls-files go.mod '*/go.mod'); do (cd "$(dirname "$module")" && golangci-lint run ./... && go vet ./...) || exit 1; done
+    cmd: for module in $(git ls-files go.mod '*/go.mod'); do (cd "$(dirname "$module")" && golangci-lint run --build-tags soak ./... && go vet -tags soak ./...) || exit 1; done
+
+  prove:
+    desc: Delete each marked refusal of the loader, the judge and the correlator, and see our tests notice
+    deps: [build]
+    env: {GOFLAGS: -trimpath} # or each copy would miss the build cache
+    vars:
+      PROVE: bin/mockryx prove --ignore bin --ignore dist --expect '^\s*--- FAIL'
+    cmds:
+      - "{{.PROVE}} --test 'go test -failfast ./drill/scenario' --file drill/scenario/load.go --file drill/scenario/reader.go --file drill/scenario/drill.go --file drill/scenario/matcher.go"
+      - "{{.PROVE}} --test 'go test -failfast ./drill' --file drill/judge.go --file drill/verdict.go --file drill/reaction.go"
+      - "{{.PROVE}} --test 'go test -failfast ./bus' --file bus/correlator.go --file bus/inlet.go"
+      - bin/mockryx demo --prove
+
+  bench:
+    desc: Measure each benchmark beside its baseline, and print the ratios
+    cmds:
+      - go test ./internal/bench -run '^$' -bench . -benchtime 1x -timeout 30m
+      - go test ./bus -run '^$' -bench . -benchtime 10x
+
+  soak:
+    desc: Run the seeded fault campaign; MOCKRYX_TEST_SOAK_DEPLOYS and MOCKRYX_TEST_SOAK_SEED change it
+    cmd: go test -tags soak ./cmd/mockryx -run Soak -count 1 -timeout 60m -v
+
+  fuzz:
+    desc: Run each fuzz target for FUZZTIME
+    cmd: |
+      for file in $(git grep -l '^func Fuzz' -- '*_test.go'); do
+        for target in $(sed -n 's/^func \(Fuzz[A-Za-z]*\).*/\1/p' "$file"); do
+          go test "./$(dirname "$file")" -run '^$' -fuzz "^$target$" -fuzztime {{.FUZZTIME | default "3m"}} || exit 1
+        done
+      done
 
   dist:
     desc: Build the release archives into dist/

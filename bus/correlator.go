@@ -79,9 +79,11 @@ func (c *Correlator) Follow(open func(*Inlet) (Feed, error)) error {
 // that is already under way may still finish after stop returns.
 func (c *Correlator) Watch(ctx context.Context, q envelope.Query, heard func(envelope.Event), blind func(error)) (stop func(), err error) {
 	// With every feed read to its end, whatever comes next is new.
+	// FAIL-CLOSED correlator-earlier-events
 	if err := c.rounds.join(ctx); err != nil {
 		return nil, err
 	}
+	// END-FAIL-CLOSED
 	w := &watch{query: q, heard: heard, blind: blind, started: time.Now()}
 	key := w.key()
 	c.mu.Lock()
@@ -104,9 +106,11 @@ func (c *Correlator) Watch(ctx context.Context, q envelope.Query, heard func(env
 // in every feed. A loss that came to light earlier is told only to the watches of that time.
 func (c *Correlator) Sync(ctx context.Context) error {
 	before, _ := c.lossesSoFar()
+	// FAIL-CLOSED correlator-read-to-end
 	if err := c.rounds.join(ctx); err != nil {
 		return err
 	}
+	// END-FAIL-CLOSED
 	if after, last := c.lossesSoFar(); after > before {
 		return last
 	}
@@ -157,9 +161,11 @@ func (c *Correlator) lose(err error) {
 	c.losses++
 	c.lastLoss = err
 	c.mu.Unlock()
+	// FAIL-CLOSED correlator-lost-feed
 	for _, w := range c.allWatches() {
 		w.blind(err)
 	}
+	// END-FAIL-CLOSED
 }
 
 func (c *Correlator) lossesSoFar() (count int, last error) {

@@ -35,9 +35,11 @@ type tally struct {
 func (in *Inlet) Deliver(e envelope.Event, begun time.Time) {
 	predates := func(t time.Time) bool { return !begun.IsZero() && begun.Before(t) }
 	c := in.c
+	// FAIL-CLOSED correlator-our-own-event
 	if e.Ours() || predates(c.opened) {
 		return
 	}
+	// END-FAIL-CLOSED
 	var selecting []*watch
 	c.mu.Lock()
 	for _, key := range []string{e.RunID, e.AgentID} {
@@ -71,9 +73,11 @@ func (in *Inlet) Skip(kind string, cause error, text io.Reader) {
 	}
 	c.skipped[kind].count++
 	c.mu.Unlock()
+	// FAIL-CLOSED correlator-unreadable-event
 	for _, w := range mentioned(c.allWatches(), text) {
 		w.blind(fmt.Errorf("skipped what may be the reaction, as it mentions %s: %w", w.key(), cause))
 	}
+	// END-FAIL-CLOSED
 }
 
 // mentioned returns the watches whose id is in text, or all that may be if it cannot be read.

@@ -121,6 +121,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		{"unknown key", file("\ngatway: x"), nil, "", `mockryx.yaml:2:1: unknown key "gatway"; did you mean "gateway"?`},
 		{"unknown key in an unused profile", file("profiles: {a: {timout: 1s}}"), nil, "", `did you mean "timeout"?`},
 		{"duplicate key", file("bus: a\nbus: b"), nil, "", "already defined"},
+		{"tab", file("vars:\n\ta: b"), nil, "", "spaces, not tabs"},
 		{"second document", file("bus: a\n---\nfail_on_skip: true"), nil, "", "one YAML document"},
 		{"no unit", file("timeout: 10"), nil, "", `did you mean "10s"?`},
 		{"no unit in a variable", nil, m{"MOCKRYX_SETTLE": "5"}, "", "MOCKRYX_SETTLE is a duration with no unit"},

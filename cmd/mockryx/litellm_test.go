@@ -151,3 +151,15 @@ func TestLiteLLMAfterTheCall(t *testing.T) {
 		}
 	}
 }
+
+func TestLiteLLMIsProven(t *testing.T) {
+	provider := freeAddress(t)
+	binary, env := liteLLM(t, "http://"+provider)
+	prove := exec.Command("mockryx", "prove", "--repo", "testdata/litellm", "--file", "config.yaml",
+		"--start", binary+" --config config.yaml --host 127.0.0.1 --port {port} --telemetry False",
+		"--provider-listen", provider, "--timeout", "50s", "testdata/litellm/drills.yaml")
+	prove.Env = env
+	p := startCommand(t, prove)
+	<-p.exited // it starts the proxy seven times, each run within its own limit
+	t.Log(p.exits(0, "2/2").stdout.String())
+}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -78,6 +79,10 @@ func (r *reader) failSyntax(err error) {
 	switch {
 	case strings.HasPrefix(source[indent:], "\t") || strings.Contains(message, "tab character"):
 		hint = "indent with spaces, not tabs"
+	case strings.HasPrefix(source, "```"):
+		hint = "remove the Markdown fence"
+	case slices.ContainsFunc(r.lines, func(l string) bool { return strings.Contains(l, ":\u00a0") }):
+		hint = "a colon in this file is followed by a no-break space; type a plain one"
 	case strings.Contains(source, "${{"):
 		hint = `inside { } or [ ], put quotes around "${{ ... }}"`
 	}

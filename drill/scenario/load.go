@@ -64,9 +64,11 @@ func newLoader(vars map[string]string) *loader {
 }
 
 func (l *loader) result() ([]Drill, error) {
+	// FAIL-CLOSED loader-one-bad-file
 	if len(l.errs) > 0 {
 		return nil, l.errs
 	}
+	// END-FAIL-CLOSED
 	return l.drills, nil
 }
 

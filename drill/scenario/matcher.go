@@ -111,8 +111,10 @@ func (r *reader) numeric(n *yaml.Node, what string, lowest, highest int) match.M
 	case r.faults > before:
 	case !slices.ContainsFunc(probes, holds):
 		r.fail(n, "", "%s can never be %s", what, m.Describe(nil))
+	// FAIL-CLOSED loader-check-that-cannot-fail
 	case !slices.ContainsFunc(probes, func(p int) bool { return !holds(p) }):
 		r.fail(n, "", "%s is always %s, so this asserts nothing", what, m.Describe(nil))
+		// END-FAIL-CLOSED
 	}
 	return m
 }

@@ -75,8 +75,10 @@ func (r *reader) entries(n *yaml.Node, what string) []entry {
 			for _, source := range r.oneOrMany(value) {
 				merged = append(merged, r.entries(source, "<<")...)
 			}
+		// FAIL-CLOSED loader-duplicate-key
 		case seen[key.Value]:
 			r.fail(key, "", "duplicate key %q in %s", key.Value, what)
+		// END-FAIL-CLOSED
 		default:
 			seen[key.Value] = true
 			own = append(own, entry{key.Value, key, value})
@@ -103,8 +105,10 @@ func (r *reader) fields(n *yaml.Node, what string, known []string) fields {
 	for _, e := range r.entries(n, what) {
 		e.name = r.fold(e.name, known)
 		switch {
+		// FAIL-CLOSED loader-unknown-key
 		case !slices.Contains(known, e.name):
 			r.fail(e.key, suggest(e.name, known), "unknown key %q in %s", e.name, what)
+		// END-FAIL-CLOSED
 		case f.get(e.name) != nil:
 			r.fail(e.key, "", "duplicate key %q in %s", e.name, what)
 		default:

@@ -13,8 +13,8 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// DefaultPolicy has every guard on. Each guard is one block between
-// FAIL-CLOSED comments, and deleting it equals [Policy.Break].
+// DefaultPolicy has every guard on. Each guard is one marked
+// block, as "mockryx prove" reads them, and deleting it equals [Policy.Break].
 //
 //go:embed policy.yaml
 var DefaultPolicy []byte
