@@ -1,0 +1,3 @@
+// Package bench holds the benchmarks behind docs/performance.md. Each measures
+// Mockryx and its baseline in the same run, and reports their ratio.
+package bench
