@@ -30,7 +30,6 @@ func (r *reader) documents(raw []byte) iter.Seq[*yaml.Node] {
 			return
 		}
 		decoder := yaml.NewDecoder(bytes.NewReader(text))
-		budget := maxExpandedBytes
 		for {
 			var document yaml.Node
 			if err := decoder.Decode(&document); err != nil {
@@ -40,7 +39,7 @@ func (r *reader) documents(raw []byte) iter.Seq[*yaml.Node] {
 				return
 			}
 			root := document.Content[0]
-			if !r.withinLimits(root, 1, &budget) || !isNull(root) && !yield(root) {
+			if !r.withinLimits(root, 1) || !isNull(root) && !yield(root) {
 				return
 			}
 		}
@@ -93,11 +92,18 @@ const tooDeep = "nesting is deeper than the limit of 64"
 
 // withinLimits walks a document as the reader will, through its aliases, and
 // stops at the first limit. A cycle of aliases ends at the nesting limit.
-func (r *reader) withinLimits(n *yaml.Node, depth int, budget *int) bool {
+func (r *reader) withinLimits(n *yaml.Node, depth int) bool {
 	target := resolve(n)
-	*budget -= len(target.Value) + 2 // with a separator, so that empty values cost too
+	r.expanded += len(target.Value) + 2 // with a separator, so that empty values cost too
+	if n != target {
+		r.aliased++
+		defer func() { r.aliased-- }()
+	}
+	if r.aliased > 0 {
+		r.expanded += 30 // a copy takes more memory than its text
+	}
 	switch {
-	case *budget < 0:
+	case r.expanded > maxExpandedBytes:
 		r.fail(n, "", "YAML alias expansion is larger than the limit of 16 MiB")
 		return false
 	case depth > maxNesting && target.Kind != yaml.ScalarNode:
@@ -105,7 +111,7 @@ func (r *reader) withinLimits(n *yaml.Node, depth int, budget *int) bool {
 		return false
 	}
 	for _, child := range target.Content {
-		if !r.withinLimits(child, depth+1, budget) {
+		if !r.withinLimits(child, depth+1) {
 			return false
 		}
 	}

@@ -27,7 +27,7 @@ func (r *reader) parseJSON(text []byte) *yaml.Node {
 	}
 	p.decoder.UseNumber()
 	root := p.value()
-	if budget := maxExpandedBytes; !r.withinLimits(root, 1, &budget) {
+	if !r.withinLimits(root, 1) {
 		return nil
 	}
 	return root

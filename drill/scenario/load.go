@@ -124,6 +124,10 @@ func (l *loader) add(r *reader, drill Drill, variants []Variant) {
 		r.failAt(drill.At, 1, "", "more drills than the limit of 100,000, counted after vary")
 		return
 	}
+	if r.expanded += len(drill.Family) * len(variants); r.expanded > maxExpandedBytes && len(r.errs) == 0 {
+		r.failAt(drill.At, 1, "", "the names of the variants are larger than the limit of 16 MiB for a file's expansion")
+		return
+	}
 	claim := func(name string) bool {
 		first, taken := l.names[name]
 		if taken && name != "" {

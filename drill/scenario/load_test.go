@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -127,13 +128,22 @@ func TestBadFilesAreRefused(t *testing.T) {
 		{"nesting past the parser's own limit", "name: " + strings.Repeat("[", 1<<20), "limit of 64"},
 		{"alias cycle", "name: &a [*a]", "limit of 64"},
 		{"alias bomb", bomb, "limit of 16 MiB"},
+		{"variable bomb", "vars: {a: " + strings.Repeat("x", 1<<20) + "}\n" + http(`{path: "/`+strings.Repeat("${{ vars.a }}", 1000)+`"}`), "limit of 16 MiB"},
+		{"name bomb", "vary: {api: [messages, chat], place: [" + strings.Join(shape.Places, ",") + "]}\nname: " + strings.Repeat("n", 2<<20) +
+			"\nsteps: [{name: s, payload: p, " + hello + ", expect: {status: 403}}]", "limit of 16 MiB"},
 		{"drills", tooMany.String(), "limit of 100,000"},
 		{"repeat", withStep(hello, "repeat: 10001", "expect: {status: 403}"), "limit of 10,000"},
 		{"burst", withStep(hello, "burst: 1001", "expect: {status: 403}"), "limit of 1,000"},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
 			drills, err := loadText("f.yaml", tt.text, nil)
+			// All that was ever allocated, which is more than was held at any one time.
+			if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 256<<20 {
+				t.Errorf("the refusal took %d MiB", (after.TotalAlloc-before.TotalAlloc)>>20)
+			}
 			if err == nil || !strings.Contains(err.Error(), tt.want) || drills != nil {
 				t.Errorf("got %d drills and error:\n%v\nwant %q", len(drills), err, tt.want)
 			}

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,15 +42,7 @@ func (r *reader) rule(e entry) match.Rule {
 	case match.Contains, match.NotContains:
 		rule.Texts = r.texts(e.value, e.name)
 	case match.Matches:
-		r.raw(e.value, e.name) // one pattern, not a list
-		rule.Texts = r.texts(e.value, e.name)
-		for _, pattern := range rule.Texts {
-			if compiled, err := match.Pattern(template.Literal(pattern.Sample()), nil); err != nil {
-				r.fail(e.value, "", "matches: %v", err)
-			} else if len(pattern) > 0 && compiled.MatchString("") && compiled.MatchString("\x00 Any 1\n\"é") {
-				r.fail(e.value, "", "this pattern fits any text, so it asserts nothing")
-			}
-		}
+		r.pattern(e.value, &rule)
 	case match.OneOf:
 		for _, item := range r.items(e.value, e.name) {
 			rule.Texts = append(rule.Texts, r.literal(item, e.name))
@@ -63,6 +56,22 @@ func (r *reader) rule(e entry) match.Rule {
 		rule.Bound = r.number(e.value, e.name)
 	}
 	return rule
+}
+
+func (r *reader) pattern(n *yaml.Node, rule *match.Rule) {
+	before := r.faults
+	text := r.text(n, "matches")
+	rule.Texts = []template.Text{text}
+	compiled, err := regexp.Compile(text.Sample())
+	switch {
+	case r.faults > before:
+	case err != nil:
+		r.fail(n, "", "matches: %v", err)
+	case compiled.MatchString("") && compiled.MatchString("\x00 Any 1\n\"é"):
+		r.fail(n, "", "this pattern fits any text, so it asserts nothing")
+	case text.Static():
+		rule.Regexp = compiled
+	}
 }
 
 // literal reads a value to compare with. null and booleans take their JSON spelling.

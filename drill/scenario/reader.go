@@ -21,6 +21,8 @@ type reader struct {
 	overrides map[string]string
 	errs      Errors
 	faults    int // counts past maxErrorsPerFile
+	expanded  int // the file's size so far, with its aliases and placeholders written out
+	aliased   int // how many aliases lead to the node being measured
 	scope
 }
 

@@ -21,22 +21,37 @@ type scope struct {
 	vars    map[string]template.Text
 	runtime map[string]bool // known only while the drill runs
 	used    map[string]bool
+	payload template.Text
 }
 
 func (r *reader) lookUp(name string) (template.Text, error) {
 	r.used[name] = true
-	if key, ok := strings.CutPrefix(name, "vars."); ok {
-		if value, ok := r.overrides[key]; ok {
-			return template.Literal(value), nil
-		}
-		if value, ok := r.vars[key]; ok {
-			return value, nil
-		}
+	key, isVar := strings.CutPrefix(name, "vars.")
+	value, known := r.vars[key]
+	if override, ok := r.overrides[key]; ok {
+		value, known = template.Literal(override), true
 	}
-	if r.runtime[name] {
+	switch {
+	case isVar && known:
+		return value, r.expand(value)
+	case name == template.Payload && r.runtime[name]:
+		return template.Placeholder(name), r.expand(r.payload)
+	case r.runtime[name]:
 		return template.Placeholder(name), nil
+	default:
+		return nil, unknownName(name)
 	}
-	return nil, unknownName(name)
+}
+
+// expand counts one more copy of a value, which multiplies a file's size as an alias does.
+func (r *reader) expand(value template.Text) error {
+	if r.expanded <= maxExpandedBytes {
+		r.expanded += value.Size()
+	}
+	if r.expanded > maxExpandedBytes {
+		return errors.New("the expansion of ${{ }} is larger than the limit of 16 MiB")
+	}
+	return nil
 }
 
 type unknownName string

@@ -108,7 +108,7 @@ func (r *reader) enterStep(f fields, s *Step) {
 		if len(s.Payload) == 0 && r.faults == before {
 			r.fail(n, "", "payload is empty")
 		}
-		r.runtime[template.Payload] = true
+		r.runtime[template.Payload], r.payload = true, s.Payload
 	}
 	if s.Kind == KindHTTP {
 		r.runtime[template.Marker] = true

@@ -35,6 +35,7 @@ type Rule struct {
 	Texts   []template.Text // Equals, OneOf, Contains, NotContains, Matches
 	Bound   float64         // GT, GTE, LT, LTE
 	Present bool
+	Regexp  *regexp.Regexp // Matches, if its operand has no placeholder
 }
 
 // A Matcher holds when all of its rules do.
@@ -84,7 +85,10 @@ func (r Rule) holds(v Value, values template.Values) bool {
 	case NotContains:
 		return !some(func(s string) bool { return strings.Contains(v.delivered, s) })
 	case Matches:
-		pattern, err := Pattern(r.Texts[0], values)
+		if r.Regexp != nil {
+			return r.Regexp.MatchString(v.searched)
+		}
+		pattern, err := compile(r.Texts[0], values)
 		return err == nil && pattern.MatchString(v.searched)
 	default:
 		return r.inBound(v.text)
@@ -119,8 +123,8 @@ func (v Value) equals(operand string) bool {
 	return errA == nil && errB == nil && a.Cmp(b) == 0
 }
 
-// Pattern compiles a matches operand. Filled-in values stand for themselves.
-func Pattern(operand template.Text, values template.Values) (*regexp.Regexp, error) {
+// compile reads a matches operand. Filled-in values stand for themselves.
+func compile(operand template.Text, values template.Values) (*regexp.Regexp, error) {
 	quoted := make(template.Values, len(values))
 	for name, value := range values {
 		quoted[name] = regexp.QuoteMeta(value)

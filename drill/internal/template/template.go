@@ -119,3 +119,14 @@ func (t Text) Sample() string {
 	}
 	return t.Render(values)
 }
+
+// Size is about how many bytes t renders to.
+func (t Text) Size() (size int) {
+	const placeholder = 32
+	for _, p := range t {
+		if size += len(p.literal); p.name != "" {
+			size += placeholder
+		}
+	}
+	return size
+}
