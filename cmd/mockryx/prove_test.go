@@ -72,7 +72,8 @@ func TestProvePublishesOnlyItsOwnRun(t *testing.T) {
 	for line := range strings.Lines(readFile(t, events)) {
 		got = append(got, gjson.Get(line, "[type,data.phase,data.trigger.kind,data.verdict,data.scenario,data.cause]").Raw)
 	}
-	want := []string{`["sim_run","start","prove"]`, `["sim_finding","budget","survivor"]`, `["sim_run","end","prove","gap"]`}
+	want := []string{`["sim_run","start","prove"]`, `["sim_finding","budget","survivor"]`,
+		`["blast_radius_measured","budget"]`, `["blast_radius_measured","dlp"]`, `["sim_run","end","prove","gap"]`}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

@@ -3,7 +3,6 @@ package prove
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"mockryx/drill"
 	"mockryx/drill/report"
@@ -30,9 +29,7 @@ func (p *prover) publish(ctx context.Context, r *drill.Report) error {
 		r.Results = append(r.Results, m.result(p.proof.Verdict))
 	}
 	r.Conclude()
-	// A guard burns no budget.
-	events := slices.DeleteFunc(report.Closing(r), func(e envelope.Event) bool { return e.Type == "blast_radius_measured" })
-	return p.send(ctx, "the result", events...)
+	return p.send(ctx, "the result", report.Closing(r)...)
 }
 
 // send publishes even after Ctrl-C, so that no run is left open.
