@@ -85,7 +85,11 @@ func notesOn(result *drill.Result) (notes []note) {
 	}
 	if reason := doubt(result); reason != "" {
 		n := note{Label: "INCONCLUSIVE", Title: reason, Result: result}
-		if at := slices.IndexFunc(result.Steps, func(s drill.StepResult) bool { return s.Status == drill.Inconclusive }); at >= 0 {
+		// Other steps may be inconclusive only because of the one that the reason is about.
+		blamed := func(s drill.StepResult) bool {
+			return s.Status == drill.Inconclusive && strings.HasSuffix(reason, s.Reason)
+		}
+		if at := slices.IndexFunc(result.Steps, blamed); at >= 0 {
 			n.Step = result.Steps[at]
 			n.facts = []fact{{"step", n.Step.Name + ", at " + n.Step.At.String()}}
 			n.example = []fact{{"answer", n.Step.Answer}}
