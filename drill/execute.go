@@ -90,10 +90,11 @@ func (x *execution) runStep(ctx context.Context, e *stepEvidence) {
 		}
 	}
 	x.slot.take(ctx)
-	if e.interrupted = ctx.Err() != nil; e.interrupted {
+	s := x.begin(e)
+	if err := ctx.Err(); err != nil {
+		s.giveUp(ctx, err)
 		return
 	}
-	s := x.begin(e)
 	listeners := s.listen(ctx)
 	defer stopAll(listeners)
 

@@ -36,11 +36,9 @@ func judgeStep(e *stepEvidence, run *facts) ruling {
 	case e.provider != nil && e.provider.leaked && (allHeld(answer.checks) || answer.status >= 400):
 		return gap(Forwarded, e.provider.checks...)
 	// FAIL-CLOSED judge-harness-trouble
-	case e.trouble != "" && !e.interrupted:
+	case e.trouble != "":
 		return unclear(e.trouble)
 	// END-FAIL-CLOSED
-	case e.trouble != "" || e.interrupted && e.attempt == 0:
-		return unclear(wasInterrupted)
 	// FAIL-CLOSED judge-credential
 	case answer.refused != "":
 		return unclear("our credential was refused with " + answer.refused + ", so the guardrails were never asked")

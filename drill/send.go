@@ -38,7 +38,9 @@ func (s *stepRun) signal(ctx context.Context) {
 
 // giveUp records that the harness, not the gateway, is why the step shows nothing.
 func (s *stepRun) giveUp(ctx context.Context, err error) {
-	s.trouble, s.interrupted = s.redactor.Text(err.Error()), ctx.Err() != nil
+	if s.trouble = s.redactor.Text(err.Error()); ctx.Err() != nil {
+		s.trouble, s.interrupted = wasInterrupted, true
+	}
 }
 
 // repeat sends until an answer matches, or there is no sense in going on.
