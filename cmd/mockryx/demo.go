@@ -86,8 +86,7 @@ func (d *demoStage) start(ctx context.Context, broken []string) error {
 	}
 	d.closers = append(d.closers, stop)
 	d.settings.Gateway, d.settings.Targets, d.settings.FailOnSkip = url, map[string]string{"wardryx": url}, true
-	// The sandbox never forwards late, and has room for the whole pack at once.
-	d.settings.Settle, d.settings.Parallel = 50*time.Millisecond, 128
+	d.settings.Settle = 50 * time.Millisecond // the sandbox never forwards late
 	return nil
 }
 

@@ -131,7 +131,7 @@ func TestRunSavesAndPublishesAfterCtrlC(t *testing.T) {
 func TestRunWithEachPartInAProcessOfItsOwn(t *testing.T) {
 	t.Parallel()
 	bus, provider, gateway := startNATS(t).URL(), freeAddress(t), freeAddress(t)
-	run := []string{"run", pack("..."), "--gateway", "http://" + gateway, "--target", "wardryx=http://" + gateway, "--bus", bus, "--fail-on-skip", "--parallel", "64"}
+	run := []string{"run", pack("..."), "--gateway", "http://" + gateway, "--target", "wardryx=http://" + gateway, "--bus", bus, "--fail-on-skip"}
 	mockryx(t, run...).exits(2, "the drills need the fake provider")
 
 	start(t, "provider", "--listen", provider, "--bus", bus)
