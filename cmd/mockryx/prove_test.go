@@ -87,7 +87,7 @@ func TestProvePublishesOnTheBus(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	heard, err := conn.SubscribeSync("agent.events.mockryx.>")
+	heard, err := conn.SubscribeSync("agent.events.mockryx.*")
 	if err := errors.Join(err, conn.Flush()); err != nil {
 		t.Fatal(err)
 	}
@@ -95,6 +95,9 @@ func TestProvePublishesOnTheBus(t *testing.T) {
 	mockryx(t, proveArgs(t, provePolicy, "--test", "false", "--bus", url)...).exits(2)
 	for _, want := range []string{`["start"]`, `["survivor"]`, `["end","gap"]`, `["start"]`, `["end","inconclusive"]`} {
 		message, err := heard.NextMsg(patience)
+		for err == nil && strings.HasSuffix(message.Subject, ".blast_radius_measured") {
+			message, err = heard.NextMsg(patience)
+		}
 		if err != nil {
 			t.Fatal(err)
 		}
