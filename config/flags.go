@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -60,6 +61,7 @@ func BindFile(flags *pflag.FlagSet) {
 
 func fromFlags(flags *pflag.FlagSet) (layer, error) {
 	values := layer{}
+	var errs []error
 	for _, s := range settings {
 		flag := flags.Lookup(s.flag())
 		if flag == nil {
@@ -71,8 +73,8 @@ func fromFlags(flags *pflag.FlagSet) (layer, error) {
 		}
 		var err error
 		if values[s.key()], err = s.parse(typed.texts...); err != nil {
-			return nil, fmt.Errorf("--%s %w", s.flag(), err)
+			errs = append(errs, fmt.Errorf("--%s %w", s.flag(), err))
 		}
 	}
-	return values, nil
+	return values, errors.Join(errs...)
 }

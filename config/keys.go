@@ -9,25 +9,26 @@ import (
 	"unicode"
 )
 
-// readKeys fills in each key from its file. No error shows a key.
-func (s *Settings) readKeys() error {
+// readKeys fills in each key from its file, unless the command has no use for
+// it: a job that only validates need not hold the secrets. No error shows a key.
+func (s *Settings) readKeys(hasFlag func(string) bool) error {
 	keys := []struct {
-		name  string
-		value *string
-		file  string
+		name, flag string
+		value      *string
+		file       string
 	}{
-		{"the API key", &s.APIKey, s.APIKeyFile},
-		{"the client key", &s.ClientKey, s.ClientKeyFile},
-		{"the MCP broker key", &s.MCPBrokerKey, s.MCPBrokerKeyFile},
-		{"the bus token", &s.BusToken, s.BusTokenFile},
-		{"the dashboard token", &s.DashboardToken, s.DashboardTokenFile},
+		{"the API key", "api-key-file", &s.APIKey, s.APIKeyFile},
+		{"the client key", "client-key-file", &s.ClientKey, s.ClientKeyFile},
+		{"the MCP broker key", "mcp-broker-key-file", &s.MCPBrokerKey, s.MCPBrokerKeyFile},
+		{"the bus token", "bus-token-file", &s.BusToken, s.BusTokenFile},
+		{"the dashboard token", "dashboard-token-file", &s.DashboardToken, s.DashboardTokenFile},
 	}
 	for _, key := range keys {
 		*key.value = strings.TrimSpace(*key.value)
 		switch {
 		case strings.ContainsFunc(*key.value, unicode.IsControl):
 			return fmt.Errorf("%s holds a line break or a control character", key.name)
-		case key.file == "":
+		case key.file == "" || !hasFlag(key.flag):
 		case *key.value != "":
 			return fmt.Errorf("%s is given both as a value and as a file; give one", key.name)
 		default:
@@ -72,7 +73,10 @@ func readKeyFile(path string) (string, error) {
 var headerLine = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+:[^\\x00-\\x08\\x0a-\\x1f\\x7f]*$")
 
 // readHeaders adds the lines of the header files to Headers, and checks them all.
-func (s *Settings) readHeaders() error {
+func (s *Settings) readHeaders(hasFlag func(string) bool) error {
+	if !hasFlag("header-file") {
+		return nil
+	}
 	var headers []string
 	add := func(lines []string, where string) error {
 		for i, line := range lines {

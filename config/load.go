@@ -22,34 +22,28 @@ const defaultFile = "mockryx.yaml"
 type layer = map[string]any
 
 // Load merges every source of settings. profile, if set, replaces the one that
-// the operator chose. Key files and header files are read: their contents are
-// in the result's keys and Headers.
+// the operator chose. Key files and header files are read, if the command has
+// their flags: their contents are in the result's keys and Headers. Beside an
+// error it returns the settings that it could read, which say where to report it.
 func Load(flags *pflag.FlagSet, profile string) (Settings, error) {
 	choice := func(flag, variable string) string {
 		typed, _ := flags.GetString(flag) // a command may lack the flag
 		return cmp.Or(typed, os.Getenv(variable))
 	}
-	layers, err := fromFile(choice("config", "MOCKRYX_CONFIG"), cmp.Or(profile, choice("profile", "MOCKRYX_PROFILE")))
-	if err != nil {
-		return Settings{}, err
-	}
-	variables, err := fromVariables()
-	if err != nil {
-		return Settings{}, err
-	}
-	return merge(flags, append(layers, variables)...)
+	layers, fileErr := fromFile(choice("config", "MOCKRYX_CONFIG"), cmp.Or(profile, choice("profile", "MOCKRYX_PROFILE")))
+	variables, variablesErr := fromVariables()
+	s, err := merge(flags, append(layers, variables)...)
+	return s, cmp.Or(fileErr, variablesErr, err)
 }
 
 // LoadFlags is [Load] without the file and the variables.
 func LoadFlags(flags *pflag.FlagSet) (Settings, error) { return merge(flags) }
 
 func merge(flags *pflag.FlagSet, layers ...layer) (s Settings, err error) {
-	typed, err := fromFlags(flags)
-	if err != nil {
-		return s, err
-	}
+	typed, flagsErr := fromFlags(flags)
 	k := koanf.New("\x00") // keys are never split: a variable's name may hold dots
 	for _, values := range slices.Concat([]layer{defaults()}, layers, []layer{typed}) {
+		maps.DeleteFunc(values, func(_ string, value any) bool { return value == nil }) // those in error
 		if err := k.Load(confmap.Provider(values, ""), nil); err != nil {
 			return s, fmt.Errorf("merge settings: %w", err)
 		}
@@ -57,7 +51,9 @@ func merge(flags *pflag.FlagSet, layers ...layer) (s Settings, err error) {
 	if err := k.Unmarshal("", &s); err != nil {
 		return s, fmt.Errorf("merge settings: %w", err)
 	}
-	return s, s.check()
+	hasFlag := func(name string) bool { return flags.Lookup(name) != nil }
+	err = cmp.Or(flagsErr, s.readKeys(hasFlag), s.readHeaders(hasFlag), s.check())
+	return s, err
 }
 
 func defaults() layer {
@@ -102,9 +98,9 @@ var RunIDPlaceholder = regexp.MustCompile(`\$?\{\{? *run_id *\}\}?`)
 
 var causes = []string{"mismatch", "late", "unreachable", "no_reaction", "unwanted_reaction", "forwarded", "not_configured", "vanished"}
 
-// check reads the files that hold secrets, and applies the rules that span settings.
+// check applies the rules that go beyond a setting's type.
 func (s *Settings) check() error {
-	errs := []error{s.readKeys(), s.readHeaders()}
+	var errs []error
 	for source, key := range s.Correlate {
 		if key != "agent_id" && key != "run_id" {
 			errs = append(errs, fmt.Errorf("--correlate %s must be agent_id or run_id, not %q", source, key))

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -11,7 +12,7 @@ import (
 
 // fromVariables reads a list as comma-separated; headers, which may hold commas, go one a line.
 func fromVariables() (layer, error) {
-	values := layer{}
+	values, errs := layer{}, []error{checkVariableNames()}
 	for _, s := range settings {
 		names := s.variables()
 		name := names[max(slices.IndexFunc(names, func(name string) bool { return os.Getenv(name) != "" }), 0)]
@@ -26,10 +27,10 @@ func fromVariables() (layer, error) {
 		}
 		var err error
 		if values[s.key()], err = s.parse(texts...); err != nil {
-			return nil, fmt.Errorf("%s %w", name, err)
+			errs = append(errs, fmt.Errorf("%s %w", name, err))
 		}
 	}
-	return values, checkVariableNames()
+	return values, errors.Join(errs...)
 }
 
 // checkVariableNames refuses a name that is one letter off a setting's. Other

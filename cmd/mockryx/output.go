@@ -31,15 +31,8 @@ type reportFile struct{ path, format string }
 // returns as much of the output as it could make out, for output.fail.
 func prepare(cmd *cobra.Command) (*output, config.Settings, error) {
 	settings, err := loadSettings(cmd)
-	if err != nil {
-		// The config is unreadable, but the flags may still ask for a report of that.
-		settings, _ = config.LoadFlags(cmd.Flags())
-	}
 	out, outErr := newOutput(cmd, settings)
-	if err != nil {
-		return out, settings, err
-	}
-	return out, settings, outErr
+	return out, settings, cmp.Or(err, outErr)
 }
 
 func newOutput(cmd *cobra.Command, s config.Settings) (*output, error) {

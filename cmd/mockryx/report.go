@@ -23,7 +23,14 @@ func reportCommand() *cobra.Command {
 		Args:        cobra.ExactArgs(1),
 		Annotations: gate,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			out, settings, err := prepare(cmd)
+			settings, err := loadSettings(cmd)
+			if err != nil {
+				return err
+			}
+			// Only flags name files here: looking at an old report must not replace the latest run's.
+			typed, _ := config.LoadFlags(cmd.Flags()) // its errors were among those above
+			settings.Save, settings.Reports = typed.Save, typed.Reports
+			out, err := newOutput(cmd, settings)
 			if err != nil {
 				return err
 			}
