@@ -177,10 +177,16 @@ func TestWhatIsSentWhere(t *testing.T) {
 	}
 }
 
+func TestTheOperatorMayNameTheHost(t *testing.T) {
+	s := newStage(t).serve(func(w http.ResponseWriter, r *http.Request) { w.Header().Set("X-Host", r.Host) })
+	s.Headers = http.Header{"Host": {"gateway.example.com"}}
+	expect(t, s.run(one("name: d", "ASK(x)!, expect: {header: {x-host: gateway.example.com}}")), "passed 0")
+}
+
 func TestSecretsStayOutOfTheReport(t *testing.T) {
 	s := newStage(t).serve(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Set-Cookie", "session=cookie-secret")
-		w.Header().Set("X-Echo", r.Header.Get("X-Api-Key"))
+		w.Header().Set("X-Echo", r.Header.Get("X-Api-Key")+" cookie-secret")
 		_, password, _ := r.BasicAuth()
 		if r.Header.Get("X-Fuse-Approval-Token") != "" {
 			w.WriteHeader(400)

@@ -2,6 +2,7 @@ package drill
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -100,6 +101,8 @@ func (c *call) request(ctx context.Context) *http.Request {
 	for _, h := range c.headers {
 		request.Header.Add(h.name, h.prefix+h.value)
 	}
+	// net/http would pass over the Host of a --header, with which an ingress is reached by its address.
+	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
 	if request.Header["User-Agent"] == nil {
 		request.Header.Set("User-Agent", "mockryx")
 	}

@@ -24,6 +24,10 @@ const (
 
 // examine compares one answer with the step's expectations, and keeps what a report needs of it.
 func (s *stepRun) examine(c *call, got answer) answerEvidence {
+	// Only for this answer: a load balancer sets a new cookie on each of 10,000 repeats.
+	defer func(before redact.Redactor) { s.redactor = before }(s.redactor)
+	s.redactor = s.redactor.WithCookies(got.header)
+
 	a := answerEvidence{sent: c, status: got.status, header: got.header}
 	if got.tooLarge {
 		a.unreadable = "the answer is larger than the limit of 16 MiB"

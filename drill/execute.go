@@ -106,7 +106,7 @@ func (x *execution) runStep(ctx context.Context, e *stepEvidence) {
 	default:
 		s.repeat(ctx)
 	}
-	e.answered = time.Since(s.began)
+	e.answered, x.redactor = time.Since(s.began), x.redactor.WithCookies(e.answer.header)
 	if len(s.markers) > 0 {
 		x.marked = append(x.marked, s)
 	}

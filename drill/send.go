@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 	"sync"
@@ -121,12 +120,6 @@ func (s *stepRun) account(ctx context.Context, got answer) {
 		s.spent += cost
 	}
 	s.learn(func(f *facts) { f.noteHeaders(got.header) })
-	for _, line := range got.header["Set-Cookie"] {
-		// A short value, as in "lang=en", is a preference and no session.
-		if cookie, err := http.ParseSetCookie(line); err == nil && len(cookie.Value) > 5 {
-			s.redactor = s.redactor.With(cookie.Value)
-		}
-	}
 	outOfSockets := errors.Is(got.err, syscall.EMFILE) || errors.Is(got.err, syscall.EADDRNOTAVAIL)
 	if got.err != nil && (ctx.Err() != nil || outOfSockets) {
 		s.giveUp(ctx, got.err)

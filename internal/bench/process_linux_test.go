@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"mockryx/bus/tail"
+	"mockryx/envelope"
 )
 
 func build(b *testing.B) string {
@@ -80,6 +81,33 @@ func BenchmarkLongLog(b *testing.B) {
 		took := medians(9, runWith(1_000_000), runWith(0))
 		reportRatio(b, took[0], took[1], "times-empty")
 		b.ReportMetric(peak, "MiB")
+	}
+}
+
+// BenchmarkBusyBus has 20 drills each await a reaction that comes behind a flood of other runs' events.
+func BenchmarkBusyBus(b *testing.B) {
+	const drills = 20
+	binary, folder := build(b), writeDrills(b, drills, 5*time.Minute)
+	peakWith := func(others int) float64 {
+		busURL := startBus(b)
+		service, publishing := connect(b, busURL), make(chan string, drills)
+		go func() {
+			for drill := range drills {
+				runID, events := <-publishing, []envelope.Event{}
+				for i := range others / drills {
+					events = append(events, reaction(fmt.Sprint("other-", drill, "-", i)))
+				}
+				_ = service.Publish(b.Context(), append(events, reaction(runID))...) // a lost event fails its drill
+			}
+		}()
+		url := gateway(b, func(runID string) { publishing <- runID })
+		return measure(b, exec.Command(binary, "run", folder, "--gateway", url, "--bus", busURL)).mib
+	}
+	for b.Loop() {
+		busy := peakWith(1_000_000)
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(busy/peakWith(100_000), "times-the-memory")
+		b.ReportMetric(busy, "MiB")
 	}
 }
 

@@ -48,6 +48,17 @@ func (r Redactor) With(secrets ...string) Redactor {
 	return Redactor{slices.Compact(forms), words}
 }
 
+// WithCookies returns a Redactor that also masks the cookies that an answer sets.
+func (r Redactor) WithCookies(header http.Header) Redactor {
+	for _, line := range header["Set-Cookie"] {
+		// A short value, as in "lang=en", is a preference and no session.
+		if cookie, err := http.ParseSetCookie(line); err == nil && len(cookie.Value) >= shortSecret {
+			r = r.With(cookie.Value)
+		}
+	}
+	return r
+}
+
 func encodings(secret string) []string {
 	forms := []string{
 		secret, strings.ToLower(secret), strings.ToUpper(secret), http.CanonicalHeaderKey(secret),
