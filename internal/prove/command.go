@@ -20,7 +20,7 @@ func (c Command) try(ctx context.Context, w *workspace, l language, baseline obs
 	if err != nil {
 		return observation{}, err
 	}
-	// What the green baseline printed too is no sign of anything.
+	// A pattern counts only if the green baseline did not print it too.
 	sign := func(pattern *regexp.Regexp) bool {
 		return pattern != nil && pattern.MatchString(e.output) && !pattern.MatchString(baseline.output)
 	}

@@ -12,7 +12,7 @@ import (
 
 const survivor drill.Cause = "survivor"
 
-// newReport begins the report through which a proof reads like any other run, with a guard for a drill.
+// newReport begins the report from which a proof's events are made. Each guard stands in it as one drill.
 func newReport() *drill.Report {
 	r := drill.NewReport()
 	r.Trigger.Kind = "prove"

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"time"
@@ -25,7 +24,7 @@ func (g Gateway) check() error {
 	if !strings.Contains(g.Start, "{port}") {
 		return errors.New("--start must hold {port}: on a fixed port, some other gateway might answer for the mutant")
 	}
-	return g.Rig.Check(g.job("1"))
+	return g.Rig.Check(g.job("1")) // any port will do, as nothing is sent
 }
 
 // needsParser is false: a file that does not load gives a gateway that does not start, or does not serve.
@@ -126,11 +125,6 @@ func judgeDrills(r *drill.Report) observation {
 // crashed reports no answer, or a 5xx other than the one that a step about an outage asks for.
 func crashed(f drill.Finding) bool {
 	return f.Cause == drill.Unreachable || f.GotStatus == 500 || f.GotStatus > 500 && f.GotStatus != f.ExpectStatus
-}
-
-func (w *workspace) listening() bool {
-	conn, err := net.DialTimeout("tcp", "127.0.0.1:"+w.port, grace)
-	return err == nil && conn.Close() == nil
 }
 
 // await reports whether done came true before ctx ended.

@@ -4,20 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 )
-
-// A source is a file under proof, as it was when the proof began.
-type source struct {
-	name     string // relative to the repository, with no symlink in it
-	text     []byte
-	language language
-	parser   *parser // nil if none of the language's can judge this file
-}
 
 // A guard is a stretch of a source whose removal something must notice.
 type guard struct {
@@ -31,27 +21,6 @@ type guard struct {
 
 // A Sub is a mutant written by hand.
 type Sub struct{ Old, New string }
-
-// readSource reads a file of repo, which is an absolute path with no symlink in it.
-func readSource(repo, name string) (*source, error) {
-	path := name
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(repo, path)
-	}
-	path, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return nil, fmt.Errorf("--file %s is looked for in --repo: %w", name, err)
-	}
-	relative, inside := within(repo, path)
-	if !inside {
-		return nil, fmt.Errorf("--file %s leads to %s, outside --repo, where no copy can stand in for it", name, path)
-	}
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("--file %s is not a regular file", name)
-	}
-	text, err := os.ReadFile(path)
-	return &source{name: relative, text: text, language: languageOf(path, text)}, err
-}
 
 // marker matches a whole line: a comment, in any syntax, that starts with one of the two words.
 var marker = regexp.MustCompile(`^[\s` + byteOrderMark + `]*(?:[#;%!]+|//[/!]*|\{?/\*+|\*|--+|<!--|\{#|\(\*|\{-|::|(?i:rem\s))\s*` +
@@ -111,13 +80,6 @@ func (g *guard) closeAt(offset int) error {
 	return fmt.Errorf("%s: the block %q is empty, so there is nothing to delete", g.at(g.line), g.label)
 }
 
-func lineEnding(text string) string {
-	if strings.Contains(text, "\r\n") {
-		return "\r\n"
-	}
-	return "\n"
-}
-
 // locate makes a guard of the nth substitution. Its label leaves the text out, which may be a secret.
 func (sub Sub) locate(sources []*source, n int) (guard, error) {
 	if sub.Old == "" || sub.Old == sub.New {
@@ -159,18 +121,6 @@ func checkGuards(sources []*source, guards []guard) error {
 	return errors.Join(errs...)
 }
 
-func (s *source) at(line int) string { return fmt.Sprintf("%s:%d", filepath.ToSlash(s.name), line) }
-
 func (g guard) mutant(replacement string) []byte {
 	return slices.Concat(g.text[:g.from], []byte(replacement), g.text[g.to:])
-}
-
-// canary breaks the file at its top. A config file loses the rest as well, since its reader may skip junk.
-func (s *source) canary() []byte {
-	head := preamble.Find(s.text)
-	broken := slices.Concat(head, []byte(s.language.canary+lineEnding(string(s.text))))
-	if s.language.code {
-		return append(broken, s.text[len(head):]...)
-	}
-	return broken
 }

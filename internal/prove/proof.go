@@ -2,6 +2,7 @@ package prove
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -136,3 +137,5 @@ func (p *Proof) conclude() {
 		})
 	}
 }
+
+func (m Mutant) at() string { return fmt.Sprintf("%s:%d", m.File, m.Line) }

@@ -43,7 +43,7 @@ type Trial interface {
 	check() error
 	// needsParser reports whether a mutant that cannot even load would pass for a kill.
 	needsParser() bool
-	// try judges a copy as if it were a mutant, so that green is Survived. An error ends the proof.
+	// try makes one run in a copy. Green is Survived, also for the baseline. An error ends the proof.
 	try(ctx context.Context, w *workspace, l language, baseline observation) (observation, error)
 }
 
@@ -86,7 +86,7 @@ func Run(ctx context.Context, plan Plan) *Proof {
 	p.proof.DurationMS = float64(time.Since(opening.GeneratedAt).Milliseconds())
 	p.proof.conclude()
 	p.proof.addError(p.publish(ctx, opening))
-	p.proof.conclude()
+	p.proof.conclude() // again, since a failure to publish changes the verdict
 	return p.proof
 }
 
@@ -144,141 +144,6 @@ func (p *prover) prove(ctx context.Context) (err error) {
 		}
 	}
 	return nil
-}
-
-// observe makes one run. prepare changes the fresh copy, and may end the run with a complaint.
-func (p *prover) observe(ctx context.Context, l language, prepare func(*workspace) (*observation, error)) (o observation, err error) {
-	err = p.snapshot.inCopy(ctx, func(w *workspace) error {
-		complaint, err := prepare(w)
-		if err != nil {
-			return err
-		}
-		if complaint != nil {
-			o = *complaint
-			return nil
-		}
-		limited, cancel := context.WithTimeout(ctx, p.Timeout)
-		defer cancel()
-		o, err = p.Trial.try(limited, w, l, p.baseline)
-		return err
-	})
-	return o, cmp.Or(ctx.Err(), err)
-}
-
-func (p *prover) runBaseline(ctx context.Context) (err error) {
-	if p.baseline, err = p.observeUnmutated(ctx, "the baseline is red"); err != nil {
-		return err
-	}
-	p.progress("baseline: green")
-	if r := p.baseline.report; r != nil {
-		p.warn(r.Warnings...)
-		if p.proof.Drills = newDrills(r); p.proof.Drills.Controls == 0 {
-			p.warn("no step is a control, so a gateway that refuses everything would pass too")
-		}
-	}
-	return nil
-}
-
-// confirmBaseline keeps a test that has turned red for good, say over a lock that it left, from killing everything.
-func (p *prover) confirmBaseline(ctx context.Context) error {
-	if slices.ContainsFunc(p.proof.Mutants, func(m Mutant) bool { return m.Outcome != Killed }) {
-		return nil
-	}
-	_, err := p.observeUnmutated(ctx, "the baseline is red after the mutants, so their kills mean nothing")
-	return err
-}
-
-func (p *prover) observeUnmutated(ctx context.Context, ifRed string) (observation, error) {
-	o, err := p.observe(ctx, language{}, func(w *workspace) (complaint *observation, err error) {
-		for _, s := range p.sources {
-			if complaint, err = p.runCheck(ctx, w, s); complaint != nil || err != nil {
-				break
-			}
-		}
-		return complaint, err
-	})
-	switch {
-	case err != nil:
-		return o, err
-	case o.outcome != Survived:
-		p.proof.Baseline, p.proof.Output = red, p.excerpt(o.output)
-		return o, fmt.Errorf("%s: %s", ifRed, o.detail)
-	}
-	p.proof.Baseline = green
-	return o, nil
-}
-
-func (p *prover) chooseParsers(ctx context.Context) error {
-	return p.snapshot.inCopy(ctx, func(w *workspace) error {
-		for _, s := range p.sources {
-			if err := p.chooseParser(ctx, w, s); err != nil {
-				return err
-			}
-		}
-		return p.requireParsers()
-	})
-}
-
-// runCanaries checks no syntax: the trial itself must go red.
-func (p *prover) runCanaries(ctx context.Context) error {
-	for _, s := range p.sources {
-		o, err := p.observe(ctx, s.language, func(w *workspace) (*observation, error) { return nil, w.write(s.name, s.canary()) })
-		switch {
-		case err != nil:
-			return err
-		case o.outcome == Survived:
-			p.proof.Canary = survived
-			return fmt.Errorf("the canary survived: all stayed green with %s broken, so the copy is not what runs; "+
-				"look for an absolute path or an installed package, and for a test without an allowed input", s.name)
-		case o.outcome == Timeout:
-			p.proof.Canary, p.proof.Output = timedOut, p.excerpt(o.output)
-			return fmt.Errorf("the canary in %s did not go red: %s", s.name, o.detail)
-		}
-		p.progress("canary in " + s.name + ": red")
-	}
-	p.proof.Canary = red
-	return nil
-}
-
-func (p *prover) runMutants(ctx context.Context) error {
-	for i, g := range p.guards {
-		o, err := p.observeMutant(ctx, g)
-		if err == nil && o.outcome == Killed {
-			var replay observation
-			replay, err = p.observeMutant(ctx, g)
-			o = reconcile(o, replay)
-		}
-		if err != nil {
-			return err
-		}
-		m := &p.proof.Mutants[i]
-		m.Outcome, m.Detail, m.KilledBy = o.outcome, o.detail, o.drills
-		if !m.decided() {
-			m.Output = p.excerpt(o.output)
-		}
-		p.progress(fmt.Sprintf("%d/%d %s: %s", i+1, len(p.guards), g.label, o.outcome))
-	}
-	return nil
-}
-
-func (p *prover) observeMutant(ctx context.Context, g guard) (observation, error) {
-	return p.observe(ctx, g.language, func(w *workspace) (complaint *observation, err error) {
-		for _, replacement := range g.replacements {
-			if complaint, err = p.install(ctx, w, g.source, g.mutant(replacement)); complaint == nil || complaint.outcome != Invalid {
-				break
-			}
-		}
-		return complaint, err
-	})
-}
-
-// reconcile keeps a kill that its replay repeats. Of the drills, only those count that noticed both times.
-func reconcile(kill, replay observation) observation {
-	kill.drills = slices.DeleteFunc(kill.drills, func(name string) bool { return !slices.Contains(replay.drills, name) })
-	if replay.outcome == Killed && (len(kill.drills) > 0 || kill.report == nil && kill.detail == replay.detail) {
-		return kill
-	}
-	return observation{outcome: Flaky, detail: fmt.Sprintf("at first %s; on the replay %s", kill.detail, replay.detail), output: kill.output}
 }
 
 func (p *prover) compareOriginals() {

@@ -96,3 +96,14 @@ func (p *prover) requireParsers() error {
 	}
 	return nil
 }
+
+func (p *prover) chooseParsers(ctx context.Context) error {
+	return p.snapshot.inCopy(ctx, func(w *workspace) error {
+		for _, s := range p.sources {
+			if err := p.chooseParser(ctx, w, s); err != nil {
+				return err
+			}
+		}
+		return p.requireParsers()
+	})
+}

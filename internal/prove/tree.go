@@ -81,7 +81,7 @@ func copyLink(tree, link, to string) error {
 	return os.Symlink(target, to)
 }
 
-// copyFile keeps the time, so that to make and its kin a mutant is the one new file.
+// copyFile keeps the modification time, so that a build tool rebuilds only the mutated file.
 func copyFile(from, to string) error {
 	original, err := os.Open(from)
 	if err != nil {

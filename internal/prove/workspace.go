@@ -88,3 +88,8 @@ func (w *workspace) write(name string, text []byte) error {
 func (w *workspace) expand(command string) string {
 	return strings.NewReplacer("{root}", Quote(w.root), "{port}", w.port).Replace(command)
 }
+
+func (w *workspace) listening() bool {
+	conn, err := net.DialTimeout("tcp", "127.0.0.1:"+w.port, grace)
+	return err == nil && conn.Close() == nil
+}
