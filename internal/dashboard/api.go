@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -144,13 +143,4 @@ func parseQuery(query url.Values) (limit int, err error) {
 		return 0, fmt.Errorf("limit must be a number from 1 to %d", maxLimit)
 	}
 	return limit, nil
-}
-
-func failure(status int, text string) answer {
-	return jsonAnswer(status, map[string]string{"error": text})
-}
-
-func jsonAnswer[Value any](status int, value Value) answer {
-	body, err := json.Marshal(value)
-	return answer{status, "application/json", append(body, '\n'), err}
 }

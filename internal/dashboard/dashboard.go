@@ -10,12 +10,9 @@ import (
 	"embed"
 	"log/slog"
 	"net/http"
-	"sync"
-	"time"
 
 	"mockryx/bus"
 	"mockryx/drill"
-	"mockryx/envelope"
 )
 
 //go:embed assets templates
@@ -87,70 +84,4 @@ func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	d.mux.ServeHTTP(w, r)
-}
-
-// state is what has been read from the bus. It is a bus.Reader.
-type state struct {
-	log *slog.Logger
-
-	mu       sync.RWMutex
-	history  *history
-	replayed bool   // until then, an old verdict could pass for the current one
-	lost     string // why the bus is not being read, or empty
-	changed  chan struct{}
-}
-
-func (s *state) update(change func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	change()
-	close(s.changed)
-	s.changed = make(chan struct{})
-}
-
-func (s *state) Event(e envelope.Event, stored time.Time) {
-	var err error
-	if s.update(func() { err = s.history.add(e, stored) }); err != nil {
-		s.Unreadable(err)
-	}
-}
-
-func (s *state) Unreadable(err error) {
-	s.update(func() {
-		if s.history.Unreadable == 0 {
-			s.log.Warn("the dashboard passed over an event; it counts further ones on its page", "error", clip(err.Error(), maxText))
-		}
-		s.history.Unreadable++
-		s.history.LastUnreadable = clip(err.Error(), maxText)
-	})
-}
-
-func (s *state) CaughtUp() {
-	s.update(func() {
-		if s.lost != "" {
-			s.log.Info("the dashboard is reading the bus again")
-		}
-		s.replayed, s.lost = true, ""
-	})
-}
-
-func (s *state) Lost(err error) {
-	s.update(func() {
-		if s.lost == "" {
-			s.log.Warn("the dashboard cannot read the bus", "error", err)
-		}
-		s.lost = clip(err.Error(), maxText)
-	})
-}
-
-// busState is one word for scripts and styles. The caller holds the lock.
-func (s *state) busState() string {
-	switch {
-	case s.lost != "":
-		return "lost"
-	case !s.replayed:
-		return "replaying"
-	default:
-		return "live"
-	}
 }

@@ -21,7 +21,7 @@ const (
 	sessionLength = 7 * 24 * time.Hour
 )
 
-// A door decides who may come in.
+// A door checks the host name and the token of each request.
 type door struct {
 	token string
 	hosts []string
@@ -50,7 +50,8 @@ func hostName(hostPort string) string {
 	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: hostPort}).Hostname()), ".")
 }
 
-// knows refuses other names, since any web page can point a name of its own at our address.
+// knows reports whether a Host header is one of ours. Refusing others stops DNS
+// rebinding, in which a web page points a name of its own at our address.
 func (d door) knows(hostPort string) bool {
 	host := hostName(hostPort)
 	ip := net.ParseIP(host)
@@ -92,7 +93,7 @@ func (d door) session(until int64) string {
 	return fmt.Sprint(until, ".", hex.EncodeToString(mac.Sum(nil)))
 }
 
-// signIn takes the form that a page showed in its own place, and returns to that page.
+// signIn checks the sign-in form, which posts to the page that was asked for, and redirects back there.
 func (d door) signIn(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, 16<<10)
 	if !d.isToken(r.PostFormValue("token")) {

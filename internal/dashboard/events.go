@@ -29,7 +29,7 @@ type runData struct {
 func (h *history) add(e envelope.Event, stored time.Time) error {
 	var err error
 	switch {
-	case e.Type != "sim_run" && e.Type != "sim_finding" && e.Type != "blast_radius_measured", h.forgotten.Contains(e.RunID):
+	case e.Type != "sim_run" && e.Type != "sim_finding" && e.Type != "blast_radius_measured", h.forgotten.contains(e.RunID):
 		return nil
 	case e.RunID == "" || len(e.RunID) > maxName:
 		return fmt.Errorf("%s: it needs a run id of 1 to %d bytes", e.Type, maxName)
@@ -47,8 +47,8 @@ func (h *history) add(e envelope.Event, stored time.Time) error {
 	return nil
 }
 
-// happened goes by the bus's one clock, so that a publisher's cannot make an
-// older run look current. Only an event that is plainly old keeps its own time.
+// happened dates an event by when the bus stored it, so that a publisher's wrong clock cannot
+// make an older run look current. Only an event that is plainly old keeps its own time.
 func happened(claimed, stored time.Time) time.Time {
 	if claimed.Unix() > 0 && stored.Sub(claimed) > clockSkew {
 		return claimed.UTC()

@@ -64,7 +64,7 @@ func newGrid(s *service) grid {
 			g.Rows = append(g.Rows, d)
 			continue
 		}
-		if families[name] == nil { // its worst variant comes first, and speaks for it
+		if families[name] == nil { // the first variant is the worst, and sets the family's rank
 			families[name] = &row{Name: name, Regressed: d.Regressed, now: d.now}
 		}
 		d.Name, families[name].Variants = variant, append(families[name].Variants, d)

@@ -35,9 +35,9 @@ type history struct {
 	runs     map[string]*run
 	// forgotten keeps a repeat of an old run from passing for a new one.
 	forgotten recentSet
-	serial    int
-	budget    int
-	unweighed int
+	serial    int // of the newest run; it orders runs that started at the same time
+	budget    int // in bytes
+	unweighed int // bytes added since the size was last checked
 }
 
 func newHistory() *history {
@@ -83,7 +83,7 @@ func (h *history) forgetOldest(s *service) {
 	s.runs = slices.Delete(s.runs, 0, 1)
 	delete(h.runs, r.ID)
 	if r.Closed {
-		h.forgotten.Add(r.ID)
+		h.forgotten.add(r.ID)
 	}
 }
 
@@ -100,8 +100,8 @@ func (h *history) dropService() {
 	h.DroppedServices++
 }
 
-// grew weighs the history now and then, and has the heaviest service make room.
-// That ends, since the budget holds the bare verdicts of all services many times over.
+// grew adds up the history's size now and then, and shrinks the largest service until all fits.
+// The loop ends, since the budget holds the bare verdicts of all services many times over.
 func (h *history) grew(by int) {
 	if h.unweighed += by + runSize; h.unweighed < h.budget/64 {
 		return
@@ -137,6 +137,7 @@ func (h *history) shed(s *service) {
 	}
 }
 
+// falseFirst compares two booleans for sorting.
 func falseFirst(a, b bool) int {
 	switch {
 	case a == b:
@@ -151,11 +152,11 @@ func falseFirst(a, b bool) int {
 // A recentSet remembers at least the last maxForgotten keys.
 type recentSet struct{ newer, older map[string]bool }
 
-func (s *recentSet) Add(key string) {
+func (s *recentSet) add(key string) {
 	if s.newer == nil || len(s.newer) >= maxForgotten {
 		s.newer, s.older = map[string]bool{}, s.newer
 	}
 	s.newer[key] = true
 }
 
-func (s *recentSet) Contains(key string) bool { return s.newer[key] || s.older[key] }
+func (s *recentSet) contains(key string) bool { return s.newer[key] || s.older[key] }

@@ -34,7 +34,7 @@ type tally[Kind any] struct {
 
 // A findingGroup holds the open findings of one family that have the same cause.
 type findingGroup struct {
-	*openFinding // the first, which speaks for all
+	*openFinding // the first member, whose text is shown
 	Service      *service
 	Family       string
 	Members      []*openFinding

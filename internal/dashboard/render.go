@@ -3,11 +3,9 @@ package dashboard
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"html/template"
 	"net/http"
 	"strings"
-	"time"
 
 	"mockryx/drill"
 )
@@ -19,14 +17,6 @@ type page struct {
 	Bus    string // empty on a page that is not live
 	Lost   string
 	Body   any // the template's own view
-}
-
-// An answer is made in full under the lock, and sent after it, so that a slow reader holds up nobody.
-type answer struct {
-	status      int
-	contentType string
-	body        []byte
-	err         error
 }
 
 // A look is how a verdict or a status is shown: by word and shape, as well as by colour.
@@ -82,34 +72,4 @@ func render(name string, p page) answer {
 	var body bytes.Buffer
 	err := templates.ExecuteTemplate(&body, name, p)
 	return answer{cmp.Or(p.Status, http.StatusOK), "text/html; charset=utf-8", body.Bytes(), err}
-}
-
-func send(w http.ResponseWriter, a answer) {
-	if a.err != nil {
-		http.Error(w, a.err.Error(), http.StatusInternalServerError)
-		return
-	}
-	w.Header().Set("Content-Type", a.contentType)
-	w.WriteHeader(a.status)
-	_, _ = w.Write(a.body) // the reader has gone
-}
-
-func milliseconds(ms float64) string {
-	switch {
-	case ms < 10:
-		return fmt.Sprintf("%.1f ms", ms)
-	case ms < 1000:
-		return fmt.Sprintf("%.0f ms", ms)
-	case ms < 60_000:
-		return fmt.Sprintf("%.1f s", ms/1000)
-	default:
-		return (time.Duration(ms/1000) * time.Second).String()
-	}
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -2,13 +2,9 @@ package dashboard
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
-	"strings"
 	"time"
 
 	"mockryx/drill"
-	"mockryx/drill/report"
 )
 
 // Verdicts and statuses that only the dashboard has.
@@ -50,7 +46,7 @@ type finding struct {
 	Accepted *drill.Accepted `json:"accepted,omitempty"`
 }
 
-// Verdict never says more than the events have shown.
+// Verdict is a gap if any finding counts, whatever the closing event says. An unknown one is inconclusive.
 func (r *run) Verdict() drill.Verdict {
 	switch {
 	case !r.Closed:
@@ -115,7 +111,7 @@ func (f *finding) size() int {
 	return n
 }
 
-// A mark stands for a run, which may since have been forgotten.
+// A mark names a run and its place in time. It outlives the run, which the history may forget.
 type mark struct {
 	RunID   string    `json:"run_id"`
 	Version string    `json:"version,omitempty"`
@@ -131,25 +127,4 @@ func (m mark) compare(other mark) int {
 	return cmp.Or(m.Time.Compare(other.Time), cmp.Compare(m.serial, other.serial))
 }
 
-// clip returns printable text of about limit bytes at most, which shares no memory with s.
-func clip(s string, limit int) string {
-	text := report.Printable(s[:min(len(s), limit+1)])
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
-}
-
-// clipName keeps apart the names that differ only past the limit.
-func clipName(s string) string {
-	name := clip(s, maxName)
-	if len(name) > maxName || len(s) > maxName {
-		name += digest(s)
-	}
-	return name
-}
-
-func digest(parts ...string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
-	return fmt.Sprintf("%x", sum[:8])
-}
+func (r *run) passed(name string) bool { return r.Closed && r.status(name) == drill.Passed }

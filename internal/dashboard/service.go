@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-
-	"mockryx/drill"
 )
 
 // A service is a series of runs that can be compared: the deploys of one
@@ -87,8 +85,6 @@ func (s *service) closeFindings(r *run) {
 		return r.passed(f.Scenario) && f.Last.compare(r.mark()) < 0
 	})
 }
-
-func (r *run) passed(name string) bool { return r.Closed && r.status(name) == drill.Passed }
 
 func (s *service) size() (n int) {
 	for _, r := range s.runs {
