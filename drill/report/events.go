@@ -70,7 +70,8 @@ func Closing(r *drill.Report) []envelope.Event {
 		runData: newRunData(r, "end", len(r.Results)), Verdict: r.Verdict, ExitCode: r.ExitCode, DurationMS: r.DurationMS,
 		Passed: c.Passed, Failed: c.Failed, Skipped: c.Skipped, Inconclusive: c.Inconclusive, Accepted: c.Accepted,
 	}
-	if closing.FindingCount = c.Findings; len(r.Errors) > 0 {
+	closing.FindingCount = c.Findings
+	if len(r.Errors) > 0 {
 		closing.Error = clip(r.Errors[0])
 	}
 	return append(events, event(r, ended, "sim_run", "info", "end", closing))

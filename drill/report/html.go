@@ -56,7 +56,7 @@ func renderHTML(w io.Writer, r *drill.Report) error {
 	p.Word, p.Sentence, _ = strings.Cut(headline(r), ": ")
 	for _, f := range all {
 		p.Families = append(p.Families, pageFamily{f.name, f.mark(), f.results})
-		if g, telling := f.grid(); telling {
+		if g, worthShowing := f.grid(); worthShowing {
 			p.Grids = append(p.Grids, g)
 		}
 		for _, result := range f.results {

@@ -110,7 +110,7 @@ func junitCaseOf(result *drill.Result) junitCase {
 		return &junitOutcome{Printable(message), Printable(kind), joinLines(details)}
 	}
 	c := junitCase{File: Printable(sourcePath(result.At.File)), Time: seconds(result.DurationMS), Output: junitOutput(steps)}
-	switch at := slices.IndexFunc(result.Findings, counts); {
+	switch at := slices.IndexFunc(result.Findings, unaccepted); {
 	case at >= 0:
 		f := result.Findings[at]
 		c.Failure = outcome(f.Step+": "+f.Detail, string(f.Cause))

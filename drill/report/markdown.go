@@ -28,7 +28,7 @@ type section struct {
 // renderMarkdown puts all text from outside in code spans and blocks, where it cannot link, mention or be HTML.
 func renderMarkdown(w io.Writer, r *drill.Report) error {
 	text, allNotes := markdown(r, true)
-	if !allNotes { // better every finding than a curl line for some
+	if !allNotes { // drop the curl lines to make room for more findings
 		text, _ = markdown(r, false)
 	}
 	_, err := io.WriteString(w, text)
@@ -114,8 +114,8 @@ func troubleSection(r *drill.Report) section {
 func gridSection(all []family) section {
 	s := section{noun: "grid", open: "\n### Variants\n"}
 	for _, f := range all {
-		g, telling := f.grid()
-		if !telling {
+		g, worthShowing := f.grid()
+		if !worthShowing {
 			continue
 		}
 		item := "\n" + code(g.Name) + "\n\n"

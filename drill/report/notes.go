@@ -138,3 +138,11 @@ func account(step drill.StepResult) string {
 	}
 	return fmt.Sprintf("%s: %s; expected %s; got %s", step.Name, step.Status, cmp.Or(step.Expected, "nothing"), cmp.Or(step.Seen, step.Reason, "nothing"))
 }
+
+// stepOf returns a finding's step. The original's reports have none.
+func stepOf(result *drill.Result, f *drill.Finding) drill.StepResult {
+	if f.StepIndex < 0 || f.StepIndex >= len(result.Steps) {
+		return drill.StepResult{}
+	}
+	return result.Steps[f.StepIndex]
+}

@@ -22,7 +22,7 @@ func Terminal(w io.Writer, r *drill.Report, color bool) error {
 	all := families(r)
 	t.overview(all)
 	for _, f := range all {
-		if g, telling := f.grid(); telling {
+		if g, worthShowing := f.grid(); worthShowing {
 			t.grid(g)
 		}
 	}

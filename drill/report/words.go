@@ -2,13 +2,9 @@ package report
 
 import (
 	"fmt"
-	"net/url"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"mockryx/drill"
 )
@@ -97,30 +93,12 @@ func remarks(r *drill.Report) []string {
 	return lines
 }
 
-var notInURL = regexp.MustCompile(`[^\w.~:/?#\[\]@!$&*+,;=%-]`)
-
-// webLink returns an http or https address with nothing in it that markup could read. Any other gives "".
-func webLink(address string) string {
-	if u, err := url.Parse(address); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
-		return ""
-	}
-	return notInURL.ReplaceAllStringFunc(address, url.PathEscape)
-}
-
 // deploy names the deploy that a run answers, or is empty.
 func deploy(r *drill.Report) string {
 	if t := r.Trigger; t.Service != "" {
 		return strings.TrimSpace(t.Service+" "+t.Version) + " in " + t.Environment
 	}
 	return ""
-}
-
-// stepOf returns a finding's step. The original's reports have none.
-func stepOf(result *drill.Result, f *drill.Finding) drill.StepResult {
-	if f.StepIndex < 0 || f.StepIndex >= len(result.Steps) {
-		return drill.StepResult{}
-	}
-	return result.Steps[f.StepIndex]
 }
 
 func plural(n int, noun string) string {
@@ -136,30 +114,6 @@ func duration(ms float64) string {
 		return d.Round(100 * time.Microsecond).String()
 	}
 	return d.Round(time.Millisecond).String()
-}
-
-// Printable spells out what could move a cursor, start a line or reorder text, so that text stays text.
-func Printable(s string) string {
-	var b strings.Builder
-	for _, r := range s { // invalid UTF-8 comes out as U+FFFD
-		if unicode.IsGraphic(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		}
-	}
-	return b.String()
-}
-
-// printableLines is Printable for a message that has lines of its own, such as a load error with its caret.
-func printableLines(s string) string { return joinLines(strings.Split(s, "\n")) }
-
-func joinLines(lines []string) string {
-	shown := make([]string, len(lines))
-	for i, line := range lines {
-		shown[i] = Printable(line)
-	}
-	return strings.Join(shown, "\n")
 }
 
 // A numberer tells namesakes apart.
