@@ -1,13 +1,9 @@
 package sandbox
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 )
-
-// An object is free-form JSON.
-type object = map[string]any
 
 // A refusal is an error answer. A guard that lets a call pass returns nil.
 type refusal struct {
@@ -54,15 +50,4 @@ func (r *refusal) frame(c *call) []byte {
 		return fmt.Appendf(nil, "data: %s\n\n", encode(object{"error": r.fields}))
 	}
 	return fmt.Appendf(nil, "event: error\ndata: %s\n\n", encode(object{"type": "error", "error": r.fields}))
-}
-
-func writeJSON(w http.ResponseWriter, status int, body object) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = w.Write(encode(body)) // a caller that has left needs no answer
-}
-
-func encode(o object) []byte {
-	data, _ := json.Marshal(o) // only strings, finite numbers and parsed JSON come here
-	return data
 }
