@@ -60,7 +60,7 @@ type memory struct {
 	strays       int
 	unmarked     []stray
 	unmarkedSize int
-	lastMissed   int
+	lastMissed   int // the number of the last unreadable call
 	whyMissed    error
 }
 

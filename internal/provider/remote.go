@@ -8,6 +8,8 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go"
+
+	"mockryx/internal/denial"
 )
 
 const (
@@ -88,7 +90,7 @@ func (r *Remote) ask(ctx context.Context, q question) (result []byte, later chan
 		result, err = readReply(reply)
 		return result, replies, err
 	case <-time.After(r.timeout):
-		if err := denial(r.nc, r.subject, inbox); err != nil {
+		if err := denial.Of(r.nc, r.subject, inbox); err != nil {
 			return nil, nil, err
 		}
 		return nil, nil, fmt.Errorf("no reply within %s", r.timeout)

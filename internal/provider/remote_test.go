@@ -10,6 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
+const testSubject = "mockryx.provider"
+
 func connect(t *testing.T, options server.Options, as ...nats.Option) *nats.Conn {
 	t.Helper()
 	options.Host, options.Port, options.NoLog, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, true, true
@@ -25,7 +27,7 @@ func connect(t *testing.T, options server.Options, as ...nats.Option) *nats.Conn
 
 func serve(t *testing.T, nc *nats.Conn, p *Provider) (stop func()) {
 	t.Helper()
-	stop, err := Serve(nc, DefaultSubject, p)
+	stop, err := Serve(nc, testSubject, p)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,7 +36,7 @@ func serve(t *testing.T, nc *nats.Conn, p *Provider) (stop func()) {
 
 func TestRemote(t *testing.T) {
 	nc := connect(t, server.Options{MaxPayload: 4096})
-	remote := NewRemote(nc, DefaultSubject)
+	remote := NewRemote(nc, testSubject)
 	wantError(t, remote.Script(t.Context(), markerA, nil), "nobody is listening")
 
 	p, url := start(t)
@@ -60,7 +62,7 @@ func TestRemote(t *testing.T) {
 func TestTwoProvidersGiveNoEmptyRecord(t *testing.T) {
 	t.Run("both took the script, and one has left", func(t *testing.T) {
 		nc := connect(t, server.Options{})
-		remote := NewRemote(nc, DefaultSubject)
+		remote := NewRemote(nc, testSubject)
 		serve(t, nc, New())
 		stop := serve(t, nc, New())
 		mustScript(t, remote, markerA, "")
@@ -71,7 +73,7 @@ func TestTwoProvidersGiveNoEmptyRecord(t *testing.T) {
 	})
 	t.Run("one came after the script", func(t *testing.T) {
 		nc := connect(t, server.Options{})
-		remote := NewRemote(nc, DefaultSubject)
+		remote := NewRemote(nc, testSubject)
 		remote.rivalWait = time.Minute
 		serve(t, nc, New())
 		mustScript(t, remote, markerA, "")
@@ -80,7 +82,7 @@ func TestTwoProvidersGiveNoEmptyRecord(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := nc.Subscribe(DefaultSubject, func(msg *nats.Msg) {
+		if _, err := nc.Subscribe(testSubject, func(msg *nats.Msg) {
 			_, _ = first.NextMsg(time.Minute)
 			result, err := New().answer(msg.Data)
 			_ = respond(msg, result, err)
@@ -94,27 +96,27 @@ func TestTwoProvidersGiveNoEmptyRecord(t *testing.T) {
 func TestRemoteNamesWhatIsWrongWithTheBus(t *testing.T) {
 	t.Run("silence", func(t *testing.T) {
 		nc := connect(t, server.Options{})
-		if _, err := nc.SubscribeSync(DefaultSubject); err != nil {
+		if _, err := nc.SubscribeSync(testSubject); err != nil {
 			t.Fatal(err)
 		}
-		remote := NewRemote(nc, DefaultSubject)
+		remote := NewRemote(nc, testSubject)
 		remote.timeout = 10 * time.Millisecond
 		wantNoRecord(t, remote, "no reply within")
 	})
 	t.Run("a stranger", func(t *testing.T) {
 		nc := connect(t, server.Options{})
-		if _, err := nc.Subscribe(DefaultSubject, func(msg *nats.Msg) { _ = msg.Respond([]byte(`{"seq":1}`)) }); err != nil {
+		if _, err := nc.Subscribe(testSubject, func(msg *nats.Msg) { _ = msg.Respond([]byte(`{"seq":1}`)) }); err != nil {
 			t.Fatal(err)
 		}
-		wantNoRecord(t, NewRemote(nc, DefaultSubject), "other than a provider")
+		wantNoRecord(t, NewRemote(nc, testSubject), "other than a provider")
 	})
 	t.Run("a denied subject", func(t *testing.T) {
-		deny := &server.SubjectPermission{Deny: []string{DefaultSubject}}
+		deny := &server.SubjectPermission{Deny: []string{testSubject}}
 		user := &server.User{Username: "u", Password: "p", Permissions: &server.Permissions{Publish: deny, Subscribe: deny}}
 		nc := connect(t, server.Options{Users: []*server.User{user}}, nats.UserInfo("u", "p"))
-		_, err := Serve(nc, DefaultSubject, New())
+		_, err := Serve(nc, testSubject, New())
 		wantError(t, err, "Permissions Violation")
-		remote := NewRemote(nc, DefaultSubject)
+		remote := NewRemote(nc, testSubject)
 		remote.timeout = 100 * time.Millisecond
 		wantNoRecord(t, remote, "Permissions Violation")
 	})

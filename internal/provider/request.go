@@ -72,7 +72,7 @@ func unescapeASCII(escape string) string {
 	return string(rune(code))
 }
 
-// commonHeaders say nothing about the prompt, or hold the gateway's own credential, which stays here.
+// commonHeaders say nothing about the prompt, or hold the gateway's own credential, which must stay out of the record.
 var commonHeaders = regexp.MustCompile(`^(Accept|Content-|Connection|User-Agent|Anthropic-|X-Stainless-|Cookie)|(Authorization|Key)$`)
 
 // uncommonHeaders returns the header values in which a gateway might copy part of a prompt.

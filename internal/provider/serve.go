@@ -5,15 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/nats-io/nats.go"
-)
 
-// DefaultSubject is where a provider listens on the bus. No stream may cover
-// it: scripts and records hold the drills' payloads.
-const DefaultSubject = "mockryx.provider"
+	"mockryx/internal/denial"
+)
 
 const (
 	askScript = "script"
@@ -33,7 +29,8 @@ type question struct {
 }
 
 // Serve answers a [Remote] on subject until stop is called. The server knows
-// of the subscription when Serve returns.
+// of the subscription when Serve returns. No stream may cover the subject, since
+// scripts and records hold the drills' payloads.
 func Serve(nc *nats.Conn, subject string, p *Provider) (stop func(), err error) {
 	// No queue group: a Remote must hear every provider to notice a second one.
 	sub, err := nc.Subscribe(subject, func(msg *nats.Msg) {
@@ -46,7 +43,7 @@ func Serve(nc *nats.Conn, subject string, p *Provider) (stop func(), err error) 
 		return nil, fmt.Errorf("serve the provider on %s: %w", subject, err)
 	}
 	stop = func() { _ = sub.Unsubscribe() }
-	if err := errors.Join(nc.Flush(), denial(nc, subject)); err != nil {
+	if err := errors.Join(nc.Flush(), denial.Of(nc, subject)); err != nil {
 		stop()
 		return nil, fmt.Errorf("serve the provider on %s: %w", subject, err)
 	}
@@ -74,15 +71,4 @@ func respond(msg *nats.Msg, result []byte, err error) error {
 		outcome, result = outcomeError, []byte(err.Error())
 	}
 	return msg.RespondMsg(&nats.Msg{Header: nats.Header{outcomeHeader: {outcome}}, Data: result})
-}
-
-// denial returns the server's refusal of one of the subjects, which NATS reports only on the side.
-func denial(nc *nats.Conn, subjects ...string) error {
-	err := nc.LastError()
-	for _, subject := range subjects {
-		if errors.Is(err, nats.ErrPermissionViolation) && strings.Contains(err.Error(), strconv.Quote(subject)) {
-			return err
-		}
-	}
-	return nil
 }
