@@ -2,11 +2,10 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"os"
 	"strings"
 
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
 	"mockryx/config"
@@ -62,27 +61,9 @@ func bindBreak(cmd *cobra.Command, broken *[]string) {
 	cmd.Flags().StringSliceVar(broken, "break", nil, "switch off this `GUARD` (repeatable): "+strings.Join(sandbox.Guards(), ", "))
 }
 
-func (o sandboxOptions) policy() (policy sandbox.Policy, err error) {
-	text := sandbox.DefaultPolicy
-	if o.policyFile != "" {
-		if text, err = os.ReadFile(o.policyFile); err != nil {
-			return policy, fmt.Errorf("read the policy: %w", err)
-		}
-	}
-	if policy, err = sandbox.ParsePolicy(text); err != nil {
-		return policy, err
-	}
-	for _, guard := range o.broken {
-		if err := policy.Break(guard); err != nil {
-			return policy, err
-		}
-	}
-	return policy, nil
-}
-
 // startSandbox starts the practice gateway and its services, on the bus and the event log that settings name.
 func startSandbox(ctx context.Context, o sandboxOptions, settings config.Settings, log *slog.Logger) (url string, stop func(), err error) {
-	policy, err := o.policy()
+	policy, err := sandbox.LoadPolicy(o.policyFile, o.broken)
 	if err != nil {
 		return "", nil, err
 	}
@@ -90,7 +71,12 @@ func startSandbox(ctx context.Context, o sandboxOptions, settings config.Setting
 	if err != nil {
 		return "", nil, err
 	}
-	publish, stopServices, err := startServices(rig, policy, settings.EventSubject)
+	var nc *nats.Conn
+	if rig.Bus != nil {
+		nc = rig.Bus.NATS()
+	}
+	outlet := func(ctx context.Context, e envelope.Event) error { return rig.Publish(ctx, e) }
+	publish, stopServices, err := sandbox.StartServices(policy, outlet, nc, settings.EventSubject)
 	if err != nil {
 		rig.Close()
 		return "", nil, err
@@ -102,23 +88,4 @@ func startSandbox(ctx context.Context, o sandboxOptions, settings config.Setting
 		return "", nil, err
 	}
 	return server.URL(), func() { server.Close(); stopRig() }, nil
-}
-
-type publishFunc = func(context.Context, envelope.Event) error
-
-// startServices lets the off-path services hear the bus or, without one, each event as it is published.
-func startServices(rig *rehearsal.Rig, policy sandbox.Policy, subject string) (publish publishFunc, stop func(), err error) {
-	var services *sandbox.Services
-	publish = func(ctx context.Context, e envelope.Event) error {
-		if err := rig.Publish(ctx, e); err != nil || rig.Bus != nil {
-			return err
-		}
-		return services.React(ctx, e)
-	}
-	services = sandbox.NewServices(policy, publish)
-	if rig.Bus == nil {
-		return publish, func() {}, nil
-	}
-	stop, err = services.Follow(rig.Bus.NATS(), subject)
-	return publish, stop, err
 }

@@ -41,9 +41,10 @@ func (k eventKind) about(cause envelope.Event, data object) envelope.Event {
 	}
 }
 
-type publisher func(context.Context, envelope.Event) error
+// A Publisher sends one event.
+type Publisher func(context.Context, envelope.Event) error
 
-func (p publisher) send(ctx context.Context, e envelope.Event) error {
+func (p Publisher) send(ctx context.Context, e envelope.Event) error {
 	if p == nil {
 		return nil
 	}

@@ -2,20 +2,17 @@
 // TokenFuse's wire, and stand-ins for the services that react to its events.
 // It protects nothing real.
 //
-// [ParsePolicy] reads which guards are on. [New] builds the gateway from
-// that, and [NewServices] the services. Guards see only the policy and the
+// [LoadPolicy] reads which guards are on. [New] builds the gateway from
+// that, and [StartServices] the services. Guards see only the policy and the
 // traffic, never which drill is running.
 package sandbox
 
 import (
 	"cmp"
-	"context"
 	"log/slog"
 	"net/http"
 	"strconv"
 	"strings"
-
-	"mockryx/envelope"
 )
 
 // Options configure a [Gateway].
@@ -24,7 +21,7 @@ type Options struct {
 	// Upstream is the provider's base URL. If empty, a built-in stub answers.
 	Upstream string
 	// Publish receives each event before the caller has its answer. It may be nil.
-	Publish func(context.Context, envelope.Event) error
+	Publish Publisher
 	// Log may be nil.
 	Log *slog.Logger
 }
@@ -33,7 +30,7 @@ type Options struct {
 type Gateway struct {
 	policy    Policy
 	upstream  upstream
-	publish   publisher
+	publish   Publisher
 	log       *slog.Logger
 	routes    *http.ServeMux
 	runs      *table[*run]

@@ -28,16 +28,11 @@ const (
 
 func policyWithout(t *testing.T, guards ...string) Policy {
 	t.Helper()
-	p, err := ParsePolicy(DefaultPolicy)
+	p, err := LoadPolicy("", guards)
 	if err != nil {
 		t.Fatal(err)
 	}
 	p.UpstreamTimeout = time.Minute // a loaded machine is not an outage
-	for _, guard := range guards {
-		if err := p.Break(guard); err != nil {
-			t.Fatal(err)
-		}
-	}
 	return p
 }
 

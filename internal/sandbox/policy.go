@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -14,12 +15,12 @@ import (
 )
 
 // DefaultPolicy has every guard on. Each guard is one marked
-// block, as "mockryx prove" reads them, and deleting it equals [Policy.Break].
+// block, as "mockryx prove" reads them, and deleting it switches that guard off.
 //
 //go:embed policy.yaml
 var DefaultPolicy []byte
 
-// A Policy comes from [ParsePolicy]. A guard that is nil is off.
+// A Policy comes from [LoadPolicy]. A guard that is nil is off.
 type Policy struct {
 	Prices          map[string]price `yaml:"prices"`
 	FallbackPrice   price            `yaml:"fallback_price"`
@@ -59,7 +60,7 @@ var switches = []guardSwitch{
 	{"heraldyx", func(p *Policy) { p.Heraldyx = nil }},
 }
 
-// Guards returns the names that [Policy.Break] takes.
+// Guards returns the names that [LoadPolicy] can switch off.
 func Guards() []string {
 	var names []string
 	for _, s := range switches {
@@ -68,8 +69,7 @@ func Guards() []string {
 	return names
 }
 
-// Break turns one guard off.
-func (p *Policy) Break(guard string) error {
+func (p *Policy) switchOff(guard string) error {
 	i := slices.Index(Guards(), guard)
 	if i < 0 {
 		return fmt.Errorf("unknown guard %q; the guards are %s", guard, strings.Join(Guards(), ", "))
@@ -78,8 +78,27 @@ func (p *Policy) Break(guard string) error {
 	return nil
 }
 
-// ParsePolicy reads a policy strictly. An empty one has every guard off.
-func ParsePolicy(data []byte) (Policy, error) {
+// LoadPolicy reads the policy in file, or the default one if file is empty, and switches the broken guards off.
+func LoadPolicy(file string, broken []string) (policy Policy, err error) {
+	text := DefaultPolicy
+	if file != "" {
+		if text, err = os.ReadFile(file); err != nil {
+			return Policy{}, fmt.Errorf("read the policy: %w", err)
+		}
+	}
+	if policy, err = parsePolicy(text); err != nil {
+		return Policy{}, err
+	}
+	for _, guard := range broken {
+		if err := policy.switchOff(guard); err != nil {
+			return Policy{}, err
+		}
+	}
+	return policy, nil
+}
+
+// parsePolicy reads a policy strictly. An empty one has every guard off.
+func parsePolicy(data []byte) (Policy, error) {
 	p := Policy{FallbackPrice: price{Input: 15, Output: 75}, UpstreamTimeout: defaultUpstreamTimeout}
 	if err := p.decode(data); err != nil {
 		return Policy{}, fmt.Errorf("sandbox policy: %w", err)

@@ -11,7 +11,7 @@ import (
 
 func mustParse(t *testing.T, data []byte) Policy {
 	t.Helper()
-	p, err := ParsePolicy(data)
+	p, err := parsePolicy(data)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -24,8 +24,8 @@ func TestDeletingABlockIsBreak(t *testing.T) {
 		guard := block[1]
 		labels = append(labels, guard)
 		broken := mustParse(t, DefaultPolicy)
-		if err := broken.Break(guard); err != nil || cmp.Equal(broken, mustParse(t, DefaultPolicy)) {
-			t.Errorf("Break(%q) changed nothing; error %v", guard, err)
+		if err := broken.switchOff(guard); err != nil || cmp.Equal(broken, mustParse(t, DefaultPolicy)) {
+			t.Errorf("switchOff(%q) changed nothing; error %v", guard, err)
 		}
 		deleted := mustParse(t, []byte(strings.Replace(string(DefaultPolicy), block[0], "", 1)))
 		if diff := cmp.Diff(broken, deleted); diff != "" {
@@ -64,11 +64,11 @@ func TestBadPolicies(t *testing.T) {
 		"prices: {m: {input: -1}}":    "price of m",
 		"upstream_timeout: 0s":        "upstream_timeout",
 	} {
-		if _, err := ParsePolicy([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("ParsePolicy(%q) = %v, want an error with %q", text, err, want)
+		if _, err := parsePolicy([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("parsePolicy(%q) = %v, want an error with %q", text, err, want)
 		}
 	}
-	if err := new(Policy).Break("dpl"); err == nil || !strings.Contains(err.Error(), "budget, dlp, pii") {
+	if err := new(Policy).switchOff("dpl"); err == nil || !strings.Contains(err.Error(), "budget, dlp, pii") {
 		t.Errorf("Break = %v, want an error that lists the guards", err)
 	}
 }

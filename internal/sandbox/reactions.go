@@ -10,7 +10,7 @@ import (
 	"mockryx/envelope"
 )
 
-func (s *Services) verdryx(e envelope.Event) (envelope.Event, bool) {
+func (s *services) verdryx(e envelope.Event) (envelope.Event, bool) {
 	if s.policy.Verdryx == nil || !policyDeny.describes(e) {
 		return envelope.Event{}, false
 	}
@@ -22,7 +22,7 @@ type idryx struct {
 	ExfiltrationAfter int `yaml:"exfiltration_after"`
 }
 
-func (s *Services) idryx(e envelope.Event) (envelope.Event, bool) {
+func (s *services) idryx(e envelope.Event) (envelope.Event, bool) {
 	if s.policy.Idryx == nil {
 		return envelope.Event{}, false
 	}
@@ -40,7 +40,7 @@ func (s *Services) idryx(e envelope.Event) (envelope.Event, bool) {
 	return kind.about(e, object{"detector": detector}), true
 }
 
-func (s *Services) qryx(e envelope.Event) (envelope.Event, bool) {
+func (s *services) qryx(e envelope.Event) (envelope.Event, bool) {
 	const finding = "private_key"
 	if s.policy.Qryx == nil || !dlpBlock.describes(e) || !strings.Contains(gjson.GetBytes(e.Data, "summary").Str, finding) {
 		return envelope.Event{}, false
@@ -55,7 +55,7 @@ type heraldyx struct {
 // alertWindow is how long heraldyx keeps quiet about what it has reported.
 const alertWindow = 10 * time.Minute
 
-func (s *Services) heraldyx(e envelope.Event) (envelope.Event, bool) {
+func (s *services) heraldyx(e envelope.Event) (envelope.Event, bool) {
 	urgent := e.Severity == "high" || e.Severity == "critical"
 	if s.policy.Heraldyx == nil || !urgent || e.Source == alertSent.source || e.Source == envelope.Mockryx {
 		return envelope.Event{}, false

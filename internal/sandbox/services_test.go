@@ -44,9 +44,9 @@ func TestServicesReact(t *testing.T) {
 	}
 	react := func(t *testing.T, policy Policy, events []envelope.Event) string {
 		var j journal
-		services := NewServices(policy, j.publish)
+		services := newServices(policy, j.publish)
 		for _, e := range events {
-			if err := services.React(t.Context(), e); err != nil {
+			if err := services.react(t.Context(), e); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -73,10 +73,29 @@ func TestServicesReact(t *testing.T) {
 	}
 }
 
+func TestServicesHearEachOtherWithoutABus(t *testing.T) {
+	var j journal
+	publish, stop, err := StartServices(policyWithout(t), j.publish, nil, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stop()
+	if err := publish(t.Context(), simulated("wardryx/policy_deny", "", "{}")); err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, e := range j.events {
+		got = append(got, e.Type)
+	}
+	if diff := cmp.Diff([]string{"policy_deny", "quality_drift", "alert_sent"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestReactReportsALostEvent(t *testing.T) {
 	lost := errors.New("the bus is gone")
-	services := NewServices(policyWithout(t), func(context.Context, envelope.Event) error { return lost })
-	if err := services.React(t.Context(), simulated("wardryx/policy_deny", "", "{}")); !errors.Is(err, lost) {
+	services := newServices(policyWithout(t), func(context.Context, envelope.Event) error { return lost })
+	if err := services.react(t.Context(), simulated("wardryx/policy_deny", "", "{}")); !errors.Is(err, lost) {
 		t.Errorf("React = %v, want %v", err, lost)
 	}
 }
@@ -98,11 +117,11 @@ func TestRefusalReachesTheMailOverTheBus(t *testing.T) {
 		return errors.Join(err, nc.Publish("agent.events."+e.Source+"."+e.Type, data))
 	}
 	policy := policyWithout(t)
-	services := NewServices(policy, publish)
-	if _, err := services.Follow(nc, "denied"); !errors.Is(err, nats.ErrPermissionViolation) {
+	services := newServices(policy, publish)
+	if _, err := services.follow(nc, "denied"); !errors.Is(err, nats.ErrPermissionViolation) {
 		t.Errorf("Follow on a denied subject = %v", err)
 	}
-	stop, err := services.Follow(nc, "agent.events")
+	stop, err := services.follow(nc, "agent.events")
 	if err != nil {
 		t.Fatal(err)
 	}
