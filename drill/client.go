@@ -37,6 +37,13 @@ type answer struct {
 	body     []byte
 	err      error
 	tooLarge bool
+	paused   bool // this process was not running for part of the call
+}
+
+// gaveUp reports whether the gateway took the call and then failed it, as it does when one of its peers fails it.
+func (a *answer) gaveUp() bool {
+	dial, ok := errors.AsType[*net.OpError](a.err)
+	return a.status >= 500 || a.status == http.StatusRequestTimeout || a.err != nil && (!ok || dial.Op != "dial")
 }
 
 // A client follows no redirect, uses no proxy and never retries.
@@ -64,8 +71,15 @@ func newClient(parallel int, timeout time.Duration) *client {
 func (c *client) close() { c.pooled.CloseIdleConnections() }
 
 func (c *client) send(ctx context.Context, out *call) answer {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timer := startCallTimer(c.timeout, func() { cancel(context.DeadlineExceeded) })
+	got := c.exchange(ctx, out)
+	got.paused = timer.stop()
+	return got
+}
+
+func (c *client) exchange(ctx context.Context, out *call) answer {
 	transport := c.pooled
 	if out.verbatim {
 		transport = c.single
@@ -84,7 +98,7 @@ func (c *client) send(ctx context.Context, out *call) answer {
 }
 
 func (c *client) explain(ctx context.Context, err error, what string) error {
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		return fmt.Errorf("%s within %s: %w", what, c.timeout, errTimeout)
 	}
 	return fmt.Errorf("%s: %w", what, err)

@@ -123,6 +123,8 @@ func (s *stepRun) account(ctx context.Context, got answer) {
 	outOfSockets := errors.Is(got.err, syscall.EMFILE) || errors.Is(got.err, syscall.EADDRNOTAVAIL)
 	if got.err != nil && (ctx.Err() != nil || outOfSockets) {
 		s.giveUp(ctx, got.err)
+	} else if got.paused && got.gaveUp() && !errors.Is(got.err, errTimeout) {
+		s.giveUp(ctx, errors.New("this process was paused during the call, which may be why the gateway gave up on it"))
 	}
 }
 
