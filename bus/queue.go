@@ -143,6 +143,22 @@ func (w *Worker) Next(ctx context.Context, wait time.Duration) (*Delivery, error
 	}, nil
 }
 
+// Successor returns the newest message on d's subject, to read only, or nil if that is d.
+func (d *Delivery) Successor(ctx context.Context) (*Delivery, error) {
+	var last *jetstream.RawStreamMsg
+	err := d.conn.call(ctx, streamAPI, func(ctx context.Context) error {
+		stream, err := d.conn.js.Stream(ctx, d.Stream)
+		if err == nil {
+			last, err = stream.GetLastMsgForSubject(ctx, d.msg.Subject())
+		}
+		return err
+	})
+	if err != nil || last.Sequence <= d.Sequence {
+		return nil, err
+	}
+	return &Delivery{Header: last.Header, Body: last.Data, Stream: d.Stream, Sequence: last.Sequence, Time: last.Time}, nil
+}
+
 // Working keeps the message from other workers for another spell. If the word is lost, one of them gets it too.
 func (d *Delivery) Working() { _ = d.msg.InProgress() }
 

@@ -22,8 +22,8 @@ const defaultFile = "mockryx.yaml"
 type layer = map[string]any
 
 // Load merges every source of settings. profile, if set, replaces the one that
-// the operator chose. Key files and header files are read, if the command has
-// their flags: their contents are in the result's keys and Headers. Beside an
+// the operator chose, as a trigger does. Key files and header files are read,
+// if the command has their flags, into the result's keys and Headers. Beside an
 // error it returns the settings that it could read, which say where to report it.
 func Load(flags *pflag.FlagSet, profile string) (Settings, error) {
 	choice := func(flag, variable string) string {
@@ -33,7 +33,14 @@ func Load(flags *pflag.FlagSet, profile string) (Settings, error) {
 	layers, fileErr := fromFile(choice("config", "MOCKRYX_CONFIG"), cmp.Or(profile, choice("profile", "MOCKRYX_PROFILE")))
 	variables, variablesErr := fromVariables()
 	s, err := merge(flags, append(layers, variables)...)
-	return s, cmp.Or(fileErr, variablesErr, err)
+	if err = cmp.Or(fileErr, variablesErr, err); err != nil || profile == "" {
+		return s, err
+	}
+	// Else a deploy to one environment would be called held because another's gateway held.
+	if own, _ := layers[1]["gateway"].(string); own != "" && own != s.Gateway {
+		err = fmt.Errorf("profile %q names its own gateway, which --gateway or MOCKRYX_GATEWAY would override; remove one", profile)
+	}
+	return s, err
 }
 
 // LoadFlags is [Load] without the file and the variables.

@@ -129,6 +129,35 @@ triggers:
 	s.trigger("1", "--environment", "qa-2", "--wait-timeout", "300ms", "--save", saved).exits(2, "no agent's --environment or triggers fit gateway in qa-2")
 	mockryx(t, "report", saved).exits(2)
 	mockryx(t, "serve", "--config", config, "--consumer", "mine").exits(2, "choose another name")
+	mockryx(t, "serve", "--config", config, "--gateway", s.gateway).exits(2, `profile "open" names its own gateway`)
+}
+
+func TestAgentWarnsThatTheGatewayMayHaveMovedOn(t *testing.T) {
+	t.Parallel()
+	s := newAgentStage(startAgentBus(t), agentDrill)
+	s.serve()
+	var first *process
+	release := s.midRun(func() { first = s.trigger("1") })
+	second := s.trigger("2")
+	eventually(t, "the second deploy", func() bool { return s.count("DEPLOY_EVENTS") == 2 })
+	release()
+	first.exits(0, "version 2 of this service was announced before this run ended")
+	if output := second.exits(0).output(); strings.Contains(output, "warning") {
+		t.Errorf("the latest deploy has a warning:\n%s", output)
+	}
+}
+
+func TestAgentAnswersTwoServicesUnderOneID(t *testing.T) {
+	t.Parallel()
+	s := newAgentStage(startAgentBus(t), agentDrill)
+	s.serve()
+	for _, service := range []string{"a", "b"} {
+		s.send(`{"source":"https://ci:hunter22@ci.example.com","id":"42","environment":"staging","version":"1","service":"` + service + `"}`)
+	}
+	s.settle()
+	if output := mockryx(t, "report", "--bus", s.url, "latest", "--format", "json").exits(0, `"service": "b"`).output(); strings.Contains(output, "hunter22") {
+		t.Errorf("the source's password is in the report:\n%s", output)
+	}
 }
 
 func TestAgentTakesNothingElseFromAnEvent(t *testing.T) {

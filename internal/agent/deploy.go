@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 	"time"
 
@@ -31,7 +32,8 @@ type deploy struct {
 	at time.Time // when the bus stored it
 }
 
-func (d deploy) runID() string { return "mockryx-" + digest(d.Source, d.ID) }
+// runID takes in the lane, because one pipeline easily gives the same id to its deploys of two services.
+func (d deploy) runID() string { return "mockryx-" + digest(d.Source, d.ID, d.lane()) }
 
 // lane stands for the deploys that share a baseline.
 func (d deploy) lane() string { return digest(d.Service, d.Environment) }
@@ -43,6 +45,10 @@ func readDeploy(msg *bus.Delivery) (deploy, error) {
 	}
 	if t.Source == "" || t.ID == "" {
 		t.Source, t.ID = msg.Stream, fmt.Sprintf("%d-%d", msg.Sequence, msg.Time.UnixNano())
+	}
+	if u, err := url.Parse(t.Source); err == nil && u.User != nil {
+		u.User = nil // the source is shown, and may be a CI server's URL with its credential
+		t.Source = u.String()
 	}
 	t.Kind = deployType
 	return deploy{t, msg.Time}, checkNames(t)

@@ -70,7 +70,7 @@ func (a *Agent) dispatch(accepting, work context.Context, plan *Plan, msg *bus.D
 		log.Info("ignored a deploy from before the first start")
 		return outcomeIgnored, nil
 	}
-	t := &task{Agent: a, deploy: d, route: route, attempt: msg.Attempt, log: log, accepting: accepting}
+	t := &task{Agent: a, deploy: d, route: route, delivery: msg, log: log, accepting: accepting}
 	return t.answer(work)
 }
 

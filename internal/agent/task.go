@@ -31,7 +31,7 @@ type task struct {
 	*Agent
 	deploy    deploy
 	route     *Route
-	attempt   uint64
+	delivery  *bus.Delivery
 	log       *slog.Logger
 	accepting context.Context // ends when no new run may begin
 	lease     *lease
@@ -159,7 +159,7 @@ func (t *task) recall(ctx context.Context) (m memory, err error) {
 		m.entry = *previous
 		m.report, err = t.archive.load(ctx, m.Baseline)
 	}
-	hopeless := previous != nil && t.attempt >= maxBaselineAttempts && !bus.Denied(err)
+	hopeless := previous != nil && t.delivery.Attempt >= maxBaselineAttempts && !bus.Denied(err)
 	if err != nil && (hopeless || errors.Is(err, errUnreadable)) {
 		own := entry{Lane: t.deploy.lane(), RunID: t.deploy.runID()}
 		m.lost = fmt.Errorf("the baseline is lost, so a guardrail that vanished would go unseen: %w; a run in which every drill passes mends this, as does \"nats kv del %s %s\"", err, indexBucket, own.key())
@@ -172,14 +172,14 @@ func (t *task) recall(ctx context.Context) (m memory, err error) {
 func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) {
 	job := t.job()
 	job.Baseline = before.report
-	if t.attempt > 1 {
+	if t.delivery.Attempt > 1 {
 		published, err := t.rig.Bus.PublishedSince(ctx, t.deploy.at.Add(-clockSlack))
 		if err != nil {
 			return nil, err
 		}
 		job.Quiet = published[report.Opening(&drill.Report{RunID: job.RunID}, 0).ID]
 	}
-	t.log.Info("drilling", "drills", len(job.Drills), "attempt", t.attempt)
+	t.log.Info("drilling", "drills", len(job.Drills), "attempt", t.delivery.Attempt)
 	warnings := t.staleness(before)
 	if !awaitGateway(t.accepting, job.Settings.Gateway, job.Settings.GatewayWait) {
 		warnings = append(warnings, fmt.Sprintf("the gateway did not answer within %s, and was drilled anyway", job.Settings.GatewayWait))
@@ -191,11 +191,11 @@ func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) 
 	if ctx.Err() != nil {
 		return nil, fmt.Errorf("the run was interrupted: %w", context.Cause(ctx))
 	}
-	if err == nil && len(result.Errors) > 0 && t.attempt < maxStartAttempts {
+	if err == nil && len(result.Errors) > 0 && t.delivery.Attempt < maxStartAttempts {
 		return nil, errors.New(result.Errors[0]) // our own trouble, which may pass, and a stored answer is final
 	}
 	if err != nil {
-		if t.attempt < maxStartAttempts || !t.rig.Bus.NATS().IsConnected() {
+		if t.delivery.Attempt < maxStartAttempts || !t.rig.Bus.NATS().IsConnected() {
 			return nil, err
 		}
 		result = job.Failure(err)
@@ -203,17 +203,33 @@ func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) 
 	if before.lost != nil {
 		result.AddError(before.lost)
 	}
-	result.Warnings = append(result.Warnings, warnings...)
+	result.Warnings = slices.Concat(result.Warnings, warnings, t.overtaken(ctx))
 	return result, nil
 }
 
+const movedOn = ": this report shows the gateway as it is now, which may be another version"
+
+// overtaken is asked after the run, since the next rollout may have begun during it.
+func (t *task) overtaken(ctx context.Context) []string {
+	msg, err := t.delivery.Successor(ctx)
+	if err != nil {
+		t.log.Warn("cannot tell whether a later deploy is waiting", "error", err)
+	}
+	if msg == nil {
+		return nil
+	}
+	if next, err := readDeploy(msg); err == nil && next.lane() == t.deploy.lane() && next.runID() != t.deploy.runID() {
+		return []string{fmt.Sprintf("version %s of this service was announced before this run ended", next.Version) + movedOn}
+	}
+	return nil
+}
+
 func (t *task) staleness(before memory) []string {
-	const doubt = ": this report shows the gateway as it is now, which may be another version"
 	if before.DeployedAt.After(t.deploy.at) {
-		return []string{"a later deploy of this service has been drilled already" + doubt}
+		return []string{"a later deploy of this service has been drilled already" + movedOn}
 	}
 	if age := time.Since(t.deploy.at); age > staleAfter {
-		return []string{fmt.Sprintf("the deploy was announced %s ago", age.Round(time.Second)) + doubt}
+		return []string{fmt.Sprintf("the deploy was announced %s ago", age.Round(time.Second)) + movedOn}
 	}
 	return nil
 }
