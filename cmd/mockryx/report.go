@@ -36,7 +36,8 @@ func reportCommand() *cobra.Command {
 			}
 			result, err := findReport(cmd, settings, args[0])
 			if err != nil {
-				return err
+				// As a baseline, the file that could not be read is safe from being replaced.
+				return out.fail(rehearsal.Job{Settings: config.Settings{Baseline: args[0]}}, err)
 			}
 			return out.finish(result)
 		},
