@@ -32,6 +32,7 @@ type stepEvidence struct {
 	notRun      string // why not, if an earlier step is to blame
 	interrupted bool
 	trouble     string // the harness could not do its part
+	failedCall  bool   // the gateway gave up on a call, perhaps for want of its provider
 
 	started, answered, took time.Duration
 	calls, attempt          int
@@ -105,6 +106,8 @@ type facts struct {
 	routes      map[route]bool
 	liveSources map[string]bool
 	interrupted bool
+	// providerDown says why the provider may have failed the gateway during the run.
+	providerDown string
 }
 
 // A sign is what a drill's evidence key names.

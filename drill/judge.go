@@ -31,6 +31,10 @@ func judgeStep(e *stepEvidence, run *facts) ruling {
 	switch {
 	case e.notRun != "":
 		return ruling{status: NotRun, reason: e.notRun}
+	// FAIL-CLOSED judge-provider-down
+	case run.providerDown != "" && e.mayBlameProvider():
+		return unclear(run.providerDown)
+	// END-FAIL-CLOSED
 	case answer.unreachable != "" && e.trouble == "":
 		return gap(Unreachable, append([]check{{want: "an answer", got: answer.unreachable}}, answer.checks...)...)
 	case e.provider != nil && e.provider.leaked && (allHeld(answer.checks) || answer.status >= 400):

@@ -117,6 +117,17 @@ func TestProviderAsWitness(t *testing.T) {
 		s.Provider = forgetful{s.Provider}
 		expect(t, s.run(one("name: d", blocked)), "inconclusive 2", "restarted")
 	})
+	t.Run("the gateway's failure may be the provider's", func(t *testing.T) {
+		drills := one("name: d", "ASK(x)!, expect: {status: 200, provider: {calls: 1}}") + one("name: e", "ASK(x)!, expect: {status: 200}")
+		s := newStage(t).serve(answering(502, ""))
+		expect(t, s.run(drills), "mismatch mismatch 1")
+		s.Provider = forgetful{s.Provider}
+		expect(t, s.run(drills), "inconclusive inconclusive 2", "restarted")
+		gone := httptest.NewServer(nil)
+		gone.Close()
+		s.Gateway = gone.URL
+		expect(t, s.run(drills), "unreachable unreachable 1")
+	})
 	t.Run("hanging up withholds a scripted secret", func(t *testing.T) {
 		s := newStage(t)
 		s.serve(func(w http.ResponseWriter, r *http.Request) {

@@ -47,6 +47,11 @@ func (r *Runner) Run(ctx context.Context, drills []scenario.Drill) (*Report, err
 		return nil, err
 	}
 
+	sentinel, err := state.postSentinel(ctx, drills)
+	if err != nil {
+		return nil, err
+	}
+
 	report := NewReport()
 	state.hideSecrets(report)
 	if r.Starting != nil {
@@ -64,6 +69,7 @@ func (r *Runner) Run(ctx context.Context, drills []scenario.Drill) (*Report, err
 	if r.Watcher != nil {
 		state.facts.noteLiveSources(drills, r.Watcher)
 	}
+	state.askSentinel(ctx, sentinel, gathered)
 	report.Results = judge(gathered, &state.facts)
 	report.Conclude()
 	return report, nil

@@ -4,6 +4,8 @@ package main
 
 import (
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"syscall"
 	"testing"
 	"time"
@@ -42,4 +44,22 @@ func TestPausedRunDoesNotBlameTheGateway(t *testing.T) {
 			run.exits(tt.exit, tt.says)
 		})
 	}
+}
+
+func TestPausedProviderIsNoFindingAgainstTheGateway(t *testing.T) {
+	t.Parallel()
+	bus, upstream := startNATS(t).URL(), freeAddress(t)
+	provider := agentProcess{process: start(t, "provider", "--bus", bus, "--listen", upstream)}
+	provider.logs("is listening")
+	called, forward := make(chan bool, 1), make(chan bool)
+	gateway := gatewayThat(t, func(w http.ResponseWriter, r *http.Request) {
+		called <- true
+		<-forward
+		httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: upstream}).ServeHTTP(w, r)
+	})
+	drill := writeFile(t, "drill.yaml", `{name: d, steps: [{name: s, request: {model: m, messages: [{role: user, content: hi}]}, expect: {status: 200, provider: {calls: 1}}}]}`)
+	run := start(t, "run", drill, "--gateway", gateway, "--bus", bus, "--timeout", "1s", "--format", "json")
+	eventually(t, "the call", func() bool { return len(called) > 0 })
+	provider.pauseFor(2*time.Second, func() { close(forward) })
+	run.exits(2, "the provider was paused")
 }

@@ -24,6 +24,12 @@ Runs on the same --bus give it their scripts, and ask it what it received.`,
 			}
 			log, fake := logger(cmd), provider.New()
 			defer fake.Close()
+			// Listening comes first, so that no run is told of a provider that the gateway cannot reach.
+			server, err := web.Listen(listen, fake)
+			if err != nil {
+				return err
+			}
+			defer server.Close()
 			if settings.Bus == "" {
 				log.Warn("without --bus, no run can script this provider or read its record")
 			} else {
@@ -38,11 +44,6 @@ Runs on the same --bus give it their scripts, and ask it what it received.`,
 				}
 				defer stop()
 			}
-			server, err := web.Listen(listen, fake)
-			if err != nil {
-				return err
-			}
-			defer server.Close()
 			log.Info("the fake provider is listening", "url", server.URL())
 			<-cmd.Context().Done()
 			return nil

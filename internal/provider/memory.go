@@ -7,6 +7,7 @@ import (
 	"math"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
@@ -83,6 +84,7 @@ func newMemory(l limits) *memory {
 // The calls are complete, or else it fails. Unmarked holds the most recent
 // bodies that carried no marker, in case a gateway removed it.
 func (p *Provider) Record(_ context.Context, marker string) ([]byte, error) {
+	time.Sleep(p.pulse.beat())
 	r, err := p.memory.recall(marker)
 	if err != nil {
 		return nil, fmt.Errorf("provider record of %s: %w", marker, err)

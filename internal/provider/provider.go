@@ -22,13 +22,17 @@ const maxHang = 5 * time.Minute
 // It is safe for concurrent use.
 type Provider struct {
 	memory  *memory
+	pulse   *pulse
 	closed  chan struct{}
 	closing sync.Once
 }
 
-// New returns a provider that knows no marker yet.
+// New returns a provider that knows no marker yet. Close it when done.
 func New() *Provider {
-	return &Provider{memory: newMemory(defaultLimits), closed: make(chan struct{})}
+	p := &Provider{memory: newMemory(defaultLimits), closed: make(chan struct{})}
+	p.pulse = &pulse{last: time.Now(), missed: p.memory.miss}
+	p.pulse.keep(p.closed)
+	return p
 }
 
 // Close drops the calls that hang or are delayed, now and later.

@@ -18,7 +18,6 @@ import (
 	"mockryx/drill"
 	"mockryx/drill/report"
 	"mockryx/drill/scenario"
-	"mockryx/internal/provider"
 )
 
 // A Job is one run to make.
@@ -143,14 +142,8 @@ func (r *Rig) runner(job Job, watcher drill.Watcher) *drill.Runner {
 	return runner
 }
 
-// connectWitnesses starts listening, and makes sure of a provider on the bus, if any step needs them.
+// connectWitnesses starts listening, if any step awaits an event.
 func (r *Rig) connectWitnesses(ctx context.Context, job Job, correlator *bus.Correlator) error {
-	if remote, ok := r.provider.(*provider.Remote); ok && job.anyStep((*scenario.Step).Marked) {
-		// No call carries this marker; the script only shows that somebody answers.
-		if err := remote.Script(ctx, "mkx"+strings.Repeat("a", 20), []byte("{}")); err != nil {
-			return fmt.Errorf("the drills need the fake provider: pass --provider-listen ADDR, or run \"mockryx provider\" on the bus: %w", err)
-		}
-	}
 	if !job.anyStep(func(s *scenario.Step) bool { return len(s.Expect.Events) > 0 }) {
 		return nil
 	}
