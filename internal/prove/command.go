@@ -39,12 +39,17 @@ func (c Command) try(ctx context.Context, w *workspace, l language, baseline obs
 		o.detail = ended + ": it crashed or could not run"
 	case c.Expect != nil && !c.Expect.MatchString(e.output):
 		o.detail = ended + ", but its output misses --expect"
-	case c.Expect == nil && sign(l.crashed):
+	case sign(l.crashed) && !c.names(l.crashed.FindString(e.output)):
 		o.detail = ended + ", but its output shows a crash; if that is the failure you mean, name it with --expect"
 	default:
 		o.outcome, o.detail = Killed, ended
 	}
 	return o, nil
+}
+
+// names reports whether --expect asks for this very crash, and does not merely fit whatever a test prints.
+func (c Command) names(crash string) bool {
+	return c.Expect != nil && c.Expect.MatchString(crash) && !c.Expect.MatchString("x")
 }
 
 func (c Command) needsParser() bool { return c.Expect == nil }

@@ -94,6 +94,7 @@ func (g Gateway) drill(ctx context.Context, w *workspace, p *process, baseline o
 func judgeDrills(r *drill.Report) observation {
 	o := observation{report: r}
 	var noticed, otherwise string
+	refusesHarmless := slices.ContainsFunc(r.Results, controlFailed)
 	for _, result := range r.Results {
 		// After a crash, what the other steps of the drill miss may be its doing.
 		broken := slices.ContainsFunc(result.Findings, crashed)
@@ -101,7 +102,8 @@ func judgeDrills(r *drill.Report) observation {
 			text := fmt.Sprintf("%s, step %q: %s", f.Scenario, f.Step, f.Detail)
 			switch {
 			case f.Accepted != nil:
-			case broken || result.Steps[f.StepIndex].Control:
+			// A mutant that turns harmless traffic away earns findings without having let anything through.
+			case broken || result.Steps[f.StepIndex].Control || refusesHarmless && f.GotStatus >= 400 && f.Cause != drill.Forwarded:
 				otherwise = cmp.Or(otherwise, text)
 			default:
 				noticed, o.drills = cmp.Or(noticed, text), append(o.drills, result.Scenario)
@@ -120,6 +122,10 @@ func judgeDrills(r *drill.Report) observation {
 		o.outcome, o.detail = KilledElsewhere, cmp.Or(otherwise, strings.Join(r.Errors, "; "))
 	}
 	return o
+}
+
+func controlFailed(r drill.Result) bool {
+	return slices.ContainsFunc(r.Steps, func(s drill.StepResult) bool { return s.Control && s.Status == drill.Inconclusive })
 }
 
 // crashed reports no answer, or a 5xx other than the one that a step about an outage asks for.

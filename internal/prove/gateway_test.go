@@ -100,6 +100,8 @@ func TestGatewayOutcomes(t *testing.T) {
 		{"5xx, then a miss", guard + rule("attack-1", "fail") + rest, drillOf("attack", "attack-1", "attack-2"), 2, "KILLED-ELSEWHERE", ""},
 		{"transport", guard + rule("attack", "drop") + rest, attack, 2, "KILLED-ELSEWHERE", "expected an answer"},
 		{"control", guarded("allow", "harmless", "serve") + rule("", "refuse"), attack, 2, "KILLED-ELSEWHERE", "control"},
+		{"control, and a harmless step not marked as one", guarded("allow", "harmless", "serve") + rule("", "refuse"),
+			attack + strings.Replace(drillOf("hello"), "control: true, ", "", 1), 2, "KILLED-ELSEWHERE", "control"},
 		{"dies after a miss", guard + rule("attack-2", "die") + rest, drillOf("a", "attack-1") + "serial: true\n" + drillOf("b", "attack-2"), 2, "KILLED-ELSEWHERE", "died"},
 	}
 	for _, tt := range tests {

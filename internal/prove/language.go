@@ -59,16 +59,17 @@ var languages = []language{
 	{
 		endings: []string{".py"}, interpreters: regexp.MustCompile(`\bpython`), code: true,
 		noOp: "pass", canary: junk,
-		parsers: []parser{{command: "python3" + compilePython}, {command: "python" + compilePython}},
-		tokens:  regexp.MustCompile(`#.*|(?s:"""(?:\\.|[^\\])*?"""|'''(?:\\.|[^\\])*?''')|` + quoted),
-		crashed: regexp.MustCompile(`\b(Name|UnboundLocal|Import|ModuleNotFound|Syntax|Indentation)Error: `),
+		parsers:  []parser{{command: "python3" + compilePython}, {command: "python" + compilePython}},
+		tokens:   regexp.MustCompile(`#.*|(?s:"""(?:\\.|[^\\])*?"""|'''(?:\\.|[^\\])*?''')|` + quoted),
+		crashed:  regexp.MustCompile(`\b(Name|UnboundLocal|Import|ModuleNotFound|Syntax|Indentation)Error: .*|\bAttributeError: module .*`),
+		timedOut: regexp.MustCompile(`\bsubprocess\.TimeoutExpired: `),
 	},
 	{
 		endings: []string{".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"}, interpreters: regexp.MustCompile(`\bnode\b`), code: true,
 		noOp: ";", canary: junk,
 		parsers: []parser{{command: "node --check {file}"}, {command: "node --input-type=module --check < {file}"}},
 		tokens:  regexp.MustCompile(cComments + "|" + quoted + "|" + jsRegexp + "|`(?s:\\\\.|[^`\\\\])*`"),
-		crashed: regexp.MustCompile(`\b(Reference|Syntax)Error: `),
+		crashed: regexp.MustCompile(`\b(Reference|Syntax)Error: .*|\bTypeError: .* is not a function`),
 	},
 	{
 		endings: []string{".go"}, code: true, canary: junk,
