@@ -27,7 +27,7 @@ var jsonContent = header{name: "Content-Type", value: "application/json"}
 func (s *stepRun) newCall(attempt int) (*call, error) {
 	c := &call{method: http.MethodPost}
 	if s.step.Marked() {
-		c.marker = "mkx" + randomLetters(20)
+		c.marker = newMarker()
 		s.values[template.Marker] = c.marker
 	}
 	switch s.step.Kind {

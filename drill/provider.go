@@ -27,6 +27,8 @@ type record struct {
 	Unmarked []string
 }
 
+func newMarker() string { return "mkx" + randomLetters(20) }
+
 func (s *stepRun) script(ctx context.Context, marker string) error {
 	script := []byte("{}")
 	if s.step.Provider != nil {

@@ -15,7 +15,7 @@ func (r *run) postSentinel(ctx context.Context, drills []scenario.Drill) (marker
 	if !slices.ContainsFunc(drills, func(d scenario.Drill) bool { return slices.ContainsFunc(d.Steps, marked) }) {
 		return "", nil
 	}
-	marker = "mkx" + randomLetters(20)
+	marker = newMarker()
 	if err := r.Provider.Script(ctx, marker, []byte("{}")); err != nil {
 		return "", fmt.Errorf("the drills need the fake provider: pass --provider-listen ADDR, or run \"mockryx provider\" on the bus: %w", err)
 	}
