@@ -1,4 +1,6 @@
 // Package bridge follows NDJSON logs onto the bus.
+//
+// [Run] is the bridge. A run asks the [Roll] whether every bridge has caught up.
 package bridge
 
 import (
@@ -6,7 +8,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"mockryx/bus"
 	"mockryx/bus/tail"
@@ -30,7 +35,9 @@ type Options struct {
 	// StateFile keeps the offsets between runs.
 	StateFile string
 	Publisher Publisher
-	Log       *slog.Logger
+	// Roll returns the roll of the publisher's bus, or an error while that is out of reach.
+	Roll func(context.Context) (Roll, error)
+	Log  *slog.Logger
 	// FromEnd leaves out what the logs hold at the very first start.
 	FromEnd bool
 }
@@ -40,6 +47,9 @@ type bridge struct {
 	reader             *tail.Reader
 	state              *state
 	published, skipped int
+	questions          chan *nats.Msg
+	doubt              string // the last thing that may have cost a line
+	doubted            time.Time
 }
 
 // Run publishes each line of the logs until ctx ends, and then returns nil.
@@ -66,7 +76,8 @@ func Run(ctx context.Context, opts Options) error {
 	if err := reader.Missing(); err != nil {
 		opts.Log.Warn("waiting for a path to appear", "error", err)
 	}
-	b := &bridge{Options: opts, reader: reader, state: state}
+	b := &bridge{Options: opts, reader: reader, state: state, questions: make(chan *nats.Msg, maxQuestions)}
+	b.noteDoubt("it has just started, and does not know what it missed")
 	err = b.follow(ctx)
 	opts.Log.Info("bridge stopped", "published", b.published, "skipped", b.skipped)
 	return err
@@ -74,10 +85,13 @@ func Run(ctx context.Context, opts Options) error {
 
 func (b *bridge) follow(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
+	var attending sync.WaitGroup
+	defer attending.Wait()
 	defer stop()
+	attending.Go(func() { b.attend(ctx) })
 	var failure error
 	var reported string
-	for ctx.Err() == nil {
+	for asked := []*nats.Msg(nil); ctx.Err() == nil; asked = b.awaitWork(ctx) {
 		err := b.reader.Read(ctx, func(batch tail.Batch) {
 			if b.forward(ctx, batch) {
 				if failure = b.state.save(b.reader.Positions()); failure != nil {
@@ -92,10 +106,7 @@ func (b *bridge) follow(ctx context.Context) error {
 			reported = err.Error()
 			b.Log.Error("cannot read a log; will keep trying", "error", err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-b.reader.Changed():
-		}
+		b.confirm(asked, cmp.Or(ctx.Err(), err))
 	}
 	return failure
 }
@@ -104,6 +115,7 @@ func (b *bridge) follow(ctx context.Context) error {
 func (b *bridge) forward(ctx context.Context, batch tail.Batch) bool {
 	for _, err := range batch.Faults {
 		b.Log.Warn("a log may be incomplete", "error", err)
+		b.noteDoubt(err.Error())
 	}
 	for _, line := range batch.Skipped {
 		b.skip(line.Err)
@@ -142,5 +154,6 @@ func (b *bridge) publish(ctx context.Context, events []envelope.Event) bool {
 
 func (b *bridge) skip(err error, attributes ...any) {
 	b.skipped++
+	b.noteDoubt(err.Error())
 	b.Log.Warn("skipped a line", append(attributes, "error", err, "skipped", b.skipped)...)
 }

@@ -51,6 +51,7 @@ func newRig(t *testing.T) *rig {
 	r.stream, err = js.Stream(t.Context(), "AGENT_EVENTS")
 	r.must(err)
 	r.opts = bridge.Options{Paths: []string{r.log}, StateFile: filepath.Join(dir, "state.json"), Publisher: r}
+	r.opts.Roll = func(context.Context) (bridge.Roll, error) { return bridge.OpenRoll(r.conn, "agent.events"), nil }
 	return r
 }
 

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,12 +19,14 @@ const stateFormat = 1
 
 type stateFile struct {
 	Format int             `json:"format"`
+	ID     string          `json:"id"`
 	Logs   []tail.Position `json:"logs"`
 }
 
 // state is the saved offsets, held by one bridge at a time.
 type state struct {
 	path  string
+	id    string // names the bridge on the bus
 	lock  *flock.Flock
 	saved []tail.Position // nil at the very first start
 }
@@ -33,7 +36,7 @@ func openState(path string) (*state, error) {
 		return nil, errors.New("the bridge needs a state file for its offsets")
 	}
 	// Saving replaces the state file, so the lock needs a file of its own.
-	s := &state{path: path, lock: flock.New(path + ".lock")}
+	s := &state{path: path, id: rand.Text(), lock: flock.New(path + ".lock")}
 	if err := s.load(); err != nil {
 		s.close()
 		return nil, fmt.Errorf("state file %s: %w", path, err)
@@ -66,7 +69,10 @@ func (s *state) load() error {
 	if slices.ContainsFunc(file.Logs, func(p tail.Position) bool { return p.Offset < 0 }) {
 		return errors.New("damaged; remove it to start over: an offset is negative")
 	}
-	s.saved = append([]tail.Position{}, file.Logs...)
+	if !idForm.MatchString(file.ID) {
+		return errors.New("damaged; remove it to start over: it has no id")
+	}
+	s.id, s.saved = file.ID, append([]tail.Position{}, file.Logs...)
 	return nil
 }
 
@@ -74,7 +80,7 @@ func (s *state) save(positions []tail.Position) error {
 	if s.saved != nil && slices.Equal(positions, s.saved) {
 		return nil
 	}
-	text, err := json.MarshalIndent(stateFile{Format: stateFormat, Logs: positions}, "", "  ")
+	text, err := json.MarshalIndent(stateFile{Format: stateFormat, ID: s.id, Logs: positions}, "", "  ")
 	if err == nil {
 		err = replaceFile(s.path, text)
 	}

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/agnivade/levenshtein"
 
@@ -18,6 +19,7 @@ import (
 	"mockryx/drill"
 	"mockryx/drill/report"
 	"mockryx/drill/scenario"
+	"mockryx/internal/bridge"
 )
 
 // A Job is one run to make.
@@ -81,7 +83,7 @@ func (r *Rig) Run(ctx context.Context, job Job) (*drill.Report, error) {
 	if err := runner.Check(job.Drills); err != nil {
 		return nil, err
 	}
-	if err := r.connectWitnesses(ctx, job, correlator); err != nil {
+	if err := r.listen(ctx, job, correlator); err != nil {
 		return nil, err
 	}
 	runner.Starting = func(opening *drill.Report) {
@@ -116,7 +118,7 @@ func (job Job) label(r *drill.Report) {
 	r.RunID, r.Trigger = cmp.Or(job.RunID, r.RunID), cmp.Or(job.Trigger, r.Trigger)
 }
 
-func (r *Rig) runner(job Job, watcher drill.Watcher) *drill.Runner {
+func (r *Rig) runner(job Job, correlator *bus.Correlator) *drill.Runner {
 	s := job.Settings
 	runner := &drill.Runner{
 		Gateway: s.Gateway, MCPBroker: s.MCPBroker, Targets: s.Targets,
@@ -133,8 +135,10 @@ func (r *Rig) runner(job Job, watcher drill.Watcher) *drill.Runner {
 			runner.ByAgentID = append(runner.ByAgentID, source)
 		}
 	}
-	if r.Bus != nil || len(s.WatchEvents) > 0 {
-		runner.Watcher = watcher
+	if r.Bus != nil {
+		runner.Watcher = bridgedWatcher{correlator, bridge.OpenRoll(r.Bus, s.EventSubject), time.Now()}
+	} else if len(s.WatchEvents) > 0 {
+		runner.Watcher = correlator
 	}
 	if r.Publishes() {
 		runner.Publisher = r
@@ -142,9 +146,9 @@ func (r *Rig) runner(job Job, watcher drill.Watcher) *drill.Runner {
 	return runner
 }
 
-// connectWitnesses starts listening, if any step awaits an event.
-func (r *Rig) connectWitnesses(ctx context.Context, job Job, correlator *bus.Correlator) error {
-	if !job.anyStep(func(s *scenario.Step) bool { return len(s.Expect.Events) > 0 }) {
+// listen starts listening, if any step awaits an event.
+func (r *Rig) listen(ctx context.Context, job Job, correlator *bus.Correlator) error {
+	if !job.awaitsEvents() {
 		return nil
 	}
 	if r.Bus != nil {
@@ -158,10 +162,10 @@ func (r *Rig) connectWitnesses(ctx context.Context, job Job, correlator *bus.Cor
 	return nil
 }
 
-func (job Job) anyStep(test func(*scenario.Step) bool) bool {
+func (job Job) awaitsEvents() bool {
 	for _, d := range job.Drills {
 		for i := range d.Steps {
-			if test(&d.Steps[i]) {
+			if len(d.Steps[i].Expect.Events) > 0 {
 				return true
 			}
 		}

@@ -1,0 +1,23 @@
+package rehearsal
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"mockryx/bus"
+	"mockryx/internal/bridge"
+)
+
+// A bridgedWatcher knows that the end of the bus is not the end of the logs that feed it.
+type bridgedWatcher struct {
+	*bus.Correlator
+	bridges bridge.Roll
+	began   time.Time
+}
+
+// Sync reads the bus even if a bridge fails to confirm, as what did arrive still counts.
+func (w bridgedWatcher) Sync(ctx context.Context) error {
+	behind := w.bridges.Call(ctx, w.began)
+	return errors.Join(w.Correlator.Sync(ctx), behind)
+}
