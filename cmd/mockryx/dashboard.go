@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"log/slog"
 
 	"github.com/spf13/cobra"
 
+	"mockryx/bus"
 	"mockryx/config"
 	"mockryx/drill"
 	"mockryx/internal/agent"
@@ -38,12 +40,7 @@ To listen beyond loopback it needs --dashboard-token-file or MOCKRYX_DASHBOARD_T
 			}
 			defer conn.Close()
 			log := logger(cmd)
-			board, err := dashboard.New(dashboard.Options{
-				Bus: conn, Listen: listen, Token: settings.DashboardToken, Hosts: settings.DashboardHosts, Log: log,
-				Report: func(ctx context.Context, runID string) (*drill.Report, error) {
-					return agent.ReadReport(ctx, conn, runID)
-				},
-			})
+			board, err := newDashboard(conn, listen, settings, log)
 			if err != nil {
 				return err
 			}
@@ -60,4 +57,14 @@ To listen beyond loopback it needs --dashboard-token-file or MOCKRYX_DASHBOARD_T
 	config.Bind(cmd.Flags(), config.Dashboard, config.Bus)
 	config.BindFile(cmd.Flags())
 	return cmd
+}
+
+// newDashboard returns a dashboard of the bus that reads the agent's stored reports.
+func newDashboard(conn *bus.Conn, listen string, s config.Settings, log *slog.Logger) (*dashboard.Dashboard, error) {
+	return dashboard.New(dashboard.Options{
+		Bus: conn, Listen: listen, Token: s.DashboardToken, Hosts: s.DashboardHosts, Log: log,
+		Report: func(ctx context.Context, runID string) (*drill.Report, error) {
+			return agent.ReadReport(ctx, conn, runID)
+		},
+	})
 }

@@ -14,7 +14,7 @@ import (
 	"mockryx/envelope"
 )
 
-// A demoPath sums up what a bystander heard on the bus, from the deploy to the closing sim_run.
+// A demoPath sums up the events that crossed the bus, from the deploy to the closing sim_run.
 type demoPath struct {
 	deploy, opening, closing demoHop
 	reactions, findings      demoHop

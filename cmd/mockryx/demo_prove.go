@@ -4,17 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"mockryx/config"
-	"mockryx/internal/natsd"
 	"mockryx/internal/prove"
 	"mockryx/internal/rehearsal"
 	"mockryx/internal/sandbox"
@@ -68,35 +65,28 @@ func proveDemo(cmd *cobra.Command) error {
 	return runProof(cmd, prove.Plan{Repo: repo, Files: []string{demoPolicy}, Trial: gateway}, settings.Format)
 }
 
-// demoGateway sets the stage without its sandbox, whose services would answer on the bus for the mutant's.
+// demoGateway starts the bus and the provider but no sandbox: each mutant is its own,
+// and the services of another would react on the bus in its place.
 func demoGateway(ctx context.Context, stage *demoStage) (g prove.Gateway, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return g, err
 	}
-	nats, err := natsd.Start(natsd.Options{})
+	upstream, err := stage.startBusAndProvider(ctx)
 	if err != nil {
 		return g, err
 	}
 	s := &stage.settings
-	stage.closers, s.Bus = append(stage.closers, nats.Close), nats.URL()
-	upstream, err := stage.startProvider(ctx)
-	if err != nil {
-		return g, err
-	}
 	if g.Rig, err = rehearsal.Open(ctx, *s); err != nil {
 		return g, err
 	}
 	stage.closers = append(stage.closers, g.Rig.Close)
 	g.Start = fmt.Sprintf("%s sandbox --listen 127.0.0.1:{port} --policy %s --bus %s --upstream %s", prove.Quote(self), demoPolicy, s.Bus, upstream)
 
+	s.Targets, s.Parallel = map[string]string{"wardryx": "http://127.0.0.1:{port}"}, 128
+	g.Job.Settings = *s
 	// Each deleted service costs its window twice. A short one is safe here: a
 	// reaction that is merely late would have to be late in the replay too.
-	vars := map[string]string{"window": "1s"}
-	maps.Copy(vars, s.Vars)
-	s.Vars, s.Targets = vars, map[string]string{"wardryx": "http://127.0.0.1:{port}"}
-	s.Settle, s.Parallel = 50*time.Millisecond, 128
-	g.Job.Drills, err = stage.drills()
-	g.Job.Settings = *s
+	g.Job.Drills, err = stage.drills("1s")
 	return g, err
 }

@@ -56,7 +56,10 @@ func TestProveDemo(t *testing.T) {
 	if diff := cmp.Diff(want, proveOutcomes(t, p.exits(1))); diff != "" {
 		t.Errorf("%s\n%s", diff, p.output())
 	}
-	mockryx(t, "demo", "--prove", "--only", "public-export*").exits(1, "exports: KILLED\n", "1/11 killed")
+	p = mockryx(t, "demo", "--prove", "--only", "public-export*").exits(1, "exports: KILLED\n", "1/11 killed")
+	if strings.Contains(p.output(), "--var") {
+		t.Errorf("a warning about a --var that nobody gave:\n%s", p.output())
+	}
 }
 
 func TestProvePublishesOnlyItsOwnRun(t *testing.T) {
@@ -93,6 +96,8 @@ func TestProvePublishesOnTheBus(t *testing.T) {
 	}
 	mockryx(t, proveArgs(t, provePolicy, "--test", "grep a: p.yaml", "--bus", url)...).exits(1)
 	mockryx(t, proveArgs(t, provePolicy, "--test", "false", "--bus", url)...).exits(2)
+	schema, err := agentSchema()
+	agentMust(t, err)
 	for _, want := range []string{`["start"]`, `["survivor"]`, `["end","gap"]`, `["start"]`, `["end","inconclusive"]`} {
 		message, err := heard.NextMsg(patience)
 		for err == nil && strings.HasSuffix(message.Subject, ".blast_radius_measured") {
@@ -103,6 +108,9 @@ func TestProvePublishesOnTheBus(t *testing.T) {
 		}
 		if got := gjson.GetBytes(message.Data, "data.[phase,cause,verdict]").Raw; got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+		if err := schema.Validate(gjson.ParseBytes(message.Data).Value()); err != nil {
+			t.Error(err)
 		}
 	}
 }

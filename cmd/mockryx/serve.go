@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"os/signal"
 	"sync"
@@ -14,9 +13,7 @@ import (
 
 	"mockryx/bus"
 	"mockryx/config"
-	"mockryx/drill"
 	"mockryx/internal/agent"
-	"mockryx/internal/dashboard"
 	"mockryx/internal/natsd"
 	"mockryx/internal/rehearsal"
 	"mockryx/internal/web"
@@ -119,15 +116,10 @@ func startEmbeddedBus(s config.Settings, log *slog.Logger) (url string, stop fun
 // startAgentHTTP serves the probes and the metrics, which need no token, and the dashboard where it may be shown.
 func startAgentHTTP(replica *agent.Agent, conn *bus.Conn, s config.Settings, log *slog.Logger) (url string, stop func(), err error) {
 	mux, stopBoard := replica.Handler(), func() {}
-	if s.DashboardToken == "" && beyondLoopback(s.HTTP) {
+	if s.DashboardToken == "" && web.BeyondLoopback(s.HTTP) {
 		log.Warn("the dashboard is off: beyond loopback it needs --dashboard-token-file or MOCKRYX_DASHBOARD_TOKEN")
 	} else {
-		board, err := dashboard.New(dashboard.Options{
-			Bus: conn, Listen: s.HTTP, Token: s.DashboardToken, Hosts: s.DashboardHosts, Log: log,
-			Report: func(ctx context.Context, runID string) (*drill.Report, error) {
-				return agent.ReadReport(ctx, conn, runID)
-			},
-		})
+		board, err := newDashboard(conn, s.HTTP, s, log)
 		if err != nil {
 			return "", nil, err
 		}
@@ -141,11 +133,4 @@ func startAgentHTTP(replica *agent.Agent, conn *bus.Conn, s config.Settings, log
 		return "", nil, fmt.Errorf("serve HTTP: %w", err)
 	}
 	return server.URL(), func() { server.Close(); stopBoard() }, nil
-}
-
-// beyondLoopback leaves a malformed address to the listener, which says what is wrong with it.
-func beyondLoopback(listen string) bool {
-	address, err := web.Address(listen)
-	host, _, _ := net.SplitHostPort(address)
-	return err == nil && host != "localhost" && !net.ParseIP(host).IsLoopback()
 }

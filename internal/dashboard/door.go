@@ -32,11 +32,10 @@ func newDoor(opts Options) (door, error) {
 	if err != nil {
 		return door{}, err
 	}
-	host := hostName(address)
-	if opts.Token == "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+	if opts.Token == "" && web.BeyondLoopback(address) {
 		return door{}, fmt.Errorf("the dashboard listens on %s, beyond loopback, only with a token; set --dashboard-token-file or MOCKRYX_DASHBOARD_TOKEN", address)
 	}
-	d := door{token: opts.Token, hosts: []string{"localhost", host}}
+	d := door{token: opts.Token, hosts: []string{"localhost", hostName(address)}}
 	for _, name := range opts.Hosts {
 		if hostName(name) == "" || strings.ContainsAny(name, "/*@ ") {
 			return door{}, fmt.Errorf("dashboard host %q is not a name such as drills.example.com", name)

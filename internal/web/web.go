@@ -30,6 +30,17 @@ func Address(addr string) (string, error) {
 	return net.JoinHostPort(cmp.Or(host, "127.0.0.1"), cmp.Or(port, "0")), nil
 }
 
+// BeyondLoopback reports whether other machines could reach a listener on addr.
+// It is false for a malformed address, which Listen refuses with the reason.
+func BeyondLoopback(addr string) bool {
+	addr, err := Address(addr)
+	if err != nil {
+		return false
+	}
+	host, _, _ := net.SplitHostPort(addr) // Address has joined it
+	return !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback()
+}
+
 // Listen binds addr and starts to serve. Port 0 picks a free one.
 func Listen(addr string, handler http.Handler) (*Server, error) {
 	addr, err := Address(addr)

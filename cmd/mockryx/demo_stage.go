@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"mockryx/config"
+	"mockryx/drill/scenario"
+	"mockryx/internal/natsd"
+	"mockryx/internal/provider"
+	"mockryx/internal/rehearsal"
+	"mockryx/internal/web"
+	"mockryx/scenarios"
+)
+
+// A demoStage is the demo's world on loopback: a bus, the fake provider and the sandbox.
+type demoStage struct {
+	settings config.Settings // points at them once they run
+	closers  []func()
+}
+
+func (d *demoStage) start(ctx context.Context, broken []string) error {
+	upstream, err := d.startBusAndProvider(ctx)
+	if err != nil {
+		return err
+	}
+	options := sandboxOptions{listen: "127.0.0.1:0", upstream: upstream, broken: broken}
+	url, stop, err := startSandbox(ctx, options, d.settings, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	d.closers = append(d.closers, stop)
+	d.settings.Gateway, d.settings.Targets, d.settings.FailOnSkip = url, map[string]string{"wardryx": url}, true
+	return nil
+}
+
+func (d *demoStage) startBusAndProvider(ctx context.Context) (providerURL string, err error) {
+	nats, err := natsd.Start(natsd.Options{})
+	if err != nil {
+		return "", err
+	}
+	d.closers, d.settings.Bus = append(d.closers, nats.Close), nats.URL()
+	d.settings.Settle = 50 * time.Millisecond // the sandbox never forwards late
+
+	conn, err := rehearsal.Connect(ctx, d.settings)
+	if err != nil {
+		return "", err
+	}
+	fake := provider.New()
+	d.closers = append(d.closers, conn.Close, fake.Close)
+	stop, err := provider.Serve(conn.NATS(), d.settings.ProviderSubject, fake)
+	if err != nil {
+		return "", err
+	}
+	d.closers = append(d.closers, stop)
+	server, err := web.Listen("127.0.0.1:0", fake)
+	if err != nil {
+		return "", err
+	}
+	d.closers = append(d.closers, server.Close)
+	return server.URL(), nil
+}
+
+// drills loads the whole pack, with window as the time to wait for a reaction unless --var sets it.
+func (d *demoStage) drills(window string) ([]scenario.Drill, error) {
+	vars := map[string]string{"window": window}
+	maps.Copy(vars, d.settings.Vars)
+	drills, err := scenario.LoadFS(scenarios.Pack, "scenarios/", vars)
+	if err != nil {
+		return nil, err
+	}
+	return rehearsal.Select(d.settings, drills)
+}
+
+func (d *demoStage) close() {
+	for _, release := range slices.Backward(d.closers) {
+		release()
+	}
+}
