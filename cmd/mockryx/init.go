@@ -68,5 +68,8 @@ func create(path string, content []byte) (outcome string, err error) {
 		return "", err
 	}
 	_, err = file.Write(content)
-	return "wrote", errors.Join(err, file.Close())
+	if err := errors.Join(err, file.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(path)) // or the next init would keep the part
+	}
+	return "wrote", nil
 }
