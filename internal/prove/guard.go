@@ -28,6 +28,9 @@ var marker = regexp.MustCompile(`^[\s` + byteOrderMark + `]*(?:[#;%!]+|//[/!]*|\
 
 // blocks finds the marked guards. A marker's word anywhere else gives a warning, since a guard may have been meant.
 func (s *source) blocks() (guards []guard, warnings []string, err error) {
+	if bytes.HasPrefix(s.text, []byte("\xff\xfe")) || bytes.HasPrefix(s.text, []byte("\xfe\xff")) {
+		return nil, nil, fmt.Errorf("%s is UTF-16, in which no marker can be read; save it as UTF-8", s.name)
+	}
 	var open *guard
 	inString := s.language.inString(s.text)
 	number, end := 0, 0

@@ -34,6 +34,7 @@ func TestMarkers(t *testing.T) {
 		{"no label", "a.js", "/* FAIL-CLOSED */\nx\n/* END-FAIL-CLOSED */\n", "a.js:1: FAIL-CLOSED needs a label"},
 		{"empty", "a.py", "# FAIL-CLOSED a\n\n  # soon\n# END-FAIL-CLOSED\n", `a.py:1: the block "a" is empty`},
 		{"label used twice", "a.yaml", hashed + hashed, `a.yaml:4: the label "real" is already used at a.yaml:1`},
+		{"UTF-16", "a.yaml", "\xff\xfe#\x00 \x00F\x00", "a.yaml is UTF-16"},
 		{"no blocks", "a.yaml", "a: 1\n", "a.yaml has no blocks"},
 	}
 	for _, tt := range tests {
