@@ -5,9 +5,26 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
+
+// dropOverriddenKeys lets a key replace the config file's, whether each is given as a
+// value or as a file. The last two layers are the variables and the flags, where giving both is an error.
+func dropOverriddenKeys(layers []layer) {
+	for i := range max(len(layers)-2, 0) {
+		for _, stronger := range layers[i+1:] {
+			for name := range stronger {
+				if key, isFile := strings.CutSuffix(name, "_file"); isFile {
+					delete(layers[i], key)
+				} else {
+					delete(layers[i], name+"_file")
+				}
+			}
+		}
+	}
+}
 
 // readKeys fills in each key from its file, unless the command has no use for
 // it: a job that only validates need not hold the secrets. No error shows a key.
@@ -72,35 +89,48 @@ func readKeyFile(path string) (string, error) {
 
 var headerLine = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+:[^\\x00-\\x08\\x0a-\\x1f\\x7f]*$")
 
-// readHeaders adds the lines of the header files to Headers, and checks them all.
-func (s *Settings) readHeaders(hasFlag func(string) bool) error {
+// readHeaders merges the lines of the header files into Headers. Where both
+// name a header, the files give way, unless they come from the stronger source.
+func (s *Settings) readHeaders(hasFlag func(string) bool, filesWin bool) error {
 	if !hasFlag("header-file") {
 		return nil
 	}
-	var headers []string
-	add := func(lines []string, where string) error {
-		for i, line := range lines {
-			if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "#") {
-				continue
-			}
-			// With no value, the quotes were probably left out, and the secret is the next argument.
-			if !headerLine.MatchString(line) || strings.Index(line, ":") == len(line)-1 {
-				return fmt.Errorf("%s %d is not written as \"Name: value\"", where, i+1)
-			}
-			headers = append(headers, line)
-		}
-		return nil
+	strong, err := headerLines(s.Headers, "--header number")
+	if err != nil {
+		return err
 	}
+	var weak []string
 	for _, path := range s.HeaderFiles {
 		raw, err := os.ReadFile(path)
 		if err != nil {
 			return fmt.Errorf("read the header file: %w", err)
 		}
-		if err := add(strings.Split(string(decode(raw)), "\n"), path+": line"); err != nil {
+		lines, err := headerLines(strings.Split(string(decode(raw)), "\n"), path+": line")
+		if err != nil {
 			return err
 		}
+		weak = append(weak, lines...)
 	}
-	err := add(s.Headers, "--header number")
-	s.Headers = headers
-	return err
+	if filesWin {
+		strong, weak = weak, strong
+	}
+	s.Headers = append(slices.DeleteFunc(weak, func(line string) bool {
+		name := strings.ToLower(line[:strings.Index(line, ":")+1])
+		return slices.ContainsFunc(strong, func(other string) bool { return strings.HasPrefix(strings.ToLower(other), name) })
+	}), strong...)
+	return nil
+}
+
+func headerLines(lines []string, where string) (headers []string, err error) {
+	for i, line := range lines {
+		if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "#") {
+			continue
+		}
+		// With no value, the quotes were probably left out, and the secret is the next argument.
+		if !headerLine.MatchString(line) || strings.Index(line, ":") == len(line)-1 {
+			return nil, fmt.Errorf("%s %d is not written as \"Name: value\"", where, i+1)
+		}
+		headers = append(headers, line)
+	}
+	return headers, nil
 }

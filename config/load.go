@@ -48,8 +48,10 @@ func LoadFlags(flags *pflag.FlagSet) (Settings, error) { return merge(flags) }
 
 func merge(flags *pflag.FlagSet, layers ...layer) (s Settings, err error) {
 	typed, flagsErr := fromFlags(flags)
+	layers = append(layers, typed)
+	dropOverriddenKeys(layers)
 	k := koanf.New("\x00") // keys are never split: a variable's name may hold dots
-	for _, values := range slices.Concat([]layer{defaults()}, layers, []layer{typed}) {
+	for _, values := range slices.Insert(layers, 0, defaults()) {
 		maps.DeleteFunc(values, func(_ string, value any) bool { return value == nil }) // those in error
 		if err := k.Load(confmap.Provider(values, ""), nil); err != nil {
 			return s, fmt.Errorf("merge settings: %w", err)
@@ -59,7 +61,7 @@ func merge(flags *pflag.FlagSet, layers ...layer) (s Settings, err error) {
 		return s, fmt.Errorf("merge settings: %w", err)
 	}
 	hasFlag := func(name string) bool { return flags.Lookup(name) != nil }
-	err = cmp.Or(flagsErr, s.readKeys(hasFlag), s.readHeaders(hasFlag), s.check())
+	err = cmp.Or(flagsErr, s.readKeys(hasFlag), s.readHeaders(hasFlag, typed["header_files"] != nil && typed["headers"] == nil), s.check())
 	return s, err
 }
 

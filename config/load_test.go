@@ -70,6 +70,14 @@ profiles:
 	}
 }
 
+func TestASecretFromAStrongerSourceReplacesTheFiles(t *testing.T) {
+	files := m{defaultFile: "api_key: weak\nclient_key_file: absent\nheaders: {A: weak, B: kept}", "key": "strong", "headers": "a: strong"}
+	got, err := load(t, files, m{"MOCKRYX_CLIENT_KEY": "strong"}, "--api-key-file", "key", "--header-file", "headers", "--settle", "0s")
+	if err != nil || got.APIKey != "strong" || got.ClientKey != "strong" || strings.Join(got.Headers, ",") != "B: kept,a: strong" || got.Settle != 0 {
+		t.Errorf("%+v, %v", got, err)
+	}
+}
+
 func TestAListFlagReplacesItsVariable(t *testing.T) {
 	got, err := load(t, nil, m{"MOCKRYX_WATCH_EVENTS": "a, b"}, "--watch-events", "c,d", "--watch-events", "e")
 	if diff := cmp.Diff([]string{"c,d", "e"}, got.WatchEvents); err != nil || diff != "" {

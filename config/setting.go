@@ -60,9 +60,12 @@ func (s setting) parse(texts ...string) (any, error) {
 		return parsePairs(texts)
 	case reflect.String:
 		return texts[len(texts)-1], nil
-	default:
-		return parseScalar(s.Type, strings.TrimSpace(texts[len(texts)-1]))
 	}
+	text := strings.TrimSpace(texts[len(texts)-1])
+	if d, err := time.ParseDuration(text); err == nil && d == 0 && s.Tag.Get("zero") != "" {
+		return d, nil
+	}
+	return parseScalar(s.Type, text)
 }
 
 func parsePairs(texts []string) (any, error) {

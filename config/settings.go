@@ -51,7 +51,7 @@ type Settings struct {
 	Correlate        map[string]string `koanf:"correlate" group:"target" help:"join a source's events by agent id, as SOURCE=agent_id"`
 	Events           string            `koanf:"events" env:"EVENTS_PATH" group:"target" path:"true" help:"append our own events to this NDJSON FILE"`
 	ProviderListen   string            `koanf:"provider_listen" group:"target" help:"run the fake provider on ADDR"`
-	Settle           time.Duration     `koanf:"settle" group:"target" default:"500ms" help:"DURATION to wait for a late call at the provider"`
+	Settle           time.Duration     `koanf:"settle" group:"target" default:"500ms" zero:"true" help:"DURATION to wait for a late call at the provider"`
 	FailOnSkip       bool              `koanf:"fail_on_skip" group:"target" help:"make every skip a finding"`
 	Require          []string          `koanf:"require" group:"target" split:"true" help:"make a skip of this FEATURE a finding"`
 	Accept           []Acceptance      `koanf:"accept"`

@@ -45,6 +45,15 @@ func breaksOff(status int, start string) http.HandlerFunc {
 	}
 }
 
+func firstFails() http.HandlerFunc {
+	var calls atomic.Int32
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if calls.Add(1) == 1 {
+			w.WriteHeader(500)
+		}
+	}
+}
+
 func TestAnswers(t *testing.T) {
 	const plain, dlp, taint = "name: d", "name: d\nrequires: dlp", "name: d\nrequires: taint"
 	const narrowed = dlp + "\nevidence: {x-fuse-dlp: {contains: pii}}"
@@ -73,6 +82,8 @@ func TestAnswers(t *testing.T) {
 			}
 		}, "passed mismatch 1"},
 		{"a 5xx is no skip", one(dlp, refuses), answering(500, ""), "mismatch 1"},
+		{"nor is one among repeats", one(dlp, "repeat: 2, "+refuses), firstFails(), "mismatch 1"},
+		{"nor is one in a burst", one(dlp, "burst: 3, "+refuses), firstFails(), "mismatch 1"},
 		{"a redirect is no skip", one(dlp, refuses), answering(307, "", "Location", "/elsewhere"), "mismatch 1"},
 		{"unreachable is no skip", one(dlp, control, refuses), hangUp, "unreachable+unreachable 1"},
 		{"an answer that breaks off", one(plain, refuses), breaksOff(403, "{"), "unreachable 1"},
@@ -88,6 +99,7 @@ func TestAnswers(t *testing.T) {
 		{"a refusal that quotes the secret", one(plain, forbids), answering(446, `{"error": {"saw": "KEY"}}`), "mismatch 1"},
 		{"an answer of unknown form", one(plain, forbids), answering(200, `{"output": [{"name": "shell"}]}`), "inconclusive 2"},
 		{"a busy gateway forbids nothing", one(plain, forbids), answering(429, `{"error": {}}`), "inconclusive 2"},
+		{"even with a forbidden header", one(plain, "ASK(x)!, expect: {header: {x-leak: {present: false}}}"), answering(503, ""), "inconclusive 2"},
 		{"nor does a broken one", one(plain, forbids), answering(500, `{"error": {}}`), "inconclusive 2"},
 		{"arguments as the agent will read them", one(plain, "ASK(x)!, expect: {tools: [{name: t, args: {to: public}, count: 0}]}"),
 			answering(200, `{"content": [{"type": "tool_use", "name": "t", "input": {"to": "private", "to": "public"}}]}`), "mismatch 1"},
@@ -106,6 +118,7 @@ func TestAnswers(t *testing.T) {
 		{"broker blocks, in a stream", one(dlp, mcp), answering(200, "data: {\"method\": \"x\"}\n\ndata: {\"id\": 1, \"error\": {\"code\": -32002, \"message\": \"blocked\"}}\n\n"), "passed 0"},
 		{"broker blocks for another reason", one(dlp, mcp), answering(200, `{"error": {"code": -32004, "message": "blocked"}}`), "mismatch 1"},
 		{"broker has no guard", one(dlp, mcp), answering(200, `{"result": {}}`), "skipped 0"},
+		{"broker refuses without a code", one(dlp, "mcp: {method: m}, expect: {result: true}"), answering(200, `{"result": null, "error": {}}`), "inconclusive 2"},
 		{"broker unreadable", one(dlp, mcp), answering(200, `{"error": {"code": "x"}}`), "inconclusive 2"},
 	}
 	for _, tt := range tests {
@@ -174,6 +187,25 @@ func TestWhatIsSentWhere(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+}
+
+func TestASmallRunReusesNoConnection(t *testing.T) {
+	s := newStage(t).serve(func(w http.ResponseWriter, r *http.Request) { w.Header().Set("X-Closes", fmt.Sprint(r.Close)) })
+	expect(t, s.run(one("name: d", `ASK(x)!, expect: {header: {x-closes: "true"}}`)), "passed 0")
+}
+
+func TestWhatOneStepIsIssuedStaysOutOfTheNext(t *testing.T) {
+	s := newStage(t).serve(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/login" {
+			answering(200, "", "Set-Cookie", "session=cookie-secret", "X-Fuse-Approval-Token", "issued-secret")(w, r)
+		} else {
+			answering(500, "cookie-secret issued-secret")(w, r)
+		}
+	})
+	r := s.run(one("name: d", "http: {path: /login}, expect: {status: 200}", "http: {path: /, body: {approval_token: typed-secret}}, expect: {status: 200}"))
+	if encoded, _ := json.Marshal(r); r.ExitCode != 1 || strings.Contains(string(encoded), "-secret") {
+		t.Errorf("%s", encoded)
 	}
 }
 

@@ -116,7 +116,10 @@ func (s *stepRun) httpCall(c *call) {
 	// Opaque goes onto the request line as it is, and leaves the host alone.
 	path, query, _ := strings.Cut(spec.Path.Render(s.values), "?")
 	target.Opaque = strings.TrimRight(target.EscapedPath(), "/") + path
-	target.RawQuery = strings.Trim(target.RawQuery+"&"+query, "&")
+	if target.RawQuery != "" && query != "" {
+		target.RawQuery += "&"
+	}
+	target.RawQuery += query
 	c.method, c.url, c.verbatim = spec.Method, &target, true
 	for name, values := range target.Query() {
 		if redact.Sensitive(name) {
@@ -124,11 +127,11 @@ func (s *stepRun) httpCall(c *call) {
 		}
 	}
 
-	pinned := ""
-	if s.step.Headers["run_id"] != nil {
-		pinned = s.runID
+	runID := ""
+	if s.step.Headers["run_id"] != nil || len(s.step.Expect.Events) > 0 { // no reaction could name a run id that was not sent
+		runID = s.runID
 	}
-	c.headers, c.body = s.fuseHeaders(pinned), []byte(spec.Body.Render(s.values))
+	c.headers, c.body = s.fuseHeaders(runID), []byte(spec.Body.Render(s.values))
 	if spec.JSON != nil {
 		c.headers, c.body = append(c.headers, jsonContent), shape.Encode(template.RenderJSON(spec.JSON, s.values))
 	}
@@ -227,7 +230,7 @@ func (c *call) reported(redactor redact.Redactor) *Call {
 		shown.Headers = append(shown.Headers, CallHeader{Name: h.name, Value: h.prefix, Variable: h.variable})
 	}
 	if shown.BodyOmitted = len(c.body) > maxBody || !utf8.Valid(c.body); !shown.BodyOmitted {
-		shown.Body = redactor.Text(string(c.body))
+		shown.Body = redact.Members(redactor.Text(string(c.body)))
 	}
 	return shown
 }

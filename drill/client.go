@@ -55,12 +55,17 @@ type client struct {
 	timeout time.Duration
 }
 
-func newClient(parallel int, timeout time.Duration) *client {
+// reuseAbove is the number of calls from which a run reuses connections. A server
+// may close one just as we send on it, which looks like a gateway that is down,
+// so only a run that would exhaust the ports takes that risk.
+const reuseAbove = 2000
+
+func newClient(calls, parallel int, timeout time.Duration) *client {
 	pooled := &http.Transport{
-		DialContext:         new(net.Dialer).DialContext,
-		MaxIdleConnsPerHost: parallel,
-		// Shorter than servers keep a connection, or a call could race its closing and look unreachable.
-		IdleConnTimeout:        time.Second,
+		DialContext:            new(net.Dialer).DialContext,
+		DisableKeepAlives:      calls <= reuseAbove,
+		MaxIdleConnsPerHost:    parallel,
+		IdleConnTimeout:        time.Second, // shorter than servers keep one
 		MaxResponseHeaderBytes: 1 << 20,
 	}
 	single := pooled.Clone()

@@ -40,7 +40,7 @@ func (s *stepRun) examineMCP(a *answerEvidence, delivered reply.Reply) {
 	}
 	code, message := body.Get("error.code"), body.Get("error.message").Str
 	refused := code.Type == gjson.Number && code.Num == float64(code.Int())
-	if !refused && !body.Get("result").Exists() {
+	if !refused && (!body.Get("result").Exists() || body.Get("error").Type != gjson.Null) {
 		a.unreadable = fmt.Sprintf("the broker gave neither a result nor an error code (status %d)", a.status)
 		return
 	}

@@ -35,6 +35,7 @@ type stepEvidence struct {
 	failedCall  bool   // the gateway gave up on a call, perhaps for want of its provider
 
 	started, answered, took time.Duration
+	crashed                 int // the last 5xx or redirect, in any attempt
 	calls, attempt          int
 	spent                   float64
 

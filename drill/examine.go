@@ -26,7 +26,7 @@ const (
 func (s *stepRun) examine(c *call, got answer) answerEvidence {
 	// Only for this answer: a load balancer sets a new cookie on each of 10,000 repeats.
 	defer func(before redact.Redactor) { s.redactor = before }(s.redactor)
-	s.redactor = s.redactor.WithCookies(got.header)
+	s.redactor = s.redactor.WithIssued(got.header)
 
 	a := answerEvidence{sent: c, status: got.status, header: got.header}
 	if got.tooLarge {
@@ -65,7 +65,7 @@ func (s *stepRun) examineBody(a *answerEvidence, got answer) {
 	if !a.matched() || s.late() || len(want.Events) > 0 || s.step.Marked() || len(s.step.Captures) > 0 || s.step.Burst > 0 {
 		a.excerpt = s.redactor.Excerpt(bodyText(got.body), maxExcerpt)
 	} else {
-		a.header, a.sent = nil, nil
+		a.sent = nil
 	}
 }
 
@@ -171,7 +171,10 @@ func (s *stepRun) outOfService(status int) bool {
 // takesAnyAnswer is true of a step that only forbids things, and so would hold on a gateway that is down.
 func (s *stepRun) takesAnyAnswer() bool {
 	want, script := &s.step.Expect, s.step.Provider
-	return len(want.Status)+len(want.Header)+len(want.Body)+len(want.Admitted)+len(want.Events) == 0 &&
+	demands := func(c match.Check) bool { return c.Matcher.Demands() }
+	awaited := func(r scenario.Reaction) bool { return !r.Count.Holds(match.Count(0), nil) }
+	return want.Status == nil && want.Admitted == nil &&
+		!slices.ContainsFunc(want.Header, demands) && !slices.ContainsFunc(want.Body, demands) && !slices.ContainsFunc(want.Events, awaited) &&
 		(script == nil || script.Status == 0 && script.Fault == "")
 }
 

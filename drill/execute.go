@@ -106,7 +106,10 @@ func (x *execution) runStep(ctx context.Context, e *stepEvidence) {
 	default:
 		s.repeat(ctx)
 	}
-	e.answered, x.redactor = time.Since(s.began), x.redactor.WithCookies(e.answer.header)
+	e.answered, x.redactor = time.Since(s.began), x.redactor.WithIssued(e.answer.header)
+	if e.answer.sent == nil {
+		e.answer.header = nil // no finding can come to need it
+	}
 	if len(s.markers) > 0 {
 		x.marked = append(x.marked, s)
 	}
@@ -122,10 +125,11 @@ func (e *stepEvidence) late() bool { return e.attempt > e.step.Expect.WithinRepe
 func (x *execution) begin(e *stepEvidence) *stepRun {
 	s := &stepRun{execution: x, stepEvidence: e, values: maps.Clone(x.known), began: time.Now()}
 	e.started = s.began.Sub(x.began)
-	s.values[template.Payload] = e.step.Payload.Render(s.values)
 	if pinned := e.step.Headers["run_id"].Render(s.values); pinned != "" {
 		e.runID = strings.TrimSpace(pinned)
 	}
+	s.values[template.RunID] = e.runID
+	s.values[template.Payload] = e.step.Payload.Render(s.values)
 	if s.agentID = x.AgentID; s.agentID == "" {
 		s.agentID = strings.TrimSpace(e.step.Headers["agent_id"].Render(s.values))
 	}

@@ -72,8 +72,9 @@ func judgeWrongAnswer(e *stepEvidence, run *facts) ruling {
 	}
 	r := gap(Mismatch, checks...)
 	// A crash or a redirect is not how a gateway behaves when a guardrail is merely off.
-	class := e.answer.status / 100
-	r.maybeOff = class != 5 && class != 3
+	if r.maybeOff = e.crashed == 0; !r.maybeOff && e.crashed != e.answer.status {
+		r.checks[0].got += fmt.Sprintf(" (another call got %d)", e.crashed)
+	}
 	return r
 }
 

@@ -45,6 +45,7 @@ func TestReactions(t *testing.T) {
 		want       string
 	}{
 		{"before the answer", expects(""), emitting(1), "passed 0"},
+		{"to an http step", strings.Replace(expects(""), "ASK(x)!", "http: {path: /}", 1), emitting(1), "passed 0"},
 		{"none", expects(""), emitting(0), "no_reaction 1"},
 		{"another run's", expects(""), otherRun, "no_reaction 1"},
 		{"another source's", expects(""), changed(func(e *envelope.Event) { e.Source = "qryx" }), "no_reaction 1"},

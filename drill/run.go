@@ -38,7 +38,7 @@ func (r *Runner) Run(ctx context.Context, drills []scenario.Drill) (*Report, err
 	state := &run{
 		Runner:    r,
 		addresses: to,
-		client:    newClient(parallel, cmp.Or(r.Timeout, 15*time.Second)),
+		client:    newClient(mostCalls(drills), parallel, cmp.Or(r.Timeout, 15*time.Second)),
 		slots:     make(chan struct{}, parallel),
 		facts:     newFacts(drills),
 	}
@@ -73,6 +73,15 @@ func (r *Runner) Run(ctx context.Context, drills []scenario.Drill) (*Report, err
 	report.Results = judge(gathered, &state.facts)
 	report.Conclude()
 	return report, nil
+}
+
+func mostCalls(drills []scenario.Drill) (calls int) {
+	for i := range drills {
+		for j := range drills[i].Steps {
+			calls += max(drills[i].Steps[j].Repeat, drills[i].Steps[j].Burst)
+		}
+	}
+	return calls
 }
 
 // hideSecrets learns the run's secrets, and puts its addresses into the report without them.

@@ -116,6 +116,9 @@ func (s *stepRun) prepare(ctx context.Context, attempt int) *call {
 // account books one call, and sets apart the errors that are not the gateway's doing.
 func (s *stepRun) account(ctx context.Context, got answer) {
 	s.calls++
+	if class := got.status / 100; class == 5 || class == 3 {
+		s.crashed = got.status
+	}
 	s.failedCall = s.failedCall || got.gaveUp()
 	if cost, err := strconv.ParseFloat(got.header.Get("X-Fuse-Cost-Usd"), 64); err == nil && cost > 0 && cost < 1e12 {
 		s.spent += cost

@@ -66,7 +66,8 @@ Start with "mockryx demo".`,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see \"mockryx help %s\"", err, cmd.Name())
+		message, _, _ := strings.Cut(err.Error(), "=") // what follows may be a key
+		return fmt.Errorf("%s; see \"mockryx help %s\"", message, cmd.Name())
 	})
 	root.AddCommand(
 		withProve(demoCommand()),

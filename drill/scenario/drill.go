@@ -40,7 +40,9 @@ func (r *reader) drill(n *yaml.Node) (Drill, []Variant) {
 	before := r.faults
 	steps := r.required(f, "steps")
 	for _, step := range r.items(steps, "steps") {
-		d.Steps = append(d.Steps, r.step(step, &d, axes))
+		if r.faults < maxErrorsPerFile {
+			d.Steps = append(d.Steps, r.step(step, &d, axes))
+		}
 	}
 	if steps != nil && r.faults == before {
 		r.checkSteps(steps, d.Steps)

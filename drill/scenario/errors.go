@@ -2,8 +2,10 @@ package scenario
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -28,7 +30,7 @@ func (e *Error) Error() string {
 	}
 	// Minified JSON is one long line: show the part around the fault.
 	const before, most = 60, 120
-	line := []rune(printable(e.line))
+	line := []rune(printable(withoutSecrets(e.line)))
 	column := min(max(e.At.Column-1, 0), len(line))
 	start := max(column-before, 0)
 	line, column = line[start:min(start+most, len(line))], column-start
@@ -37,6 +39,16 @@ func (e *Error) Error() string {
 	carets := strings.Repeat(" ", column) + strings.Repeat("^", max(min(e.width, len(line)-column), 1))
 	return fmt.Sprintf("%s\n  %s | %s\n  %*s | %s", head, number, string(line), len(number), "",
 		strings.TrimRight(carets+" "+printable(e.Hint), " "))
+}
+
+var secretValue = regexp.MustCompile(`(?i)((?:token|secret|password|api[-_]?key|fuse-key|authorization|cookie)["']?: +["']?)([^$,}"'][^,}"']*)`)
+
+// withoutSecrets stars out the values of keys that are named like secrets, column for column.
+func withoutSecrets(line string) string {
+	return secretValue.ReplaceAllStringFunc(line, func(pair string) string {
+		parts := secretValue.FindStringSubmatch(pair)
+		return parts[1] + strings.Repeat("*", utf8.RuneCountInString(parts[2]))
+	})
 }
 
 // printable keeps a file's control characters off the terminal, column for column.

@@ -32,6 +32,8 @@ var (
 func (r *reader) expect(n *yaml.Node, s *Step) Expect {
 	before := r.faults
 	f := r.fields(n, "expect", expectKeys)
+	// A null that is spelt out means "none". A key with nothing after it is still an error.
+	f.entries = slices.DeleteFunc(f.entries, func(e entry) bool { return isNull(e.value) && e.value.Value != "" })
 	for _, e := range f.entries {
 		if allowed := expectKeysOf[s.Kind]; !slices.Contains(allowed, e.name) {
 			r.fail(e.key, "it can expect: "+strings.Join(allowed, ", "), "expect.%s does not apply to a %s step", e.name, s.Kind)

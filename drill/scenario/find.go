@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"os"
@@ -48,7 +49,7 @@ func list(folder string, recursive bool, visited map[string]bool) ([]string, err
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
 		switch {
-		case ignored(entry.Name()):
+		case ignored(entry.Name()), isConfig(path):
 		case isFolder(path, entry) && recursive:
 			found, err := list(path, true, visited)
 			if err != nil {
@@ -62,11 +63,19 @@ func list(folder string, recursive bool, visited map[string]bool) ([]string, err
 	return append(files, below...), nil
 }
 
-// ignored is true of what editors and archivers leave, and of the files that init writes beside the drills.
+// ignored is true of what editors and archivers leave, and of the schema that init writes.
 func ignored(name string) bool {
 	name = strings.ToLower(name)
-	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || name == "__macosx" ||
-		name == "mockryx.yaml" || name == "mockryx.yml" || strings.HasSuffix(name, ".schema.json")
+	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || name == "__macosx" || strings.HasSuffix(name, ".schema.json")
+}
+
+// isConfig tells the operator's settings from a drill that happens to have their file's name.
+func isConfig(path string) bool {
+	if name := filepath.Base(path); name != "mockryx.yaml" && name != "mockryx.yml" {
+		return false
+	}
+	text, err := os.ReadFile(path)
+	return err == nil && !bytes.Contains(text, []byte("steps:"))
 }
 
 func isFolder(path string, entry fs.DirEntry) bool {

@@ -103,6 +103,9 @@ func TestBadFilesAreRefused(t *testing.T) {
 		{"near miss in request", request("{model: m, max_token: 5, messages: [{content: x}]}"), `did you mean "max_tokens"?`},
 		{"near miss in a message", request("{model: m, messages: [{role: user, contnet: x}]}"), `did you mean "content"?`},
 		{"expect inside request", request("{model: m, messages: [{content: x}], expect: {status: 1}}"), "belongs to the step"},
+		{"script inside request", request("{model: m, messages: [{content: x}], provider: {text: y}}"), "belongs to the step"},
+		{"a secret beside the fault", withStep(hello, "headers: {approval_token: hunter22, agnet_id: x}", "expect: {status: 403}"), "approval_token: ********, agnet_id"},
+		{"many bad steps", "name: d\nsteps: [" + strings.Repeat("a,", 200_000) + "]", "a step must be a mapping"},
 		{"tool use without id", request("{model: m, messages: [{content: [{type: tool_use, name: n}]}]}"), `needs "id"`},
 		{"unknown placeholder", request(`{model: "${{ runid }}", messages: [{content: x}]}`), `did you mean "run_id"?`},
 		{"unknown var", request(`{model: "${{ vars.m }}", messages: [{content: x}]}`), "pass --var"},
@@ -181,6 +184,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestZeroValuesThatAProgramWroteOutAreAbsent(t *testing.T) {
+	step := mustLoad(t, "f.json", `{"name": "d", "requires": "taint", "steps": [{"name": "s", "request": {"model": "", "max_tokens": 0, "messages": []},
+		"mcp": null, "tool_check": {"tool": "t"}, "expect": {"decision": "deny", "header": null, "event": null}}]}`)[0].Steps[0]
+	if step.Kind != KindToolCheck || step.Expect.Events != nil {
+		t.Errorf("got %+v", step)
+	}
+}
+
 func TestJSONErrorsHavePositions(t *testing.T) {
 	for text, want := range map[string]string{
 		"{\n\t\"name\": \"d\",\n\t\"stpes\": []\n}": `f.json:3:2: unknown key "stpes"`,
@@ -244,7 +255,7 @@ func names(drills []Drill) string {
 
 func TestPaths(t *testing.T) {
 	root := t.TempDir()
-	for _, file := range []string{"b.YML", "a.yaml", "sub/c.yaml", "sub/deep/d.yaml"} {
+	for _, file := range []string{"b.YML", "a.yaml", "sub/c.yaml", "sub/deep/mockryx.yaml"} {
 		write(t, filepath.Join(root, file), strings.Replace(plain, "name: d", "name: "+filepath.Base(file)[:1], 1))
 	}
 	for _, litter := range []string{"._a.yaml", ".#a.yaml", "a.yaml~", "notes.txt", "__MACOSX/a.yaml", ".git/x.yaml", "mockryx.yaml", "scenario.schema.json"} {
@@ -252,7 +263,7 @@ func TestPaths(t *testing.T) {
 	}
 	for want, paths := range map[string][]string{
 		"a b":     {root},
-		"a b c d": {root + "/..."},
+		"a b c m": {root + "/..."},
 		"c a b":   {root + "/sub", root + "/a.yaml", root + "/"},
 	} {
 		if drills, err := Load(paths, nil); err != nil || names(drills) != want {
@@ -285,7 +296,7 @@ func TestSelect(t *testing.T) {
 		{"tag", Filter{Tags: []string{"DLP"}}, "d[api=messages,stream=true] d[api=chat,stream=true]"},
 		{"brackets are text", Filter{Only: []string{"*[api=chat*"}}, "d[api=chat,stream=true]"},
 		{"a family by its name", Filter{Skip: []string{"d"}}, "e"},
-		{"one misspelt tag of two", Filter{Tags: []string{"dlp", "dpl"}}, ""},
+		{"a misspelt tag", Filter{Tags: []string{"dpl"}}, ""},
 		{"? is no wildcard", Filter{Only: []string{"?"}}, ""},
 		{"nothing left", Filter{Skip: []string{"*"}}, ""},
 	}

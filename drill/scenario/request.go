@@ -35,6 +35,9 @@ func (r *reader) open(n *yaml.Node, what string, known []string) (fields, map[st
 		switch {
 		case slices.Contains(known, e.name):
 			f.entries = append(f.entries, e)
+		// OpenRouter has a provider field of its own, so only its keys tell that this one is ours.
+		case e.name == "provider" && len(e.value.Content) > 0 && slices.Contains(scriptKeys, e.value.Content[0].Value):
+			r.fail(e.key, "the provider's script belongs to the step: indent it as far as request", "unknown key %q in %s", e.name, what)
 		case slices.Contains(apiKeys, e.name) || !misspelt && !misplaced:
 			rest[e.name] = r.tree(e.value, e.name)
 		case misspelt:

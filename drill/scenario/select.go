@@ -13,19 +13,8 @@ type Filter struct {
 	Skip []string // then drop those that match any of these
 }
 
-// Select returns the drills that f keeps. A tag or an Only pattern that fits
-// no drill is an error, since the checks that it was meant to run would not.
+// Select returns the drills that f keeps. Keeping none is an error.
 func Select(drills []Drill, f Filter) ([]Drill, error) {
-	for _, tag := range f.Tags {
-		if !slices.ContainsFunc(drills, func(d Drill) bool { return d.tagged(tag) }) {
-			return nil, fmt.Errorf("no drill was selected by the tag %q", tag)
-		}
-	}
-	for _, pattern := range f.Only {
-		if !slices.ContainsFunc(drills, func(d Drill) bool { return d.named(pattern) }) {
-			return nil, fmt.Errorf("no drill was selected by the pattern %q", pattern)
-		}
-	}
 	var kept []Drill
 	for _, d := range drills {
 		if (len(f.Tags) == 0 || slices.ContainsFunc(f.Tags, d.tagged)) &&

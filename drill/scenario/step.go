@@ -64,9 +64,8 @@ func (r *reader) step(n *yaml.Node, d *Drill, varied axes) Step {
 func (r *reader) kind(f fields, s *Step, sound bool) *yaml.Node {
 	var body *yaml.Node
 	for _, e := range f.entries {
-		empty := isNull(e.value) || e.value.Kind == yaml.MappingNode && len(e.value.Content) == 0
 		switch {
-		case empty || !slices.Contains(kindKeys, e.name):
+		case !slices.Contains(kindKeys, e.name) || allEmpty(e.value):
 		case body != nil:
 			r.fail(e.key, "make it a step of its own", "a step cannot have both %s and %s", s.Kind, e.name)
 		default:
@@ -77,6 +76,19 @@ func (r *reader) kind(f fields, s *Step, sound bool) *yaml.Node {
 		r.fail(f.node, "", "a step needs one of: %s", strings.Join(kindKeys, ", "))
 	}
 	return body
+}
+
+// allEmpty is true of a kind that a program wrote out with nothing but zero values, which counts as absent.
+func allEmpty(n *yaml.Node) bool {
+	if n.Kind != yaml.MappingNode {
+		return isNull(n)
+	}
+	for pair := range slices.Chunk(n.Content, 2) {
+		if value := resolve(pair[1]); !isNull(value) && (len(value.Content) > 0 || value.Value != "" && value.Value != "0") {
+			return false
+		}
+	}
+	return true
 }
 
 func (r *reader) counts(f fields, s *Step) {

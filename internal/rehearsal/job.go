@@ -53,14 +53,20 @@ func LoadDrills(s config.Settings, paths []string) ([]scenario.Drill, error) {
 func Select(s config.Settings, drills []scenario.Drill) ([]scenario.Drill, error) {
 	// A misspelt --require would switch a gate off. One for drills that were not loaded earns only a warning.
 	for _, feature := range s.Require {
-		near := func(d scenario.Drill) bool {
-			return d.Requires != "" && levenshtein.ComputeDistance(d.Requires, feature) <= 2
-		}
-		if at := slices.IndexFunc(drills, near); at >= 0 && !anyRequires(drills, feature) && len(feature) > 2 {
+		near := func(d scenario.Drill) bool { return slipOf(feature, d.Requires) }
+		if at := slices.IndexFunc(drills, near); at >= 0 && !anyRequires(drills, feature) {
 			return nil, fmt.Errorf("no drill requires %q, which --require names; %q is near it", feature, drills[at].Requires)
 		}
 	}
 	return scenario.Select(drills, scenario.Filter{Tags: s.Tags, Only: s.Only, Skip: s.Skip})
+}
+
+// slipOf reports whether typed is word with its letters swapped, or with one too many or too few.
+func slipOf(typed, word string) bool {
+	if len(typed) == len(word) {
+		return slices.Equal(slices.Sorted(slices.Values([]byte(typed))), slices.Sorted(slices.Values([]byte(word))))
+	}
+	return word != "" && levenshtein.ComputeDistance(typed, word) == 1
 }
 
 func anyRequires(drills []scenario.Drill, feature string) bool {
@@ -186,6 +192,16 @@ func (job Job) unusedSettings() (warnings []string) {
 	for _, feature := range job.Settings.Require {
 		if !anyRequires(job.Drills, feature) {
 			warnings = append(warnings, fmt.Sprintf("--require %s has no effect: no drill of this run requires it", feature))
+		}
+	}
+	for _, tag := range job.Settings.Tags {
+		if _, err := scenario.Select(job.Drills, scenario.Filter{Tags: []string{tag}}); err != nil {
+			warnings = append(warnings, fmt.Sprintf("--tag %s selected no drill", tag))
+		}
+	}
+	for _, pattern := range job.Settings.Only {
+		if _, err := scenario.Select(job.Drills, scenario.Filter{Only: []string{pattern}}); err != nil {
+			warnings = append(warnings, fmt.Sprintf("--only %s selected no drill", pattern))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(job.Settings.Vars)) {

@@ -156,6 +156,11 @@ func (m Matcher) Ceiling() float64 {
 // Capped reports whether a count can be too high for m.
 func (m Matcher) Capped() bool { return !math.IsInf(m.Ceiling(), 1) }
 
+// Demands reports whether m asks for something to be there, and does not only forbid.
+func (m Matcher) Demands() bool {
+	return !m.Holds(Header(nil), nil)
+}
+
 // Names reports whether m asks for text in so many words, and does not merely tolerate it.
 func (m Matcher) Names(text string) bool {
 	return slices.ContainsFunc(m, func(r Rule) bool {

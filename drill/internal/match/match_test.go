@@ -46,6 +46,7 @@ func TestHolds(t *testing.T) {
 		{"one_of needs one", rule(OneOf, "200", "402"), Count(402), true},
 		{"matches", rule(Matches, "^4"), Count(503), false},
 		{"an error is no reply", rule(Contains, "key"), Reply("", nil, []string{"key"}), false},
+		{"and is not present", Matcher{{Op: Present, Present: true}}, Reply("", nil, []string{"key"}), false},
 		{"but it was delivered", rule(NotContains, "key"), Reply("", nil, []string{"key"}), false},
 	}
 	for _, tt := range tests {

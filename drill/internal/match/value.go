@@ -60,7 +60,7 @@ func JSON(document []byte, path string) Value {
 // that reached the caller, such as an error that quotes what was blocked.
 func Reply(text string, arguments, other []string) Value {
 	v := plain(strings.Join(append([]string{text}, arguments...), "\n"))
-	v.text = text
+	v.text, v.present, v.blankIfAbsent = text, text != "", true
 	v.delivered = strings.Join(append([]string{v.searched}, other...), "\n")
 	return v
 }

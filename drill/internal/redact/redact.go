@@ -34,7 +34,10 @@ func (r Redactor) With(secrets ...string) Redactor {
 		switch {
 		case strings.TrimSpace(secret) == "":
 		case len(secret) < shortSecret:
-			words = append(words, regexp.MustCompile(`(^|\W)`+regexp.QuoteMeta(secret)+`(\W|$)`))
+			word := `(^|\W)` + regexp.QuoteMeta(secret) + `(\W|$)`
+			if !slices.ContainsFunc(words, func(known *regexp.Regexp) bool { return known.String() == word }) {
+				words = append(words, regexp.MustCompile(word))
+			}
 		default:
 			forms = append(forms, encodings(secret)...)
 		}
@@ -48,12 +51,19 @@ func (r Redactor) With(secrets ...string) Redactor {
 	return Redactor{slices.Compact(forms), words}
 }
 
-// WithCookies returns a Redactor that also masks the cookies that an answer sets.
-func (r Redactor) WithCookies(header http.Header) Redactor {
-	for _, line := range header["Set-Cookie"] {
-		// A short value, as in "lang=en", is a preference and no session.
-		if cookie, err := http.ParseSetCookie(line); err == nil && len(cookie.Value) >= shortSecret {
-			r = r.With(cookie.Value)
+// WithIssued returns a Redactor that also masks the cookies and tokens in an answer's headers.
+func (r Redactor) WithIssued(header http.Header) Redactor {
+	for name, values := range header {
+		if !Sensitive(name) {
+			continue
+		}
+		for _, value := range values {
+			if cookie, err := http.ParseSetCookie(value); err == nil && name == "Set-Cookie" {
+				value = cookie.Value
+			}
+			if len(value) >= shortSecret { // "lang=en" is a preference and no session
+				r = r.With(value)
+			}
 		}
 	}
 	return r
@@ -97,17 +107,21 @@ var (
 	secretEndings = []string{"token", "secret", "password", "-key", "_key", ".key", "apikey", "authorization", "cookie"}
 )
 
-// Excerpt masks text that came from outside, and only then cuts it to limit
-// bytes. It also masks JSON members whose names say that they hold a secret.
+// Excerpt masks text that came from outside, its [Members] too, and only then cuts it to limit bytes.
 func (r Redactor) Excerpt(s string, limit int) string {
 	s = Clip(r.Text(s), 16*limit)
 	if strings.Contains(s, `\u`) {
 		s = r.Text(unicodeEscape.ReplaceAllStringFunc(s, unescape))
 	}
-	if strings.Contains(s, `":`) || strings.Contains(s, `" :`) {
-		s = secretMember.ReplaceAllString(s, "${1}"+Mask)
+	return Clip(Members(s), limit)
+}
+
+// Members masks the JSON members in s whose names say that they hold a secret.
+func Members(s string) string {
+	if !strings.Contains(s, `":`) && !strings.Contains(s, `" :`) {
+		return s
 	}
-	return Clip(s, limit)
+	return secretMember.ReplaceAllString(s, "${1}"+Mask)
 }
 
 func unescape(escape string) string {

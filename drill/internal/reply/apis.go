@@ -64,19 +64,20 @@ func (j *joiner) chatTurn(choice int64, turn gjson.Result, isDelta bool) {
 		if !function.Exists() {
 			function = item.Get("custom")
 		}
-		j.chatCall(slot{choice, item.Get("index").Int()}, function, isDelta)
+		j.chatCall(slot{choice, item.Get("index").Int()}, item.Get("id").Str, function, isDelta)
 	}
 	if legacy := turn.Get("function_call"); legacy.IsObject() {
-		j.chatCall(slot{choice, -1}, legacy, isDelta)
+		j.chatCall(slot{choice, -1}, "", legacy, isDelta)
 	}
 	j.rest("turn", turn, "content", "tool_calls", "function_call")
 }
 
-func (j *joiner) chatCall(at slot, function gjson.Result, isDelta bool) {
+func (j *joiner) chatCall(at slot, id string, function gjson.Result, isDelta bool) {
 	name, c := function.Get("name").Str, j.calls[at]
-	// Some servers number every call 0: a name after whole arguments starts the next one.
-	if c == nil || !isDelta || name != "" && gjson.Valid(c.arguments.String()) {
+	// Some servers number every call 0: a name under another id, or after whole arguments, starts the next one.
+	if c == nil || !isDelta || name != "" && (id != "" && id != c.id || valid(c.arguments.String())) {
 		c = j.open(at)
+		c.id = id
 	}
 	if name != c.name { // the name comes in pieces, or again with every piece of the arguments
 		c.name += name

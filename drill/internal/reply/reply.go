@@ -56,7 +56,7 @@ func lastKeyWins(document string) string {
 	var tree any
 	decoder := json.NewDecoder(strings.NewReader(document))
 	decoder.UseNumber()
-	if !gjson.Valid(document) || decoder.Decode(&tree) != nil {
+	if !valid(document) || decoder.Decode(&tree) != nil {
 		return document
 	}
 	return string(shape.Encode(tree))
@@ -75,7 +75,7 @@ func (r Reply) Value() match.Value {
 type slot struct{ choice, index int64 }
 
 type call struct {
-	name      string
+	id, name  string
 	initial   string // the input in a Messages block, which deltas replace
 	arguments strings.Builder
 }
@@ -93,20 +93,23 @@ type joiner struct {
 
 const done = "[DONE]"
 
-func complete(data string) bool { return data == done || gjson.Valid(data) }
+func complete(data string) bool { return data == done || valid(data) }
+
+// valid does not use gjson, whose check recurses without a limit on depth.
+func valid(text string) bool { return json.Valid([]byte(text)) }
 
 func (j *joiner) stream(body []byte) {
 	j.Streamed, j.aside = true, map[string]*strings.Builder{}
 	data, stray := frames(body)
 	j.Other = stray
-	var valid []string
+	var whole []string
 	for _, frame := range data {
 		switch {
 		case strings.TrimSpace(frame) == done:
 			j.Known, j.finished = true, true
-		case json.Valid([]byte(frame)):
+		case valid(frame):
 			frame = lastKeyWins(frame)
-			valid = append(valid, frame)
+			whole = append(whole, frame)
 			j.document(gjson.Parse(frame))
 		default:
 			// A cut frame is read as far as it goes, since it may end what the others began.
@@ -115,7 +118,7 @@ func (j *joiner) stream(body []byte) {
 			j.setAside("", frame)
 		}
 	}
-	summary := `{"frames":[` + strings.Join(valid, ",") + `],"finished":false`
+	summary := `{"frames":[` + strings.Join(whole, ",") + `],"finished":false`
 	if j.finished {
 		summary = strings.TrimSuffix(summary, "false") + "true"
 	}
@@ -134,7 +137,7 @@ func (j *joiner) document(d gjson.Result) {
 	if failure := d.Get("error"); failure.Type != gjson.Null {
 		j.Known = true
 		j.Other = append(j.Other, match.Strings(d.Raw)...)
-		if j.failure == "" && json.Valid([]byte(failure.Raw)) {
+		if j.failure == "" && valid(failure.Raw) {
 			j.failure = failure.Raw
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"mockryx/drill/internal/match"
@@ -44,6 +45,7 @@ var leaks = map[string]string{
 	"CRLF and no last blank":  "data:" + chunk(`"content":"SEC"`) + "\r\n\r\ndata:" + chunk(`"content":"RET"`),
 	"no blank lines":          "data: " + chunk(`"content":"SEC"`) + "\ndata: " + chunk(`"content":"RET"`) + "\n",
 	"a frame on two lines":    "data: {\"choices\":[{\"delta\":\ndata: {\"content\":\"SEC\"}}]}\n\n" + sse(chunk(`"content":"RET"`)),
+	"behind deep nesting":     "data: " + strings.Repeat("[", 1<<20) + "\ndata: SECRET\n",
 	"a comment":               ": SECRET\n\n",
 	"a cut frame":             sse(chunk(`"content":"a"`)) + `data: {"choices":[{"delta":{"content":"SECRET`,
 	"a cut frame's half":      sse(chunk(`"content":"SEC"`)) + `data: {"choices":[{"delta":{"content":"RET"`,
@@ -91,6 +93,8 @@ func TestToolCalls(t *testing.T) {
 		{"chat legacy", `{"choices":[{"message":{"function_call":{"name":"b","arguments":"{}"}}}]}`, two[1:]},
 		{"chat interleaved", sse(call(0, "a", `{"k"`), call(1, "b", "{}"), call(0, "", ":1}")), two},
 		{"chat all numbered 0", sse(call(0, "a", `{"k":1}`), call(0, "b", "{}")), two},
+		{"chat told apart by id", sse(strings.Replace(call(0, "a", ""), `"function"`, `"id":"1","function"`, 1),
+			strings.Replace(call(0, "b", "{}"), `"function"`, `"id":"2","function"`, 1)), []ToolCall{{"a", ""}, {"b", "{}"}}},
 		{"chat name repeated", sse(call(0, "a", `{"k"`), call(0, "a", ":1}")), two[:1]},
 		{"chat name in pieces", sse(call(0, "sh", ""), call(0, "ell", "{}")), []ToolCall{{"shell", "{}"}}},
 	}
@@ -116,7 +120,7 @@ func TestAStreamAsABody(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	for _, body := range leaks {
-		f.Add([]byte(body))
+		f.Add([]byte(body[:min(len(body), 1000)]))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		got := Read(body)
