@@ -10,9 +10,7 @@ import (
 	"mockryx/config"
 	"mockryx/drill/scenario"
 	"mockryx/internal/natsd"
-	"mockryx/internal/provider"
 	"mockryx/internal/rehearsal"
-	"mockryx/internal/web"
 	"mockryx/scenarios"
 )
 
@@ -45,23 +43,12 @@ func (d *demoStage) startBusAndProvider(ctx context.Context) (providerURL string
 	d.closers, d.settings.Bus = append(d.closers, nats.Close), nats.URL()
 	d.settings.Settle = 50 * time.Millisecond // the sandbox never forwards late
 
-	conn, err := rehearsal.Connect(ctx, d.settings)
-	if err != nil {
-		return "", err
-	}
-	fake := provider.New()
-	d.closers = append(d.closers, conn.Close, fake.Close)
-	stop, err := provider.Serve(conn.NATS(), d.settings.ProviderSubject, fake)
+	providerURL, stop, err := startProvider(ctx, "127.0.0.1:0", d.settings)
 	if err != nil {
 		return "", err
 	}
 	d.closers = append(d.closers, stop)
-	server, err := web.Listen("127.0.0.1:0", fake)
-	if err != nil {
-		return "", err
-	}
-	d.closers = append(d.closers, server.Close)
-	return server.URL(), nil
+	return providerURL, nil
 }
 
 // drills loads the whole pack, with window as the time to wait for a reaction unless --var sets it.

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"mockryx/config"
@@ -22,29 +24,16 @@ Runs on the same --bus give it their scripts, and ask it what it received.`,
 			if err != nil {
 				return err
 			}
-			log, fake := logger(cmd), provider.New()
-			defer fake.Close()
-			// Listening comes first, so that no run is told of a provider that the gateway cannot reach.
-			server, err := web.Listen(listen, fake)
+			url, stop, err := startProvider(cmd.Context(), listen, settings)
 			if err != nil {
 				return err
 			}
-			defer server.Close()
+			defer stop()
+			log := logger(cmd)
 			if settings.Bus == "" {
 				log.Warn("without --bus, no run can script this provider or read its record")
-			} else {
-				conn, err := rehearsal.Connect(cmd.Context(), settings)
-				if err != nil {
-					return err
-				}
-				defer conn.Close()
-				stop, err := provider.Serve(conn.NATS(), settings.ProviderSubject, fake)
-				if err != nil {
-					return err
-				}
-				defer stop()
 			}
-			log.Info("the fake provider is listening", "url", server.URL())
+			log.Info("the fake provider is listening", "url", url)
 			<-cmd.Context().Done()
 			return nil
 		},
@@ -53,4 +42,31 @@ Runs on the same --bus give it their scripts, and ask it what it received.`,
 	config.Bind(cmd.Flags(), config.Bus)
 	config.BindFile(cmd.Flags())
 	return cmd
+}
+
+// startProvider starts the fake provider, and answers runs on the bus if settings name one.
+func startProvider(ctx context.Context, listen string, settings config.Settings) (url string, stop func(), err error) {
+	fake := provider.New()
+	// Listening comes first, so that no run is told of a provider that the gateway cannot reach.
+	server, err := web.Listen(listen, fake)
+	if err != nil {
+		fake.Close()
+		return "", nil, err
+	}
+	stopListening := func() { server.Close(); fake.Close() }
+	if settings.Bus == "" {
+		return server.URL(), stopListening, nil
+	}
+	conn, err := rehearsal.Connect(ctx, settings)
+	if err != nil {
+		stopListening()
+		return "", nil, err
+	}
+	stopAnswering, err := provider.Serve(conn.NATS(), settings.ProviderSubject, fake)
+	if err != nil {
+		conn.Close()
+		stopListening()
+		return "", nil, err
+	}
+	return server.URL(), func() { stopAnswering(); conn.Close(); stopListening() }, nil
 }
