@@ -13,7 +13,7 @@ import (
 
 func demoCommand() *cobra.Command {
 	var broken []string
-	var stay bool
+	var stay, proving bool
 	var listen string
 	cmd := &cobra.Command{
 		Use:     "demo",
@@ -21,6 +21,9 @@ func demoCommand() *cobra.Command {
 		Example: "  mockryx demo\n  mockryx demo --break dlp\n  mockryx demo --serve",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if proving {
+				return proveDemo(cmd)
+			}
 			// Flags only: no mockryx.yaml or variable may point the demo at something real.
 			settings, err := config.LoadFlags(cmd.Flags())
 			if err != nil {
@@ -49,6 +52,7 @@ func demoCommand() *cobra.Command {
 	bindBreak(cmd, &broken)
 	cmd.Flags().BoolVar(&stay, "serve", false, "leave everything running, with the dashboard, until Ctrl-C")
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:4180", "`ADDR` of that dashboard")
+	cmd.Flags().BoolVar(&proving, "prove", false, "delete each guard of the sandbox's policy in turn, and show that the drills notice")
 	config.Bind(cmd.Flags(), config.Output, config.Selection)
 	return cmd
 }

@@ -19,32 +19,17 @@ import (
 
 const demoPolicy = "policy.yaml"
 
-// withProve adds --prove to the demo.
-func withProve(demo *cobra.Command) *cobra.Command {
-	proving := demo.Flags().Bool("prove", false, "delete each guard of the sandbox's policy in turn, and show that the drills notice")
-	drillOnce := demo.RunE
-	demo.RunE = func(cmd *cobra.Command, args []string) error {
-		if !*proving {
-			return drillOnce(cmd, args)
-		}
-		// The demo's other flags are about one run of the drills.
-		var err error
-		cmd.Flags().Visit(func(flag *pflag.Flag) {
-			if !slices.Contains([]string{"prove", "format", "var", "tag", "only", "skip"}, flag.Name) {
-				err = fmt.Errorf("--%s does not go with --prove", flag.Name)
-			}
-		})
-		if err != nil {
-			return err
-		}
-		return proveDemo(cmd)
-	}
-	return demo
-}
-
+// proveDemo is "demo --prove".
 func proveDemo(cmd *cobra.Command) error {
+	var misfit error
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		// The demo's other flags are about one run of the drills.
+		if !slices.Contains([]string{"prove", "format", "var", "tag", "only", "skip"}, flag.Name) {
+			misfit = fmt.Errorf("--%s does not go with --prove", flag.Name)
+		}
+	})
 	settings, err := config.LoadFlags(cmd.Flags())
-	if err := cmp.Or(err, checkProofFormat(settings.Format)); err != nil {
+	if err := cmp.Or(misfit, err, checkProofFormat(settings.Format)); err != nil {
 		return err
 	}
 	stage := &demoStage{settings: settings}

@@ -70,7 +70,7 @@ Start with "mockryx demo".`,
 		return fmt.Errorf("%s; see \"mockryx help %s\"", message, cmd.Name())
 	})
 	root.AddCommand(
-		withProve(demoCommand()),
+		demoCommand(),
 		initCommand(),
 		validateCommand(),
 		runCommand(),

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -136,9 +137,16 @@ func (o *proveOptions) trial(rig *rehearsal.Rig, settings config.Settings, paths
 // secretsOf lists what a gateway's log might repeat.
 func secretsOf(s config.Settings) []string {
 	secrets := []string{s.APIKey, s.ClientKey, s.MCPBrokerKey, s.BusToken}
+	// A log may show just a part: one cookie, one query value, or the key inside a JSON header.
+	addParts := func(text, after string) {
+		_, text, _ = strings.Cut(text, after)
+		secrets = append(secrets, strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(` "{},;=&`, r) })...)
+	}
 	for _, line := range s.Headers {
-		_, value, _ := strings.Cut(line, ":")
-		secrets = append(secrets, strings.Fields(value)...)
+		addParts(line, ":")
+	}
+	for _, address := range append(slices.Collect(maps.Values(s.Targets)), s.Gateway, s.MCPBroker) {
+		addParts(address, "?")
 	}
 	return secrets
 }

@@ -182,3 +182,10 @@ func TestProveLeavesNothingAfterInterrupt(t *testing.T) {
 		t.Errorf("left behind: %v", left)
 	}
 }
+
+func TestProveMasksThePartsOfASecretInALog(t *testing.T) {
+	t.Parallel()
+	run := mockryx(t, proveArgs(t, provePolicy, "--test", "echo in$()side que$()ried; false",
+		"--header", `X-Config: {"api_key":"inside"}`, "--target", "db=http://127.0.0.1:1/?key=queried")...)
+	run.exits(2, "*** ***")
+}

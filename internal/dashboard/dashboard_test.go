@@ -50,6 +50,10 @@ func TestEmptyStateSaysWhatToDo(t *testing.T) {
 	b.shows("/run?id=absent", http.StatusNotFound, "Run not found")
 }
 
+func TestAHeldCardAdmitsItsSkips(t *testing.T) {
+	fed(t, whole(deploy("gateway", "1", "budget", "dlp:skipped_not_configured"))...).shows("/", http.StatusOK, "Held", "1 drill skipped")
+}
+
 func TestLiveTellsOfAChange(t *testing.T) {
 	b := fed(t)
 	answer, err := http.Get(b.url + "/live")

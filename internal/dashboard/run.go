@@ -68,6 +68,16 @@ func (r *run) Label() string { return r.mark().Label() }
 // Findings counts those that weigh on the verdict.
 func (r *run) Findings() int { return r.findings }
 
+// Skipped counts the drills that proved nothing, which a verdict of held does not show.
+func (r *run) Skipped() (n int) {
+	for _, status := range r.statuses {
+		if status == drill.Skipped {
+			n++
+		}
+	}
+	return n
+}
+
 func (r *run) status(name string) drill.Status { return cmp.Or(r.statuses[name], drill.NotRun) }
 
 func (r *run) setStatus(name string, status drill.Status) {
