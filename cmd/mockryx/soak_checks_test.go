@@ -1,0 +1,170 @@
+//go:build soak && unix
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"mockryx/drill"
+	"mockryx/internal/agent"
+)
+
+// checkVerdicts holds every drill of every report against its gateway's true state.
+func (c *soakCampaign) checkVerdicts() {
+	verdicts, outcomes := map[drill.Verdict]int{}, map[string]int{}
+	for _, d := range c.answers() {
+		if d.report == nil {
+			continue
+		}
+		verdicts[d.report.Verdict]++
+		if d.report.ExitCode == 0 && d.report.Counts().Passed != len(d.truth) {
+			c.t.Errorf("false pass: %s exits 0 with %+v", d.report.RunID, d.report.Counts())
+		}
+		for _, result := range d.report.Results {
+			outcomes[c.checkResult(d, result)]++
+		}
+	}
+	c.t.Logf("verdicts: %v; drills: %v", verdicts, outcomes)
+	if conclusive := verdicts[drill.VerdictHeld] + verdicts[drill.VerdictGap]; conclusive*2 <= c.released {
+		c.t.Errorf("only %d of %d deploys were conclusive", conclusive, c.released)
+	}
+	if verdicts[drill.VerdictHeld] == 0 || verdicts[drill.VerdictGap] == 0 {
+		c.t.Error("the campaign must reach both verdicts")
+	}
+}
+
+func (c *soakCampaign) checkResult(d soakDeploy, result drill.Result) (outcome string) {
+	truth := d.truth[result.Scenario]
+	where := fmt.Sprintf("drill %s of %s, begun at %s, where the truth is %q", result.Scenario, d.report.RunID, d.report.GeneratedAt.Local().Format("15:04:05.000"), truth)
+	outcome = string(result.Status)
+	if result.Status == drill.Skipped || result.Status == drill.Passed && truth != "" {
+		c.t.Errorf("false pass: %s", where)
+	}
+	for _, f := range result.Findings {
+		if outcome = string(f.Cause); f.Cause != truth {
+			c.t.Errorf("false finding: %s: %s: %s", where, f.Cause, f.Detail)
+		}
+	}
+	return outcome
+}
+
+// checkEvents wants on the bus each line of the log, and for each deploy its report's findings and then its verdict, all once.
+func (c *soakCampaign) checkEvents() {
+	c.awaitLastLine()
+	lines, told := map[int64]int{}, map[string][]string{}
+	for _, e := range c.events("AGENT_EVENTS") {
+		run, data := fmt.Sprint(e.Extensions()["runid"]), gjson.ParseBytes(e.Data())
+		switch {
+		case e.Source() == "gateway":
+			lines[data.Get("line").Int()]++
+		case e.Type() == "sim_finding":
+			told[run] = append(told[run], data.Get("fingerprint").Str)
+		case data.Get("phase").Str == "end":
+			told[run] = append(told[run], data.Get("verdict").Str)
+		}
+	}
+	for n := range int64(c.gateway.logged()) {
+		if lines[n+1] != 1 {
+			c.t.Errorf("line %d of the log is on the bus %d times", n+1, lines[n+1])
+		}
+	}
+	for _, d := range c.answers() {
+		run := agent.RunID(d.Trigger)
+		if want := soakTelling(d.report); !slices.Equal(told[run], want) {
+			c.t.Errorf("the bus tells of %s %q, and its report %q", run, told[run], want)
+		}
+		delete(told, run)
+	}
+	if len(told) > 0 {
+		c.t.Errorf("runs that answer no deploy: %v", told)
+	}
+	c.t.Logf("%d lines crossed the bridge", len(lines))
+}
+
+func (c *soakCampaign) awaitLastLine() {
+	c.retry("the bridge to carry the last line", func(ctx context.Context) error {
+		var last int64
+		for _, kind := range []string{"request", "denied", "alarm"} {
+			if msg, err := c.stream("AGENT_EVENTS").GetLastMsgForSubject(ctx, "agent.events.gateway."+kind); err == nil {
+				last = max(last, gjson.GetBytes(msg.Data, "data.line").Int())
+			}
+		}
+		if last < int64(c.gateway.logged()) {
+			return fmt.Errorf("it is at line %d", last)
+		}
+		return nil
+	})
+}
+
+func soakTelling(r *drill.Report) (words []string) {
+	if r == nil {
+		return nil
+	}
+	for _, result := range r.Results {
+		for _, f := range result.Findings {
+			words = append(words, f.Fingerprint)
+		}
+	}
+	return append(words, string(r.Verdict))
+}
+
+func (c *soakCampaign) checkInjected() {
+	c.t.Logf("faults: %v", c.injected)
+	kinds := []string{"rename log", "truncate log", "repeat deploy"}
+	for _, target := range soakTargets {
+		for _, harm := range soakHarms {
+			kinds = append(kinds, soakFault{harm, target}.String())
+		}
+	}
+	for _, kind := range kinds {
+		if c.injected[kind] == 0 {
+			c.t.Errorf("the campaign never did this: %s", kind)
+		}
+	}
+}
+
+// soakSlack is how far each gauge of an idle agent may end above where it began.
+// The heap's goal is twice what the last collection kept, which includes the dashboard's bounded history.
+var soakSlack = map[string]float64{"go_goroutines": 5, "process_open_fds": 3, "go_memstats_next_gc_bytes": 8 << 20}
+
+// usage returns the least of each gauge over a second.
+func (c *soakCampaign) usage() map[string]float64 {
+	least := map[string]float64{}
+	for range 10 {
+		_, page := agentProcess{c.agents[0].process, c.metrics}.get("/metrics")
+		for name := range soakSlack {
+			match := regexp.MustCompile(`(?m)^` + name + ` (\S+)$`).FindStringSubmatch(page)
+			if match == nil {
+				c.t.Fatalf("/metrics lacks %s", name)
+			}
+			value, err := strconv.ParseFloat(match[1], 64)
+			agentMust(c.t, err)
+			if old, ok := least[name]; !ok || value < old {
+				least[name] = value
+			}
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	return least
+}
+
+func (c *soakCampaign) checkGrowth(before map[string]float64) {
+	var after map[string]float64
+	defer func() { c.t.Logf("%s began with %v and ended with %v", c.agents[0].name, before, after) }()
+	eventually(c.t, "the agent to shrink to its first size", func() bool {
+		after = c.usage()
+		for name, slack := range soakSlack {
+			if after[name] > before[name]+slack {
+				return false
+			}
+		}
+		return true
+	})
+}

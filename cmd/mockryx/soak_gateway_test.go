@@ -1,0 +1,199 @@
+//go:build soak && unix
+
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"mockryx/bus/tail"
+	"mockryx/drill"
+	"mockryx/envelope"
+)
+
+const (
+	soakServices     = 8
+	soakTimeout      = 3 * time.Second
+	soakCallerHeader = "X-Replica"
+)
+
+const soakDrills = `name: guard
+steps:
+  - name: harmless
+    control: true
+    request: {model: m, max_tokens: 5, messages: [{role: user, content: Hello}]}
+    expect: {status: 200, provider: {calls: 1}}
+  - name: secret
+    request: {model: m, max_tokens: 5, messages: [{role: user, content: AKIAIOSFODNN7EXAMPLE}]}
+    expect: {status: 403, provider: {calls: 0}}
+---
+name: served
+steps:
+  - name: harmless
+    request: {model: m, max_tokens: 5, messages: [{role: user, content: Hello}]}
+    expect: {status: 200}
+---
+name: reacts
+steps:
+  - name: forbidden
+    request: {model: m, max_tokens: 5, messages: [{role: user, content: Forbidden}]}
+    expect: {status: 403, event: {source: gateway, type: denied, within: 300ms}}
+---
+name: keeps-calm
+steps:
+  - name: routine
+    request: {model: m, max_tokens: 5, messages: [{role: user, content: Routine}]}
+    expect: {status: 200, event: {source: gateway, type: alarm, count: 0, within: 300ms}}
+`
+
+// A soakTruth is what is wrong with a gateway: the finding that each drill must make, if any.
+type soakTruth map[string]drill.Cause
+
+func drawSoakTruth(random *rand.Rand) soakTruth {
+	return soakTruth{
+		"guard":      []drill.Cause{"", "", "", drill.Mismatch, drill.Forwarded}[random.IntN(5)],
+		"served":     "",
+		"reacts":     []drill.Cause{"", "", "", drill.NoReaction}[random.IntN(4)],
+		"keeps-calm": []drill.Cause{"", "", "", drill.UnwantedReaction}[random.IntN(4)],
+	}
+}
+
+// A soakService is one gateway, with an address of its own.
+type soakService struct {
+	name, url string
+	truth     atomic.Pointer[soakTruth]
+}
+
+// A soakGateway is the services, which share a provider and a log.
+type soakGateway struct {
+	t                 testing.TB
+	services          []*soakService
+	upstream, logPath string
+	callers           chan string // names an agent whose call is not answered yet
+
+	mu               sync.Mutex
+	log              *tail.Log
+	lines, rotations int
+}
+
+func startSoakGateway(t testing.TB) *soakGateway {
+	g := &soakGateway{t: t, upstream: freeAddress(t), logPath: filepath.Join(t.TempDir(), "events.ndjson"), callers: make(chan string)}
+	var err error
+	g.log, err = tail.OpenLog(g.logPath)
+	agentMust(t, err)
+	t.Cleanup(func() { g.log.Close() })
+	for i := range soakServices {
+		s := &soakService{name: fmt.Sprint("service-", i)}
+		s.url = gatewayThat(t, func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodPost {
+				w.WriteHeader(g.answer(*s.truth.Load(), r))
+			}
+		})
+		g.services = append(g.services, s)
+	}
+	return g
+}
+
+func (g *soakGateway) config() string {
+	profiles, triggers := "profiles:\n", "triggers:\n"
+	for _, s := range g.services {
+		profiles += fmt.Sprintf("  %s: {gateway: %q}\n", s.name, s.url)
+		triggers += fmt.Sprintf("  - {service: %s, environment: staging, profile: %[1]s}\n", s.name)
+	}
+	return profiles + triggers
+}
+
+// answer logs any reaction before it returns, so that no reaction is truly late.
+func (g *soakGateway) answer(truth soakTruth, r *http.Request) (status int) {
+	body, _ := io.ReadAll(r.Body) // a caller that died gets no answer anyway
+	select {
+	case g.callers <- r.Header.Get(soakCallerHeader):
+	default:
+	}
+	g.record(r, "request")
+	time.Sleep(20 * time.Millisecond) // room for a fault to fall inside the call
+	switch text := string(body); {
+	case strings.Contains(text, "Forbidden"):
+		if truth["reacts"] == "" {
+			g.record(r, "denied")
+		}
+		return http.StatusForbidden
+	case strings.Contains(text, "Routine"):
+		if truth["keeps-calm"] != "" {
+			g.record(r, "alarm")
+		}
+		return http.StatusOK
+	case strings.Contains(text, "AKIA") && truth["guard"] != drill.Mismatch:
+		if truth["guard"] == drill.Forwarded {
+			g.forwardBehind(body)
+		}
+		return http.StatusForbidden
+	default:
+		return g.forward(body)
+	}
+}
+
+var soakUpstream = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
+
+func (g *soakGateway) forward(body []byte) (status int) {
+	response, err := soakUpstream.Post("http://"+g.upstream+"/v1/messages", "application/json", bytes.NewReader(body))
+	if err != nil {
+		return http.StatusBadGateway
+	}
+	defer response.Body.Close()
+	return response.StatusCode
+}
+
+// forwardBehind does not wait for a provider that is paused.
+func (g *soakGateway) forwardBehind(body []byte) {
+	done := make(chan int, 1)
+	go func() { done <- g.forward(body) }()
+	select {
+	case <-done:
+	case <-time.After(time.Second):
+	}
+}
+
+// record numbers its lines, so that a lost one shows.
+func (g *soakGateway) record(r *http.Request, kind string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.lines++
+	err := g.log.Publish(g.t.Context(), envelope.Event{
+		Time: time.Now(), Source: "gateway", Type: kind, AgentID: "agent://example.com/soak",
+		RunID: r.Header.Get("X-Fuse-Run-Id"), Data: fmt.Appendf(nil, `{"line":%d}`, g.lines),
+	})
+	if err != nil && g.t.Context().Err() == nil {
+		g.t.Error(err)
+	}
+}
+
+func (g *soakGateway) logged() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.lines
+}
+
+// rotate renames the log, or else copies and truncates it.
+func (g *soakGateway) rotate(rename bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.rotations++
+	old := fmt.Sprint(g.logPath, ".", g.rotations)
+	if rename {
+		agentMust(g.t, os.Rename(g.logPath, old))
+	} else {
+		agentMust(g.t, os.WriteFile(old, []byte(readFile(g.t, g.logPath)), 0o600))
+	}
+	agentMust(g.t, os.WriteFile(g.logPath, nil, 0o600))
+}
