@@ -90,6 +90,21 @@ func TestRunHearsAReactionThatBeatsTheAnswer(t *testing.T) {
 	}
 }
 
+func TestRunCountsARepeatedEventForOneStepOnly(t *testing.T) {
+	t.Parallel()
+	url := startNATS(t).URL()
+	nc := plainClient(t, url)
+	gateway := gatewayThat(t, func(_ http.ResponseWriter, r *http.Request) {
+		event := fmt.Sprintf(`{"specversion":"1.0","id":"always-the-same","source":"verdryx","type":"quality_drift","runid":%q}`, r.Header.Get("X-Fuse-Run-Id"))
+		if _, err := nc.Request("agent.events.verdryx.quality_drift", []byte(event), patience); err != nil {
+			t.Error(err)
+		}
+	})
+	_, step, _ := strings.Cut(awaitsDrift, "steps:\n")
+	file := writeFile(t, "twice.yaml", awaitsDrift+strings.Replace(step, "provoke", "again", 1))
+	mockryx(t, "run", file, "--gateway", gateway, "--bus", url, "--var", "window=100ms").exits(1, "again, at", "1 finding")
+}
+
 func TestRunIsInconclusiveIfTheBusDiesMidWait(t *testing.T) {
 	t.Parallel()
 	server, err := natsd.Start(natsd.Options{})
