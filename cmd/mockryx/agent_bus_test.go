@@ -147,9 +147,11 @@ func (b *agentBus) deploy(id, service string) {
 func (b *agentBus) settle() {
 	b.t.Helper()
 	b.retry("all deploys to be acknowledged", func(ctx context.Context) error {
-		list, consumers := b.stream("DEPLOY_EVENTS").ListConsumers(ctx), 0
+		stream := b.stream("DEPLOY_EVENTS")
+		list, consumers := stream.ListConsumers(ctx), 0
 		for info := range list.Info() {
-			if consumers++; info.NumPending > 0 || info.NumAckPending > 0 {
+			// NumPending lags a moment behind a publish.
+			if consumers++; info.Delivered.Stream < stream.CachedInfo().State.LastSeq || info.NumPending > 0 || info.NumAckPending > 0 {
 				return os.ErrExist
 			}
 		}
