@@ -77,6 +77,9 @@ func (c *soakCampaign) storm(faults []soakFault) {
 	c.injected[map[bool]string{true: "rename log", false: "truncate log"}[rename]]++
 	time.Sleep(length / 2)
 	for i, fault := range faults {
+		if fault.harm == "cut" { // on a quiet link this lasts until the next ping
+			c.await("the cut to hold something up", func() bool { return victims[i].suffers(fault.harm) })
+		}
 		if victims[i].suffers(fault.harm) {
 			c.injected[fault.String()]++
 		}
