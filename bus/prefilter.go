@@ -29,7 +29,8 @@ func (c *Correlator) needs(header nats.Header, body []byte) bool {
 		}
 	}
 	for name, values := range header {
-		if attribute, ok := strings.CutPrefix(strings.ToLower(name), "ce-"); ok && len(values) > 0 {
+		if len(name) > 3 && strings.EqualFold(name[:3], "ce-") && len(values) > 0 {
+			attribute := name[3:]
 			consider(attribute, values[0])
 			if decoded, err := url.PathUnescape(values[0]); err == nil {
 				consider(attribute, decoded)

@@ -153,18 +153,17 @@ func (s *stepRun) httpCall(c *call) {
 
 // fuseHeaders returns a step's headers under their wire names. Empty ones are not sent.
 func (s *stepRun) fuseHeaders(runID string) []header {
-	headers := make([]header, 0, len(s.step.Headers)+6)
-	add := func(key, value string) {
+	headers := make([]header, 0, len(s.step.Headers)+4)
+	add := func(name, value string) {
 		if value != "" {
-			name := http.CanonicalHeaderKey("x-fuse-" + strings.ReplaceAll(key, "_", "-"))
 			headers = append(headers, s.scenarioHeader(name, value))
 		}
 	}
-	add("run_id", runID)
-	add("agent_id", s.agentID)
+	add("X-Fuse-Run-Id", runID)
+	add("X-Fuse-Agent-Id", s.agentID)
 	for _, key := range slices.Sorted(maps.Keys(s.step.Headers)) {
 		if key != "run_id" && key != "agent_id" {
-			add(key, s.step.Headers[key].Render(s.values))
+			add(http.CanonicalHeaderKey("x-fuse-"+strings.ReplaceAll(key, "_", "-")), s.step.Headers[key].Render(s.values))
 		}
 	}
 	return headers

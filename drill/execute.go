@@ -5,10 +5,10 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"mockryx/drill/internal/redact"
 	"mockryx/drill/internal/template"
@@ -43,12 +43,14 @@ type stepRun struct {
 	route   route
 }
 
-var unsafeInRunID = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
+func unsafeInRunID(r rune) bool {
+	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-", r)
+}
 
 func (r *run) execute(ctx context.Context, d *scenario.Drill, place *slot) *evidence {
 	place.take(ctx)
 	began := time.Now()
-	name := strings.Trim(unsafeInRunID.ReplaceAllString(d.Name, "-"), "-")
+	name := strings.Join(strings.FieldsFunc(d.Name, unsafeInRunID), "-")
 	runID := "mockryx-" + name[:min(len(name), 96)] + "-" + strconv.FormatInt(uniqueNanos(), 10)
 	x := &execution{
 		run: r, drill: d, slot: place, redactor: r.redactor,

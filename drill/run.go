@@ -112,12 +112,13 @@ func (r *run) hideSecrets(report *Report) {
 // drill runs alone, and drills that pin the same run id run one after another.
 func (r *run) schedule(ctx context.Context, drills []scenario.Drill) []*evidence {
 	gathered := make([]*evidence, len(drills))
-	var running sync.WaitGroup
+	running := newCrew()
+	defer running.dismiss()
 	lastWith := map[string]chan struct{}{} // by pinned run id
 	for i := range drills {
 		d := &drills[i]
 		if d.Serial {
-			running.Wait()
+			running.wait()
 		}
 		finished := make(chan struct{})
 		var ahead []chan struct{}
@@ -133,7 +134,7 @@ func (r *run) schedule(ctx context.Context, drills []scenario.Drill) []*evidence
 		if len(ahead) == 0 {
 			place.take(ctx)
 		}
-		running.Go(func() {
+		running.start(func() {
 			defer close(finished)
 			for _, previous := range ahead {
 				<-previous
@@ -142,10 +143,9 @@ func (r *run) schedule(ctx context.Context, drills []scenario.Drill) []*evidence
 			r.progress(len(drills))
 		})
 		if d.Serial {
-			running.Wait()
+			running.wait()
 		}
 	}
-	running.Wait()
 	return gathered
 }
 

@@ -142,8 +142,9 @@ func Clip(s string, limit int) string {
 
 // Sensitive reports whether a header, a query parameter or a JSON path is named like a secret.
 func Sensitive(name string) bool {
-	name = "." + strings.ToLower(name)
-	return slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(name, ending) })
+	return strings.EqualFold(name, "key") || slices.ContainsFunc(secretEndings, func(ending string) bool {
+		return len(name) >= len(ending) && strings.EqualFold(name[len(name)-len(ending):], ending)
+	})
 }
 
 // Parts returns a header's value with the secrets inside it that a server may
