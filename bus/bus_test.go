@@ -293,7 +293,7 @@ func TestOnlyAPurgeOfUnreadEventsBlinds(t *testing.T) {
 			stuck, resume := context.WithCancel(t.Context())
 			_, err := c.Watch(t.Context(), byRun("stuck"), func(envelope.Event) { <-stuck.Done() }, func(error) {})
 			must(t, err)
-			must(t, conn.Publish(t.Context(), append(many(1200, "stuck"), reaction("r"))...))
+			must(t, conn.Publish(t.Context(), append(many(5000, "stuck"), reaction("r"))...))
 			must(t, eventStream(t, js).Purge(t.Context()))
 			resume()
 			_ = c.Sync(t.Context()) // it fails if it is the one to find the loss

@@ -28,17 +28,22 @@ func (e *Error) Error() string {
 		}
 		return head
 	}
-	// Minified JSON is one long line: show the part around the fault.
-	const before, most = 60, 120
-	line := []rune(printable(withoutSecrets(e.line)))
-	column := min(max(e.At.Column-1, 0), len(line))
-	start := max(column-before, 0)
-	line, column = line[start:min(start+most, len(line))], column-start
+	// Minified JSON is one long line: show the part around the fault. Secrets are
+	// looked for in a wider part, since their key may stand outside what is shown.
+	line, column := around([]rune(e.line), e.At.Column-1, 4000)
+	line, column = around([]rune(printable(withoutSecrets(string(line)))), column, 60)
 
 	number := fmt.Sprint(e.At.Line)
 	carets := strings.Repeat(" ", column) + strings.Repeat("^", max(min(e.width, len(line)-column), 1))
 	return fmt.Sprintf("%s\n  %s | %s\n  %*s | %s", head, number, string(line), len(number), "",
 		strings.TrimRight(carets+" "+printable(e.Hint), " "))
+}
+
+// around returns the text within reach of a column, and that column in it.
+func around(line []rune, column, reach int) ([]rune, int) {
+	column = min(max(column, 0), len(line))
+	start := max(column-reach, 0)
+	return line[start:min(start+2*reach, len(line))], column - start
 }
 
 var secretValue = regexp.MustCompile(`(?i)((?:token|secret|password|api[-_]?key|fuse-key|authorization|cookie)["']?: +["']?)([^$,}"'][^,}"']*)`)
