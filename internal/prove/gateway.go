@@ -75,6 +75,12 @@ func (g Gateway) drill(ctx context.Context, w *workspace, p *process, baseline o
 		return observation{outcome: Invalid, detail: fmt.Sprintf("the gateway did not start: --start ended with %s", p.cmd.ProcessState)}
 	}
 	result, err := g.Rig.Run(ctx, g.job(w.port))
+	if err == nil && slices.ContainsFunc(result.Results, hungUp) {
+		// A process that is dying drops its connections a moment before it stops listening.
+		dying, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		await(dying, func() bool { return !p.running() })
+	}
 	switch {
 	case ctx.Err() != nil:
 		return observation{outcome: Timeout, detail: "the drills did not end within --mutant-timeout"}
@@ -122,6 +128,10 @@ func judgeDrills(r *drill.Report) observation {
 		o.outcome, o.detail = KilledElsewhere, cmp.Or(otherwise, strings.Join(r.Errors, "; "))
 	}
 	return o
+}
+
+func hungUp(r drill.Result) bool {
+	return slices.ContainsFunc(r.Findings, func(f drill.Finding) bool { return f.Cause == drill.Unreachable })
 }
 
 func controlFailed(r drill.Result) bool {
