@@ -2,6 +2,8 @@ package drill_test
 
 import (
 	"context"
+	"errors"
+	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -21,7 +23,10 @@ import (
 	"mockryx/internal/provider"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "2000")) // the command line may still change them
+	goleak.VerifyTestMain(m)
+}
 
 // A stage is a gateway under test with its witnesses: a real event log and the fake provider.
 type stage struct {

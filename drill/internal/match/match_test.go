@@ -2,6 +2,7 @@ package match
 
 import (
 	"encoding/json"
+	"flag"
 	"strconv"
 	"strings"
 	"testing"
@@ -10,6 +11,11 @@ import (
 
 	"mockryx/drill/internal/template"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line may still choose another
+	m.Run()
+}
 
 func rule(op Op, texts ...string) Matcher {
 	r := Rule{Op: op}
