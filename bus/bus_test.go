@@ -227,7 +227,7 @@ func TestAnOutageBlindsAndThenEventsFlowAgain(t *testing.T) {
 			s.stop()
 			eventually(t, "the watch is blind", func() bool { return during.blind() != nil })
 			wantError(t, c.Sync(t.Context()), "connection to the bus was lost")
-			_, err := c.Watch(t.Context(), byRun("r"), nil, nil)
+			_, err := c.Watch(t.Context(), byRun("r"), func(envelope.Event) {}, func(error) {})
 			wantError(t, err, "connection to the bus was lost")
 			if wipe {
 				s.store = t.TempDir()
