@@ -3,12 +3,14 @@ package main
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -140,15 +142,18 @@ func eventually(t testing.TB, what string, done func() bool) {
 	}
 }
 
-// freeAddress returns a loopback address that nothing listens on.
-func freeAddress(t testing.TB) string {
+var portsTaken atomic.Int32
+
+// freeAddress returns a loopback address that nothing listens on. Its port is below
+// those that the system hands out, so that nobody is given it before its owner binds it.
+func freeAddress(t testing.TB) (address string) {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
+	eventually(t, "a free port", func() bool {
+		address = fmt.Sprint("127.0.0.1:", 10_000+(os.Getpid()*200+int(portsTaken.Add(1)))%10_000)
+		listener, err := net.Listen("tcp", address)
+		return err == nil && listener.Close() == nil
+	})
+	return address
 }
 
 func awaitListener(t testing.TB, address string) {

@@ -69,7 +69,7 @@ func startSoakFleet(t testing.TB, gateway *soakGateway) *soakFleet {
 	f.await("the bridge to be known", func() bool { return strings.Contains(f.bridge.output(), "now wait for this bridge") })
 	drills, config := writeFile(t, "drills.yaml", soakDrills), writeFile(t, "mockryx.yaml", gateway.config())
 	for _, name := range []string{"agent-0", "agent-1"} {
-		address := soakAddress(t)
+		address := freeAddress(t)
 		member := f.addClient(name, "serve", drills, "--config", config, "--http", address,
 			"--header", soakCallerHeader+": "+name, "--timeout", soakTimeout.String(), "--settle", "200ms")
 		if f.agents = append(f.agents, member); f.metrics == "" {
@@ -91,7 +91,7 @@ func (f *soakFleet) startCluster() {
 	var nodes []*agentNode
 	var routes []string
 	for i := range 3 {
-		nodes, routes = append(nodes, &agentNode{address: soakAddress(f.t)}), append(routes, soakAddress(f.t))
+		nodes, routes = append(nodes, &agentNode{address: freeAddress(f.t)}), append(routes, freeAddress(f.t))
 		f.servers = append(f.servers, &soakMember{name: fmt.Sprint("nats-", i)})
 	}
 	for i, member := range f.servers {

@@ -87,7 +87,7 @@ type soakGateway struct {
 }
 
 func startSoakGateway(t testing.TB) *soakGateway {
-	g := &soakGateway{t: t, upstream: soakAddress(t), logPath: filepath.Join(t.TempDir(), "events.ndjson"), callers: make(chan string)}
+	g := &soakGateway{t: t, upstream: freeAddress(t), logPath: filepath.Join(t.TempDir(), "events.ndjson"), callers: make(chan string)}
 	var err error
 	g.log, err = tail.OpenLog(g.logPath)
 	agentMust(t, err)

@@ -4,9 +4,7 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"net"
-	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -83,17 +81,4 @@ func (l *soakLink) cut(reset bool) (mend func()) {
 			}
 		}
 	}
-}
-
-var soakPorts atomic.Int32
-
-// soakAddress returns a free address below the ports that the system hands out,
-// so that no link or connection takes it while its owner is down.
-func soakAddress(t testing.TB) (address string) {
-	eventually(t, "a free port", func() bool {
-		address = fmt.Sprint("127.0.0.1:", 10_000+os.Getpid()%1000*20+int(soakPorts.Add(1)))
-		listener, err := net.Listen("tcp", address)
-		return err == nil && listener.Close() == nil
-	})
-	return address
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
@@ -66,12 +67,18 @@ func (s snapshot) inCopy(ctx context.Context, use func(*workspace) error) (err e
 	return use(w)
 }
 
-func freePort() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
+// freePort picks from below the ports that systems hand out, since a slow
+// gateway leaves another program half a minute in which to be given one of those.
+func freePort() (port string, err error) {
+	const first, count, tries = 20_000, 12_000, 100
+	for range tries {
+		port = strconv.Itoa(first + rand.IntN(count))
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			return port, listener.Close()
+		}
 	}
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), listener.Close()
+	return "", fmt.Errorf("find a free port: %w", err)
 }
 
 // write goes through os.Root, which follows no symlink out of the copy.
