@@ -21,7 +21,7 @@ type call struct {
 	url     *url.URL
 	headers []header
 	body    []byte
-	// verbatim is set for an http step: no header is added that it did not ask for.
+	// verbatim is set for an http step, which gets a connection of its own and asks for no compression.
 	verbatim bool
 	marker   string
 	route    route
