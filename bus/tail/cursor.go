@@ -86,7 +86,7 @@ func (c *cursor) read(f *file) (Batch, error) {
 	var batch Batch
 	err := next.readChunk(f, &batch)
 	next.Check, next.lead = f.digest(next.Offset), f
-	if !f.intact() {
+	if !f.holds(f.seen) {
 		err = errRewritten
 	}
 	if err != nil {

@@ -67,12 +67,16 @@ func (f *file) look() (rewritten bool, err error) {
 	}
 	now := snapshot{info.Size(), f.digest(info.Size())}
 	if now.digest == "" {
-		if after, err := f.Stat(); err == nil && after.Size() != info.Size() {
+		if after, err := f.Stat(); err == nil && (after.Size() != info.Size() || !after.ModTime().Equal(info.ModTime())) {
 			return false, errRewritten
 		}
 		return false, fmt.Errorf("%s cannot be read", f.path)
 	}
-	rewritten = !f.intact()
+	rewritten = !f.holds(f.seen)
+	// A snapshot from just before the rewrite would have it reported a second time.
+	if rewritten && !f.holds(now) {
+		return false, errRewritten
+	}
 	if now != f.seen {
 		f.grown = time.Now()
 	}
@@ -80,8 +84,9 @@ func (f *file) look() (rewritten bool, err error) {
 	return rewritten, nil
 }
 
-func (f *file) intact() bool {
-	return f.seen.size == 0 || f.digest(f.seen.size) == f.seen.digest
+// holds reports whether the file still begins with what s saw.
+func (f *file) holds(s snapshot) bool {
+	return s.size == 0 || f.digest(s.size) == s.digest
 }
 
 // digest stands for the file's first n bytes. It is empty if they cannot be read.
