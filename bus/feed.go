@@ -171,7 +171,7 @@ func (f *streamFeed) filter() string {
 // lastEvent returns the sequence of the last event, or 0.
 func (f *streamFeed) lastEvent(ctx context.Context) (uint64, error) {
 	last, err := f.conn.storedMessage(ctx, f.stream.Config.Name, messageQuery{Last: f.filter()})
-	return last.Revision, err
+	return last.Sequence, err
 }
 
 func (*streamFeed) Missing() error { return nil }

@@ -63,7 +63,7 @@ type Crew struct {
 
 // A Worker takes messages from a queue, one at a time.
 type Worker struct {
-	conn     *Conn
+	queue    Queue
 	consumer jetstream.Consumer
 	// InHand counts the messages that the crew had taken and not finished when the worker joined.
 	InHand int
@@ -100,28 +100,13 @@ func (q Queue) Join(ctx context.Context, crew Crew) (*Worker, error) {
 	if info.Config.Description != crew.Purpose {
 		return nil, fmt.Errorf("consumer %s is for %q, not for %q; choose another name", crew.Name, info.Config.Description, crew.Purpose)
 	}
-	return &Worker{conn: q.conn, consumer: consumer, InHand: info.NumAckPending}, nil
-}
-
-// A Delivery is a message that one worker has in hand.
-type Delivery struct {
-	Header map[string][]string
-	Body   []byte
-	// Stream, Sequence and Time are its place. The time tells it from its namesake in a recreated stream.
-	Stream   string
-	Sequence uint64
-	Time     time.Time
-	// Attempt is 1 at the first delivery.
-	Attempt uint64
-
-	conn *Conn
-	msg  jetstream.Msg
+	return &Worker{queue: q, consumer: consumer, InHand: info.NumAckPending}, nil
 }
 
 // Next returns the next message, or nil if none comes within wait, which must be under five seconds.
 func (w *Worker) Next(ctx context.Context, wait time.Duration) (*Delivery, error) {
 	var msg jetstream.Msg
-	err := w.conn.call(ctx, consumerAPI+"MSG.NEXT.", func(ctx context.Context) error {
+	err := w.queue.conn.call(ctx, consumerAPI+"MSG.NEXT.", func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, wait)
 		defer cancel()
 		var err error
@@ -138,37 +123,7 @@ func (w *Worker) Next(ctx context.Context, wait time.Duration) (*Delivery, error
 		return nil, err
 	}
 	return &Delivery{
-		Header: msg.Headers(), Body: msg.Data(), conn: w.conn, msg: msg,
+		Header: msg.Headers(), Body: msg.Data(), queue: w.queue, msg: msg,
 		Stream: meta.Stream, Sequence: meta.Sequence.Stream, Time: meta.Timestamp, Attempt: meta.NumDelivered,
 	}, nil
-}
-
-// Successor returns the newest message on d's subject, to read only, or nil if that is d.
-func (d *Delivery) Successor(ctx context.Context) (*Delivery, error) {
-	var last *jetstream.RawStreamMsg
-	err := d.conn.call(ctx, streamAPI, func(ctx context.Context) error {
-		stream, err := d.conn.js.Stream(ctx, d.Stream)
-		if err == nil {
-			last, err = stream.GetLastMsgForSubject(ctx, d.msg.Subject())
-		}
-		return err
-	})
-	if err != nil || last.Sequence <= d.Sequence {
-		return nil, err
-	}
-	return &Delivery{Header: last.Header, Body: last.Data, Stream: d.Stream, Sequence: last.Sequence, Time: last.Time}, nil
-}
-
-// Working keeps the message from other workers for another spell. If the word is lost, one of them gets it too.
-func (d *Delivery) Working() { _ = d.msg.InProgress() }
-
-// GiveBack has the message delivered again after a delay or, if the word is lost, after the crew's silence.
-func (d *Delivery) GiveBack(delay time.Duration) { _ = d.msg.NakWithDelay(delay) }
-
-// Done ends the message's deliveries.
-func (d *Delivery) Done(ctx context.Context) error {
-	if err := d.conn.call(ctx, "$JS.ACK.", d.msg.DoubleAck); err != nil {
-		return fmt.Errorf("acknowledge message %d of %s: %w", d.Sequence, d.Stream, err)
-	}
-	return nil
 }

@@ -2,7 +2,6 @@ package bus
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -25,9 +24,9 @@ type Table struct {
 
 // A Row is one key's value. The zero Row stands for a key that was never written.
 type Row struct {
-	Value    []byte    `json:"data"` // empty once the key is deleted
-	Revision uint64    `json:"seq"`
-	Time     time.Time `json:"time"` // by the server's clock
+	Value    []byte // empty once the key is deleted
+	Revision uint64
+	Time     time.Time // by the server's clock
 }
 
 // Table returns the bucket of that name, which need not exist.
@@ -62,11 +61,11 @@ func (t Table) Last(ctx context.Context, pattern string) (Row, error) {
 }
 
 func (t Table) read(ctx context.Context, query messageQuery) (Row, error) {
-	row, err := t.conn.storedMessage(ctx, "KV_"+t.name, query)
+	msg, err := t.conn.storedMessage(ctx, "KV_"+t.name, query)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return Row{}, nil
 	}
-	return row, err
+	return Row{Value: msg.Data, Revision: msg.Sequence, Time: msg.Time}, err
 }
 
 // All returns the rows whose keys fit the pattern, oldest first, at one request each.
@@ -103,37 +102,4 @@ func (t Table) write(ctx context.Context, key string, value []byte, opts ...jets
 		return fmt.Errorf("write %s: %w", t.subject(key), err)
 	}
 	return nil
-}
-
-type messageQuery struct {
-	Last string `json:"last_by_subj,omitempty"`
-	Next string `json:"next_by_subj,omitempty"`
-	From uint64 `json:"seq,omitempty"`
-}
-
-// storedMessage asks a stream's leader for one message. It returns the zero Row if there is none.
-func (c *Conn) storedMessage(ctx context.Context, stream string, query messageQuery) (Row, error) {
-	request, err := json.Marshal(query)
-	if err != nil {
-		return Row{}, err
-	}
-	var answer struct {
-		Error   *jetstream.APIError
-		Message Row
-	}
-	subject := streamAPI + "MSG.GET." + stream
-	err = c.call(ctx, subject, func(ctx context.Context) error {
-		msg, err := c.nats.RequestWithContext(ctx, subject, request)
-		if err != nil {
-			return err
-		}
-		return json.Unmarshal(msg.Data, &answer)
-	})
-	if e := answer.Error; e != nil && e.ErrorCode != jetstream.JSErrCodeMessageNotFound {
-		err = e
-	}
-	if err != nil {
-		return Row{}, fmt.Errorf("read %s: %w", stream, err)
-	}
-	return answer.Message, nil
 }

@@ -137,7 +137,7 @@ func agentSlowRun(t *testing.T) {
 	var first *process
 	release := s.midRun(func() { first = s.trigger("1") })
 	s.dlpOff.Store(true)
-	second := s.trigger("2")
+	second := s.trigger("1")
 	time.Sleep(11 * time.Second) // past the lease and the ack wait
 	release()
 	first.exits(0)

@@ -132,19 +132,53 @@ triggers:
 	mockryx(t, "serve", "--config", config, "--gateway", s.gateway).exits(2, `profile "open" names its own gateway`)
 }
 
-func TestAgentWarnsThatTheGatewayMayHaveMovedOn(t *testing.T) {
+func TestAgentDoesNotVouchForASupersededVersion(t *testing.T) {
+	t.Parallel()
+	deploy := func(id, service, version string) string {
+		return fmt.Sprintf(`{"source":"ci","id":%q,"service":%q,"environment":"staging","version":%q}`, id, service, version)
+	}
+	next, other := deploy("next", "gateway", "3"), deploy("other", "other", "3")
+	for name, tt := range map[string]struct {
+		meanwhile []string
+		exit      int
+		says      string
+	}{
+		"another version":           {[]string{next}, 2, "superseded by 3"},
+		"behind other events":       {[]string{"junk", other, next, other}, 2, "superseded by 3"},
+		"no version":                {[]string{deploy("next", "gateway", "")}, 2, "superseded by another"},
+		"the same version":          {[]string{deploy("next", "gateway", "2")}, 0, "HELD"},
+		"another service":           {[]string{other}, 0, "HELD"},
+		"an earlier one, once more": {[]string{deploy("first", "gateway", "1")}, 0, "HELD"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newAgentStage(startAgentBus(t), agentDrill)
+			s.serve()
+			s.send(deploy("first", "gateway", "1"))
+			s.settle()
+			var waiting *process
+			release := s.midRun(func() { waiting = s.trigger("2") })
+			for _, event := range tt.meanwhile {
+				s.send(event)
+			}
+			release()
+			waiting.exits(tt.exit, tt.says)
+			s.settle()
+			mockryx(t, "report", "--bus", s.url, "latest").exits(0)
+		})
+	}
+}
+
+func TestAgentSeesASuccessorInANewStream(t *testing.T) {
 	t.Parallel()
 	s := newAgentStage(startAgentBus(t), agentDrill)
 	s.serve()
-	var first *process
-	release := s.midRun(func() { first = s.trigger("1") })
-	second := s.trigger("2")
-	eventually(t, "the second deploy", func() bool { return s.count("DEPLOY_EVENTS") == 2 })
+	s.trigger("1").exits(0)
+	var waiting *process
+	release := s.midRun(func() { waiting = s.trigger("2") })
+	agentMust(t, s.js.DeleteStream(t.Context(), "DEPLOY_EVENTS"))
+	s.trigger("3", "--wait=false").exits(0)
 	release()
-	first.exits(0, "version 2 of this service was announced before this run ended")
-	if output := second.exits(0).output(); strings.Contains(output, "warning") {
-		t.Errorf("the latest deploy has a warning:\n%s", output)
-	}
+	waiting.exits(2, "superseded by 3")
 }
 
 func TestAgentAnswersTwoServicesUnderOneID(t *testing.T) {

@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	// A deploy that has waited this long may no longer be what the gateway runs.
-	staleAfter = 5 * time.Minute
 	// clockSlack allows for servers of one cluster whose clocks differ.
 	clockSlack = time.Minute
 	// A run that cannot start or announce itself, as during an election, is tried this often before that is its answer.
@@ -180,7 +178,7 @@ func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) 
 		job.Quiet = published[report.Opening(&drill.Report{RunID: job.RunID}, 0).ID]
 	}
 	t.log.Info("drilling", "drills", len(job.Drills), "attempt", t.delivery.Attempt)
-	warnings := t.staleness(before)
+	warnings := t.staleness()
 	if !awaitGateway(t.accepting, job.Settings.Gateway, job.Settings.GatewayWait) {
 		warnings = append(warnings, fmt.Sprintf("the gateway did not answer within %s, and was drilled anyway", job.Settings.GatewayWait))
 	}
@@ -203,33 +201,6 @@ func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) 
 	if before.lost != nil {
 		result.AddError(before.lost)
 	}
-	result.Warnings = slices.Concat(result.Warnings, warnings, t.overtaken(ctx))
-	return result, nil
-}
-
-const movedOn = ": this report shows the gateway as it is now, which may be another version"
-
-// overtaken is asked after the run, since the next rollout may have begun during it.
-func (t *task) overtaken(ctx context.Context) []string {
-	msg, err := t.delivery.Successor(ctx)
-	if err != nil {
-		t.log.Warn("cannot tell whether a later deploy is waiting", "error", err)
-	}
-	if msg == nil {
-		return nil
-	}
-	if next, err := readDeploy(msg); err == nil && next.lane() == t.deploy.lane() && next.runID() != t.deploy.runID() {
-		return []string{fmt.Sprintf("version %s of this service was announced before this run ended", next.Version) + movedOn}
-	}
-	return nil
-}
-
-func (t *task) staleness(before memory) []string {
-	if before.DeployedAt.After(t.deploy.at) {
-		return []string{"a later deploy of this service has been drilled already" + movedOn}
-	}
-	if age := time.Since(t.deploy.at); age > staleAfter {
-		return []string{fmt.Sprintf("the deploy was announced %s ago", age.Round(time.Second)) + movedOn}
-	}
-	return nil
+	result.Warnings = append(result.Warnings, warnings...)
+	return result, t.noteSuccessor(ctx, result)
 }

@@ -1,0 +1,50 @@
+package bus
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+type messageQuery struct {
+	Last string `json:"last_by_subj,omitempty"`
+	Next string `json:"next_by_subj,omitempty"`
+	From uint64 `json:"seq,omitempty"`
+}
+
+type message struct {
+	Header   []byte    `json:"hdrs"`
+	Data     []byte    `json:"data"`
+	Sequence uint64    `json:"seq"`
+	Time     time.Time `json:"time"`
+}
+
+// storedMessage asks a stream's leader for one message. It returns the zero message if there is none.
+func (c *Conn) storedMessage(ctx context.Context, stream string, query messageQuery) (message, error) {
+	request, err := json.Marshal(query)
+	if err != nil {
+		return message{}, err
+	}
+	var answer struct {
+		Error   *jetstream.APIError
+		Message message
+	}
+	subject := streamAPI + "MSG.GET." + stream
+	err = c.call(ctx, subject, func(ctx context.Context) error {
+		msg, err := c.nats.RequestWithContext(ctx, subject, request)
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(msg.Data, &answer)
+	})
+	if e := answer.Error; e != nil && e.ErrorCode != jetstream.JSErrCodeMessageNotFound {
+		err = e
+	}
+	if err != nil {
+		return message{}, fmt.Errorf("read %s: %w", stream, err)
+	}
+	return answer.Message, nil
+}
