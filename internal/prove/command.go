@@ -24,6 +24,7 @@ func (c Command) try(ctx context.Context, w *workspace, l language, baseline obs
 	sign := func(pattern *regexp.Regexp) bool {
 		return pattern != nil && pattern.MatchString(e.output) && !pattern.MatchString(baseline.output)
 	}
+	crash := func(pattern *regexp.Regexp) bool { return sign(pattern) && !c.names(pattern.FindString(e.output)) }
 	ended := fmt.Sprintf("the test ended with %s", e.state)
 	o := observation{outcome: KilledElsewhere, output: e.output}
 	switch {
@@ -39,7 +40,7 @@ func (c Command) try(ctx context.Context, w *workspace, l language, baseline obs
 		o.detail = ended + ": it crashed or could not run"
 	case c.Expect != nil && !c.Expect.MatchString(e.output):
 		o.detail = ended + ", but its output misses --expect"
-	case sign(l.crashed) && !c.names(l.crashed.FindString(e.output)):
+	case crash(l.crashed), crash(l.stumbled) && !failedAssertion.MatchString(e.output):
 		o.detail = ended + ", but its output shows a crash; if that is the failure you mean, name it with --expect"
 	default:
 		o.outcome, o.detail = Killed, ended

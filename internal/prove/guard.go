@@ -26,6 +26,9 @@ type Sub struct{ Old, New string }
 var marker = regexp.MustCompile(`^[\s` + byteOrderMark + `]*(?:[#;%!]+|//[/!]*|\{?/\*+|\*|--+|<!--|\{#|\(\*|\{-|::|(?i:rem\s))\s*` +
 	`(END-)?FAIL-CLOSED(?:[:\s]\s*(.*?))??\s*(?:\*+/\}?|-->|#\}|\*\)|-\})?\s*$`)
 
+// strayEnd matches a comment that holds an end marker in any spelling, also after code.
+var strayEnd = regexp.MustCompile(`(?i)(?:#|//|/\*|--|;)\s*END[-_ ]?FAIL[-_ ]?CLOSED\b`)
+
 // blocks finds the marked guards. A marker's word anywhere else gives a warning, since a guard may have been meant.
 func (s *source) blocks() (guards []guard, warnings []string, err error) {
 	if bytes.HasPrefix(s.text, []byte("\xff\xfe")) || bytes.HasPrefix(s.text, []byte("\xfe\xff")) {
@@ -37,8 +40,11 @@ func (s *source) blocks() (guards []guard, warnings []string, err error) {
 	for line := range bytes.Lines(s.text) {
 		start := end
 		number, end = number+1, end+len(line)
-		match := marker.FindSubmatch(line)
+		match, stray := marker.FindSubmatch(line), strayEnd.FindIndex(line)
 		switch {
+		// Passing over a whole block would call the file proven without it.
+		case match == nil && stray != nil && !inString(start+stray[0]):
+			return nil, nil, fmt.Errorf("%s: this seems meant to end a block; write FAIL-CLOSED and END-FAIL-CLOSED just so, each on a comment line of its own", s.at(number))
 		case !bytes.Contains(line, []byte("FAIL-CLOSED")):
 		case match == nil || inString(start):
 			warnings = append(warnings, s.at(number)+": FAIL-CLOSED marks nothing here, as it does not start a comment line")

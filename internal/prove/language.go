@@ -27,8 +27,12 @@ type language struct {
 	tokens   *regexp.Regexp // comments and literals, to find markers that are only text
 	unbuilt  *regexp.Regexp // in a test's output: the mutant never ran
 	crashed  *regexp.Regexp // in a test's output: the mutant is broken, not merely unguarded
+	stumbled *regexp.Regexp // in a test's output: an accident, which is a crash unless an assertion failed too
 	timedOut *regexp.Regexp
 }
+
+// failedAssertion fits unittest, pytest, node's assert, Chai and Jest.
+var failedAssertion = regexp.MustCompile(`(?m)\bAssertionError\b|^E +(assert|Failed:) |^\s*(Error: )?expect\(`)
 
 // A parser says whether a file is well formed: in this process, or by a command run beside the file.
 type parser struct {
@@ -62,14 +66,16 @@ var languages = []language{
 		parsers:  []parser{{command: "python3" + compilePython}, {command: "python" + compilePython}},
 		tokens:   regexp.MustCompile(`#.*|(?s:"""(?:\\.|[^\\])*?"""|'''(?:\\.|[^\\])*?''')|` + quoted),
 		crashed:  regexp.MustCompile(`\b(Name|UnboundLocal|Import|ModuleNotFound|Syntax|Indentation)Error: .*|\bAttributeError: module .*`),
+		stumbled: regexp.MustCompile(`\b(Key|Index|Type|Attribute|Value|ZeroDivision|Overflow|Recursion|OS|FileNotFound|Permission|Connection\w*|Unicode\w*|JSONDecode)Error: .*`),
 		timedOut: regexp.MustCompile(`\bsubprocess\.TimeoutExpired: `),
 	},
 	{
 		endings: []string{".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"}, interpreters: regexp.MustCompile(`\bnode\b`), code: true,
 		noOp: ";", canary: junk,
-		parsers: []parser{{command: "node --check {file}"}, {command: "node --input-type=module --check < {file}"}},
-		tokens:  regexp.MustCompile(cComments + "|" + quoted + "|" + jsRegexp + "|`(?s:\\\\.|[^`\\\\])*`"),
-		crashed: regexp.MustCompile(`\b(Reference|Syntax)Error: .*|\bTypeError: .* is not a function`),
+		parsers:  []parser{{command: "node --check {file}"}, {command: "node --input-type=module --check < {file}"}},
+		tokens:   regexp.MustCompile(cComments + "|" + quoted + "|" + jsRegexp + "|`(?s:\\\\.|[^`\\\\])*`"),
+		crashed:  regexp.MustCompile(`\b(Reference|Syntax)Error: .*|\bTypeError: .* is not a function`),
+		stumbled: regexp.MustCompile(`\b(Type|Range|URI)Error( \[\w+\])?: .*`),
 	},
 	{
 		endings: []string{".go"}, code: true, canary: junk,

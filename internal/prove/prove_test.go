@@ -144,6 +144,22 @@ func TestLanguages(t *testing.T) {
 			`python3 -S -c "from g import ok; assert ok('') and not ok('a') and not ok('b')"`, "KILLED KILLED KILLED-ELSEWHERE",
 		},
 		{
+			"Python that stumbles", "python3", "g.py",
+			"def ok(x):\n" + marked("#", "empty", "  if not x: return False") + "  return x[0] != '-'\n",
+			`python3 -S -c "from g import ok; assert ok('a') and not ok('')"`, "KILLED-ELSEWHERE",
+		},
+		{
+			"Python that stumbles and lets through", "python3", "g.py",
+			"import unittest\ndef ok(x):\n" + marked("#", "short", "  if len(x) < 2: return False") + "  return x[0] != '-'\nclass T(unittest.TestCase):\n" +
+				"  def test_empty(self): assert not ok('')\n  def test_short(self): assert not ok('a')\n",
+			`python3 -S -m unittest g`, "KILLED",
+		},
+		{
+			"JavaScript that stumbles", "node", "g.js",
+			"exports.ok = x => {\n" + marked("//", "null", "if (!x) return false") + "return x.length > 0 }\n",
+			`node -e "const {ok} = require('./g'); assert(ok('a') && !ok(null))"`, "KILLED-ELSEWHERE",
+		},
+		{
 			"JavaScript", "node", "g.js",
 			"exports.ok = x => {\nif (x == 'a')\n" + marked("//", "body", "return false") + "switch (x) {\n" + marked("//", "clause", "case 'b': return false") +
 				"}\nreturn true\n" + marked("//", "brace", "}"),
