@@ -65,10 +65,7 @@ Start with "mockryx demo".`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		message, _, _ := strings.Cut(err.Error(), "=") // what follows may be a key
-		return fmt.Errorf("%s; see \"mockryx help %s\"", message, cmd.Name())
-	})
+	root.SetFlagErrorFunc(explainMisuse)
 	root.AddCommand(
 		demoCommand(),
 		initCommand(),

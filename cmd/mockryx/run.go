@@ -37,6 +37,7 @@ PATH is a file, a folder, or folder/... for its subfolders too. The default is "
 	}
 	config.Bind(cmd.Flags(), config.Target, config.Selection, config.Baseline, config.Output, config.Bus)
 	config.BindFile(cmd.Flags())
+	cmd.SetFlagErrorFunc(reportMisuse)
 	return cmd
 }
 

@@ -32,7 +32,6 @@ func triggerCommand() *cobra.Command {
 With --wait, print that run's report and exit as it did: 0, 1 or 2. No answer in time is 2.
 Without --bus it uses the agent's embedded bus, nats://127.0.0.1:4222.`,
 		Example:     "  mockryx trigger --service gateway --environment staging --version 1.4.2 --wait",
-		Args:        cobra.NoArgs,
 		Annotations: gate,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			deploy := agent.NewDeploy(o.service, o.environment, o.version)
@@ -61,10 +60,14 @@ Without --bus it uses the agent's embedded bus, nats://127.0.0.1:4222.`,
 	flags.DurationVar(&o.waitTimeout, "wait-timeout", defaultWaitTimeout, "`DURATION` to wait for it")
 	config.Bind(flags, config.Output, config.Bus, config.Deploys)
 	config.BindFile(flags)
+	cmd.SetFlagErrorFunc(reportMisuse)
 	return cmd
 }
 
 func (o triggerOptions) check(cmd *cobra.Command) error {
+	if cmd.Flags().NArg() > 0 {
+		return errors.New("trigger takes only flags; quote a value that holds a space")
+	}
 	if o.service == "" || o.environment == "" || o.version == "" {
 		return errors.New("a deploy needs --service, --environment and --version")
 	}
