@@ -17,7 +17,10 @@ const (
 	chunkSize = 1 << 20
 )
 
-var errOversize = errors.New("the line is longer than 4 MiB")
+var (
+	errOversize = errors.New("the line is longer than 4 MiB")
+	errBareCR   = errors.New("lines end in a carriage return alone; they need a newline")
+)
 
 // A Position says how far a log has been read, in a form that outlives the process.
 type Position struct {
@@ -146,6 +149,9 @@ func (c *cursor) take(f *file, piece []byte, batch *Batch) (err error) {
 	case ended, mayBeWhole && length <= maxLine && isWhole(text):
 		c.parse(f, trim(text), batch)
 	default:
+		if bytes.Contains(piece, []byte("}\r{")) || mayBeWhole && bytes.HasSuffix(piece, []byte("\r")) {
+			batch.Faults = append(batch.Faults, c.locate(f, errBareCR))
+		}
 		c.partial += int64(len(piece))
 		if c.begun.IsZero() {
 			c.begun = time.Now()

@@ -295,6 +295,18 @@ func TestWindowsText(t *testing.T) {
 	s.wantError(s.c.Sync(t.Context()), "UTF-16")
 }
 
+func TestLinesThatEndInCarriageReturnsAreNotTakenForSilence(t *testing.T) {
+	old := strings.ReplaceAll(line("older")+line("old"), "\n", "\r")
+	for _, before := range []string{"", old} {
+		s := newScene(t)
+		s.write(events, before)
+		s.follow(events)
+		s.write(events, strings.ReplaceAll(line("a")+line("b"), "\n", "\r"))
+		s.want("!")
+		s.wantError(s.blinds, "carriage return")
+	}
+}
+
 func TestOversizeLines(t *testing.T) {
 	s := newScene(t)
 	s.follow(events)
