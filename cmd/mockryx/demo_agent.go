@@ -43,8 +43,7 @@ func (d *demoStage) perform(cmd *cobra.Command, out *output) error {
 func (d *demoStage) startAgent(ctx context.Context) (conn *bus.Conn, dashboardURL string, err error) {
 	d.settings.DrainTimeout = 0
 	route := agent.Route{Filter: agent.Filter{Service: "*", Environment: "*"}, Settings: d.settings}
-	// The sandbox reacts at once, so a broken service need not be waited for long.
-	if route.Drills, err = d.drills("3s"); err != nil {
+	if route.Drills, err = d.drills(); err != nil {
 		return nil, "", err
 	}
 	rig, err := rehearsal.Open(ctx, d.settings)

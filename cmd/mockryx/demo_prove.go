@@ -68,10 +68,8 @@ func demoGateway(ctx context.Context, stage *demoStage) (g prove.Gateway, err er
 	stage.closers = append(stage.closers, g.Rig.Close)
 	g.Start = fmt.Sprintf("%s sandbox --listen 127.0.0.1:{port} --policy %s --bus %s --upstream %s", prove.Quote(self), demoPolicy, s.Bus, upstream)
 
-	s.Targets, s.Parallel = map[string]string{"wardryx": "http://127.0.0.1:{port}"}, 128
+	s.Targets = map[string]string{"wardryx": "http://127.0.0.1:{port}"}
 	g.Job.Settings = *s
-	// Each deleted service costs its window twice. A short one is safe here: a
-	// reaction that is merely late would have to be late in the replay too.
-	g.Job.Drills, err = stage.drills("1s")
+	g.Job.Drills, err = stage.drills()
 	return g, err
 }

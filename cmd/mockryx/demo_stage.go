@@ -51,9 +51,10 @@ func (d *demoStage) startBusAndProvider(ctx context.Context) (providerURL string
 	return providerURL, nil
 }
 
-// drills loads the whole pack, with window as the time to wait for a reaction unless --var sets it.
-func (d *demoStage) drills(window string) ([]scenario.Drill, error) {
-	vars := map[string]string{"window": window}
+// drills loads the whole pack.
+func (d *demoStage) drills() ([]scenario.Drill, error) {
+	// The sandbox reacts at once, so a broken service need not be waited for long.
+	vars := map[string]string{"window": "3s"}
 	maps.Copy(vars, d.settings.Vars)
 	drills, err := scenario.LoadFS(scenarios.Pack, "scenarios/", vars)
 	if err != nil {
