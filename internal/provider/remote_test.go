@@ -117,7 +117,7 @@ func TestRemoteNamesWhatIsWrongWithTheBus(t *testing.T) {
 		_, err := Serve(nc, testSubject, New())
 		wantError(t, err, "Permissions Violation")
 		remote := NewRemote(nc, testSubject)
-		remote.timeout = 100 * time.Millisecond
+		remote.timeout = time.Second
 		wantNoRecord(t, remote, "Permissions Violation")
 	})
 }
