@@ -149,9 +149,9 @@ func TestRunWithEachPartInAProcessOfItsOwn(t *testing.T) {
 	run := []string{"run", pack("..."), "--gateway", "http://" + gateway, "--target", "wardryx=http://" + gateway, "--bus", bus, "--fail-on-skip"}
 	mockryx(t, run...).exits(2, "the drills need the fake provider")
 
-	start(t, "provider", "--listen", provider, "--bus", bus)
+	// Its port opens a moment before it answers on the bus.
+	agentProcess{process: start(t, "provider", "--listen", provider, "--bus", bus)}.logs("is listening")
 	start(t, "sandbox", "--listen", gateway, "--bus", bus, "--upstream", "http://"+provider)
-	awaitListener(t, provider)
 	awaitListener(t, gateway)
 	mockryx(t, run...).exits(0, "HELD")
 }
