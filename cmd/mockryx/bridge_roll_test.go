@@ -44,6 +44,8 @@ func TestBridgeMustConfirmBeforeSilenceCounts(t *testing.T) {
 
 	startBridge().kill()
 	bridge := startBridge() // the same bridge, by its state
+	// A run that begins within a round trip of the bridge's start cannot rule out that it came first.
+	eventually(t, "the bridge's start to lie behind", func() bool { return !strings.Contains(run().output(), "just started") })
 	run().exits(1, "no_reaction")
 	reacts.Store(true)
 	run().exits(0)

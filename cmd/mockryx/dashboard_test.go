@@ -85,7 +85,7 @@ func TestDashboardInABrowser(t *testing.T) {
 	defer gateway.Close()
 
 	bus, address := startNATS(t), freeAddress(t)
-	start(t, "serve", "--bus", bus.URL(), "--gateway", gateway.URL, "--environment", "staging", "--timeout", patience.String(),
+	startAgent(t, "--bus", bus.URL(), "--gateway", gateway.URL, "--environment", "staging", "--timeout", patience.String(),
 		"--api-key-file", writeFile(t, "key", dashboardKey), writeFile(t, "drill.yaml", fmt.Sprintf(dashboardDrill, "drill "+dashboardMarkup)))
 	deploy := func(version string) *process {
 		return start(t, "trigger", "--bus", bus.URL(), "--service", "service "+dashboardMarkup, "--environment", "staging", "--version", version, "--wait")
