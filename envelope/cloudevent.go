@@ -111,7 +111,7 @@ func decodeBinary(attributes map[string]string, body []byte) (Event, error) {
 
 func decodeStructured(body []byte) (Event, error) {
 	var ce event.Event
-	if err := ce.UnmarshalJSON(body); err != nil {
+	if err := unmarshal(body, &ce); err != nil {
 		return Event{}, fmt.Errorf("not a CloudEvent: %w", err)
 	}
 	if err := ce.Validate(); err != nil {
@@ -123,6 +123,29 @@ func decodeStructured(body []byte) (Event, error) {
 		value, _ := extensions[name].(string)
 		return value
 	}), nil
+}
+
+// unmarshal reads data_base64 itself, since the SDK trips over a space before it unless datacontenttype comes first.
+func unmarshal(body []byte, ce *event.Event) error {
+	const key = "data_base64"
+	if !gjson.GetBytes(body, key).Exists() {
+		return ce.UnmarshalJSON(body)
+	}
+	var members map[string]json.RawMessage
+	var data []byte
+	if err := json.Unmarshal(body, &members); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(members[key], &data); err != nil {
+		return fmt.Errorf("%s: %w", key, err)
+	}
+	delete(members, key)
+	rest, _ := json.Marshal(members) // it has just been read
+	err := ce.UnmarshalJSON(rest)
+	if data != nil {
+		ce.DataEncoded = data
+	}
+	return err
 }
 
 // with adds what both CloudEvents forms carry beside the core attributes.
