@@ -69,24 +69,21 @@ func (s *source) blocks() (guards []guard, warnings []string, err error) {
 	return guards, warnings, nil
 }
 
-var blankOrComment = regexp.MustCompile(`^\s*($|#|//)`)
-
 // closeAt ends a block. Its no-op takes the indentation and the line ending of its first line of code.
 func (g *guard) closeAt(offset int) error {
 	g.to = offset
-	for line := range strings.Lines(string(g.text[g.from:g.to])) {
-		if blankOrComment.MatchString(line) {
-			continue
-		}
-		if noOp := g.language.noOp; noOp != "" {
-			indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
-			g.replacements = []string{indent + noOp + lineEnding(line)}
-		}
-		// No statement can stand for a case clause or an item of a list.
-		g.replacements = append(g.replacements, "")
-		return nil
+	code := codeOf(g.text[g.from:g.to])
+	if code == "" {
+		return fmt.Errorf("%s: the block %q is empty, so there is nothing to delete", g.at(g.line), g.label)
 	}
-	return fmt.Errorf("%s: the block %q is empty, so there is nothing to delete", g.at(g.line), g.label)
+	if noOp := g.language.noOpFor(codeOf(g.text[:g.from]), code); noOp != "" {
+		line := strings.SplitAfter(code, "\n")[0]
+		indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
+		g.replacements = []string{indent + noOp + lineEnding(line)}
+	}
+	// No statement can stand for a case clause or an item of a list.
+	g.replacements = append(g.replacements, "")
+	return nil
 }
 
 // locate makes a guard of the nth substitution. Its label leaves the text out, which may be a secret.

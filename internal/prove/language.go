@@ -24,6 +24,9 @@ type language struct {
 	canary  string // a line that stops the file from loading
 	parsers []parser
 
+	fragment  *regexp.Regexp // in a block's code: it is part of a longer statement, which a no-op would end
+	pipeStage string         // the no-op after a line that ends in a pipe
+
 	tokens   *regexp.Regexp // comments and literals, to find markers that are only text
 	unbuilt  *regexp.Regexp // in a test's output: the mutant never ran
 	crashed  *regexp.Regexp // in a test's output: the mutant is broken, not merely unguarded
@@ -56,7 +59,9 @@ var languages = []language{
 	{
 		endings: []string{".sh", ".bash", ".zsh"}, interpreters: regexp.MustCompile(`\b(ba|da|k|z)?sh\b`), code: true,
 		// A shell goes on after junk, and after a syntax error in a sourced file.
-		noOp: ":", canary: "exit 97 # mockryx canary",
+		// With the semicolon the no-op does not parse as an item of an array.
+		noOp: ":;", canary: "exit 97 # mockryx canary",
+		fragment: regexp.MustCompile(`(\||&&)\s*(#.*)?\s*\z`), pipeStage: "cat",
 		parsers: []parser{{command: "sh -n {file}"}, {command: "bash -n {file}"}, {command: "zsh -n {file}"}},
 		crashed: regexp.MustCompile(`(?m): ((command )?not found|unbound variable|parameter not set)$`),
 	},
@@ -71,7 +76,7 @@ var languages = []language{
 	},
 	{
 		endings: []string{".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"}, interpreters: regexp.MustCompile(`\bnode\b`), code: true,
-		noOp: ";", canary: junk,
+		noOp: ";", canary: junk, fragment: regexp.MustCompile(`\A\s*[-+*.?:&|,]`),
 		parsers:  []parser{{command: "node --check {file}"}, {command: "node --input-type=module --check < {file}"}},
 		tokens:   regexp.MustCompile(cComments + "|" + quoted + "|" + jsRegexp + "|`(?s:\\\\.|[^`\\\\])*`"),
 		crashed:  regexp.MustCompile(`\b(Reference|Syntax)Error: .*|\bTypeError: .* is not a function`),
@@ -108,6 +113,26 @@ const byteOrderMark = "\uFEFF"
 
 // preamble matches what works only at the very start of a file.
 var preamble = regexp.MustCompile(`^` + byteOrderMark + `?(#!.*\n)?`)
+
+var (
+	blankOrComment = regexp.MustCompile(`(?m)^\s*((#|//).*)?(\n|\z)`)
+	endsInPipe     = regexp.MustCompile(`[^|]\|\s*(#.*)?\s*\z`)
+)
+
+// codeOf leaves out blank lines and comment lines.
+func codeOf(text []byte) string { return string(blankOrComment.ReplaceAll(text, nil)) }
+
+// noOpFor returns what does nothing in place of some code, given the code before it.
+func (l language) noOpFor(before, code string) string {
+	switch {
+	case l.fragment != nil && l.fragment.MatchString(code):
+		return ""
+	case l.pipeStage != "" && endsInPipe.MatchString(before):
+		return l.pipeStage
+	default:
+		return l.noOp
+	}
+}
 
 // inString reports whether the byte at an offset of text is inside a string literal.
 func (l language) inString(text []byte) func(offset int) bool {

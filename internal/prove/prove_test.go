@@ -179,6 +179,25 @@ func TestLanguages(t *testing.T) {
 	}
 }
 
+// A no-op that is no statement where it stands would break harmless input, and pass for a kill.
+func TestAGuardThatIsPartOfAStatement(t *testing.T) {
+	t.Parallel()
+	const redact, harmless = "sed s/key/x/", `test "$(echo a:b | sh g.sh)" = a:b`
+	tests := []struct{ name, needs, file, text, test string }{
+		{"a stage of a pipeline", "sh", "g.sh", "cat |\n" + marked("#", "a", redact+" | # next") + "cat\n", harmless},
+		{"its last stage", "sh", "g.sh", "cat |\n" + marked("#", "a", redact), harmless},
+		{"a line of a here-document", "sh", "g.sh", "grep -vFf /dev/fd/3 3<<END\n" + marked("#", "a", "key") + "END\n", harmless},
+		{"an item of an array", "bash", "g.sh", "w=(-e x\n" + marked("#", "a", "-ekey") + ")\ngrep -v \"${w[@]}\"\n", strings.Replace(harmless, "| sh", "| bash", 1)},
+		{"a term of a sum", "node", "g.js", "exports.wrap = x => {\nreturn '<'\n" + marked("//", "a", "+ '!'") + "+ x }\n", `node -e "assert(require('./g').wrap('a').includes('a'))"`},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			need(t, tt.needs)
+			proves(t, Plan{Repo: repoWith(t, files{tt.file: tt.text}), Files: []string{tt.file}, Trial: Command{Test: tt.test}}, 1, "SURVIVED")
+		})
+	}
+}
+
 func TestGo(t *testing.T) {
 	t.Parallel()
 	need(t, "go")

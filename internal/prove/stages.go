@@ -115,7 +115,11 @@ func (p *prover) runMutants(ctx context.Context) error {
 
 func (p *prover) observeMutant(ctx context.Context, g guard) (observation, error) {
 	return p.observe(ctx, g.language, func(w *workspace) (complaint *observation, err error) {
-		for _, replacement := range g.replacements {
+		replacements, err := p.fittingReplacements(ctx, w, g)
+		if err != nil {
+			return nil, err
+		}
+		for _, replacement := range replacements {
 			if complaint, err = p.install(ctx, w, g.source, g.mutant(replacement)); complaint == nil || complaint.outcome != Invalid {
 				break
 			}

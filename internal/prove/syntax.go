@@ -48,6 +48,18 @@ func (p *prover) parse(ctx context.Context, w *workspace, s *source, with parser
 	return w.checkSyntax(ctx, max(p.Timeout, parserPatience), filepath.Dir(path), command, "it does not parse or compile")
 }
 
+// fittingReplacements leaves out the no-op where even junk parses: in a here-document it would be one more line of data.
+func (p *prover) fittingReplacements(ctx context.Context, w *workspace, g guard) ([]string, error) {
+	if g.parser == nil || len(g.replacements) == 1 {
+		return g.replacements, nil
+	}
+	complaint, err := p.parse(ctx, w, g.source, *g.parser, g.mutant(junk+"\n"))
+	if complaint == nil {
+		return g.replacements[1:], err
+	}
+	return g.replacements, err
+}
+
 func (w *workspace) checkSyntax(ctx context.Context, timeout time.Duration, dir, command, complaint string) (*observation, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
