@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -75,6 +76,9 @@ func (o triggerOptions) check(cmd *cobra.Command) error {
 		return errors.New("--wait-timeout must be above zero")
 	}
 	// Exit 0 would be taken for a verdict.
+	if !cmd.Flags().Changed("wait") && os.Getenv("MOCKRYX_WAIT") != "" {
+		return errors.New("MOCKRYX_WAIT is no setting; pass --wait")
+	}
 	for _, name := range []string{"wait-timeout", "format", "save", "report"} {
 		if !o.wait && cmd.Flags().Changed(name) {
 			return fmt.Errorf("--%s needs --wait", name)
