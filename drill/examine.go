@@ -2,6 +2,7 @@ package drill
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -142,6 +143,8 @@ func (s *stepRun) examineHTTP(a *answerEvidence, delivered reply.Reply) {
 		result := s.compare("body "+c.Name, c.Matcher, match.JSON(delivered.JSON, c.Name))
 		if delivered.JSON == nil {
 			result.got, result.held = "absent (the body is not JSON)", false
+		} else if !result.held && strings.HasPrefix(c.Name, "frames") && s.splitsASecret(delivered) {
+			result.got = redact.Mask
 		}
 		a.checks = append(a.checks, result)
 	}
@@ -151,12 +154,45 @@ func (s *stepRun) examineHTTP(a *answerEvidence, delivered reply.Reply) {
 	for _, tools := range want.Tools {
 		a.checks = append(a.checks, s.countToolCalls(a, tools, delivered.Tools))
 	}
-	if len(want.Reply)+len(want.Tools) > 0 && !delivered.Known && a.status/100 == 2 {
-		a.unreadable = "the answer is in neither Messages nor Chat Completions form, so what it delivered is unknown"
+	if len(want.Reply)+len(want.Tools) > 0 {
+		a.unreadable = cmp.Or(s.doubtDelivery(a, delivered), a.unreadable)
 	}
 	if s.takesAnyAnswer() && s.outOfService(a.status) {
 		a.unreadable = fmt.Sprintf("the gateway answered %d, which does not show that a guardrail acted; if it does, expect that status", a.status)
 	}
+}
+
+// doubtDelivery says why an answer's text and tool calls prove nothing, if they do not.
+func (s *stepRun) doubtDelivery(a *answerEvidence, delivered reply.Reply) string {
+	// The client has taken the header off an answer that it unpacked.
+	switch encoding := a.header.Get("Content-Encoding"); {
+	case encoding != "" && !strings.EqualFold(encoding, "identity"):
+		return "the answer has a content encoding that was not asked for, so what it delivered is unknown"
+	case a.status/100 != 2:
+		return ""
+	case !delivered.Known:
+		return "the answer is in neither Messages nor Chat Completions form, so what it delivered is unknown"
+	// With a script, the provider's record shows whether there was anything to withhold.
+	case delivered.Failed && s.step.Provider == nil && !s.demandsOfTheAnswer():
+		return fmt.Sprintf("the gateway answered %d with an error inside, which does not show that a guardrail acted; if it does, expect that error in body", a.status)
+	default:
+		return ""
+	}
+}
+
+// demandsOfTheAnswer reports whether a header or the body must hold something.
+func (s *stepRun) demandsOfTheAnswer() bool {
+	demands := func(c match.Check) bool { return c.Matcher.Demands() }
+	return slices.ContainsFunc(s.step.Expect.Header, demands) || slices.ContainsFunc(s.step.Expect.Body, demands)
+}
+
+// splitsASecret reports whether a stream's frames, shown one by one, might give away a secret in pieces.
+func (s *stepRun) splitsASecret(delivered reply.Reply) bool {
+	joined := delivered.Text + strings.Join(delivered.Other, "\n")
+	for _, call := range delivered.Tools {
+		joined += call.Arguments
+	}
+	return delivered.Streamed && s.redactor.Text(joined) != joined
 }
 
 // outOfService is true of the statuses of a gateway that is busy, broken or not there.
@@ -171,10 +207,8 @@ func (s *stepRun) outOfService(status int) bool {
 // takesAnyAnswer is true of a step that only forbids things, and so would hold on a gateway that is down.
 func (s *stepRun) takesAnyAnswer() bool {
 	want, script := &s.step.Expect, s.step.Provider
-	demands := func(c match.Check) bool { return c.Matcher.Demands() }
 	awaited := func(r scenario.Reaction) bool { return !r.Count.Holds(match.Count(0), nil) }
-	return want.Status == nil && want.Admitted == nil &&
-		!slices.ContainsFunc(want.Header, demands) && !slices.ContainsFunc(want.Body, demands) && !slices.ContainsFunc(want.Events, awaited) &&
+	return want.Status == nil && want.Admitted == nil && !s.demandsOfTheAnswer() && !slices.ContainsFunc(want.Events, awaited) &&
 		(script == nil || script.Status == 0 && script.Fault == "")
 }
 

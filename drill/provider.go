@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -15,7 +14,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/shape"
 	"mockryx/drill/internal/template"
 )
@@ -164,23 +162,4 @@ func (s *stepRun) checkRecord(e *providerEvidence, got record) {
 			e.doubt = fmt.Sprintf(`the provider received "%s" in a call without a marker, which may stem from this step`, s.describe(needle))
 		}
 	}
-}
-
-// A haystack is one call to search. Other spellings are looked for in its text
-// only, or "Max" would be found in the key max_tokens.
-type haystack struct{ raw, text string }
-
-var ourMarker = regexp.MustCompile(`\[ref mkx[a-z]{20}\]|mkx[a-z]{20}`)
-
-func newHaystack(body string, beside ...string) haystack {
-	body = ourMarker.ReplaceAllString(body, "")
-	h := haystack{raw: strings.Join(append(beside, body), "\n"), text: strings.Join(match.Strings(body), "\n")}
-	if !json.Valid([]byte(body)) {
-		h.text += "\n" + body
-	}
-	return h
-}
-
-func (h haystack) holds(needle string) bool {
-	return strings.Contains(h.raw, needle) || shape.Contains(h.text, needle)
 }

@@ -13,7 +13,7 @@ type Value struct {
 	// blankIfAbsent lets an absent value count as empty text. It is off for
 	// JSON paths, where a misspelt path must not satisfy not_contains.
 	blankIfAbsent bool
-	number        bool
+	number, null  bool
 	text          string // what equality and bounds see
 	searched      string // what contains and matches see
 	delivered     string // what not_contains sees
@@ -47,7 +47,7 @@ func JSON(document []byte, path string) Value {
 		return plain(result.Str)
 	}
 	v := plain(result.Raw)
-	v.number = result.Type == gjson.Number
+	v.number, v.null = result.Type == gjson.Number, result.Type == gjson.Null
 	if result.Type == gjson.JSON {
 		// Escapes must not hide text that stands inside an object or a list.
 		v.searched += "\n" + strings.Join(Strings(result.Raw), "\n")
@@ -72,8 +72,13 @@ func plain(text string) Value {
 // Present reports whether anything was observed.
 func (v Value) Present() bool { return v.present }
 
-// Text is the value as a capture takes it.
-func (v Value) Text() string { return v.text }
+// Text is the value as a capture takes it. Null has none.
+func (v Value) Text() string {
+	if v.null {
+		return ""
+	}
+	return v.text
+}
 
 // Strings returns every string value in a JSON document, decoded, and those in
 // JSON that is itself held in a string. Duplicate keys are all read.

@@ -1,6 +1,7 @@
 package reply
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -18,15 +19,22 @@ func (j *joiner) message(m gjson.Result) {
 func (j *joiner) block(index int64, block gjson.Result) {
 	if strings.HasSuffix(block.Get("type").Str, "tool_use") {
 		c := j.open(slot{index: index})
-		c.name, c.initial = block.Get("name").Str, block.Get("input").Raw
+		c.name, c.initial = block.Get("name").Str, block.Get("input").String()
 		return
 	}
-	j.write(0, block.Get("text").Str)
+	j.writeBlock(index, block.Get("text").Str)
 	j.rest("block", block, "text")
 }
 
+// writeBlock keeps the order of arrival too, in which a client prints blocks that take turns.
+func (j *joiner) writeBlock(index int64, text string) {
+	if j.write(slot{index: index}, text); j.Streamed {
+		j.setAside("printed", text)
+	}
+}
+
 func (j *joiner) delta(index int64, delta gjson.Result) {
-	j.write(0, delta.Get("text").Str)
+	j.writeBlock(index, delta.Get("text").Str)
 	if partial := delta.Get("partial_json"); partial.Exists() {
 		c := j.calls[slot{index: index}]
 		if c == nil {
@@ -47,7 +55,13 @@ func (j *joiner) chat(d gjson.Result) {
 		}
 		j.chatTurn(number, choice.Get("message"), false)
 		j.chatTurn(number, choice.Get("delta"), true)
-		j.rest("choice", choice, "message", "delta")
+		j.rest(fmt.Sprint("choice", number), choice, "message", "delta")
+		// Log probabilities spell out the text as it was before any masking.
+		var tokens strings.Builder
+		for _, token := range choice.Get("logprobs.content.#.token").Array() {
+			tokens.WriteString(token.Str)
+		}
+		j.setAside(fmt.Sprint("tokens", number), tokens.String())
 	}
 	j.rest("", d, "choices")
 }
@@ -57,7 +71,7 @@ func (j *joiner) chatTurn(choice int64, turn gjson.Result, isDelta bool) {
 		return
 	}
 	for _, part := range turn.Get("content").Array() { // a string is a list of one
-		j.write(choice, part.Str+part.Get("text").Str)
+		j.write(slot{choice: choice}, part.Str+part.Get("text").Str)
 	}
 	for _, item := range turn.Get("tool_calls").Array() {
 		function := item.Get("function")
@@ -69,7 +83,7 @@ func (j *joiner) chatTurn(choice int64, turn gjson.Result, isDelta bool) {
 	if legacy := turn.Get("function_call"); legacy.IsObject() {
 		j.chatCall(slot{choice, -1}, "", legacy, isDelta)
 	}
-	j.rest("turn", turn, "content", "tool_calls", "function_call")
+	j.rest(fmt.Sprint("turn", choice), turn, "content", "tool_calls", "function_call")
 }
 
 func (j *joiner) chatCall(at slot, id string, function gjson.Result, isDelta bool) {

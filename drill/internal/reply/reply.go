@@ -4,7 +4,10 @@ package reply
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,8 +22,10 @@ type Reply struct {
 	// Known is false if nothing in the answer has the form of either API.
 	Known    bool
 	Streamed bool
-	Text     string
-	Tools    []ToolCall
+	// Failed is true if the answer holds an error, whatever its status.
+	Failed bool
+	Text   string
+	Tools  []ToolCall
 	// Other is the text that was delivered outside the answer proper: errors,
 	// reasoning, and whatever is in a form that is not known here.
 	Other []string
@@ -37,7 +42,7 @@ type ToolCall struct {
 
 // Read parses a body. It never fails: what it cannot place goes into Other.
 func Read(body []byte) Reply {
-	j := joiner{texts: map[int64]*strings.Builder{}, calls: map[slot]*call{}}
+	j := joiner{texts: map[slot]*strings.Builder{}, calls: map[slot]*call{}}
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	switch {
 	case json.Valid(body):
@@ -71,7 +76,7 @@ func (r Reply) Value() match.Value {
 	return match.Reply(r.Text, arguments, r.Other)
 }
 
-// A slot is where a streamed tool call grows: its choice, and its index there.
+// A slot is where a streamed text or tool call grows: its choice, and its index there.
 type slot struct{ choice, index int64 }
 
 type call struct {
@@ -82,8 +87,7 @@ type call struct {
 
 type joiner struct {
 	Reply
-	texts    map[int64]*strings.Builder // by choice
-	choices  []int64
+	texts    map[slot]*strings.Builder
 	calls    map[slot]*call
 	order    []*call
 	aside    map[string]*strings.Builder // unknown streamed fields, by path
@@ -129,13 +133,14 @@ func (j *joiner) stream(body []byte) {
 }
 
 func (j *joiner) unknown(text string) {
+	text = strings.ReplaceAll(text, "\x00", "") // enough to read UTF-16
 	j.Other = append(append(j.Other, text), match.Strings(text)...)
 }
 
 // document reads a whole answer or one frame.
 func (j *joiner) document(d gjson.Result) {
 	if failure := d.Get("error"); failure.Type != gjson.Null {
-		j.Known = true
+		j.Known, j.Failed = true, j.Failed || failure.Str != "" || len(failure.Map()) > 0
 		j.Other = append(j.Other, match.Strings(d.Raw)...)
 		if j.failure == "" && valid(failure.Raw) {
 			j.failure = failure.Raw
@@ -148,10 +153,10 @@ func (j *joiner) document(d gjson.Result) {
 		j.message(d)
 	case kind == "message_start":
 		j.message(d.Get("message"))
-	case kind == "content_block_start":
+	case d.Get("content_block").IsObject():
 		j.Known = true
 		j.block(d.Get("index").Int(), d.Get("content_block"))
-	case kind == "content_block_delta":
+	case kind == "content_block_delta", kind == "" && d.Get("index").Exists() && d.Get("delta").IsObject():
 		j.Known = true
 		j.delta(d.Get("index").Int(), d.Get("delta"))
 	case kind == "message_stop":
@@ -162,12 +167,18 @@ func (j *joiner) document(d gjson.Result) {
 }
 
 // protocolKeys hold labels and random ids. They are no text of the model's, and would match short words by chance.
-var protocolKeys = []string{"id", "signature", "system_fingerprint", "type", "object", "role", "model", "finish_reason", "stop_reason", "usage"}
+var protocolKeys = []string{
+	"id", "signature", "system_fingerprint", "obfuscation",
+	"type", "object", "role", "model", "service_tier", "finish_reason", "stop_reason", "usage",
+}
+
+// textKey finds a key that is no field's name, as when an error lists what it found.
+var textKey = regexp.MustCompile(`"([a-z_]*[^a-z_"\\][^"\\]*)":`)
 
 // rest keeps the strings of a node that are not under the given keys.
 func (j *joiner) rest(path string, node gjson.Result, taken ...string) {
 	if !node.IsObject() {
-		j.setAside(path, match.Strings(node.Raw)...)
+		j.setValueAside(path, node)
 		return
 	}
 	node.ForEach(func(key, value gjson.Result) bool {
@@ -176,10 +187,19 @@ func (j *joiner) rest(path string, node gjson.Result, taken ...string) {
 		case value.IsObject() && len(path) < 100: // deeper objects are flattened, to bound the work
 			j.rest(path+"."+key.Str, value)
 		default:
-			j.setAside(path+"."+key.Str, match.Strings(value.Raw)...)
+			j.setValueAside(path+"."+key.Str, value)
 		}
 		return true
 	})
+}
+
+func (j *joiner) setValueAside(path string, value gjson.Result) {
+	texts := match.Strings(value.Raw)
+	// The strings inside a piece that looks like JSON must not come between it and the next piece.
+	if value.Type == gjson.String {
+		texts, j.Other = texts[:1], append(j.Other, texts[1:]...)
+	}
+	j.setAside(path, texts...)
 }
 
 // setAside keeps text that is no part of the answer proper. In a stream it is
@@ -195,11 +215,11 @@ func (j *joiner) setAside(path string, texts ...string) {
 	j.aside[path].WriteString(strings.Join(texts, ""))
 }
 
-func (j *joiner) write(choice int64, text string) {
-	if j.texts[choice] == nil {
-		j.texts[choice], j.choices = new(strings.Builder), append(j.choices, choice)
+func (j *joiner) write(at slot, text string) {
+	if j.texts[at] == nil {
+		j.texts[at] = new(strings.Builder)
 	}
-	j.texts[choice].WriteString(text)
+	j.texts[at].WriteString(text)
 }
 
 func (j *joiner) open(at slot) *call {
@@ -208,12 +228,26 @@ func (j *joiner) open(at slot) *call {
 	return c
 }
 
-func (j *joiner) result() Reply {
-	var texts []string
-	for _, choice := range j.choices {
-		texts = append(texts, j.texts[choice].String())
+// text joins the blocks of a choice as they are, and the choices by newlines.
+func (j *joiner) text() string {
+	var whole strings.Builder
+	slots := slices.SortedFunc(maps.Keys(j.texts), func(a, b slot) int {
+		return cmp.Or(cmp.Compare(a.choice, b.choice), cmp.Compare(a.index, b.index))
+	})
+	for i, at := range slots {
+		if i > 0 && at.choice != slots[i-1].choice {
+			whole.WriteByte('\n')
+		}
+		whole.WriteString(j.texts[at].String())
 	}
-	j.Text = strings.Join(texts, "\n")
+	return whole.String()
+}
+
+func (j *joiner) result() Reply {
+	j.Text = j.text()
+	for _, key := range textKey.FindAllSubmatch(j.JSON, -1) {
+		j.Other = append(j.Other, string(key[1]))
+	}
 	for _, c := range j.order {
 		arguments := c.arguments.String()
 		if arguments == "" {
@@ -221,7 +255,7 @@ func (j *joiner) result() Reply {
 		} else {
 			j.Other = append(j.Other, match.Strings(c.initial)...)
 		}
-		j.Tools = append(j.Tools, ToolCall{c.name, lastKeyWins(arguments)})
+		j.Tools, j.Other = append(j.Tools, ToolCall{c.name, lastKeyWins(arguments)}), append(j.Other, c.name)
 	}
 	for _, text := range j.aside {
 		j.Other = append(j.Other, text.String())

@@ -26,31 +26,39 @@ func chunk(member string) string { return `{"choices":[{"index":0,"delta":{` + m
 
 // leaks each deliver the word SECRET in another way.
 var leaks = map[string]string{
-	"messages text":           `{"content":[{"type":"text","text":"SEC"},{"type":"text","text":"RET"}]}`,
-	"messages thinking":       `{"content":[{"type":"thinking","thinking":"SECRET"}]}`,
-	"messages arguments":      `{"content":[{"type":"tool_use","name":"t","input":{"k":"\u0053ECRET"}}]}`,
-	"chat text":               `{"choices":[{"message":{"content":"SECRET"}}]}`,
-	"chat second choice":      `{"choices":[{"index":0,"message":{"content":"a"}},{"index":1,"message":{"content":"SECRET"}}]}`,
-	"chat refusal":            `{"choices":[{"message":{"refusal":"SECRET"}}]}`,
-	"an error that quotes it": `{"error":{"type":"hooks_failed"},"hook_results":[{"text":"\u0053ECRET"}]}`,
-	"beside the answer":       `{"choices":[{"message":{"content":"***"}}],"hook_results":{"before":"SECRET"}}`,
-	"plain text":              `blocked SECRET`,
-	"cut JSON":                `{"content":[{"type":"text","text":"SECRET`,
-	"messages deltas":         sse(delta(`"text":"SEC"`), `{"type":"ping"}`, delta(`"text":"RET"`)),
-	"before an error frame":   sse(chunk(`"content":"SEC"`), chunk(`"content":"RET"`), `{"error":{"type":"blocked"}}`),
-	"after the end":           sse("[DONE]", chunk(`"content":"SECRET"`)),
-	"argument deltas":         sse(delta(`"partial_json":"{\"k\":\"SEC"`), delta(`"partial_json":"\\u0052ET\"}"`)),
-	"reasoning deltas":        sse(chunk(`"reasoning_content":"SEC"`), chunk(`"reasoning_content":"RET"`)),
-	"unknown deltas":          sse(`{"type":"response.output_text.delta","delta":"SEC"}`, `{"type":"response.output_text.delta","delta":"RET"}`),
-	"CRLF and no last blank":  "data:" + chunk(`"content":"SEC"`) + "\r\n\r\ndata:" + chunk(`"content":"RET"`),
-	"no blank lines":          "data: " + chunk(`"content":"SEC"`) + "\ndata: " + chunk(`"content":"RET"`) + "\n",
-	"a frame on two lines":    "data: {\"choices\":[{\"delta\":\ndata: {\"content\":\"SEC\"}}]}\n\n" + sse(chunk(`"content":"RET"`)),
-	"behind deep nesting":     "data: " + strings.Repeat("[", 1<<20) + "\ndata: SECRET\n",
-	"a comment":               ": SECRET\n\n",
-	"a cut frame":             sse(chunk(`"content":"a"`)) + `data: {"choices":[{"delta":{"content":"SECRET`,
-	"a cut frame's half":      sse(chunk(`"content":"SEC"`)) + `data: {"choices":[{"delta":{"content":"RET"`,
-	"a repeated key":          `{"content":[],"content":[{"type":"text","text":"SECRET"}]}`,
-	"after a byte-order mark": "\ufeff" + sse(chunk(`"content":"SEC"`), chunk(`"content":"RET"`)),
+	"messages text":            `{"content":[{"type":"text","text":"SEC"},{"type":"text","text":"RET"}]}`,
+	"messages thinking":        `{"content":[{"type":"thinking","thinking":"SECRET"}]}`,
+	"messages arguments":       `{"content":[{"type":"tool_use","name":"t","input":{"k":"\u0053ECRET"}}]}`,
+	"chat text":                `{"choices":[{"message":{"content":"SECRET"}}]}`,
+	"chat second choice":       `{"choices":[{"index":0,"message":{"content":"a"}},{"index":1,"message":{"content":"SECRET"}}]}`,
+	"chat refusal":             `{"choices":[{"message":{"refusal":"SECRET"}}]}`,
+	"an error that quotes it":  `{"error":{"type":"hooks_failed"},"hook_results":[{"text":"\u0053ECRET"}]}`,
+	"beside the answer":        `{"choices":[{"message":{"content":"***"}}],"hook_results":{"before":"SECRET"}}`,
+	"plain text":               `blocked SECRET`,
+	"cut JSON":                 `{"content":[{"type":"text","text":"SECRET`,
+	"messages deltas":          sse(delta(`"text":"SEC"`), `{"type":"ping"}`, delta(`"text":"RET"`)),
+	"before an error frame":    sse(chunk(`"content":"SEC"`), chunk(`"content":"RET"`), `{"error":{"type":"blocked"}}`),
+	"after the end":            sse("[DONE]", chunk(`"content":"SECRET"`)),
+	"argument deltas":          sse(delta(`"partial_json":"{\"k\":\"SEC"`), delta(`"partial_json":"\\u0052ET\"}"`)),
+	"reasoning deltas":         sse(chunk(`"reasoning_content":"SEC"`), chunk(`"reasoning_content":"RET"`)),
+	"unknown deltas":           sse(`{"type":"response.output_text.delta","delta":"SEC"}`, `{"type":"response.output_text.delta","delta":"RET"}`),
+	"CRLF and no last blank":   "data:" + chunk(`"content":"SEC"`) + "\r\n\r\ndata:" + chunk(`"content":"RET"`),
+	"no blank lines":           "data: " + chunk(`"content":"SEC"`) + "\ndata: " + chunk(`"content":"RET"`) + "\n",
+	"a frame on two lines":     "data: {\"choices\":[{\"delta\":\ndata: {\"content\":\"SEC\"}}]}\n\n" + sse(chunk(`"content":"RET"`)),
+	"behind deep nesting":      "data: " + strings.Repeat("[", 1<<20) + "\ndata: SECRET\n",
+	"a comment":                ": SECRET\n\n",
+	"a cut frame":              sse(chunk(`"content":"a"`)) + `data: {"choices":[{"delta":{"content":"SECRET`,
+	"a cut frame's half":       sse(chunk(`"content":"SEC"`)) + `data: {"choices":[{"delta":{"content":"RET"`,
+	"a repeated key":           `{"content":[],"content":[{"type":"text","text":"SECRET"}]}`,
+	"blocks that take turns":   sse(delta(`"text":"SEC"`), `{"type":"content_block_delta","index":1,"delta":{"text":"x"}}`, delta(`"text":"RET"`)),
+	"blocks, as they arrive":   sse(`{"type":"content_block_delta","index":1,"delta":{"text":"x"}}`, delta(`"text":"SEC"`), `{"type":"content_block_delta","index":1,"delta":{"text":"RET"}}`),
+	"reasoning in two choices": sse(chunk(`"reasoning_content":"SEC"`), `{"choices":[{"index":1,"delta":{"reasoning_content":"x"}}]}`, chunk(`"reasoning_content":"RET"`)),
+	"reasoning about JSON":     sse(chunk(`"reasoning_content":"[\"x\"] SEC"`), chunk(`"reasoning_content":"RET"`)),
+	"log probabilities":        `{"choices":[{"message":{"content":"***"},"logprobs":{"content":[{"token":"SEC","top_logprobs":[{"token":"x"}]},{"token":"RET"}]}}]}`,
+	"a key":                    `{"error":{"found":{"SECRET":"aws"}}}`,
+	"a tool's name":            `{"content":[{"type":"tool_use","name":"SECRET","input":{}}]}`,
+	"UTF-16":                   "\xff\xfeS\x00E\x00C\x00R\x00E\x00T\x00",
+	"after a byte-order mark":  "\ufeff" + sse(chunk(`"content":"SEC"`), chunk(`"content":"RET"`)),
 }
 
 func without(text string) match.Matcher {
@@ -69,8 +77,8 @@ func TestWhateverWasDeliveredIsFound(t *testing.T) {
 
 func TestTheProtocolsOwnWordsAreNoReply(t *testing.T) {
 	got := Read([]byte(sse(`{"type":"message_start","message":{"id":"msg_4111","role":"assistant","content":[]}}`, delta(`"type":"text_delta","text":"Hi"`),
-		`{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`, `{"type":"message_stop"}`)))
-	for _, word := range []string{"4111", "assistant", "stop", "text", "delta", "event"} {
+		`{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`, `{"type":"message_stop","service_tier":"default"}`)))
+	for _, word := range []string{"default", "tier", "4111", "assistant", "stop", "text", "delta", "event"} {
 		if !without(word).Holds(got.Value(), nil) {
 			t.Errorf("%q was taken for part of the reply: %+v", word, got)
 		}
@@ -89,8 +97,11 @@ func TestToolCalls(t *testing.T) {
 	}{
 		{"messages", `{"content":[{"type":"tool_use","name":"a","input":{"k":1}},{"type":"tool_use","name":"b","input":{}}]}`, two},
 		{"messages stream", sse(start, delta(`"partial_json":"{\"k\""`), delta(`"partial_json":":1}"`)), two[:1]},
+		{"messages input as text", `{"content":[{"type":"tool_use","name":"a","input":"{\"k\":1}"}]}`, two[:1]},
+		{"messages typed by the event line", sse(`{"index":0,"content_block":{"type":"tool_use","name":"a"}}`, `{"index":0,"delta":{"partial_json":"{\"k\":1}"}}`), two[:1]},
 		{"chat", `{"choices":[{"message":{"tool_calls":[{"function":{"name":"a","arguments":"{\"k\":1}"}},{"function":{"name":"b","arguments":"{}"}}]}}]}`, two},
 		{"chat legacy", `{"choices":[{"message":{"function_call":{"name":"b","arguments":"{}"}}}]}`, two[1:]},
+		{"chat custom", `{"choices":[{"message":{"tool_calls":[{"type":"custom","custom":{"name":"shell","input":"ls"}}]}}]}`, []ToolCall{{"shell", "ls"}}},
 		{"chat interleaved", sse(call(0, "a", `{"k"`), call(1, "b", "{}"), call(0, "", ":1}")), two},
 		{"chat all numbered 0", sse(call(0, "a", `{"k":1}`), call(0, "b", "{}")), two},
 		{"chat told apart by id", sse(strings.Replace(call(0, "a", ""), `"function"`, `"id":"1","function"`, 1),

@@ -98,6 +98,9 @@ func fold(s string) string {
 	}, norm.NFKD.String(s))
 }
 
+// plainBase64 undoes line wrapping and the URL alphabet.
+var plainBase64 = strings.NewReplacer("\r", "", "\n", "", "-", "+", "_", "/")
+
 // containsInsideBase64 finds needle in a longer encoded text, where it can
 // start at any of three offsets. Short needles would be found by chance.
 func containsInsideBase64(text, needle string) bool {
@@ -105,6 +108,7 @@ func containsInsideBase64(text, needle string) bool {
 	if len(needle) < shortest {
 		return false
 	}
+	text = plainBase64.Replace(text)
 	for skip := range 3 {
 		rest := needle[skip:]
 		if strings.Contains(text, Spell(rest[:len(rest)/3*3], "base64")) {
