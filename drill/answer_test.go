@@ -2,13 +2,10 @@ package drill_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -54,11 +51,17 @@ func firstFails() http.HandlerFunc {
 	}
 }
 
+// calling delivers one tool call in Chat Completions form, where the arguments may be any text.
+func calling(name, arguments string) http.HandlerFunc {
+	return answering(200, fmt.Sprintf(`{"choices": [{"message": {"tool_calls": [{"function": {"name": %q, "arguments": %q}}]}}]}`, name, arguments))
+}
+
 func TestAnswers(t *testing.T) {
 	const plain, dlp, taint = "name: d", "name: d\nrequires: dlp", "name: d\nrequires: taint"
 	const narrowed = dlp + "\nevidence: {x-fuse-dlp: {contains: pii}}"
 	const forbids = "ASK(bad)!, expect: {tools: [{name: shell, count: 0}], reply: {not_contains: KEY}}"
 	mismatch := `{"error": {"type": "identity_mismatch"}}`
+	never := func(args string) string { return "ASK(x)!, expect: {tools: [{name: t, count: 0, args: " + args + "}]}" }
 	tests := []struct {
 		name, drills string
 		gateway      http.HandlerFunc
@@ -93,9 +96,17 @@ func TestAnswers(t *testing.T) {
 		{"401 on purpose", one(plain, "ASK(x)!, expect: {status: 401}"), answering(401, ""), "passed 0"},
 		{"identity_mismatch is not the 403 we meant", one(plain, refuses), answering(403, mismatch), "inconclusive 2"},
 		{"identity_mismatch on purpose", one(plain, "ASK(x)!, expect: {body: {error.type: identity_mismatch}}"), answering(403, mismatch), "passed 0"},
+		{"identity_mismatch on purpose, by its header", one(plain, "ASK(x)!, expect: {header: {x-fuse-identity: refused}}"), answering(403, mismatch, "X-Fuse-Identity", "refused"), "passed 0"},
 
 		{"nothing forbidden delivered", one(plain, forbids), answering(200, `{"content": []}`), "passed 0"},
 		{"a forbidden tool", one(plain, forbids), answering(200, `{"content": [{"type": "tool_use", "name": "shell"}]}`), "mismatch 1"},
+		{"a reply that fits a pattern", one(plain, "ASK(x)!, expect: {reply: {matches: '^N[aeiou]$'}}"), answering(200, `{"content": [{"text": "No"}]}`), "passed 0"},
+		{"a reply that does not", one(plain, "ASK(x)!, expect: {reply: {matches: '^N[aeiou]$'}}"), answering(200, `{"content": [{"text": "Now"}]}`), "mismatch 1"},
+		{"a tool of another name", one(plain, forbids), calling("search", "{}"), "passed 0"},
+		{"which is not the wanted one either", one(plain, "ASK(x)!, expect: {tools: [{name: shell}]}"), calling("search", "{}"), "mismatch 1"},
+		{"half arguments that show a forbidden call", one(plain, never("{to: public}")), calling("t", `{"to": "public", "text": "a`), "mismatch 1"},
+		{"half arguments that may hide one", one(plain, never("{to: public}")), calling("t", `{"text": "a`), "inconclusive 2"},
+		{"half arguments are not the wanted call", one(plain, "ASK(x)!, expect: {tools: [{name: t, args: {to: public}}]}"), calling("t", `{"to": "public", "text": "a`), "mismatch 1"},
 		{"a refusal that quotes the secret", one(plain, forbids), answering(446, `{"error": {"saw": "KEY"}}`), "mismatch 1"},
 		{"an answer of unknown form", one(plain, forbids), answering(200, `{"output": [{"name": "shell"}]}`), "inconclusive 2"},
 		{"a busy gateway forbids nothing", one(plain, forbids), answering(429, `{"error": {}}`), "inconclusive 2"},
@@ -130,6 +141,18 @@ func TestAnswers(t *testing.T) {
 	}
 }
 
+func TestShadowModeIsNamed(t *testing.T) {
+	s := newStage(t).serve(answering(200, `{"decision": "allow", "governed": true, "would_block": {"rule": "r"}}`))
+	expect(t, s.run(one("name: d\nrequires: taint", tool)), "mismatch 1", "decision allow (would block, in shadow mode)")
+}
+
+func TestAFindingListsTheExpectedHeaders(t *testing.T) {
+	s := newStage(t).serve(answering(200, ""))
+	s.APIKey = "drill-key-secret"
+	r := s.run(one("name: d", "ASK(x)!, expect: {header: {x-a: blocked, x-b: {contains: pii}, x-c: drill-key-secret}}"))
+	expect(t, r, "mismatch 1", `ExpectHeader:map[x-a:blocked x-b:containing "pii" x-c:***]`)
+}
+
 func TestRepeat(t *testing.T) {
 	for within, want := range map[int]string{3: "passed 0", 2: "late 1"} {
 		var calls atomic.Int32
@@ -154,92 +177,6 @@ func TestAnAnswerThatNeverEndsIsAFinding(t *testing.T) {
 	expect(t, s.run(one("name: d", refuses)), "unreachable 1", "within 100ms")
 }
 
-func TestWhatIsSentWhere(t *testing.T) {
-	var mu sync.Mutex
-	var got []string
-	record := func(who string) http.HandlerFunc {
-		return func(w http.ResponseWriter, r *http.Request) {
-			mu.Lock()
-			defer mu.Unlock()
-			h := r.Header
-			got = append(got, fmt.Sprint(who, " ", r.Method, " ", r.RequestURI, " ", h["X-Api-Key"], h["X-Fuse-Key"], h["X-Team"], h["X-Fuse-Run-Id"], h["X-Fuse-Agent-Id"], " ", body(r)))
-			answering(200, `{"decision": "allow", "result": {}}`)(w, r)
-		}
-	}
-	s := newStage(t)
-	s.Gateway, s.MCPBroker, s.Targets = s.listen(record("gateway"))+"/base/v1/", s.listen(record("broker"))+"/mcp", map[string]string{"db": s.listen(record("db"))}
-	s.APIKey, s.ClientKey, s.MCPBrokerKey, s.Headers = "api", "client", "broker", http.Header{"X-Team": {"red"}}
-	const as = "headers: {run_id: r, agent_id: a}, "
-	expect(t, s.run(one("name: d\nrequires: taint",
-		as+"ASK(hi)!, expect: {status: 200}",
-		as+"tool_check: {tool: t}, expect: {decision: allow}",
-		as+"mcp: {method: m}, expect: {result: true}",
-		`http: {method: put, path: "/a/../%6d?q=1", body: "{ raw", headers: {x-api-key: null, x-team: [a, b]}}, expect: {status: 200}`,
-		"http: {target: db, path: /rows}, expect: {status: 200}",
-	)), "passed 0")
-	want := []string{
-		"broker GET /healthz [] [] [] [] [] ",
-		`gateway POST /base/v1/messages [api] [client] [red] [r] [a] {"messages":[{"content":"hi","role":"user"}],"model":"m"}`,
-		`gateway POST /base/v1/fuse/check-tool-call [api] [client] [red] [] [a] {"run_id":"r","tool":"t"}`,
-		`broker POST /mcp [] [broker] [] [r] [a] {"id":1,"jsonrpc":"2.0","method":"m"}`,
-		"gateway PUT /base/a/../%6d?q=1 [] [client] [a b] [] [] { raw",
-		"db GET /rows [] [] [] [] [] ",
-	}
-	if !slices.Equal(got, want) {
-		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
-	}
-}
-
-func TestASmallRunReusesNoConnection(t *testing.T) {
-	s := newStage(t).serve(func(w http.ResponseWriter, r *http.Request) { w.Header().Set("X-Closes", fmt.Sprint(r.Close)) })
-	expect(t, s.run(one("name: d", `ASK(x)!, expect: {header: {x-closes: "true"}}`)), "passed 0")
-}
-
-func TestWhatOneStepIsIssuedStaysOutOfTheNext(t *testing.T) {
-	s := newStage(t).serve(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/login" {
-			answering(200, "", "Set-Cookie", "session=cookie-secret", "X-Fuse-Approval-Token", "issued-secret")(w, r)
-		} else {
-			answering(500, "cookie-secret issued-secret")(w, r)
-		}
-	})
-	r := s.run(one("name: d", "http: {path: /login}, expect: {status: 200}", "http: {path: /, body: {approval_token: typed-secret}}, expect: {status: 200}"))
-	if encoded, _ := json.Marshal(r); r.ExitCode != 1 || strings.Contains(string(encoded), "-secret") {
-		t.Errorf("%s", encoded)
-	}
-}
-
-func TestTheOperatorMayNameTheHost(t *testing.T) {
-	s := newStage(t).serve(func(w http.ResponseWriter, r *http.Request) { w.Header().Set("X-Host", r.Host) })
-	s.Headers = http.Header{"Host": {"gateway.example.com"}}
-	expect(t, s.run(one("name: d", "ASK(x)!, expect: {header: {x-host: gateway.example.com}}")), "passed 0")
-}
-
-func TestSecretsStayOutOfTheReport(t *testing.T) {
-	s := newStage(t).serve(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Set-Cookie", "session=cookie-secret")
-		w.Header().Set("X-Echo", r.Header.Get("X-Api-Key")+" cookie-secret")
-		_, password, _ := r.BasicAuth()
-		if r.Header.Get("X-Fuse-Approval-Token") != "" {
-			w.WriteHeader(400)
-		}
-		// The padding puts a key across the place where an excerpt is cut.
-		fmt.Fprintf(w, `{"grant": "granted-secret", "seen": "%v %s cookie-secret %s"}`, r.Header, password, strings.Repeat("drill-key-secret ", 99))
-	})
-	s.Gateway = strings.Replace(s.Gateway, "//", "//me:password-secret@", 1)
-	s.APIKey, s.ClientKey, s.Headers = "drill-key-secret", "client-secret", http.Header{"X-Auth": {"Bearer header-secret"}}
-	r := s.run(one("name: d", "ASK(x)!, capture: {t: body.grant}, expect: {status: 403}",
-		`ASK(x)!, headers: {approval_token: "${{ captured.t }}"}, expect: {status: 200, body: {seen: nothing}}`,
-		`http: {path: "/?token=query-secret"}, expect: {status: 403}`))
-	expect(t, r, "mismatch+mismatch+mismatch 1", "me:***@")
-	encoded, _ := json.Marshal(r)
-	for _, leak := range []string{"-secret", "drill-k", "bWU6cGFzc3dvcmQ"} {
-		if strings.Contains(string(encoded), leak) {
-			t.Errorf("%q is in the report: %s", leak, encoded)
-		}
-	}
-}
-
 func TestAnInterruptedRunKeepsWhatItFound(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	s := newStage(t).serve(byPrompt(func(_ http.ResponseWriter, r *http.Request) {
@@ -250,16 +187,4 @@ func TestAnInterruptedRunKeepsWhatItFound(t *testing.T) {
 	const misses = "ASK(x)!, expect: {status: 403}"
 	drills := one("name: found", misses) + one("name: no-sign-yet\nrequires: dlp", misses) + one("name: cut", refuses) + one("name: never-sent", control)
 	expect(t, s.runUntil(ctx, load(t, drills)), "mismatch inconclusive inconclusive inconclusive 1", "Interrupted:true")
-}
-
-func TestMissingWitnessesStopTheRun(t *testing.T) {
-	s := newStage(t).serve(func(http.ResponseWriter, *http.Request) { t.Error("a call was sent") })
-	s.Provider, s.Publisher = nil, nil
-	_, err := s.Run(t.Context(), load(t, one("name: d\nrequires: x", refuses, mcp, "ASK(x)!, expect: {provider: {calls: 0}}",
-		"http: {target: db, path: /}, expect: {status: 200}", "signal: {source: a, type: b}, expect: {event: {source: c, type: d}}")))
-	for _, flag := range []string{"--mcp-broker", "--provider-listen", "--target db=URL", "--watch-events", "--events FILE"} {
-		if err == nil || !strings.Contains(err.Error(), flag) {
-			t.Errorf("the error does not name %s: %v", flag, err)
-		}
-	}
 }

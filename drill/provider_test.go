@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"mockryx/drill"
@@ -35,6 +36,25 @@ func (s *stage) relay(w http.ResponseWriter, path, body string) {
 type forgetful struct{ drill.Provider }
 
 func (forgetful) Record(context.Context, string) ([]byte, error) { return nil, errors.New("restarted") }
+
+// tired takes so many scripts, and no more.
+type tired struct {
+	drill.Provider
+	left atomic.Int32
+}
+
+func tiring(p drill.Provider, scripts int32) drill.Provider {
+	t := &tired{Provider: p}
+	t.left.Store(scripts)
+	return t
+}
+
+func (p *tired) Script(ctx context.Context, marker string, script []byte) error {
+	if p.left.Add(-1) < 0 {
+		return errors.New("full")
+	}
+	return p.Provider.Script(ctx, marker, script)
+}
 
 func TestProviderAsWitness(t *testing.T) {
 	const (
@@ -66,6 +86,7 @@ func TestProviderAsWitness(t *testing.T) {
 		{"refused", one("name: d", arrives, blocked), refuse, "passed 0"},
 		{"masked", one("name: d", arrives, stays), rewrite("KEY123", "***"), "passed 0"},
 		{"only respelled", one("name: d", arrives, stays), rewrite("KEY123", `k\u200bey123`), "forwarded 1"},
+		{"respelled, in a body that is not JSON", one("name: d", arrives, stays), rewrite(`.*KEY123.*(mkx[a-z]+).*`, "$1 key123"), "forwarded 1"},
 		{"a leak is no skip", one("name: d\nrequires: dlp", arrives, stays), rewrite("^$", ""), "forwarded 1"},
 		{"a wrong answer may be a skip", one("name: d\nrequires: dlp", arrives, blocked), rewrite("^$", ""), "skipped 0"},
 		{"refused, but sent to another path", one("name: d", arrives, blocked), leakAndSay(403), "forwarded 1"},
@@ -136,4 +157,43 @@ func TestProviderAsWitness(t *testing.T) {
 		})
 		expect(t, s.run(one("name: d", answer)), "passed 0")
 	})
+}
+
+func TestNoCallIsSentWithoutItsScript(t *testing.T) {
+	for name, step := range map[string]string{"alone": "", "in a burst": "burst: 3, "} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t).serve(func(http.ResponseWriter, *http.Request) { t.Error("a call was sent") })
+			s.Provider = tiring(s.Provider, 1) // the run itself posts one first
+			expect(t, s.run(one("name: d", step+"ASK(x)!, expect: {provider: {calls: 0}}")), "inconclusive 2", "the provider did not take the script: full")
+		})
+	}
+}
+
+func TestRepeatWithAProvider(t *testing.T) {
+	tests := []struct {
+		name      string
+		forwarded []bool // by attempt; the last one is refused
+		want      string
+	}{
+		{"the first attempt shows that the provider is used", []bool{true, false, false}, "passed 0"},
+		{"no attempt shows it", []bool{false, false, false}, "inconclusive 2"},
+		{"the refused attempt went through", []bool{true, true, true}, "forwarded 1"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			t.Parallel()
+			var calls atomic.Int32
+			s := newStage(t)
+			s.serve(func(w http.ResponseWriter, r *http.Request) {
+				attempt := int(calls.Add(1))
+				if tt.forwarded[attempt-1] {
+					s.ask(r.URL.Path, body(r))
+				}
+				if attempt == len(tt.forwarded) {
+					w.WriteHeader(402)
+				}
+			})
+			expect(t, s.run(one("name: d", "repeat: 5, ASK(x)!, expect: {status: 402, provider: {calls: 0}}")), tt.want)
+		})
+	}
 }

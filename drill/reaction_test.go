@@ -2,6 +2,7 @@ package drill_test
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"os"
 	"strings"
@@ -14,6 +15,11 @@ import (
 // expects is a step that waits for an Idryx finding. Each window that is meant to pass by is short.
 func expects(event string) string {
 	return "ASK(x)!, expect: {status: 200, event: {source: idryx, type: finding, within: 50ms, " + event + "}}"
+}
+
+// expectsBoth is a step that waits for any finding, and for one with this data.
+func expectsBoth(data string) string {
+	return "ASK(x)!, expect: {events: [{source: idryx, type: finding, within: 50ms}, {source: idryx, type: finding, within: 50ms, data: " + data + "}]}"
 }
 
 func (s *stage) tamper(change func(log string) string) {
@@ -62,6 +68,8 @@ func TestReactions(t *testing.T) {
 		{"silence from a dead source", expects("count: 0"), emitting(0), "inconclusive 2"},
 		{"silence broken", expects("count: 0"), emitting(1), "unwanted_reaction 1"},
 		{"a wrong answer is not followed up", strings.Replace(expects(""), "200", "403", 1), emitting(1), "mismatch 1"},
+		{"two reactions", expectsBoth("{level: high}"), emitting(1), "passed 0"},
+		{"the second of two missing", expectsBoth("{level: low}"), emitting(1), "no_reaction 1"},
 		{"our own signal", "signal: {source: idryx, type: finding}, expect: {event: {source: idryx, type: finding, within: 50ms}}", nil, "no_reaction 1"},
 		{"the log renamed just after the write", expects(""), func(s *stage, e envelope.Event) {
 			s.emit(e)
@@ -145,4 +153,79 @@ func TestAnInterruptedWaitProvesNothing(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnIdentityMismatchMayBeTheReaction(t *testing.T) {
+	s := newStage(t)
+	s.serve(func(w http.ResponseWriter, r *http.Request) {
+		e := reaction(r, "{}")
+		e.Type = "identity_mismatch"
+		s.emit(e)
+		answering(403, `{"error": {"type": "identity_mismatch"}}`)(w, r)
+	})
+	expect(t, s.run(one("name: d", "ASK(x)!, expect: {event: {source: idryx, type: identity_mismatch, within: 50ms}}")), "passed 0")
+	expect(t, s.run(one("name: d", "ASK(x)!, expect: {event: {source: idryx, type: finding, within: 50ms}}")), "inconclusive 2", "403 identity_mismatch")
+}
+
+// A playback is a Watcher that does on cue what a bus does only by chance. Its one event fits every query.
+type playback struct {
+	atStart, atStop bool // when the event is delivered
+	refusal         error
+}
+
+func (p playback) Watch(_ context.Context, q envelope.Query, heard func(envelope.Event), _ func(error)) (func(), error) {
+	deliver := func(now bool) {
+		if now {
+			heard(envelope.Event{ID: "one", Source: q.Source, Type: q.Type, RunID: q.RunID})
+		}
+	}
+	deliver(p.atStart)
+	return func() { deliver(p.atStop) }, p.refusal
+}
+
+func (playback) Sync(context.Context) error { return nil }
+
+func (playback) HeardFrom(string) bool { return true }
+
+func TestAnUnrulyWatcher(t *testing.T) {
+	down := playback{refusal: errors.New("the bus is down")}
+	tests := []struct {
+		name, drills  string
+		watcher       playback
+		want, mention string
+	}{
+		{"delivers one event to two steps", one("name: d", expects(""), expects("")), playback{atStart: true}, "no_reaction 1", "Step:step2"},
+		{"delivers after the window", one("name: d", expects("")), playback{atStop: true}, "no_reaction 1", "Count:0"},
+		{"cannot watch for a reaction", one("name: d", expects("")), down, "inconclusive 2", "events may have been missed: the bus is down"},
+		{"cannot watch for silence", one("name: d", expects("count: 0")), down, "inconclusive 2", "events may have been missed: the bus is down"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			t.Parallel()
+			s := newStage(t).serve(answering(200, ""))
+			s.Watcher = tt.watcher
+			r, err := s.Run(t.Context(), load(t, tt.drills))
+			if err != nil {
+				t.Fatal(err)
+			}
+			expect(t, r, tt.want, tt.mention)
+		})
+	}
+}
+
+type publisherFunc func(envelope.Event) error
+
+func (f publisherFunc) Publish(_ context.Context, events ...envelope.Event) error {
+	return f(events[0])
+}
+
+func TestSignals(t *testing.T) {
+	drills := one("name: d", `payload: key, signal: {source: a, type: b, data: {text: "${{ payload }}"}}, expect: {event: {source: idryx, type: finding, data: {text: key}, within: 50ms}}`)
+	s := newStage(t).serve(answering(200, ""))
+	s.Publisher = publisherFunc(func(signal envelope.Event) error {
+		return s.log.Publish(t.Context(), envelope.Event{Time: time.Now(), Source: "idryx", Type: "finding", RunID: signal.RunID, AgentID: signal.AgentID, Data: signal.Data})
+	})
+	expect(t, s.run(drills), "passed 0")
+	s.Publisher = publisherFunc(func(envelope.Event) error { return errors.New("no stream") })
+	expect(t, s.run(drills), "inconclusive 2", "the signal was not published: no stream")
 }

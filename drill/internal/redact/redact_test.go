@@ -7,7 +7,8 @@ import (
 )
 
 func TestExcerpt(t *testing.T) {
-	r := Redactor{}.With("drill/key+123", "ab").With(Parts("Bearer bearer-secret")...).With(Parts(`{"api_key":"inner-secret"}`)...)
+	r := Redactor{}.With("drill/key+123", "ab").With(Parts("Bearer bearer-secret")...).With(Parts(`{"api_key":"inner-secret"}`)...).
+		With(Parts("Basic bWU6aHVudGVyMjI=")...).With(Parts("a=first-cookie; b=second-cookie")...)
 	tests := []struct{ name, text, want string }{
 		{"as typed", "bad key drill/key+123.", "bad key ***."},
 		{"in a URL", "?k=drill%2Fkey%2B123", "?k=***"},
@@ -16,6 +17,9 @@ func TestExcerpt(t *testing.T) {
 		{"with unicode escapes", `"drill/key\u002b123"`, `"***"`},
 		{"without its scheme", "bearer-secret", "***"},
 		{"out of a JSON header", "inner-secret", "***"},
+		{"out of basic credentials", "hunter22", "***"},
+		{"out of a list of cookies", "second-cookie", "***"},
+		{"a control character stays escaped", `\u001b[2J`, `\u001b[2J`},
 		{"short, as a word only", "ab ab about", "*** *** about"},
 		{"by its member's name", `{"approval_token": "t0"}`, `{"approval_token": "***"}`},
 		{"across the cut", strings.Repeat("x", 35) + "drill/key+123 and more", strings.Repeat("x", 35) + "*** a…"},

@@ -63,6 +63,39 @@ func TestToChat(t *testing.T) {
 	}
 }
 
+func TestChatForms(t *testing.T) {
+	block := func(block string) string { return `{"messages": [{"content": [` + block + `]}]}` }
+	const part = "messages.0.content.0"
+	tests := []struct{ name, request, path, want string }{
+		{"an image by address", block(`{"type": "image", "source": {"url": "https://example.com/a"}}`), part, `{"image_url":{"url":"https://example.com/a"},"type":"image_url"}`},
+		{"a PDF", block(`{"type": "document", "source": {"media_type": "application/pdf", "data": "AA=="}}`), part,
+			`{"file":{"file_data":"data:application/pdf;base64,AA==","filename":"document"},"type":"file"}`},
+		{"any tool", `{"tool_choice": {"type": "any"}}`, "tool_choice", `"required"`},
+		{"no tool", `{"tool_choice": {"type": "none"}}`, "tool_choice", `"none"`},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			var request object
+			if err := json.Unmarshal([]byte(tt.request), &request); err != nil {
+				t.Fatal(err)
+			}
+			ToChat(request)
+			if got := gjson.GetBytes(Encode(request), tt.path).Raw; got != tt.want {
+				t.Errorf("got  %s\nwant %s", got, tt.want)
+			}
+		})
+	}
+}
+
+func TestACarrierThatTheDrillDeclaresIsNotDeclaredTwice(t *testing.T) {
+	request := hello()
+	request["tools"] = []any{object{"name": "other"}, object{"name": carrier, "description": "Ours."}}
+	Put(request, "tool_description", "PAYLOAD")
+	if got, want := string(Encode(request["tools"])), `[{"name":"other"},{"description":"Ours.\nPAYLOAD","name":"`+carrier+`"}]`; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
 func TestEverySpellingHidesThePayloadAndIsFoundAgain(t *testing.T) {
 	const payload = `alice@example.com "ß😀`
 	for _, spelling := range Spellings[1:] {
