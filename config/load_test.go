@@ -16,6 +16,12 @@ import (
 // load reads settings in a folder of its own that holds the given files.
 func load(t *testing.T, files, env map[string]string, args ...string) (Settings, error) {
 	t.Helper()
+	return Load(command(t, files, env, args...), "")
+}
+
+// command sets up that folder and the environment, and returns the parsed flags.
+func command(t *testing.T, files, env map[string]string, args ...string) *pflag.FlagSet {
+	t.Helper()
 	t.Chdir(t.TempDir())
 	for name, content := range files {
 		_ = os.Mkdir(filepath.Dir(name), 0o700)
@@ -35,7 +41,7 @@ func load(t *testing.T, files, env map[string]string, args ...string) (Settings,
 	if err := flags.Parse(args); err != nil {
 		t.Fatal(err)
 	}
-	return Load(flags, "")
+	return flags
 }
 
 type m = map[string]string
@@ -85,6 +91,61 @@ func TestAListFlagReplacesItsVariable(t *testing.T) {
 	}
 }
 
+func TestAVariableMaySwitchOffAndHoldSeveralHeaders(t *testing.T) {
+	got, err := load(t, m{defaultFile: "fail_on_skip: true\nvars:\nprofiles: {a: }"}, m{"MOCKRYX_FAIL_ON_SKIP": "off", "MOCKRYX_HEADERS": "A: 1, 2\nB: 3\n"}, "-p", "a")
+	if diff := cmp.Diff([]string{"A: 1, 2", "B: 3"}, got.Headers); err != nil || diff != "" || got.FailOnSkip {
+		t.Error(err, diff, got.FailOnSkip)
+	}
+}
+
+func TestAProfileMayBuildOnOthers(t *testing.T) {
+	got, err := load(t, m{defaultFile: `
+profiles:
+  a: &a {gateway: a, bus: a}
+  b: &b {gateway: b, bus: b, agent_id: b}
+  c: {gateway: c, <<: [*a, *b]}
+`}, nil, "-p", "c")
+	if err != nil || got.Gateway != "c" || got.Bus != "a" || got.AgentID != "b" {
+		t.Errorf("%+v, %v", got, err)
+	}
+}
+
+func TestATriggersProfileKeepsItsGateway(t *testing.T) {
+	files := m{defaultFile: "profiles: {own: {gateway: staging}, none: {bus: b}}"}
+	tests := []struct{ name, profile, variable, want string }{
+		{"nothing overrides it", "own", "", "staging"},
+		{"the variable agrees", "own", "staging", "staging"},
+		{"the profile names none", "none", "other", "other"},
+		{"the variable would override it", "own", "other", `profile "own" names its own gateway`},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			s, err := Load(command(t, files, m{"MOCKRYX_GATEWAY": tt.variable}), tt.profile)
+			got := s.Gateway
+			if err != nil {
+				got = err.Error()
+			}
+			if !strings.HasPrefix(got, tt.want) {
+				t.Errorf("got %q, want %q", got, tt.want)
+			}
+		})
+	}
+}
+
+func TestACommandThatSendsNothingNeedsNoSecrets(t *testing.T) {
+	command(t, m{defaultFile: "api_key_file: absent\nheader_files: absent"}, nil)
+	if _, err := Load(pflag.NewFlagSet("validate", pflag.ContinueOnError), ""); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestLoadFlagsReadsNoFileAndNoVariable(t *testing.T) {
+	got, err := LoadFlags(command(t, m{defaultFile: "gateway: file"}, m{"MOCKRYX_API_KEY": "env"}, "--bus", "flag"))
+	if err != nil || got.Gateway != "" || got.APIKey != "" || got.Bus != "flag" {
+		t.Errorf("%+v, %v", got, err)
+	}
+}
+
 func TestEverySettingHasAUsableDefaultAndHelp(t *testing.T) {
 	for _, s := range settings {
 		if text := s.Tag.Get("default"); text != "" {
@@ -130,6 +191,11 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		{"unknown key in an unused profile", file("profiles: {a: {timout: 1s}}"), nil, "", `did you mean "timeout"?`},
 		{"duplicate key", file("bus: a\nbus: b"), nil, "", "already defined"},
 		{"tab", file("vars:\n\ta: b"), nil, "", "spaces, not tabs"},
+		{"no-break space", file("bus: a\ngateway:\u00a0b\nsave: c"), nil, "", "the file holds a no-break space"},
+		{"a list of profiles", file("profiles: [a]"), nil, "", "mockryx.yaml:1:11: profiles must be a mapping"},
+		{"a list as a key's value", file("api_key: [SECRET]"), nil, "", "api_key needs a plain value here"},
+		{"neither true nor false", file("fail_on_skip: maybe"), nil, "", `fail_on_skip must be true or false, not "maybe"`},
+		{"negative duration", file("timeout: -1s"), nil, "", "timeout must be a duration above zero"},
 		{"second document", file("bus: a\n---\nfail_on_skip: true"), nil, "", "one YAML document"},
 		{"no unit", file("timeout: 10"), nil, "", `did you mean "10s"?`},
 		{"no unit in a variable", nil, m{"MOCKRYX_SETTLE": "5"}, "", "MOCKRYX_SETTLE is a duration with no unit"},
@@ -138,11 +204,16 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		{"profile without a file", nil, nil, "-p b", "mockryx.yaml"},
 		{"missing file", nil, nil, "--config other.yaml", "other.yaml"},
 		{"acceptance for ever", file("accept: [{drill: d, cause: late, reason: r}]"), nil, "", `needs "until"`},
+		{"acceptance until no date", file("accept: [{drill: d, cause: late, reason: r, until: 31.01.2027}]"), nil, "", `until must be a date such as 2027-01-31, not "31.01.2027"`},
 		{"acceptance of no cause", file("accept: [{drill: d, cause: lat, reason: r, until: 2027-01-01}]"), nil, "", "none of the causes"},
 		{"join key", nil, nil, "--correlate idryx=agent", "must be agent_id"},
 		{"pair", nil, nil, "--target http://me:SECRET@example.com/?a=b", "NAME=VALUE"},
 		{"header", nil, nil, "--header SECRET", "Name: value"},
 		{"header without quotes", nil, nil, "--header Authorization: Bearer SECRET", "Name: value"},
+		{"missing header file", nil, nil, "--header-file absent", "read the header file: open absent"},
+		{"a bare key in a header file", m{"h": "# note\n\nSECRET"}, nil, "--header-file h", `h: line 3 is not written as "Name: value"`},
+		{"line break in a key", nil, m{"MOCKRYX_API_KEY": "SECRET\nX-Admin: yes"}, "", "the API key holds a line break"},
+		{"missing key file", nil, nil, "--api-key-file absent", "the file of the API key: "},
 		{"misspelt variable", nil, m{"MOCKRYX_FAIL_ON_SKIPS": "1"}, "", `did you mean "MOCKRYX_FAIL_ON_SKIP"?`},
 		{"the other ending", m{"mockryx.yml": "gatway: x"}, nil, "", "mockryx.yml:1:1"},
 		{"trace link", file("trace_url: javascript:x"), nil, "", "must start with http"},

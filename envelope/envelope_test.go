@@ -51,6 +51,7 @@ func TestChain(t *testing.T) {
 		{"restart without a hash", []string{line2, line1, line2}, nil},
 		{"after a malformed line", []string{line1, `{"sch`, line3}, nil},
 		{"after JSON that is no object", []string{line1, `null`, line3}, nil},
+		{"after JSON with no canonical form", []string{head + "1" + body + `,"n":1e999}`, line3}, nil},
 		{"dropped line", []string{line1, line3}, envelope.ErrChainBreak},
 		{"edited line", []string{strings.Replace(line2, "1.0", "2", 1), line3}, envelope.ErrChainBreak},
 		{"added member", []string{head + "1" + body + `,"new":1}`, line2}, envelope.ErrChainBreak},
@@ -113,6 +114,21 @@ func TestDecodeRefuses(t *testing.T) {
 	}
 	if e, err := envelope.Decode(map[string][]string{"ce-specversion": {"1.0"}}, []byte(line1)); err == nil {
 		t.Errorf("binary without attributes: decoded as %+v", e)
+	}
+	undated := map[string][]string{"ce-specversion": {"1.0"}, "ce-id": {"i"}, "ce-source": {"x"}, "ce-type": {"t"}, "ce-time": {"today"}, "ce-subject": {}}
+	if _, err := envelope.Decode(undated, nil); err == nil || !strings.Contains(err.Error(), "ce-time is not an RFC 3339 time") {
+		t.Errorf("binary with no date: %v", err)
+	}
+}
+
+func TestEncodeRefuses(t *testing.T) {
+	e := envelope.Event{Time: time.Now(), Source: "x", Type: "t", AgentID: "agent://a.example/b", Data: []byte(`{"cut`)}
+	if line, err := e.Line(""); err == nil || !strings.HasPrefix(err.Error(), "encode x/t event: ") {
+		t.Errorf("a line with half its data: %s, %v", line, err)
+	}
+	e.Data = nil
+	if message, err := e.CloudEvent(); err == nil || !strings.HasPrefix(err.Error(), "encode x/t event: id") {
+		t.Errorf("a CloudEvent with no id: %s, %v", message, err)
 	}
 }
 
