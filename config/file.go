@@ -90,7 +90,7 @@ func isEmpty(n *yaml.Node) bool { return n == nil || n.ShortTag() == "!!null" }
 
 type entry struct{ key, value *yaml.Node }
 
-// entries returns a mapping's keys, those that << brings in first, so that its own win.
+// entries returns a mapping's keys, with those that << brings in and that it does not have itself.
 func (r *fileReader) entries(n *yaml.Node, what string) []entry {
 	if isEmpty(n) {
 		return nil
@@ -105,11 +105,18 @@ func (r *fileReader) entries(n *yaml.Node, what string) []entry {
 			own = append(own, entry{pair[0], target(pair[1])})
 			continue
 		}
-		for _, source := range slices.Backward(items(target(pair[1]))) {
-			merged = append(merged, r.entries(source, "<<")...)
+		for _, source := range items(target(pair[1])) {
+			merged = override(r.entries(source, "<<"), merged)
 		}
 	}
-	return append(merged, own...)
+	return override(merged, own)
+}
+
+// override drops the weak entries that a strong one replaces: headers would else be sent twice.
+func override(weak, strong []entry) []entry {
+	return append(slices.DeleteFunc(weak, func(e entry) bool {
+		return slices.ContainsFunc(strong, func(other entry) bool { return other.key.Value == e.key.Value })
+	}), strong...)
 }
 
 func target(n *yaml.Node) *yaml.Node {

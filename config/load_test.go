@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -107,6 +108,19 @@ profiles:
 `}, nil, "-p", "c")
 	if err != nil || got.Gateway != "c" || got.Bus != "a" || got.AgentID != "b" {
 		t.Errorf("%+v, %v", got, err)
+	}
+}
+
+func TestAHeaderOfItsOwnReplacesAMergedOne(t *testing.T) {
+	got, err := load(t, m{defaultFile: `
+profiles:
+  a: {headers: &a {Authorization: a, X-Team: a}}
+  b: {headers: &b {X-Team: b, X-Zone: b}}
+  c: {headers: {<<: [*a, *b], Authorization: c}}
+`}, nil, "-p", "c")
+	slices.Sort(got.Headers)
+	if diff := cmp.Diff([]string{"Authorization: c", "X-Team: a", "X-Zone: b"}, got.Headers); err != nil || diff != "" {
+		t.Error(err, diff)
 	}
 }
 
