@@ -66,6 +66,9 @@ func (r *reader) failSyntax(err error) {
 	line, message := 1, err.Error()
 	if m := syntaxError.FindStringSubmatch(message); m != nil {
 		line, _ = strconv.Atoi(m[1])
+		if strings.HasPrefix(m[2], "did not find expected ','") {
+			line++ // for a { or [ that is not closed, the library counts lines from 0
+		}
 		line, message = min(max(line, 1), len(r.lines)), m[2]
 	}
 	if strings.Contains(message, "exceeded max depth") {
