@@ -12,11 +12,14 @@ import (
 
 // checkPrivate accepts a file that only we can read or, as a mounted secret is, root's with group read.
 func checkPrivate(info fs.FileInfo) error {
-	owner, mode := int(info.Sys().(*syscall.Stat_t).Uid), info.Mode().Perm()
+	return checkAccess(os.Geteuid(), int(info.Sys().(*syscall.Stat_t).Uid), info.Mode().Perm())
+}
+
+func checkAccess(us, owner int, mode fs.FileMode) error {
 	switch {
-	case owner == os.Geteuid() && mode&0o077 != 0:
+	case owner == us && mode&0o077 != 0:
 		return fmt.Errorf("has mode %04o, which lets others at it; run chmod 600 on it", mode)
-	case owner == os.Geteuid():
+	case owner == us:
 		return nil
 	case owner != 0:
 		return errors.New("is owned by another user")
