@@ -54,14 +54,8 @@ func (f *streamFeed) consumeAfter(ctx context.Context, at position) error {
 	}
 	c.awaited.Store(math.MaxUint64)
 	return f.conn.call(ctx, consumerAPI+"CREATE.", func(ctx context.Context) error {
-		created, err := f.conn.js.CreateOrUpdateConsumer(ctx, config.Name, jetstream.ConsumerConfig{
-			FilterSubject:     filter,
-			DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-			OptStartSeq:       at.handled + 1,
-			AckPolicy:         jetstream.AckNonePolicy,
-			MemoryStorage:     true,
-			Replicas:          1,
-			InactiveThreshold: 2 * patience,
+		created, err := f.conn.createReader(ctx, config.Name, jetstream.ConsumerConfig{
+			FilterSubject: filter, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: at.handled + 1,
 		})
 		if err != nil {
 			return err

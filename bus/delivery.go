@@ -2,7 +2,6 @@ package bus
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -53,10 +52,7 @@ func (d *Delivery) Later(ctx context.Context, visit func(*Delivery) bool) error 
 			break
 		}
 	}
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil
-	}
-	return err
+	return unlessNoStream(err)
 }
 
 func (d *Delivery) storedFrom(ctx context.Context, sequence uint64) (message, error) {

@@ -2,9 +2,11 @@ package bus
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -25,9 +27,14 @@ type Objects struct {
 // Objects returns the store of that name, which need not exist.
 func (c *Conn) Objects(name string) Objects { return Objects{c, name} }
 
+func (o Objects) stream() string { return "OBJ_" + o.name }
+
+// subject is where the store keeps descriptions (kind M) or chunks (kind C).
+func (o Objects) subject(kind, key string) string { return "$O." + o.name + "." + kind + "." + key }
+
 // Ensure creates the store if it is missing.
 func (o Objects) Ensure(ctx context.Context) error {
-	return o.conn.ensureBucket(ctx, "OBJ_"+o.name, func(ctx context.Context) error {
+	return o.conn.ensureBucket(ctx, o.stream(), func(ctx context.Context) error {
 		_, err := o.conn.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: o.name, Replicas: o.conn.opts.Replicas})
 		return err
 	})
@@ -41,39 +48,34 @@ func (o Objects) Put(ctx context.Context, name string, content []byte) error {
 	})
 }
 
-// Get returns an object, or an error that wraps [ErrNoObject].
-func (o Objects) Get(ctx context.Context, name string) (content []byte, err error) {
-	err = o.use(ctx, "read "+name, func(ctx context.Context, store jetstream.ObjectStore) error {
-		object, err := store.Get(ctx, name)
-		// The answer may have come from a replica that lags.
-		for try := 0; try < 5 && errors.Is(err, jetstream.ErrObjectNotFound) && pause(ctx); try++ {
-			object, err = store.Get(ctx, name)
-		}
-		if err != nil {
-			return err
-		}
-		defer object.Close()
-		content, err = readUntilDone(ctx, object)
-		return err
-	})
-	return content, err
+// Get returns an object, or an error that wraps [ErrNoObject]. It asks the store's leader. The client
+// library would ask a replica that may lag, through a consumer that may be put on a server that is down.
+func (o Objects) Get(ctx context.Context, name string) ([]byte, error) {
+	content, err := o.read(ctx, name)
+	return content, o.explain("read "+name, err)
 }
 
-// readUntilDone gives up when ctx ends, which an object's reader notices only at its deadline.
-func readUntilDone(ctx context.Context, r io.Reader) ([]byte, error) {
-	var content []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		content, err = io.ReadAll(r)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return content, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
+func (o Objects) read(ctx context.Context, name string) (content []byte, err error) {
+	meta, err := o.conn.storedMessage(ctx, o.stream(), messageQuery{Last: o.subject("M", base64.URLEncoding.EncodeToString([]byte(name)))})
+	if err != nil {
+		return nil, err
 	}
+	var info jetstream.ObjectInfo
+	if json.Unmarshal(meta.Data, &info) != nil || info.Deleted || !literalSubject.MatchString(info.NUID) {
+		return nil, ErrNoObject
+	}
+	chunks, err := o.conn.storedMessages(ctx, o.stream(), o.subject("C", info.NUID))
+	if err != nil {
+		return nil, err
+	}
+	for _, chunk := range chunks {
+		content = append(content, chunk.Data...)
+	}
+	digest := sha256.New()
+	if digest.Write(content); jetstream.GetObjectDigestValue(digest) != info.Digest {
+		return nil, ErrNoObject
+	}
+	return content, nil
 }
 
 // Delete removes an object's content.
@@ -85,19 +87,16 @@ func (o Objects) Delete(ctx context.Context, name string) error {
 
 // OlderThan names the objects that were stored before a time.
 func (o Objects) OlderThan(ctx context.Context, cutoff time.Time) (names []string, err error) {
-	err = o.use(ctx, "list", func(ctx context.Context, store jetstream.ObjectStore) error {
-		all, err := store.List(ctx)
-		for _, object := range all {
-			if object.ModTime.Before(cutoff) {
-				names = append(names, object.Name)
-			}
+	for meta := (message{}); ; {
+		meta, err = o.conn.storedMessage(ctx, o.stream(), messageQuery{Next: o.subject("M", ">"), From: meta.Sequence + 1})
+		if err != nil || meta.Sequence == 0 || !meta.Time.Before(cutoff) {
+			return names, o.explain("list", err)
 		}
-		if errors.Is(err, jetstream.ErrNoObjectsFound) {
-			return nil
+		var info jetstream.ObjectInfo
+		if json.Unmarshal(meta.Data, &info) == nil && !info.Deleted {
+			names = append(names, info.Name)
 		}
-		return err
-	})
-	return names, err
+	}
 }
 
 func (o Objects) use(ctx context.Context, what string, transfer func(context.Context, jetstream.ObjectStore) error) error {
@@ -110,7 +109,11 @@ func (o Objects) use(ctx context.Context, what string, transfer func(context.Con
 		// A transfer uses both $JS and $O subjects.
 		err = o.conn.callWithin(ctx, transferTime, "$", func(ctx context.Context) error { return transfer(ctx, store) })
 	}
-	if errors.Is(err, jetstream.ErrBucketNotFound) || errors.Is(err, jetstream.ErrObjectNotFound) || errors.Is(err, jetstream.ErrDigestMismatch) {
+	return o.explain(what, err)
+}
+
+func (o Objects) explain(what string, err error) error {
+	if errors.Is(err, jetstream.ErrBucketNotFound) || errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrObjectNotFound) {
 		err = ErrNoObject
 	}
 	if err != nil {

@@ -21,10 +21,9 @@ func (c *Conn) PublishedSince(ctx context.Context, since time.Time) (map[string]
 	err = c.callWithin(ctx, transferTime, consumerAPI, func(ctx context.Context) error {
 		create, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		reader, err := c.js.CreateOrUpdateConsumer(create, stream.Config.Name, jetstream.ConsumerConfig{
+		reader, err := c.createReader(create, stream.Config.Name, jetstream.ConsumerConfig{
 			FilterSubject: c.opts.Subject + "." + envelope.Mockryx + ".*", HeadersOnly: true,
 			DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &since,
-			AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 2 * patience,
 		})
 		if err != nil {
 			return err

@@ -104,9 +104,8 @@ func (p *replay) resume(ctx context.Context) (consumer jetstream.Consumer, err e
 		if info := stream.CachedInfo(); !info.Created.Equal(p.created) || info.State.LastSeq < p.handled {
 			p.created, p.handled = info.Created, 0
 		}
-		consumer, err = stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		consumer, err = p.conn.createReader(ctx, stream.CachedInfo().Config.Name, jetstream.ConsumerConfig{
 			FilterSubject: p.filter, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: p.handled + 1,
-			AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: 2 * patience,
 		})
 		return err
 	})

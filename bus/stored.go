@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -47,4 +48,21 @@ func (c *Conn) storedMessage(ctx context.Context, stream string, query messageQu
 		return message{}, fmt.Errorf("read %s: %w", stream, err)
 	}
 	return answer.Message, nil
+}
+
+// storedMessages returns all on a subject, oldest first, at one request each.
+func (c *Conn) storedMessages(ctx context.Context, stream, subject string) (all []message, err error) {
+	for msg := (message{}); ; all = append(all, msg) {
+		msg, err = c.storedMessage(ctx, stream, messageQuery{Next: subject, From: msg.Sequence + 1})
+		if err != nil || msg.Sequence == 0 {
+			return all, err
+		}
+	}
+}
+
+func unlessNoStream(err error) error {
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil
+	}
+	return err
 }

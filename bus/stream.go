@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -101,4 +102,25 @@ func covers(wide, narrow string) bool {
 		}
 	}
 	return len(w) == len(n)
+}
+
+// placementPatience is how long one try to create a reader may take.
+const placementPatience = time.Second
+
+// createReader creates a consumer that acknowledges nothing, lives on one server, and is removed when idle.
+// A cluster may choose a server that is down and then never answers, so it asks again until ctx ends.
+func (c *Conn) createReader(ctx context.Context, stream string, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+	config.AckPolicy, config.MemoryStorage, config.Replicas, config.InactiveThreshold = jetstream.AckNonePolicy, true, 1, 2*patience
+	limit := patience
+	if c.nats.ConnectedClusterName() != "" {
+		limit = placementPatience
+	}
+	for {
+		try, cancel := context.WithTimeout(ctx, limit)
+		reader, err := c.js.CreateOrUpdateConsumer(try, stream, config)
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			return reader, err
+		}
+	}
 }

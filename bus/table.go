@@ -57,27 +57,20 @@ func (c *Conn) ensureBucket(ctx context.Context, stream string, create func(cont
 
 // Last returns the newest row whose key fits the pattern. A missing bucket has none.
 func (t Table) Last(ctx context.Context, pattern string) (Row, error) {
-	return t.read(ctx, messageQuery{Last: t.subject(pattern)})
-}
-
-func (t Table) read(ctx context.Context, query messageQuery) (Row, error) {
-	msg, err := t.conn.storedMessage(ctx, "KV_"+t.name, query)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return Row{}, nil
-	}
-	return Row{Value: msg.Data, Revision: msg.Sequence, Time: msg.Time}, err
+	msg, err := t.conn.storedMessage(ctx, "KV_"+t.name, messageQuery{Last: t.subject(pattern)})
+	return rowOf(msg), unlessNoStream(err)
 }
 
 // All returns the rows whose keys fit the pattern, oldest first, at one request each.
 func (t Table) All(ctx context.Context, pattern string) (rows []Row, err error) {
-	for row := (Row{}); ; {
-		row, err = t.read(ctx, messageQuery{Next: t.subject(pattern), From: row.Revision + 1})
-		if err != nil || row.Revision == 0 {
-			return rows, err
-		}
-		rows = append(rows, row)
+	all, err := t.conn.storedMessages(ctx, "KV_"+t.name, t.subject(pattern))
+	for _, msg := range all {
+		rows = append(rows, rowOf(msg))
 	}
+	return rows, unlessNoStream(err)
 }
+
+func rowOf(msg message) Row { return Row{Value: msg.Data, Revision: msg.Sequence, Time: msg.Time} }
 
 // Swap writes a key if it still has that revision, and otherwise returns [ErrConflict].
 func (t Table) Swap(ctx context.Context, key string, revision uint64, value []byte) error {
