@@ -64,18 +64,9 @@ func TestReadDeploy(t *testing.T) {
 }
 
 func TestAnOldDeploySaysThatTheGatewayMayHaveMovedOn(t *testing.T) {
-	now := time.Now()
-	for name, tt := range map[string]struct {
-		at, previous time.Time
-		warnings     int
-	}{
-		"fresh":     {now, now.Add(-time.Hour), 0},
-		"missed":    {now.Add(-time.Hour), time.Time{}, 1},
-		"overtaken": {now.Add(-time.Second), now, 1},
-	} {
-		got := (&task{deploy: deploy{at: tt.at}}).staleness(memory{entry: entry{DeployedAt: tt.previous}})
-		if len(got) != tt.warnings {
-			t.Errorf("%s: got %q", name, got)
+	for age, warnings := range map[time.Duration]int{time.Second: 0, time.Hour: 1} {
+		if got := (&task{deploy: deploy{at: time.Now().Add(-age)}}).staleness(); len(got) != warnings {
+			t.Errorf("after %s: got %q", age, got)
 		}
 	}
 }
