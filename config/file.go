@@ -59,6 +59,8 @@ func (r *fileReader) document(text []byte) (root *yaml.Node, err error) {
 		switch {
 		case errors.Is(err, io.EOF):
 			return root, nil
+		case err != nil && strings.Contains(err.Error(), "unknown anchor"): // the library quotes it, and it may be a key
+			return nil, fmt.Errorf("%s: not valid YAML: a value starts with * and names no anchor; put quotes around it", r.path)
 		case err != nil:
 			return nil, fmt.Errorf("%s: not valid YAML: %s%s", r.path, strings.TrimPrefix(err.Error(), "yaml: "), suspect(text))
 		case isEmpty(document.Content[0]):

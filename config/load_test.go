@@ -204,6 +204,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		{"unknown key", file("\ngatway: x"), nil, "", `mockryx.yaml:2:1: unknown key "gatway"; did you mean "gateway"?`},
 		{"unknown key in an unused profile", file("profiles: {a: {timout: 1s}}"), nil, "", `did you mean "timeout"?`},
 		{"duplicate key", file("bus: a\nbus: b"), nil, "", "already defined"},
+		{"a key that reads as an alias", file("api_key: *SECRET"), nil, "", "put quotes around"},
 		{"tab", file("vars:\n\ta: b"), nil, "", "spaces, not tabs"},
 		{"no-break space", file("bus: a\ngateway:\u00a0b\nsave: c"), nil, "", "the file holds a no-break space"},
 		{"a list of profiles", file("profiles: [a]"), nil, "", "mockryx.yaml:1:11: profiles must be a mapping"},
