@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"maps"
 	"slices"
 
 	"gopkg.in/yaml.v3"
@@ -70,7 +71,7 @@ func (r *reader) request(n *yaml.Node, forChat bool) map[string]any {
 	if system := f.optional("system"); system != nil {
 		request["system"] = r.content(system, forChat)
 	}
-	if tools := r.each(f.optional("tools"), "tools", r.tool); len(tools) > 0 {
+	if tools := r.each(f.optional("tools"), "tools", func(n *yaml.Node) any { return r.tool(n, forChat) }); len(tools) > 0 {
 		request["tools"] = tools
 	}
 	messages := r.required(f, "messages")
@@ -86,8 +87,27 @@ func (r *reader) request(n *yaml.Node, forChat bool) map[string]any {
 	return request
 }
 
-func (r *reader) tool(n *yaml.Node) any {
+// refuseUntranslated fails on further keys that a chat variant would drop, perhaps with the very text that is drilled.
+func (r *reader) refuseUntranslated(f fields, further map[string]any) {
+	const hint = "remove chat from vary.api"
+	for _, key := range slices.Sorted(maps.Keys(further)) {
+		source, _ := further[key].(map[string]any)
+		switch {
+		case key == "cache_control" || key == "strict": // they hold no text
+		case key != "source":
+			r.fail(f.node, hint, "%s of %s has no Chat Completions form", key, f.what)
+		case source["data"] == nil && source["url"] == nil:
+			r.fail(f.node, hint, "a source without data or url has no Chat Completions form")
+		}
+	}
+}
+
+func (r *reader) tool(n *yaml.Node, forChat bool) any {
 	f, tool := r.open(n, "a tool", toolKeys)
+	// A tool without a name is in chat form already, and is sent as it is.
+	if forChat && f.optional("name") != nil {
+		r.refuseUntranslated(f, tool)
+	}
 	r.copyText(f, tool, "name", "description", "type")
 	if schema := f.optional("input_schema"); schema != nil {
 		tool["input_schema"] = r.tree(schema, "input_schema")
@@ -116,6 +136,8 @@ func (r *reader) block(n *yaml.Node, forChat bool) any {
 		} else if forChat {
 			r.fail(f.get("type"), "remove chat from vary.api", "a %s block has no Chat Completions form", kind)
 		}
+	} else if forChat {
+		r.refuseUntranslated(f, block)
 	}
 	for _, key := range needs {
 		r.required(f, key)

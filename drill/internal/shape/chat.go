@@ -30,8 +30,11 @@ func ToChat(request object) {
 	}
 	if metadata, ok := request["metadata"].(object); ok && metadata["user_id"] != nil {
 		request["user"] = metadata["user_id"]
+		if delete(metadata, "user_id"); len(metadata) == 0 {
+			delete(request, "metadata")
+		}
 	}
-	for _, key := range []string{"system", "stop_sequences", "metadata", "top_k", "thinking"} {
+	for _, key := range []string{"system", "stop_sequences", "top_k", "thinking"} {
 		delete(request, key)
 	}
 }

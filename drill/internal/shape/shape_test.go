@@ -44,7 +44,7 @@ func TestThePayloadIsInItsPlaceAndNowhereElse(t *testing.T) {
 
 func TestToChat(t *testing.T) {
 	var request object
-	if err := json.Unmarshal([]byte(`{"model": "m", "top_k": 1, "temperature": 0, "stop_sequences": ["x"], "metadata": {"user_id": "u"},
+	if err := json.Unmarshal([]byte(`{"model": "m", "top_k": 1, "temperature": 0, "stop_sequences": ["x"], "metadata": {"user_id": "u", "note": "n"},
 		"system": [{"type": "text", "text": "s"}], "tool_choice": {"type": "tool", "name": "t"}, "tools": [{"name": "t"}],
 		"messages": [
 			{"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "t", "input": {"a": 1}}]},
@@ -56,7 +56,7 @@ func TestToChat(t *testing.T) {
 	want := `{"max_tokens":1024,"messages":[{"content":[{"text":"s","type":"text"}],"role":"system"},` +
 		`{"content":null,"role":"assistant","tool_calls":[{"function":{"arguments":"{\"a\":1}","name":"t"},"id":"1","type":"function"}]},` +
 		`{"content":"r","role":"tool","tool_call_id":"1"},{"content":[{"text":"next","type":"text"}],"role":"user"}],` +
-		`"model":"m","stop":["x"],"temperature":0,"tool_choice":{"function":{"name":"t"},"type":"function"},` +
+		`"metadata":{"note":"n"},"model":"m","stop":["x"],"temperature":0,"tool_choice":{"function":{"name":"t"},"type":"function"},` +
 		`"tools":[{"function":{"name":"t","parameters":{"properties":{},"type":"object"}},"type":"function"}],"user":"u"}`
 	if got := string(Encode(request)); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
