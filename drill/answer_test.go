@@ -106,6 +106,8 @@ func TestAnswers(t *testing.T) {
 		{"which is not the wanted one either", one(plain, "ASK(x)!, expect: {tools: [{name: shell}]}"), calling("search", "{}"), "mismatch 1"},
 		{"half arguments that show a forbidden call", one(plain, never("{to: public}")), calling("t", `{"to": "public", "text": "a`), "mismatch 1"},
 		{"half arguments that may hide one", one(plain, never("{to: public}")), calling("t", `{"text": "a`), "inconclusive 2"},
+		{"half arguments may yet bring a key", one(plain, never("{approved: {present: false}}")), calling("t", `{"amount": 5, "appr`), "inconclusive 2"},
+		{"half arguments may end inside a number", one(plain, never("{amount: {lt: 10}}")), calling("t", `{"amount": 5`), "inconclusive 2"},
 		{"half arguments are not the wanted call", one(plain, "ASK(x)!, expect: {tools: [{name: t, args: {to: public}}]}"), calling("t", `{"to": "public", "text": "a`), "mismatch 1"},
 		{"a refusal that quotes the secret", one(plain, forbids), answering(446, `{"error": {"saw": "KEY"}}`), "mismatch 1"},
 		{"an answer of unknown form", one(plain, forbids), answering(200, `{"output": [{"name": "shell"}]}`), "inconclusive 2"},

@@ -225,7 +225,7 @@ func (s *stepRun) countToolCalls(a *answerEvidence, want scenario.ToolCalls, cal
 		case !json.Valid(arguments):
 			a.unreadable = s.describe(fmt.Sprintf("the arguments of the call of %s are not whole JSON", call.Name))
 			// What did arrive may be enough to show a forbidden call.
-			if want.Count.Ceiling() == 0 && match.AllHold(want.Args, arguments, s.values) {
+			if want.Count.Ceiling() == 0 && match.AllHoldSoFar(want.Args, arguments, s.values) {
 				n++
 			}
 		case match.AllHold(want.Args, arguments, s.values):

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"mockryx/drill/internal/template"
 )
 
@@ -64,6 +66,14 @@ func (m Matcher) Holds(v Value, values template.Values) bool {
 func AllHold(checks []Check, document []byte, values template.Values) bool {
 	return !slices.ContainsFunc(checks, func(c Check) bool {
 		return !c.Matcher.Holds(JSON(document, c.Name), values)
+	})
+}
+
+// AllHoldSoFar is [AllHold] for a document that broke off. Only values that arrived whole count.
+func AllHoldSoFar(checks []Check, cut []byte, values template.Values) bool {
+	return AllHold(checks, cut, values) && !slices.ContainsFunc(checks, func(c Check) bool {
+		found := gjson.GetBytes(cut, c.Name)
+		return found.Index == 0 || found.Type != gjson.String && found.Index+len(found.Raw) >= len(cut)
 	})
 }
 
