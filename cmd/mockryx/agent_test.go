@@ -181,6 +181,22 @@ func TestAgentSeesASuccessorInANewStream(t *testing.T) {
 	waiting.exits(2, "superseded by 3")
 }
 
+func TestAgentBeginsWithABaselineFileAndWritesReports(t *testing.T) {
+	t.Parallel()
+	s, dir := newAgentStage(startAgentBus(t), agentDrill), t.TempDir()
+	baseline, written := filepath.Join(dir, "baseline.json"), filepath.Join(dir, "reports", "latest.xml")
+	mockryx(t, "serve", s.drills, "--bus", s.url, "--gateway", s.gateway, "--environment", "staging", "--baseline", baseline).exits(2, "baseline.json")
+	mockryx(t, "run", s.drills, "--gateway", s.gateway, "--save", baseline).exits(0)
+	s.serve("--baseline", baseline, "--report", written)
+	s.trigger("1", "--service", "other").exits(2, "save the report")
+	agentMust(t, os.Mkdir(filepath.Dir(written), 0o700))
+	s.dlpOff.Store(true)
+	s.trigger("1").exits(1, "vanished")
+	if junit := readFile(t, written); !strings.Contains(junit, "vanished") {
+		t.Errorf("the report file holds:\n%s", junit)
+	}
+}
+
 func TestAgentAnswersTwoServicesUnderOneID(t *testing.T) {
 	t.Parallel()
 	s := newAgentStage(startAgentBus(t), agentDrill)

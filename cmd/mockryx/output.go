@@ -22,10 +22,8 @@ import (
 type output struct {
 	stdout, stderr io.Writer
 	format         string
-	files          []reportFile
+	files          rehearsal.Files
 }
-
-type reportFile struct{ path, format string }
 
 // prepare loads the settings and checks the outputs. With an error it still
 // returns as much of the output as it could make out, for output.fail.
@@ -37,20 +35,13 @@ func prepare(cmd *cobra.Command) (*output, config.Settings, error) {
 
 func newOutput(cmd *cobra.Command, s config.Settings) (*output, error) {
 	out := &output{stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), format: "human"}
-	errs := []error{report.CheckFormat(s.Format)}
-	if errs[0] == nil {
+	formatErr := report.CheckFormat(s.Format)
+	if formatErr == nil {
 		out.format = strings.ToLower(s.Format)
 	}
-	if s.Save != "" {
-		out.files = append(out.files, reportFile{s.Save, "json"})
-	}
-	for _, path := range s.Reports {
-		format, err := report.FormatOf(path)
-		if errs = append(errs, err); err == nil {
-			out.files = append(out.files, reportFile{path, format})
-		}
-	}
-	return out, errors.Join(errs...)
+	var err error
+	out.files, err = rehearsal.FilesOf(s)
+	return out, errors.Join(formatErr, err)
 }
 
 // finish saves and prints a report, and returns its exit code.
@@ -76,29 +67,19 @@ func (o *output) fail(job rehearsal.Job, err error) error {
 // use that file as its baseline. A baseline that cannot be read is not replaced at all.
 func (o *output) rescueMemory(baseline string) (earlier *drill.Report) {
 	named, _ := os.Stat(baseline) // without one, no file is the same
-	o.files = slices.DeleteFunc(o.files, func(f reportFile) bool {
-		info, err := os.Stat(f.path)
-		if err != nil || f.format != "json" || !info.Mode().IsRegular() {
+	o.files = slices.DeleteFunc(o.files, func(f rehearsal.File) bool {
+		info, err := os.Stat(f.Path)
+		if err != nil || f.Format != "json" || !info.Mode().IsRegular() {
 			return false
 		}
-		saved, err := readReport(f.path)
+		saved, err := rehearsal.ReadReport(f.Path)
 		earlier = cmp.Or(earlier, saved)
 		return err != nil && os.SameFile(info, named)
 	})
 	return earlier
 }
 
-// save writes every file. One that fails changes the verdict, so the others are then written again.
-func (o *output) save(result *drill.Report) {
-	for i, file := range o.files {
-		if err := report.Save(file.path, result, file.format); err != nil {
-			result.AddError(err)
-			o.files = slices.Delete(o.files, i, i+1)
-			o.save(result)
-			return
-		}
-	}
-}
+func (o *output) save(result *drill.Report) { o.files = o.files.Save(result) }
 
 func (o *output) print(result *drill.Report) error {
 	var err error

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"strings"
 
@@ -9,7 +8,6 @@ import (
 
 	"mockryx/config"
 	"mockryx/drill"
-	"mockryx/drill/report"
 	"mockryx/internal/agent"
 	"mockryx/internal/rehearsal"
 )
@@ -52,7 +50,7 @@ func findReport(cmd *cobra.Command, settings config.Settings, name string) (*dri
 	_, missing := os.Stat(name)
 	isFile := strings.ContainsAny(name, `./\`) || missing == nil && !cmd.Flags().Changed("bus")
 	if isFile || settings.Bus == "" && name != "latest" {
-		return readReport(name)
+		return rehearsal.ReadReport(name)
 	}
 	conn, err := rehearsal.Connect(cmd.Context(), settings)
 	if err != nil {
@@ -60,17 +58,4 @@ func findReport(cmd *cobra.Command, settings config.Settings, name string) (*dri
 	}
 	defer conn.Close()
 	return agent.ReadReport(cmd.Context(), conn, name)
-}
-
-func readReport(path string) (*drill.Report, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("read the report: %w", err)
-	}
-	defer file.Close()
-	result, err := report.Read(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return result, nil
 }

@@ -23,8 +23,8 @@ PATH is a file, a folder, or folder/... for its subfolders too. The default is "
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			out, settings, err := prepare(cmd)
 			job := rehearsal.Job{Settings: settings}
-			if err == nil && settings.Baseline != "" {
-				job.Baseline, err = readBaseline(settings.Baseline)
+			if err == nil {
+				job.Baseline, err = rehearsal.ReadBaseline(settings)
 			}
 			if err == nil {
 				job.Drills, err = rehearsal.LoadDrills(settings, paths)
@@ -39,16 +39,6 @@ PATH is a file, a folder, or folder/... for its subfolders too. The default is "
 	config.BindFile(cmd.Flags())
 	cmd.SetFlagErrorFunc(reportMisuse)
 	return cmd
-}
-
-// readBaseline refuses the report of a run that could not start and had no memory to hand on.
-// Such a report takes a lost baseline's place, and a retry would pass with it.
-func readBaseline(path string) (*drill.Report, error) {
-	baseline, err := readReport(path)
-	if err == nil && len(baseline.Results)+len(baseline.Absent) == 0 {
-		return nil, fmt.Errorf("the baseline %s remembers no drill; to start afresh, run once without it", path)
-	}
-	return baseline, err
 }
 
 // loadSettings reads the settings of a command that has called config.Bind.

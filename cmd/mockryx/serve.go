@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -28,7 +29,8 @@ Without --bus it runs a NATS server of its own. SIGHUP reloads the drills; SIGTE
 		Example: "  mockryx serve --gateway http://127.0.0.1:4100 --environment staging --http :8080",
 		RunE:    serve,
 	}
-	config.Bind(cmd.Flags(), config.Agent, config.Target, config.Selection, config.Bus, config.Deploys, config.Dashboard)
+	config.Bind(cmd.Flags(), config.Agent, config.Target, config.Selection, config.Baseline, config.Output, config.Bus, config.Deploys, config.Dashboard)
+	cmd.Flags().Lookup("format").Hidden = true
 	config.BindFile(cmd.Flags())
 	return cmd
 }
@@ -39,6 +41,9 @@ func serve(cmd *cobra.Command, paths []string) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
+	if cmd.Flags().Changed("format") {
+		return errors.New("serve prints no reports, so it has no --format; pass --report FILE")
+	}
 	settings, err := loadSettings(cmd)
 	if err != nil {
 		return err

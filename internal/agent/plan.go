@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"mockryx/config"
+	"mockryx/drill"
 	"mockryx/drill/scenario"
 	"mockryx/internal/rehearsal"
 )
@@ -25,6 +26,9 @@ type Route struct {
 	Filter
 	Settings config.Settings
 	Drills   []scenario.Drill
+
+	baseline *drill.Report // for a service that the bus does not remember; may be nil
+	files    rehearsal.Files
 }
 
 // ReadPlan loads the settings and the drills of every trigger. load returns a
@@ -63,6 +67,12 @@ func ReadPlan(load func(profile string) (config.Settings, error), paths []string
 func readRoute(t config.Trigger, load func(string) (config.Settings, error), paths []string) (r Route, err error) {
 	r.Filter = Filter{Service: cmp.Or(t.Service, "*"), Environment: t.Environment}
 	if r.Settings, err = load(t.Profile); err != nil {
+		return r, err
+	}
+	if r.baseline, err = rehearsal.ReadBaseline(r.Settings); err != nil {
+		return r, err
+	}
+	if r.files, err = rehearsal.FilesOf(r.Settings); err != nil {
 		return r, err
 	}
 	if len(t.Scenarios) > 0 {

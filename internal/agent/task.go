@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -126,6 +127,7 @@ func (t *task) drillAndStore(ctx context.Context) (*drill.Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.route.files.Save(result) // first, since a file that cannot be saved changes the verdict
 	e := entry{RunID: result.RunID, Lane: t.deploy.lane(), DeployedAt: t.deploy.at}
 	if e.Object, err = t.archive.upload(ctx, result); err != nil {
 		return nil, err
@@ -169,7 +171,7 @@ func (t *task) recall(ctx context.Context) (m memory, err error) {
 // drill returns an error only if the run must be neither stored nor closed.
 func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) {
 	job := t.job()
-	job.Baseline = before.report
+	job.Baseline = cmp.Or(before.report, t.route.baseline)
 	if t.delivery.Attempt > 1 {
 		published, err := t.rig.Bus.PublishedSince(ctx, t.deploy.at.Add(-clockSlack))
 		if err != nil {
