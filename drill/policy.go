@@ -69,19 +69,20 @@ func (r *Report) standings() map[string]Standing {
 	return all
 }
 
-// noteDropped warns once about drills that passed in the baseline and were not run now.
+// noteDropped warns once about drills that passed or failed in the baseline and were not run now.
 func (r *Report) noteDropped(baseline *Report) {
 	if baseline == nil || len(r.Results) == 0 {
 		return
 	}
 	var dropped []string
 	for i := range baseline.Results {
-		if old := &baseline.Results[i]; old.Status == Passed && r.Absent[old.Scenario].HeldBefore {
+		old := &baseline.Results[i]
+		if left := r.Absent[old.Scenario]; left.HeldBefore || len(left.Open) > 0 {
 			dropped = append(dropped, old.Scenario)
 		}
 	}
 	if len(dropped) > 0 {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("drills that passed in the baseline and are not in this run: %d, such as %s", len(dropped), dropped[0]))
+		r.Warnings = append(r.Warnings, fmt.Sprintf("drills that have passed or failed in the baseline and are not in this run: %d, such as %s", len(dropped), dropped[0]))
 	}
 }
 

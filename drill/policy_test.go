@@ -46,6 +46,7 @@ func TestBaseline(t *testing.T) {
 		{"on shadow off", "vanished 1", ""},
 		{"on absent absent off", "vanished 1", ""},
 		{"on absent", "passed 0", "are not in this run: 1, such as d"},
+		{"on off absent", "passed 0", "are not in this run: 1, such as d"},
 		{"on off on", "passed 0", "Fixed:[{Scenario:d Step:step1 Cause:vanished"},
 		{"shadow locked shadow", "mismatch 1", "Baseline:known"},
 		{"shadow locked", "inconclusive 2", "Fixed:[]"},
