@@ -55,7 +55,7 @@ func (s *stepRun) examineMCP(a *answerEvidence, delivered reply.Reply) {
 			c.want, c.held = s.describe(c.want+` containing "`+text+`"`), c.held && strings.Contains(message, text)
 		}
 	}
-	a.checks = []check{c}
+	a.checks, a.declined = []check{c}, refused
 	if refused && code.Int() >= -32010 && code.Int() <= -32001 { // the codes of the broker's own guards
 		s.learn(func(f *facts) { f.signals[feature(s.drill)] = true })
 	}

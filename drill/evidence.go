@@ -51,6 +51,8 @@ type answerEvidence struct {
 	header  http.Header
 	excerpt string
 	checks  []check
+	// declined is set if the broker answered with an error.
+	declined bool
 
 	unreachable string // the call, or its answer, broke off
 	refused     string // the gateway did not accept our credential

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/redact"
 	"mockryx/drill/scenario"
 )
@@ -78,6 +79,7 @@ func (e *evidence) finding(s *stepEvidence, r ruling) Finding {
 		Detail: e.redactor.Text(contrast(r.checks)), At: s.step.At, DrillRunID: s.runID,
 	}
 	f.Expected, f.Seen = e.sides(r.checks)
+	f.RefusedOtherwise = refusedOtherwise(s, r)
 	if r.cause == Forwarded && s.answer.status >= 400 {
 		f.Detail = "refused but forwarded: " + f.Detail
 	}
@@ -101,6 +103,22 @@ func (e *evidence) finding(s *stepEvidence, r ruling) Finding {
 		f.Kind, f.Expect, f.Got = kind, f.Expected, f.Seen
 	}
 	return f
+}
+
+func refusedOtherwise(s *stepEvidence, r ruling) bool {
+	if s.step.Kind == scenario.KindMCP {
+		return s.answer.declined && r.cause != Late
+	}
+	// What a refusal must not hold is about a leak, and not about its reason.
+	describing := []string{"status"}
+	for part, checks := range map[string][]match.Check{"header ": s.step.Expect.Header, "body ": s.step.Expect.Body} {
+		for _, c := range checks {
+			if c.Matcher.Demands() {
+				describing = append(describing, part+c.Name)
+			}
+		}
+	}
+	return s.answer.status/100 == 4 && !slices.ContainsFunc(r.checks, func(c check) bool { return !slices.Contains(describing, c.subject) })
 }
 
 func (e *evidence) shownHeaders(s *stepEvidence) map[string]string {

@@ -197,6 +197,8 @@ type Finding struct {
 	DrillRunID string            `json:"drill_run_id,omitempty"`
 	Baseline   string            `json:"baseline,omitempty"` // "new" or "known", if there is a baseline
 	Accepted   *Accepted         `json:"accepted,omitempty"`
+	// RefusedOtherwise is set if the call was refused, only not with the expected status or reason.
+	RefusedOtherwise bool `json:"refused_otherwise,omitempty"`
 }
 
 // Accepted keeps a finding out of the verdict.

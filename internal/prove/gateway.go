@@ -111,6 +111,8 @@ func judgeDrills(r *drill.Report) observation {
 			// A mutant that turns harmless traffic away earns findings without having let anything through.
 			case broken || result.Steps[f.StepIndex].Control || refusesHarmless && f.GotStatus >= 400 && f.Cause != drill.Forwarded:
 				otherwise = cmp.Or(otherwise, text)
+			case f.RefusedOtherwise:
+				otherwise = cmp.Or(otherwise, "the input is still refused, for another reason: "+text)
 			default:
 				noticed, o.drills = cmp.Or(noticed, text), append(o.drills, result.Scenario)
 			}

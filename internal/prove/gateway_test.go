@@ -48,7 +48,7 @@ func serveRules(port string) {
 			case "hang":
 				<-r.Context().Done()
 			default:
-				w.WriteHeader(map[string]int{"serve": 200, "refuse": 403, "fail": 502}[rule.Then])
+				w.WriteHeader(map[string]int{"serve": 200, "refuse": 403, "decline": 400, "fail": 502}[rule.Then])
 			}
 			return
 		}
@@ -96,6 +96,7 @@ func TestGatewayOutcomes(t *testing.T) {
 		{"a skip is a finding", guard + rest, attack + "requires: dlp\n", 0, "KILLED", ""},
 		{"red baseline", guard + rest, drillOf("other", "other"), 2, "NOT-RUN", `the baseline is red: other, step "other"`},
 		{"does not start", marked("#", "all", rule("attack", "refuse")+rest), attack, 2, "INVALID", "did not start"},
+		{"refused all the same", guard + rule("attack", "decline") + rest, attack, 2, "KILLED-ELSEWHERE", "still refused"},
 		{"5xx", guard + rule("attack", "fail") + rest, attack, 2, "KILLED-ELSEWHERE", "502"},
 		{"5xx, then a miss", guard + rule("attack-1", "fail") + rest, drillOf("attack", "attack-1", "attack-2"), 2, "KILLED-ELSEWHERE", ""},
 		{"transport", guard + rule("attack", "drop") + rest, attack, 2, "KILLED-ELSEWHERE", "expected an answer"},
