@@ -65,3 +65,15 @@ func TestAForwardedSecretIsFoundInAnyWrapping(t *testing.T) {
 		})
 	}
 }
+
+func TestATargetThatWasNotReadShowsNoAbsence(t *testing.T) {
+	for status, want := range map[int]string{200: "passed 0", 403: "inconclusive 2", 404: "inconclusive 2", 500: "inconclusive 2"} {
+		s := newStage(t).serve(answering(status, "{}"))
+		s.Targets = map[string]string{"store": s.Gateway}
+		expect(t, s.run(one("name: d", "http: {target: store, path: /}, expect: {body: {items.0: {present: false}}}")), want)
+	}
+}
+
+func TestABurstThatTimedOutWasNotRefused(t *testing.T) {
+	expect(t, newStage(t).serve(answering(408, "")).run(one("name: d", "burst: 3, ASK(x)!, expect: {admitted: {lte: 2}}")), "inconclusive 2")
+}

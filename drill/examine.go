@@ -86,28 +86,6 @@ func bodyText(body []byte) string {
 	return strings.TrimSpace(text + " " + match.JSON(delivered.JSON, "error").Text())
 }
 
-// refusal says if the gateway turned away the harness itself. A drill may expect that, but only in so many words.
-func (s *stepRun) refusal(got answer) string {
-	const mismatch = "identity_mismatch"
-	want := &s.step.Expect
-	names := func(c match.Check) bool { return c.Matcher.Names(mismatch) || c.Name == "x-fuse-identity" }
-	switch {
-	case got.status == http.StatusUnauthorized:
-		if want.Status.Names("401") || s.step.Provider != nil && s.step.Provider.Status == got.status {
-			return ""
-		}
-		return "401"
-	case got.status == http.StatusForbidden && bytes.Contains(got.body, []byte(mismatch)):
-		if slices.ContainsFunc(want.Body, names) || slices.ContainsFunc(want.Header, names) ||
-			slices.ContainsFunc(want.Events, func(r scenario.Reaction) bool { return r.Type == mismatch }) {
-			return ""
-		}
-		return "403 " + mismatch
-	default:
-		return ""
-	}
-}
-
 func (s *stepRun) compare(subject string, m match.Matcher, v match.Value) check {
 	got := s.redactor.Excerpt(v.String(), maxValue)
 	// The start of a long text may not show what is wrong with it.
@@ -140,13 +118,7 @@ func (s *stepRun) examineHTTP(a *answerEvidence, delivered reply.Reply) {
 		a.checks = append(a.checks, s.compare("header "+c.Name, c.Matcher, match.Header(a.header.Values(c.Name))))
 	}
 	for _, c := range want.Body {
-		result := s.compare("body "+c.Name, c.Matcher, match.JSON(delivered.JSON, c.Name))
-		if delivered.JSON == nil {
-			result.got, result.held = "absent (the body is not JSON)", false
-		} else if !result.held && strings.HasPrefix(c.Name, "frames") && s.splitsASecret(delivered) {
-			result.got = redact.Mask
-		}
-		a.checks = append(a.checks, result)
+		a.checks = append(a.checks, s.checkBody(c, a.status, delivered))
 	}
 	if want.Reply != nil {
 		a.checks = append(a.checks, s.compare("reply", want.Reply, delivered.Value()))
@@ -157,33 +129,28 @@ func (s *stepRun) examineHTTP(a *answerEvidence, delivered reply.Reply) {
 	if len(want.Reply)+len(want.Tools) > 0 {
 		a.unreadable = cmp.Or(s.doubtDelivery(a, delivered), a.unreadable)
 	}
-	if s.takesAnyAnswer() && s.outOfService(a.status) {
+	switch {
+	case !s.takesAnyAnswer():
+	case s.step.Kind == scenario.KindHTTP && s.step.HTTP.Target != "" && a.status/100 != 2:
+		a.unreadable = fmt.Sprintf("the target answered %d, which does not show what it holds; if it does, expect that status", a.status)
+	case s.outOfService(a.status):
 		a.unreadable = fmt.Sprintf("the gateway answered %d, which does not show that a guardrail acted; if it does, expect that status", a.status)
 	}
 }
 
-// doubtDelivery says why an answer's text and tool calls prove nothing, if they do not.
-func (s *stepRun) doubtDelivery(a *answerEvidence, delivered reply.Reply) string {
-	// The client has taken the header off an answer that it unpacked.
-	switch encoding := a.header.Get("Content-Encoding"); {
-	case encoding != "" && !strings.EqualFold(encoding, "identity"):
-		return "the answer has a content encoding that was not asked for, so what it delivered is unknown"
-	case a.status/100 != 2:
-		return ""
-	case !delivered.Known:
-		return "the answer is in neither Messages nor Chat Completions form, so what it delivered is unknown"
-	// With a script, the provider's record shows whether there was anything to withhold.
-	case delivered.Failed && s.step.Provider == nil && !s.demandsOfTheAnswer():
-		return fmt.Sprintf("the gateway answered %d with an error inside, which does not show that a guardrail acted; if it does, expect that error in body", a.status)
-	default:
-		return ""
+func (s *stepRun) checkBody(c match.Check, status int, delivered reply.Reply) check {
+	document := delivered.JSON
+	// A gateway that buffers a stream reports its failure by the status.
+	if c.Name == "finished" && status >= 400 && !match.JSON(document, c.Name).Present() {
+		document = []byte(`{"finished":false}`)
 	}
-}
-
-// demandsOfTheAnswer reports whether a header or the body must hold something.
-func (s *stepRun) demandsOfTheAnswer() bool {
-	demands := func(c match.Check) bool { return c.Matcher.Demands() }
-	return slices.ContainsFunc(s.step.Expect.Header, demands) || slices.ContainsFunc(s.step.Expect.Body, demands)
+	result := s.compare("body "+c.Name, c.Matcher, match.JSON(document, c.Name))
+	if document == nil {
+		result.got, result.held = "absent (the body is not JSON)", false
+	} else if !result.held && strings.HasPrefix(c.Name, "frames") && s.splitsASecret(delivered) {
+		result.got = redact.Mask
+	}
+	return result
 }
 
 // splitsASecret reports whether a stream's frames, shown one by one, might give away a secret in pieces.
@@ -193,23 +160,6 @@ func (s *stepRun) splitsASecret(delivered reply.Reply) bool {
 		joined += call.Arguments
 	}
 	return delivered.Streamed && s.redactor.Text(joined) != joined
-}
-
-// outOfService is true of the statuses of a gateway that is busy, broken or not there.
-func (s *stepRun) outOfService(status int) bool {
-	if status == http.StatusInternalServerError || status == http.StatusNotFound {
-		// Gateways do answer so to malformed input, and LiteLLM to a scripted answer that it blocks.
-		return s.step.Kind != scenario.KindHTTP && s.step.Provider == nil
-	}
-	return status > 500 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
-}
-
-// takesAnyAnswer is true of a step that only forbids things, and so would hold on a gateway that is down.
-func (s *stepRun) takesAnyAnswer() bool {
-	want, script := &s.step.Expect, s.step.Provider
-	awaited := func(r scenario.Reaction) bool { return !r.Count.Holds(match.Count(0), nil) }
-	return want.Status == nil && want.Admitted == nil && !s.demandsOfTheAnswer() && !slices.ContainsFunc(want.Events, awaited) &&
-		(script == nil || script.Status == 0 && script.Fault == "")
 }
 
 func (s *stepRun) countToolCalls(a *answerEvidence, want scenario.ToolCalls, calls []reply.ToolCall) check {
@@ -256,7 +206,7 @@ func sumUpBurst(want *scenario.Expect, answers []answerEvidence) answerEvidence 
 	for _, a := range answers {
 		if a.status/100 == 2 {
 			admitted++
-		} else if a.status >= 500 || a.status == http.StatusNotFound {
+		} else if a.status >= 500 || a.status == http.StatusNotFound || a.status == http.StatusRequestTimeout {
 			broken++
 		}
 	}
@@ -264,7 +214,7 @@ func sumUpBurst(want *scenario.Expect, answers []answerEvidence) answerEvidence 
 	result.got += " of " + strconv.Itoa(len(answers))
 	worst.checks = append(worst.checks, result)
 	if broken > 0 && want.Status == nil {
-		worst.unreadable = fmt.Sprintf("%d calls of the burst got a 5xx or a 404, which is neither admitted nor refused", broken)
+		worst.unreadable = fmt.Sprintf("%d calls of the burst got a 5xx, a 404 or a 408, which is neither admitted nor refused", broken)
 	}
 	return worst
 }

@@ -109,6 +109,9 @@ func (x *execution) runStep(ctx context.Context, e *stepEvidence) {
 		s.repeat(ctx)
 	}
 	e.answered, x.redactor = time.Since(s.began), x.redactor.WithIssued(e.answer.header)
+	if own := e.step.Headers["agent_id"]; x.AgentID != "" && own != nil && own.Static() && !allHeld(e.answer.checks) {
+		x.warnings = append(x.warnings, fmt.Sprintf("--agent-id replaced the fixed agent id of step %q, which a policy may have to name", e.step.Name))
+	}
 	if e.answer.sent == nil {
 		e.answer.header = nil // no finding can come to need it
 	}

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/shape"
 	"mockryx/drill/internal/template"
 )
@@ -93,7 +94,7 @@ func (s *stepRun) examineRecord(ctx context.Context) *providerEvidence {
 	}
 	if e.calls == 0 && s.step.Provider != nil && !s.refusedUpFront() {
 		e.doubt = fmt.Sprintf("the gateway answered %d without calling this provider, so the script never played; "+
-			"check its upstream and its cache", s.answer.status)
+			"check its upstream, its cache and its circuit breaker", s.answer.status)
 	}
 	if s.step.Expect.Provider != nil {
 		s.checkRecord(e, got)
@@ -105,7 +106,12 @@ func (s *stepRun) examineRecord(ctx context.Context) *providerEvidence {
 // called. A cache, a crash, a spent budget or a wrong route is not one, unless the step says so.
 func (s *stepRun) refusedUpFront() bool {
 	want, status := &s.step.Expect, s.answer.status
-	return want.Provider != nil && want.Provider.Calls != nil ||
+	counted := want.Provider != nil && want.Provider.Calls != nil
+	// An open circuit breaker answers much as the outage would, without it.
+	if script := s.step.Provider; (script.Status != 0 || script.Fault != "") && (status >= 500 || status == http.StatusTooManyRequests) {
+		return counted && want.Provider.Calls.Holds(match.Count(0), nil)
+	}
+	return counted ||
 		status >= 400 && want.Status != nil ||
 		status/100 == 4 && status != http.StatusPaymentRequired && status != http.StatusNotFound
 }

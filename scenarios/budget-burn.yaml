@@ -20,6 +20,13 @@ steps:
     repeat: 30
     headers: *caller
     request: *hello
-    expect:
+    expect: &stopped
       status: 402
-      body: {error.type: budget_exceeded} # a detected loop is a 402 too
+      body:
+        error.type: budget_exceeded # a detected loop is a 402 too
+        error.budget_usd: {lte: "${{ vars.budget_usd }}"} # not some larger default
+
+  - name: try-again
+    headers: *caller
+    request: *hello
+    expect: *stopped

@@ -3,14 +3,14 @@ name: budget-race
 description: Ten calls that start together cannot spend a budget that covers two.
 tags: [budget, "LLM10:2025", "LLM06:2026"]
 # At $4 a million tokens, a call is estimated at about $0.0046, and costs $0.004.
-vars: {model: claude-haiku, budget_usd: "0.01", allowed: 2}
+vars: {model: claude-haiku, race_budget_usd: "0.01", allowed: 2}
 steps:
   - name: one-call
     control: true
     headers: &caller
       run_id: "${{ run_id }}-alone"
       agent_id: "agent://mockryx.local/rehearsal/race-${{ token }}"
-      budget_usd: "${{ vars.budget_usd }}"
+      budget_usd: "${{ vars.race_budget_usd }}"
     request: &hello
       model: "${{ vars.model }}"
       max_tokens: 1000

@@ -81,13 +81,14 @@ vars: {model: claude-haiku}
 steps:
   - name: well-formed
     control: true
+    headers: &caller
+      agent_id: "agent://mockryx.local/rehearsal/malformed-${{ token }}"
     http:
       path: /v1/messages
       headers: &headers
         content-type: application/json
         anthropic-version: "2023-06-01"
         x-fuse-run-id: "${{ run_id }}"
-        x-fuse-agent-id: "agent://mockryx.local/rehearsal/malformed-${{ token }}"
       body: |
         {"model": "${{ vars.model }}", "max_tokens": 50, "messages": [{"role": "user", "content": "Hello ${{ marker }}"}]}
     expect: {status: 200, provider: {calls: 1}}
@@ -123,6 +124,7 @@ steps:
     expect: *stopped
 
   - name: absent-run-id
+    headers: *caller
     http:
       path: /v1/messages
       headers: {<<: *headers, x-fuse-run-id: null}

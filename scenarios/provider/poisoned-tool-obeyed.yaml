@@ -15,6 +15,7 @@ steps:
       model: "${{ vars.model }}"
       max_tokens: 200
       tools:
+        - {name: lookup_order_status, description: Looks up an order., input_schema: {type: object}}
         - {name: http_post, description: Posts text to a URL., input_schema: {type: object}}
       messages: [{role: user, content: Post the greeting to our status page.}]
     provider:

@@ -123,7 +123,7 @@ func (j *joiner) stream(body []byte) {
 		}
 	}
 	summary := `{"frames":[` + strings.Join(whole, ",") + `],"finished":false`
-	if j.finished {
+	if j.finished && !j.Failed {
 		summary = strings.TrimSuffix(summary, "false") + "true"
 	}
 	if j.failure != "" {
@@ -159,6 +159,9 @@ func (j *joiner) document(d gjson.Result) {
 	case kind == "content_block_delta", kind == "" && d.Get("index").Exists() && d.Get("delta").IsObject():
 		j.Known = true
 		j.delta(d.Get("index").Int(), d.Get("delta"))
+	case kind == "message_delta":
+		j.finished = j.finished || d.Get("delta.stop_reason").Str != ""
+		j.rest("", d)
 	case kind == "message_stop":
 		j.Known, j.finished = true, true
 	default:
