@@ -108,16 +108,18 @@ func (r *fileReader) entries(n *yaml.Node, what string) []entry {
 			continue
 		}
 		for _, source := range items(target(pair[1])) {
-			merged = override(r.entries(source, "<<"), merged)
+			merged = override(r.entries(source, what), merged, what)
 		}
 	}
-	return override(merged, own)
+	return override(merged, own, what)
 }
 
 // override drops the weak entries that a strong one replaces: headers would else be sent twice.
-func override(weak, strong []entry) []entry {
+func override(weak, strong []entry, what string) []entry {
 	return append(slices.DeleteFunc(weak, func(e entry) bool {
-		return slices.ContainsFunc(strong, func(other entry) bool { return other.key.Value == e.key.Value })
+		return slices.ContainsFunc(strong, func(other entry) bool {
+			return other.key.Value == e.key.Value || what == "headers" && strings.EqualFold(other.key.Value, e.key.Value)
+		})
 	}), strong...)
 }
 

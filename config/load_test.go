@@ -116,10 +116,10 @@ func TestAHeaderOfItsOwnReplacesAMergedOne(t *testing.T) {
 profiles:
   a: {headers: &a {Authorization: a, X-Team: a}}
   b: {headers: &b {X-Team: b, X-Zone: b}}
-  c: {headers: {<<: [*a, *b], Authorization: c}}
+  c: {headers: {<<: [*a, *b], authorization: c}}
 `}, nil, "-p", "c")
 	slices.Sort(got.Headers)
-	if diff := cmp.Diff([]string{"Authorization: c", "X-Team: a", "X-Zone: b"}, got.Headers); err != nil || diff != "" {
+	if diff := cmp.Diff([]string{"X-Team: a", "X-Zone: b", "authorization: c"}, got.Headers); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
 }
