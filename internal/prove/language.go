@@ -61,7 +61,7 @@ var languages = []language{
 		// A shell goes on after junk, and after a syntax error in a sourced file.
 		// With the semicolon the no-op does not parse as an item of an array.
 		noOp: ":;", canary: "exit 97 # mockryx canary",
-		fragment: regexp.MustCompile(`(\||&&)\s*(#.*)?\s*\z`), pipeStage: "cat",
+		fragment: regexp.MustCompile(`(\||&&)\s*\z`), pipeStage: "cat",
 		parsers: []parser{{command: "sh -n {file}"}, {command: "bash -n {file}"}, {command: "zsh -n {file}"}},
 		crashed: regexp.MustCompile(`(?m): ((command )?not found|unbound variable|parameter not set)$`),
 	},
@@ -116,7 +116,9 @@ var preamble = regexp.MustCompile(`^` + byteOrderMark + `?(#!.*\n)?`)
 
 var (
 	blankOrComment = regexp.MustCompile(`(?m)^\s*((#|//).*)?(\n|\z)`)
-	endsInPipe     = regexp.MustCompile(`[^|]\|\s*(#.*)?\s*\z`)
+	endsInPipe     = regexp.MustCompile(`[^|]\|\s*\z`)
+	// lastComment keeps, as its group, a last line up to its # comment.
+	lastComment = regexp.MustCompile(`(?:\A|\n)((?:[^\n'"\\]|\\.|` + quoted + `)*?)\s#.*\s*\z`)
 )
 
 // codeOf leaves out blank lines and comment lines.
@@ -124,6 +126,7 @@ func codeOf(text []byte) string { return string(blankOrComment.ReplaceAll(text, 
 
 // noOpFor returns what does nothing in place of some code, given the code before it.
 func (l language) noOpFor(before, code string) string {
+	before, code = lastComment.ReplaceAllString(before, "\n$1"), lastComment.ReplaceAllString(code, "\n$1")
 	switch {
 	case l.fragment != nil && l.fragment.MatchString(code):
 		return ""

@@ -186,6 +186,7 @@ func TestAGuardThatIsPartOfAStatement(t *testing.T) {
 	tests := []struct{ name, needs, file, text, test string }{
 		{"a stage of a pipeline", "sh", "g.sh", "cat |\n" + marked("#", "a", redact+" | # next") + "cat\n", harmless},
 		{"its last stage", "sh", "g.sh", "cat |\n" + marked("#", "a", redact), harmless},
+		{"after a pipe that is quoted", "sh", "g.sh", "while read -r x; do\nx=$(echo $x | sed 's|#.*||')\n" + marked("#", "a", "[ $x = key ] && exit 1") + "read -r y; echo $x$y; done\n", `test "$(printf 'a\nb\n' | sh g.sh)" = ab`},
 		{"a line of a here-document", "sh", "g.sh", "grep -vFf /dev/fd/3 3<<END\n" + marked("#", "a", "key") + "END\n", harmless},
 		{"an item of an array", "bash", "g.sh", "w=(-e x\n" + marked("#", "a", "-ekey") + ")\ngrep -v \"${w[@]}\"\n", strings.Replace(harmless, "| sh", "| bash", 1)},
 		{"a term of a sum", "node", "g.js", "exports.wrap = x => {\nreturn '<'\n" + marked("//", "a", "+ '!'") + "+ x }\n", `node -e "assert(require('./g').wrap('a').includes('a'))"`},
