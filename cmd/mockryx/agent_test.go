@@ -187,14 +187,21 @@ func TestAgentBeginsWithABaselineFileAndWritesReports(t *testing.T) {
 	baseline, written := filepath.Join(dir, "baseline.json"), filepath.Join(dir, "reports", "latest.xml")
 	mockryx(t, "serve", s.drills, "--bus", s.url, "--gateway", s.gateway, "--environment", "staging", "--baseline", baseline).exits(2, "baseline.json")
 	mockryx(t, "run", s.drills, "--gateway", s.gateway, "--save", baseline).exits(0)
-	s.serve("--baseline", baseline, "--report", written)
-	s.trigger("1", "--service", "other").exits(2, "save the report")
+	mockryx(t, "serve", s.drills, "--bus", s.url, "--gateway", s.gateway, "--environment", "staging", "--report", written).exits(2, "no folder")
 	agentMust(t, os.Mkdir(filepath.Dir(written), 0o700))
+	before := readFile(t, baseline)
+	s.serve("--baseline", baseline, "--report", written, "--config", writeFile(t, "mockryx.yaml", fmt.Sprintf("save: %q", baseline)))
 	s.dlpOff.Store(true)
 	s.trigger("1").exits(1, "vanished")
 	if junit := readFile(t, written); !strings.Contains(junit, "vanished") {
 		t.Errorf("the report file holds:\n%s", junit)
 	}
+	if readFile(t, baseline) != before {
+		t.Error("the file that run saves to was replaced")
+	}
+	agentMust(t, os.RemoveAll(filepath.Dir(written)))
+	s.dlpOff.Store(false)
+	s.trigger("2").exits(2, "save the report")
 }
 
 func TestAgentAnswersTwoServicesUnderOneID(t *testing.T) {

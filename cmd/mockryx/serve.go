@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -11,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"mockryx/bus"
 	"mockryx/config"
@@ -29,8 +29,11 @@ Without --bus it runs a NATS server of its own. SIGHUP reloads the drills; SIGTE
 		Example: "  mockryx serve --gateway http://127.0.0.1:4100 --environment staging --http :8080",
 		RunE:    serve,
 	}
-	config.Bind(cmd.Flags(), config.Agent, config.Target, config.Selection, config.Baseline, config.Output, config.Bus, config.Deploys, config.Dashboard)
-	cmd.Flags().Lookup("format").Hidden = true
+	config.Bind(cmd.Flags(), config.Agent, config.Target, config.Selection, config.Baseline, config.Bus, config.Deploys, config.Dashboard)
+	// It prints no report and keeps its own baselines, so of the outputs it takes only this one.
+	outputs := pflag.NewFlagSet("", pflag.ContinueOnError)
+	config.Bind(outputs, config.Output)
+	cmd.Flags().AddFlag(outputs.Lookup("report"))
 	config.BindFile(cmd.Flags())
 	return cmd
 }
@@ -41,9 +44,6 @@ func serve(cmd *cobra.Command, paths []string) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
-	if cmd.Flags().Changed("format") {
-		return errors.New("serve prints no reports, so it has no --format; pass --report FILE")
-	}
 	settings, err := loadSettings(cmd)
 	if err != nil {
 		return err

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -72,7 +74,7 @@ func readRoute(t config.Trigger, load func(string) (config.Settings, error), pat
 	if r.baseline, err = rehearsal.ReadBaseline(r.Settings); err != nil {
 		return r, err
 	}
-	if r.files, err = rehearsal.FilesOf(r.Settings); err != nil {
+	if r.files, err = reportFiles(r.Settings); err != nil {
 		return r, err
 	}
 	if len(t.Scenarios) > 0 {
@@ -80,6 +82,16 @@ func readRoute(t config.Trigger, load func(string) (config.Settings, error), pat
 	}
 	r.Drills, err = rehearsal.LoadDrills(r.Settings, paths)
 	return r, err
+}
+
+// reportFiles leaves out the file that save names, as run may keep its baseline there.
+func reportFiles(s config.Settings) (rehearsal.Files, error) {
+	for _, path := range s.Reports {
+		if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
+			return nil, fmt.Errorf("there is no folder for the report %s", path)
+		}
+	}
+	return rehearsal.FilesOf(config.Settings{Reports: s.Reports})
 }
 
 // check makes sure that every route can run on a rig that was opened with the given settings.
