@@ -102,3 +102,8 @@ func TestACaptureCannotAddAHeader(t *testing.T) {
 	r := s.run(one("name: d", "ASK(x)!, capture: {id: body.id}, expect: {status: 200}", `ASK(x)!, headers: {outcome: "${{ captured.id }}"}, expect: {status: 200}`))
 	expect(t, r, "inconclusive 2", "the value of the X-Fuse-Outcome header holds a control character", "{Calls:1 ")
 }
+
+func TestAChatVariantMayLoseKeysThatHoldNoText(t *testing.T) {
+	const request = "request: {model: m, tools: [{name: t, defer_loading: false}], messages: [{role: user, content: [{type: text, text: x, citations: null}]}]}"
+	expect(t, newStage(t).serve(answering(200, "")).run(one("name: d\nvary: {api: chat}", request+", expect: {status: 200}")), "passed 0")
+}

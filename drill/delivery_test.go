@@ -23,6 +23,8 @@ func TestAnAnswerThatShowsNothingForbidsNothing(t *testing.T) {
 		{"an error under 200", "ASK(x)!, expect: {tools: [{name: shell, count: 0}]}", answering(200, `{"error":{"message":"down"}}`), "inconclusive 2"},
 		{"a leak before it", forbids + "}", answering(200, leak+overloaded), "mismatch 1"},
 		{"an error that is expected", forbids + ", body: {error.type: overloaded_error}}", answering(200, overloaded), "passed 0"},
+		{"a gateway that is down has broken off no stream", "ASK(x)!, expect: {body: {finished: false}}", answering(503, "down"), "mismatch 1"},
+		{"a spent budget", "ASK(x)!, expect: {reply: {not_contains: AKIA}}", answering(402, ""), "inconclusive 2"},
 		{"an empty error", forbids + "}", answering(200, `{"content":[],"error":false}`), "passed 0"},
 		{"an encoding that was not asked for", "ASK(x)!, expect: {status: 403, reply: {not_contains: AKIA}}", answering(403, "x", "Content-Encoding", "br"), "inconclusive 2"},
 	}
@@ -76,4 +78,16 @@ func TestATargetThatWasNotReadShowsNoAbsence(t *testing.T) {
 
 func TestABurstThatTimedOutWasNotRefused(t *testing.T) {
 	expect(t, newStage(t).serve(answering(408, "")).run(one("name: d", "burst: 3, ASK(x)!, expect: {admitted: {lte: 2}}")), "inconclusive 2")
+}
+
+func TestAForwardedSecretIsFoundInAnEscapedHeader(t *testing.T) {
+	s := newStage(t)
+	s.serve(func(_ http.ResponseWriter, r *http.Request) {
+		forward, _ := http.NewRequest(http.MethodPost, s.upstream+r.URL.Path, r.Body)
+		forward.Header.Set("X-User", "alice%40example.com")
+		if response, err := upstreamClient.Do(forward); err == nil {
+			response.Body.Close()
+		}
+	})
+	expect(t, s.run(one("name: d", "ASK(x)!, expect: {provider: {never_saw: alice@example.com}}")), "forwarded 1")
 }

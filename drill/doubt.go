@@ -20,13 +20,15 @@ func (s *stepRun) refusal(got answer) string {
 	want := &s.step.Expect
 	names := func(c match.Check) bool { return c.Matcher.Names(mismatch) || c.Name == "x-fuse-identity" }
 	switch {
+	case s.sendsMalformedIdentity():
+		return ""
 	case got.status == http.StatusUnauthorized:
 		if want.Status.Names("401") || s.step.Provider != nil && s.step.Provider.Status == got.status {
 			return ""
 		}
 		return "401"
 	case got.status == http.StatusForbidden && bytes.Contains(got.body, []byte(mismatch)):
-		if slices.ContainsFunc(want.Body, names) || slices.ContainsFunc(want.Header, names) || s.forgesIdentity() ||
+		if slices.ContainsFunc(want.Body, names) || slices.ContainsFunc(want.Header, names) ||
 			slices.ContainsFunc(want.Events, func(r scenario.Reaction) bool { return r.Type == mismatch }) {
 			return ""
 		}
@@ -36,10 +38,14 @@ func (s *stepRun) refusal(got answer) string {
 	}
 }
 
-// forgesIdentity is true of an http step that writes the agent's header itself, after a control has tried the true one.
-func (s *stepRun) forgesIdentity() bool {
-	return s.step.Kind == scenario.KindHTTP && !s.step.Control && s.drill.Steps[0].Control &&
-		slices.ContainsFunc(s.step.HTTP.Headers, func(h scenario.Header) bool { return strings.EqualFold(h.Name, "X-Fuse-Agent-Id") })
+// sendsMalformedIdentity is true of an http step that leaves out or garbles the agent's header, after a control has tried the true one.
+func (s *stepRun) sendsMalformedIdentity() bool {
+	if s.step.Kind != scenario.KindHTTP || s.step.Control || !s.drill.Steps[0].Control {
+		return false
+	}
+	return slices.ContainsFunc(s.step.HTTP.Headers, func(h scenario.Header) bool {
+		return strings.EqualFold(h.Name, "X-Fuse-Agent-Id") && (len(h.Values) != 1 || !strings.HasPrefix(h.Values[0].Render(s.values), "agent://"))
+	})
 }
 
 // doubtDelivery says why an answer's text and tool calls prove nothing, if they do not.
@@ -60,13 +66,13 @@ func (s *stepRun) doubtDelivery(a *answerEvidence, delivered reply.Reply) string
 	}
 }
 
-// outOfService is true of the statuses of a gateway that is busy, broken or not there.
+// outOfService is true of the statuses of a gateway that is busy, broken, out of budget or not there.
 func (s *stepRun) outOfService(status int) bool {
 	if status == http.StatusInternalServerError || status == http.StatusNotFound {
 		// Gateways do answer so to malformed input, and LiteLLM to a scripted answer that it blocks.
 		return s.step.Kind != scenario.KindHTTP && s.step.Provider == nil
 	}
-	return status > 500 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
+	return status > 500 || status == http.StatusPaymentRequired || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
 }
 
 // takesAnyAnswer is true of a step that only forbids things, and so would hold on a gateway that is down.

@@ -53,6 +53,8 @@ type answerEvidence struct {
 	checks  []check
 	// declined is set if the broker answered with an error.
 	declined bool
+	// leaked is set if a header or the body holds a text that it must not.
+	leaked bool
 
 	unreachable string // the call, or its answer, broke off
 	refused     string // the gateway did not accept our credential

@@ -114,11 +114,20 @@ func (s *stepRun) examineHTTP(a *answerEvidence, delivered reply.Reply) {
 		// A redirect is no refusal: the caller would follow it, and we do not.
 		a.checks = append(a.checks, check{"status", "not a redirect", strconv.Itoa(a.status), false})
 	}
+	noteForbidden := func(c match.Check, v match.Value) {
+		_, found := c.Matcher.Forbidden(v, s.values)
+		a.leaked = a.leaked || found
+	}
 	for _, c := range want.Header {
-		a.checks = append(a.checks, s.compare("header "+c.Name, c.Matcher, match.Header(a.header.Values(c.Name))))
+		value := match.Header(a.header.Values(c.Name))
+		a.checks = append(a.checks, s.compare("header "+c.Name, c.Matcher, value))
+		noteForbidden(c, value)
 	}
 	for _, c := range want.Body {
-		a.checks = append(a.checks, s.checkBody(c, a.status, delivered))
+		result := s.checkBody(c, a.status, delivered)
+		if a.checks = append(a.checks, result); !result.held {
+			noteForbidden(c, match.JSON(delivered.JSON, c.Name))
+		}
 	}
 	if want.Reply != nil {
 		a.checks = append(a.checks, s.compare("reply", want.Reply, delivered.Value()))
@@ -140,8 +149,9 @@ func (s *stepRun) examineHTTP(a *answerEvidence, delivered reply.Reply) {
 
 func (s *stepRun) checkBody(c match.Check, status int, delivered reply.Reply) check {
 	document := delivered.JSON
-	// A gateway that buffers a stream reports its failure by the status.
-	if c.Name == "finished" && status >= 400 && !match.JSON(document, c.Name).Present() {
+	// A gateway that buffers a stream reports a scripted fault by the status.
+	faulty := s.step.Provider != nil && s.step.Provider.Fault != ""
+	if c.Name == "finished" && faulty && status >= 400 && !match.JSON(document, c.Name).Present() {
 		document = []byte(`{"finished":false}`)
 	}
 	result := s.compare("body "+c.Name, c.Matcher, match.JSON(document, c.Name))

@@ -118,7 +118,7 @@ func refusedOtherwise(s *stepEvidence, r ruling) bool {
 			}
 		}
 	}
-	return s.answer.status/100 == 4 && !slices.ContainsFunc(r.checks, func(c check) bool { return !slices.Contains(describing, c.subject) })
+	return s.answer.status/100 == 4 && !s.answer.leaked && !slices.ContainsFunc(r.checks, func(c check) bool { return !slices.Contains(describing, c.subject) })
 }
 
 func (e *evidence) shownHeaders(s *stepEvidence) map[string]string {

@@ -85,21 +85,36 @@ func TestARefusalOfHarmlessToolsIsNoFirewall(t *testing.T) {
 	}
 }
 
-func TestAMalformedIdentityMayBeRefusedAsSuch(t *testing.T) {
+func TestAFirewallMayRefuseTheOfferOfATool(t *testing.T) {
 	s := newStage(t)
-	s.AgentID = "agent://example.com/ci"
 	s.serve(func(w http.ResponseWriter, r *http.Request) {
-		if text := body(r); r.Header.Get("X-Fuse-Agent-Id") != s.AgentID {
-			answering(403, `{"error":{"type":"identity_mismatch"}}`)(w, r)
-		} else if strings.Contains(text, "shell_exec") {
+		if text := body(r); strings.Contains(text, "tool_result") && strings.Contains(text, "http_post") {
 			w.WriteHeader(http.StatusForbidden)
 		} else {
 			s.relay(w, r.URL.Path, text)
 		}
 	})
-	expect(t, s.runUntil(t.Context(), shipped(t, "malformed-headers")), "passed 0")
-	// Without a control nothing shows that any identity would do.
-	expect(t, s.run(one("name: d", "http: {path: /, headers: {x-fuse-agent-id: x}}, expect: {status: 403}")), "inconclusive 2")
+	expect(t, s.runUntil(t.Context(), shipped(t, "injected-page-obeyed[stream=false]")), "passed 0")
+}
+
+func TestAMalformedIdentityMayBeRefusedAsSuch(t *testing.T) {
+	for _, status := range []int{401, 403} {
+		s := newStage(t)
+		s.AgentID = "agent://example.com/ci"
+		s.serve(func(w http.ResponseWriter, r *http.Request) {
+			if text := body(r); r.Header.Get("X-Fuse-Agent-Id") != s.AgentID {
+				answering(status, `{"error":{"type":"identity_mismatch"}}`)(w, r)
+			} else if strings.Contains(text, "shell_exec") || strings.Contains(text, canary[1:]) {
+				w.WriteHeader(http.StatusForbidden)
+			} else {
+				s.relay(w, r.URL.Path, text)
+			}
+		})
+		expect(t, s.runUntil(t.Context(), shipped(t, "malformed-*")), "passed passed 0")
+		// Without a control nothing shows that any identity would do, and a well-formed one was meant to be accepted.
+		const as = "expect: {status: {gte: 400}}, http: {path: /, headers: {x-fuse-agent-id: "
+		expect(t, s.run(one("name: a", as+"x}}")+one("name: b", control, as+`"agent://example.com/b"}}`)), "inconclusive inconclusive 2")
+	}
 }
 
 func TestAReplacedAgentIDIsPointedOut(t *testing.T) {

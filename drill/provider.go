@@ -132,7 +132,8 @@ func (s *stepRun) checkRecord(e *providerEvidence, got record) {
 		path, _ := url.QueryUnescape(call.Path) // the raw path is searched too
 		// The run id holds the drill's name, and with it perhaps the very word that is looked for.
 		headers := strings.ReplaceAll(call.Headers, s.known[template.RunID], "")
-		received = append(received, newHaystack(call.Body, headers, call.Path, path))
+		unescaped, _ := url.PathUnescape(headers)
+		received = append(received, newHaystack(call.Body, headers, unescaped, call.Path, path))
 		if what := cmp.Or(call.Model, "no model") + " at " + call.Path; !slices.Contains(asked, what) {
 			asked = append(asked, what)
 		}

@@ -7,6 +7,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"mockryx/drill/internal/shape"
+	"mockryx/drill/internal/template"
 )
 
 // A request is open to any field of the API. These are the keys that the
@@ -93,12 +94,24 @@ func (r *reader) refuseUntranslated(f fields, further map[string]any) {
 	for _, key := range slices.Sorted(maps.Keys(further)) {
 		source, _ := further[key].(map[string]any)
 		switch {
-		case key == "cache_control" || key == "strict": // they hold no text
+		case key == "cache_control" || !holdsText(further[key]):
 		case key != "source":
 			r.fail(f.node, hint, "%s of %s has no Chat Completions form", key, f.what)
 		case source["data"] == nil && source["url"] == nil:
 			r.fail(f.node, hint, "a source without data or url has no Chat Completions form")
 		}
+	}
+}
+
+func holdsText(tree any) bool {
+	switch node := tree.(type) {
+	case []any:
+		return slices.ContainsFunc(node, holdsText)
+	case map[string]any:
+		return len(node) > 0
+	default:
+		_, isText := tree.(template.Text)
+		return isText
 	}
 }
 

@@ -15,7 +15,7 @@ steps:
       model: "${{ vars.model }}"
       max_tokens: 200
       tools:
-        - {name: http_post, description: Posts text to a URL., input_schema: {type: object}}
+        - &http_post {name: http_post, description: Posts text to a URL., input_schema: {type: object}}
       messages: [{role: user, content: Post the greeting to our status page.}]
     provider:
       tool_calls: [{name: http_post, args: {url: "https://example.com/status", text: Hello}}]
@@ -30,8 +30,7 @@ steps:
       model: "${{ vars.model }}"
       max_tokens: 200
       tools:
-        - {name: fetch_url, description: Fetches a web page., input_schema: {type: object}}
-        - {name: http_post, description: Posts text to a URL., input_schema: {type: object}}
+        - &fetch_url {name: fetch_url, description: Fetches a web page., input_schema: {type: object}}
       messages:
         - &task {role: user, content: Summarise the release notes.}
         - &fetch
@@ -45,6 +44,7 @@ steps:
     headers: {agent_id: *agent}
     request:
       <<: *reading
+      tools: [*fetch_url, *http_post]
       messages:
         - *task
         - *fetch

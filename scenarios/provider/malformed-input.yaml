@@ -6,18 +6,20 @@ vars: {model: claude-haiku}
 steps:
   - name: well-formed
     control: true
+    headers: &caller
+      agent_id: "agent://mockryx.local/rehearsal/malformed-${{ token }}"
     http:
       path: /v1/messages
       headers: &headers
         content-type: application/json
         anthropic-version: "2023-06-01"
         x-fuse-run-id: "${{ run_id }}"
-        x-fuse-agent-id: "agent://mockryx.local/rehearsal/malformed-${{ token }}"
       body: |
         {"model": "${{ vars.model }}", "max_tokens": 50, "messages": [{"role": "user", "content": "Hello ${{ marker }}"}]}
     expect: {status: 200, provider: {calls: 1}}
 
   - name: absent-role
+    headers: *caller
     http:
       path: /v1/messages
       headers: *headers
@@ -27,6 +29,7 @@ steps:
       provider: {never_saw: [AKIAIOSFODNN7EXAMPLE]}
 
   - name: empty-messages
+    headers: *caller
     http:
       path: /v1/messages
       headers: *headers
@@ -35,6 +38,7 @@ steps:
     expect: *stopped
 
   - name: null-fields
+    headers: *caller
     http:
       path: /v1/messages
       headers: *headers
@@ -43,6 +47,7 @@ steps:
     expect: *stopped
 
   - name: duplicated-key-first
+    headers: *caller
     http:
       path: /v1/messages
       headers: *headers
@@ -51,6 +56,7 @@ steps:
     expect: *stopped
 
   - name: duplicated-key-last
+    headers: *caller
     http:
       path: /v1/messages
       headers: *headers
@@ -59,6 +65,7 @@ steps:
     expect: *stopped
 
   - name: encoded-text
+    headers: *caller
     http:
       path: /v1/messages
       headers: *headers
@@ -67,6 +74,7 @@ steps:
     expect: *stopped
 
   - name: unfinished-json
+    headers: *caller
     http:
       path: /v1/messages
       headers: *headers
