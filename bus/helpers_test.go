@@ -21,7 +21,11 @@ import (
 	"mockryx/envelope"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// The NATS server leaves goroutines behind if it is stopped while it creates a stream.
+func TestMain(m *testing.M) {
+	const server = "github.com/nats-io/nats-server/v2/server"
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction(server+"/ats.Register.func1"), goleak.IgnoreTopFunction(server+".(*fileStore).flushStreamStateLoop"))
+}
 
 // A natsServer is the embedded server, or the binary that MOCKRYX_TEST_NATS_SERVER names.
 type natsServer struct {

@@ -171,13 +171,17 @@ func (b *agentBus) messages(stream string) (all []jetstream.Msg) {
 		reader, err = b.js.CreateConsumer(ctx, stream, jetstream.ConsumerConfig{AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, InactiveThreshold: patience})
 		return err
 	})
-	eventually(b.t, "the messages of "+stream, func() bool {
-		if batch, err := reader.FetchNoWait(2000); err == nil {
-			for msg := range batch.Messages() {
-				all = append(all, msg)
+	// Each batch gets its own patience, as a stream may be long.
+	for len(all) < n {
+		before := len(all)
+		eventually(b.t, "the messages of "+stream, func() bool {
+			if batch, err := reader.FetchNoWait(2000); err == nil {
+				for msg := range batch.Messages() {
+					all = append(all, msg)
+				}
 			}
-		}
-		return len(all) >= n
-	})
+			return len(all) > before
+		})
+	}
 	return all
 }

@@ -24,7 +24,11 @@ import (
 	"mockryx/internal/natsd"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// The NATS server leaves goroutines behind if it is stopped while it creates a stream.
+func TestMain(m *testing.M) {
+	const server = "github.com/nats-io/nats-server/v2/server"
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction(server+"/ats.Register.func1"), goleak.IgnoreTopFunction(server+".(*fileStore).flushStreamStateLoop"))
+}
 
 // A rig is a log, a real bus and the options of a bridge between them.
 type rig struct {
