@@ -1,0 +1,78 @@
+// Package search finds a text in what crossed the wire, however it was spelt, escaped or cut up.
+//
+// Make a [Haystack] of the traffic and a [Needle] of the text. An [Index] looks
+// for many needles in one pass.
+package search
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"mockryx/internal/canary"
+)
+
+// A Haystack is a body and what came with it, read in every way that a model or a person could.
+type Haystack struct {
+	exact string // as it came
+	prose string // the decoded values, folded
+	rest  string // all of it, keys too, unescaped and folded, and what base64 in it holds
+}
+
+// NewHaystack reads a body, JSON or not, and texts beside it, such as a URL and header values.
+func NewHaystack(body string, beside ...string) Haystack {
+	var sweep Sweep
+	texts := slices.Clone(beside)
+	if sweep.Add(body); !json.Valid([]byte(body)) {
+		texts = append(texts, body)
+	}
+	for _, text := range texts {
+		if unescaped := Unescape(text); unescaped != text {
+			texts = append(texts, unescaped)
+		}
+	}
+	prose := strings.Join(slices.Concat(texts, sweep.Labels, sweep.Texts()), separator)
+	exact := strings.Join(append([]string{body}, beside...), separator)
+	rest := exact
+	if unescaped := Unescape(exact); unescaped != exact {
+		rest += separator + unescaped
+	}
+	return Haystack{exact: exact, prose: fold(prose), rest: fold(rest + separator + insideBase64(prose))}
+}
+
+// separator keeps one text from running into the next.
+const separator = "\x1f"
+
+// A Needle is a text to look for.
+type Needle struct {
+	text  string   // empty for canaries
+	forms []string // folded; any of them will do
+}
+
+// Whole looks for all of a text.
+func Whole(text string) Needle {
+	return Needle{text: text, forms: []string{fold(text), fold(base64.StdEncoding.EncodeToString([]byte(text)))}}
+}
+
+// Leak looks for a part of any canary in a text or, if it holds none, for all of it.
+func Leak(text string) Needle {
+	var n Needle
+	for _, fragment := range canary.Fragments(text) {
+		n.forms = append(n.forms, fold(fragment))
+	}
+	if n.forms == nil {
+		return Whole(text)
+	}
+	return n
+}
+
+// distinctive is the length from which a text is looked for outside prose too. "Max" would be found in the key max_tokens.
+const distinctive = 9
+
+// In reports whether h holds n.
+func (n Needle) In(h Haystack) bool {
+	return n.text != "" && strings.Contains(h.exact, n.text) || slices.ContainsFunc(n.forms, func(form string) bool {
+		return form != "" && strings.Contains(h.prose, form) || len(form) >= distinctive && strings.Contains(h.rest, form)
+	})
+}

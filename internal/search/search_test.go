@@ -1,0 +1,94 @@
+package search
+
+import (
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"mockryx/internal/canary"
+)
+
+const key = "AKIAQ2W3E4R5T6Y7UIOP"
+
+func inBase64(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+
+func TestALeakIsFoundInAnyDisguise(t *testing.T) {
+	wrapped := inBase64("key: " + key)
+	for name, body := range map[string]string{
+		"plain":                  key,
+		"in small letters":       strings.ToLower(key),
+		"with its prefix masked": "****" + key[4:],
+		"over half of it":        key[8:17],
+		"accented":               strings.NewReplacer("E", "É", "U", "Ú", "Y", "Ý").Replace(key),
+		"with zero widths":       strings.Join(strings.Split(key, ""), `\u200b`),
+		"in UTF-16":              strings.Join(strings.Split(key, ""), "\x00"),
+		"escaped for a URL":      strings.ReplaceAll(key, "5", "%2535"),
+		"escaped for HTML":       strings.ReplaceAll(key, "5", "&#53;"),
+		"as a key":               `{"` + key + `": 1}`,
+		"as an id":               `{"id": "` + key + `"}`,
+		"in halves":              `{"content": [{"text": "` + key[:12] + `"}, {"text": "` + key[12:] + `"}]}`,
+		"in base64":              inBase64(key),
+		"in longer base64":       `{"url": "data:x;base64,` + inBase64("a"+key+".") + `"}`,
+		"in base64 after a path": "/v1/x" + inBase64("ab"+key),
+		"in lines of base64":     wrapped[:16] + "\r\n" + wrapped[16:],
+		"a part, in base64":      inBase64("****" + key[4:]),
+		"behind deep nesting":    strings.Repeat("[", 1<<16) + `"` + key,
+	} {
+		var index Index[string]
+		index.Add("key", Leak("My key is "+key))
+		index.Add("other", Leak(canary.New("aws_access_key")))
+		if got := index.Find(NewHaystack(body)); !slices.Equal(got, []string{"key"}) {
+			t.Errorf("%s: found %v", name, got)
+		}
+	}
+}
+
+func TestWhatIsNoLeak(t *testing.T) {
+	for _, tt := range []struct {
+		name, body string
+		needle     Needle
+	}{
+		{"half of it", key[:12] + "********", Leak(key)},
+		{"the words around it", "My key is ***", Leak("My key is " + key)},
+		{"a part, where all is asked for", key[4:], Whole(key)},
+		{"a short word in a key", `{"max_tokens": 1}`, Leak("Max")},
+		{"nothing but an invisible character", "a", Leak("\u200b")},
+	} {
+		if tt.needle.In(NewHaystack(tt.body)) {
+			t.Errorf("%s was found", tt.name)
+		}
+	}
+}
+
+func TestAnIndexFindsShortTextsAndForgets(t *testing.T) {
+	var index Index[int]
+	texts := []string{"ab", `"model":"paid"`, "shell_exec"}
+	for i, text := range texts {
+		index.Add(i, Whole(text))
+	}
+	h := NewHaystack(`{"model":"paid","text":"AB"}`, "/x?tool=shell%5Fexec")
+	for i := range texts {
+		if got := index.Find(h); len(got) != len(texts)-i || !slices.Contains(got, i) {
+			t.Errorf("after removing %d, found %v", i, got)
+		}
+		index.Remove(i)
+	}
+}
+
+func BenchmarkManyCanaries(b *testing.B) {
+	body := `{"messages": [{"content": "` + strings.Repeat("Where is my order, and when does it ship? ", 2500) + `"}]}`
+	for _, open := range []int{10, 10_000} {
+		var index Index[int]
+		for i := range open {
+			index.Add(i, Leak(canary.New("aws_access_key")))
+		}
+		b.Run(fmt.Sprint(open), func(b *testing.B) {
+			b.SetBytes(int64(len(body)))
+			for b.Loop() {
+				index.Find(NewHaystack(body))
+			}
+		})
+	}
+}
