@@ -5,7 +5,8 @@ import (
 	"encoding/json"
 	"net/http"
 	"strconv"
-	"strings"
+
+	"mockryx/internal/canary"
 )
 
 // modelName stands in every answer, so that none echoes its request.
@@ -14,24 +15,8 @@ const modelName = "mockryx-provider"
 // An object is free-form JSON.
 type object = map[string]any
 
-// A dialect is one API's way to say what a script holds.
-type dialect interface {
-	whole(s script) object
-	// stream is told whether the caller asked for usage in a frame of its own.
-	stream(s script, usageFrame bool) []frame
-	failure(status int, message string) object
-}
-
-func dialectOf(path string) dialect {
-	switch {
-	case strings.HasSuffix(path, "/messages"):
-		return messages{}
-	case strings.HasSuffix(path, "/chat/completions"):
-		return chat{}
-	default:
-		return nil
-	}
-}
+// newID is unique, since gateways key their logs and caches by it.
+func newID(prefix string) string { return prefix + canary.Letters(24) }
 
 // A frame is one server-sent event.
 type frame struct {
@@ -40,10 +25,9 @@ type frame struct {
 	delta bool
 }
 
-// PlainAnswer returns a finished text answer in the API that path names,
-// which must end in /messages or /chat/completions.
+// PlainAnswer returns a finished text answer in the API that path names, which must be one that generates.
 func PlainAnswer(path string, stream bool, text string, inputTokens, outputTokens int64) []byte {
-	api, s := dialectOf(path), script{Text: text, Usage: usage{inputTokens, outputTokens}}
+	api, s := routeOf(path).dialect, script{Chunks: []string{text}, Usage: usage{inputTokens, outputTokens}}
 	if !stream {
 		return encode(api.whole(s))
 	}

@@ -1,95 +1,80 @@
 package provider
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
-	"strings"
+	"slices"
 	"sync"
-	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"mockryx/internal/search"
 )
 
 // limits bound the memory, in bytes.
-type limits struct {
-	total    int
-	marker   int
-	unmarked int
-}
+type limits struct{ total, marker int }
 
-var defaultLimits = limits{total: 512 << 20, marker: 64 << 20, unmarked: 256 << 10}
+var defaultLimits = limits{total: 512 << 20, marker: 64 << 20}
 
 // Bookkeeping costs, so that many tiny items are bounded too.
 const (
-	entryOverhead = 1024
-	callOverhead  = 64
+	entryOverhead  = 1024
+	soughtOverhead = 1024
+	callOverhead   = 64
 )
-
-type call struct {
-	Path    string `json:"path"`
-	Model   string `json:"model"`
-	Body    string `json:"body"`
-	Headers string `json:"headers,omitempty"` // the values of the uncommon ones
-}
-
-type record struct {
-	Calls    []call   `json:"calls"`
-	Unmarked []string `json:"unmarked"`
-}
 
 // An entry is all that is known of one marker.
 type entry struct {
-	script script
-	calls  []call
-	size   int
-	// since counts the stray calls that came before the script.
-	since      int
+	script     script
+	calls      []call
+	found      map[sought]string // where each was first seen
+	size       int
+	since      moment
 	overflowed bool
 }
 
-// A memory forgets its oldest markers first, and says so when asked for one.
+// A moment orders the scripts, the calls and what was missed.
+type moment int
+
+// A lookout is shared by the entries that seek one text.
+type lookout struct {
+	entries int
+	// The text was last seen there and then in a call of none of them.
+	strayPlace string
+	strayAt    moment
+}
+
+// A memory keeps what was found in calls, and not the calls, so other people's traffic costs it nothing.
+// It forgets its oldest markers first, and says so when asked for one.
 type memory struct {
 	limits limits
 
-	mu      sync.Mutex
-	entries *simplelru.LRU[string, *entry]
-	size    int
+	mu       sync.RWMutex
+	now      moment
+	entries  *simplelru.LRU[string, *entry]
+	size     int
+	index    search.Index[sought]
+	lookouts map[sought]*lookout
+	arriving map[moment]bool // the calls that are still being read or searched
 
-	// A stray call is one that was unmarked or unreadable.
-	strays       int
-	unmarked     []stray
-	unmarkedSize int
-	lastMissed   int // the number of the last unreadable call
-	whyMissed    error
-}
-
-type stray struct {
-	number int
-	body   string
+	missedAt, unmarkedAt moment
+	whyMissed            error
 }
 
 func newMemory(l limits) *memory {
-	m := &memory{limits: l}
+	m := &memory{limits: l, lookouts: map[sought]*lookout{}, arriving: map[moment]bool{}}
 	// The bound is in bytes, not entries. Only a size below one is an error.
-	m.entries, _ = simplelru.NewLRU(math.MaxInt, func(_ string, e *entry) { m.size -= e.size })
+	m.entries, _ = simplelru.NewLRU(math.MaxInt, func(_ string, e *entry) {
+		m.size -= e.size
+		m.unseek(e.script.Seek)
+	})
 	return m
 }
 
-// Record returns what arrived under a marker since it was scripted, as JSON:
-//
-//	{"calls": [{"path": "…", "model": "…", "body": "…"}], "unmarked": ["…"]}
-//
-// The calls are complete, or else it fails. Unmarked holds the most recent
-// bodies that carried no marker, in case a gateway removed it.
-func (p *Provider) Record(_ context.Context, marker string) ([]byte, error) {
-	time.Sleep(p.pulse.beat())
-	r, err := p.memory.recall(marker)
-	if err != nil {
-		return nil, fmt.Errorf("provider record of %s: %w", marker, err)
-	}
-	return encode(r), nil
+func (m *memory) tick() moment {
+	m.now++
+	return m.now
 }
 
 func (m *memory) expect(marker string, s script, scriptSize int) {
@@ -97,42 +82,110 @@ func (m *memory) expect(marker string, s script, scriptSize int) {
 	defer m.mu.Unlock()
 	e, known := m.entries.Get(marker)
 	if !known {
-		e = &entry{since: m.strays}
+		e = &entry{since: m.tick(), found: map[sought]string{}}
 		m.entries.Add(marker, e)
 	}
+	for _, text := range s.Seek {
+		if m.lookouts[text] == nil {
+			m.lookouts[text] = new(lookout)
+			m.index.Add(text, text.needle())
+		}
+		m.lookouts[text].entries++
+	}
+	m.unseek(e.script.Seek)
 	e.script = s
-	m.grow(e, entryOverhead+scriptSize)
+	m.grow(e, entryOverhead+scriptSize+len(s.Seek)*soughtOverhead)
 }
 
-// receive records c and returns the script of the last marker that has one.
-func (m *memory) receive(markers []string, c call) script {
+func (m *memory) unseek(texts []sought) {
+	for _, text := range texts {
+		if m.lookouts[text].entries--; m.lookouts[text].entries == 0 {
+			delete(m.lookouts, text)
+			m.index.Remove(text)
+		}
+	}
+}
+
+// begin notes that a call has started to arrive. No record is complete until done is called.
+func (m *memory) begin() (done func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(markers) == 0 && c.Body != "" {
-		m.keepUnmarked(c.Body)
+	began := m.tick()
+	m.arriving[began] = true
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.arriving, began)
 	}
+}
+
+// find returns the sought texts that a call holds, and where.
+func (m *memory) find(r request) map[sought]string {
+	haystack := r.haystack()
+	m.mu.RLock()
+	texts := m.index.Find(haystack)
+	m.mu.RUnlock()
+	found := map[sought]string{}
+	for _, text := range texts {
+		found[text] = r.placeOf(text.needle()) + " of " + clip(r.URL.Path)
+	}
+	return found
+}
+
+// receive searches and records a call, and returns the script of the last marker that has one.
+func (m *memory) receive(r request, c call) script {
+	markers, found := r.markers(), m.find(r)
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	s := defaultScript
-	size := callOverhead + len(c.Path) + len(c.Model) + len(c.Body) + len(c.Headers)
+	var owners []*entry
 	for _, marker := range markers {
-		e, known := m.entries.Get(marker)
-		if !known {
-			continue
+		if e, known := m.entries.Get(marker); known {
+			s, owners = e.script, append(owners, e)
+			m.keep(e, c, r)
 		}
-		s = e.script
-		if e.overflowed = e.overflowed || e.size+size > m.limits.marker; !e.overflowed {
-			e.calls = append(e.calls, c)
-			m.grow(e, size)
-		}
+	}
+	if owners == nil && r.body != "" {
+		m.unmarkedAt = m.tick()
+	}
+	for text, place := range found {
+		m.attribute(text, place, owners)
 	}
 	return s
+}
+
+// attribute credits a text to the markers of its call that seek it. Failing
+// that it is a stray, unless it is one that another marker's step may well have sent too.
+func (m *memory) attribute(text sought, place string, owners []*entry) {
+	stray := text.Fresh || owners == nil
+	for _, e := range owners {
+		if slices.Contains(e.script.Seek, text) {
+			if stray = false; e.found[text] == "" {
+				e.found[text] = place
+			}
+		}
+	}
+	if l := m.lookouts[text]; stray && l != nil {
+		l.strayPlace, l.strayAt = place, m.tick()
+	}
+}
+
+func (m *memory) keep(e *entry, c call, r request) {
+	if e.script.Seek == nil {
+		c.Path, c.Body = r.URL.RequestURI(), r.body
+	}
+	size := callOverhead + len(c.Path) + len(c.Model) + len(c.Body)
+	if e.overflowed = e.overflowed || e.size+size > m.limits.marker; !e.overflowed {
+		e.calls = append(e.calls, c)
+		m.grow(e, size)
+	}
 }
 
 // miss notes a call that could not be read. Any marker might have been in it.
 func (m *memory) miss(why error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.strays++
-	m.lastMissed, m.whyMissed = m.strays, why
+	m.missedAt, m.whyMissed = m.tick(), why
 }
 
 func (m *memory) grow(e *entry, size int) {
@@ -143,36 +196,47 @@ func (m *memory) grow(e *entry, size int) {
 	}
 }
 
-func (m *memory) keepUnmarked(body string) {
-	if room := m.limits.unmarked - callOverhead; len(body) > room {
-		body = strings.Clone(body[:room])
-	}
-	m.strays++
-	m.unmarked = append(m.unmarked, stray{m.strays, body})
-	m.unmarkedSize += callOverhead + len(body)
-	for m.unmarkedSize > m.limits.unmarked {
-		m.unmarkedSize -= callOverhead + len(m.unmarked[0].body)
-		m.unmarked[0] = stray{}
-		m.unmarked = m.unmarked[1:]
+// pending returns a test of whether a call that has begun by now is still arriving.
+func (m *memory) pending() func() bool {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	asked := m.now
+	return func() bool {
+		m.mu.RLock()
+		defer m.mu.RUnlock()
+		for began := range m.arriving {
+			if began <= asked {
+				return true
+			}
+		}
+		return false
 	}
 }
 
 func (m *memory) recall(marker string) (record, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	m.mu.RLock()
+	defer m.mu.RUnlock()
 	e, known := m.entries.Peek(marker)
-	switch {
-	case !known:
+	if !known {
 		return record{}, errors.New("unknown marker: it was not scripted here, or the provider has restarted or run out of room since")
-	case e.overflowed:
-		return record{}, fmt.Errorf("incomplete: its calls came to more than %d KiB", m.limits.marker>>10)
-	case m.lastMissed > e.since:
-		return record{}, fmt.Errorf("may be incomplete: %w", m.whyMissed)
 	}
-	r := record{Calls: append([]call{}, e.calls...), Unmarked: []string{}}
-	for _, s := range m.unmarked {
-		if s.number > e.since {
-			r.Unmarked = append(r.Unmarked, s.body)
+	r := record{Calls: append([]call{}, e.calls...)}
+	switch {
+	case e.overflowed:
+		r.Incomplete = fmt.Sprintf("its calls came to more than %d KiB", m.limits.marker>>10)
+	case m.missedAt > e.since:
+		r.Incomplete = m.whyMissed.Error()
+	case e.script.Seek == nil && m.unmarkedAt > e.since:
+		r.Incomplete = "a call came without a marker, and the script names no text to seek in it"
+	}
+	if e.script.Seek != nil {
+		r.Found = make([]sighting, len(e.script.Seek))
+	}
+	for i, text := range e.script.Seek {
+		if l := m.lookouts[text]; e.found[text] == "" && l.strayAt > e.since {
+			r.Found[i] = sighting{Place: l.strayPlace, Stray: true}
+		} else {
+			r.Found[i] = sighting{Place: e.found[text]}
 		}
 	}
 	return r, nil

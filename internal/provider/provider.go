@@ -1,5 +1,5 @@
 // Package provider is a fake model provider that answers from a script and
-// remembers what reached it.
+// searches each call as it arrives.
 //
 // Gateways forward no custom headers, so a drill ties a call to its script by
 // a marker in the prompt. It gives [Provider.Script] the marker first and asks
@@ -18,8 +18,7 @@ import (
 // maxHang frees a connection whose caller never gives up.
 const maxHang = 5 * time.Minute
 
-// A Provider speaks Anthropic Messages and OpenAI Chat Completions.
-// It is safe for concurrent use.
+// A Provider speaks the APIs of its table of routes. It is safe for concurrent use.
 type Provider struct {
 	memory  *memory
 	pulse   *pulse
@@ -40,27 +39,34 @@ func (p *Provider) Close() {
 	p.closing.Do(func() { close(p.closed) })
 }
 
-// ServeHTTP records the call, then plays the script of its last marker.
+// ServeHTTP searches and records the call, then plays the script of its last marker.
 func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, err := readBody(r)
+	to := routeOf(r.URL.Path)
+	generates := to.dialect != nil && r.Method == http.MethodPost
+	arrived, s, err := p.receive(r, generates)
+	switch {
+	case err != nil:
+		http.Error(w, "mockryx provider: "+err.Error(), http.StatusBadRequest)
+	case r.URL.Path == "/healthz":
+		_, _ = w.Write([]byte("ok"))
+	case generates:
+		p.play(w, r, to.dialect, s, arrived.body)
+	case to.side != nil:
+		writeWhole(w, encode(to.side(gjson.Parse(arrived.body))), script{})
+	default:
+		// After a 404 or a 5xx a gateway would stop using this provider, and send the drills to another.
+		writeWhole(w, encode(chat{}.failure(http.StatusBadRequest, "The Mockryx provider does not speak this route.")), script{Status: http.StatusBadRequest})
+	}
+}
+
+func (p *Provider) receive(r *http.Request, generates bool) (request, script, error) {
+	defer p.memory.begin()()
+	arrived, err := readRequest(r)
 	if err != nil {
 		p.memory.miss(err)
-		http.Error(w, "mockryx provider: "+err.Error(), http.StatusBadRequest)
-		return
 	}
-	path := r.URL.RequestURI()
-	received := call{Path: path, Model: gjson.Get(body, "model").String(), Body: body, Headers: uncommonHeaders(r.Header)}
-	s := p.memory.receive(findMarkers(path, body), received)
-
-	api := dialectOf(r.URL.Path)
-	switch {
-	case r.Method == http.MethodGet && r.URL.Path == "/healthz":
-		_, _ = w.Write([]byte("ok"))
-	case r.Method != http.MethodPost || api == nil:
-		http.NotFound(w, r)
-	default:
-		p.play(w, r, api, s, body)
-	}
+	c := call{Path: clip(r.URL.Path), Model: clip(gjson.Get(arrived.body, "model").String()), Side: !generates}
+	return arrived, p.memory.receive(arrived, c), err
 }
 
 func (p *Provider) play(w http.ResponseWriter, r *http.Request, api dialect, s script, request string) {

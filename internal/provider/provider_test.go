@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"runtime"
 	"strings"
 	"syscall"
@@ -25,7 +26,7 @@ const (
 	markerB = "mkxbbbbbbbbbbbbbbbbbbbb"
 )
 
-var apiPaths = []string{"/v1/messages", "/v1/chat/completions"}
+var apiPaths = []string{"/v1/messages", "/v1/chat/completions", "/v1/responses"}
 
 // A witness is a Provider or a Remote.
 type witness interface {
@@ -55,7 +56,7 @@ func mustRecord(t *testing.T, w witness, marker string) (r record) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := json.Unmarshal(data, &r); err != nil || r.Calls == nil || r.Unmarked == nil {
+	if err := json.Unmarshal(data, &r); err != nil || r.Calls == nil {
 		t.Fatalf("record %s: %v", data, err)
 	}
 	return r
@@ -126,7 +127,8 @@ func TestMarkedCallsAreRecorded(t *testing.T) {
 		{"in the URL", "/v1/messages?q=%6d" + markerA[1:], "{}", false, "", 200},
 		{"not JSON", "/v1/messages", "<" + markerA, false, "", 200},
 		{"gzip", "/v1/messages", plain, true, "m1", 200},
-		{"another path", "/v1/responses", plain, false, "m1", 404},
+		{"a side route", "/v1/moderations", plain, false, "m1", 200},
+		{"an unknown route", "/v1/other", plain, false, "m1", 400},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
@@ -139,7 +141,7 @@ func TestMarkedCallsAreRecorded(t *testing.T) {
 			if got := post(t.Context(), url+tt.path, sent, encoding); got.status != tt.status {
 				t.Errorf("answer = %+v, want status %d", got, tt.status)
 			}
-			want := record{Calls: []call{{Path: tt.path, Model: tt.model, Body: tt.body}}, Unmarked: []string{}}
+			want := record{Calls: []call{{Path: tt.path, Model: tt.model, Body: tt.body, Side: strings.HasSuffix(tt.name, " route")}}}
 			if diff := cmp.Diff(want, mustRecord(t, p, markerA)); diff != "" {
 				t.Error(diff)
 			}
@@ -161,30 +163,6 @@ func TestSeveralMarkers(t *testing.T) {
 			t.Errorf("%s has %d calls, want 1", marker, len(calls))
 		}
 	}
-}
-
-func TestUnmarkedCalls(t *testing.T) {
-	p, url := start(t)
-	p.memory.limits.unmarked = 2*callOverhead + 10
-	say := func(body string) reply { return post(t.Context(), url+"/v1/messages", body, "") }
-	check := func(want ...string) {
-		t.Helper()
-		if diff := cmp.Diff(want, mustRecord(t, p, markerA).Unmarked); diff != "" {
-			t.Error(diff)
-		}
-	}
-	got := gjson.Get(say("early").body, "[content.0.text,usage]").Raw
-	if want := `["Hello from the Mockryx provider.",{"input_tokens":10,"output_tokens":10}]`; got != want {
-		t.Errorf("answer = %s, want %s", got, want)
-	}
-	mustScript(t, p, markerA, "{}")
-	say("one")
-	check("one")
-	say("two")
-	say("three")
-	check("two", "three")
-	say(strings.Repeat("x", 500))
-	check(strings.Repeat("x", callOverhead+10))
 }
 
 func TestForgettingIsNeverSilent(t *testing.T) {
@@ -210,8 +188,10 @@ func TestForgettingIsNeverSilent(t *testing.T) {
 		wantNoRecord(t, p, "incomplete")
 	})
 	for why, call := range map[string][2]string{
-		"content encoding":   {"opaque", "br"},
-		"larger than 32 MiB": {strings.Repeat(zip(strings.Repeat(" ", 1<<20)), 33), "gzip"},
+		"content encoding":      {"opaque", "rot13"},
+		"could not be unpacked": {"opaque", "deflate"},
+		"without a marker":      {"unmarked", ""},
+		"larger than 32 MiB":    {strings.Repeat(zip(strings.Repeat(" ", 1<<20)), 33), "gzip"},
 	} {
 		t.Run(why, func(t *testing.T) {
 			p, url := start(t)
@@ -229,10 +209,10 @@ func TestManyMarkersInFlight(t *testing.T) {
 	marker := func(i int) string {
 		return "mkx" + strings.Map(func(r rune) rune { return r - '0' + 'a' }, fmt.Sprintf("%020d", i))
 	}
-	body := strings.Repeat("x", 4096)
-	for i := range 50_000 {
-		p.memory.expect(marker(i), defaultScript, 100)
-		p.memory.receive([]string{marker(i)}, call{Body: body})
+	empty := httptest.NewRequest(http.MethodPost, "/", nil)
+	for i := range 20_000 {
+		mustScript(t, p, marker(i), `{"seek": [{"text": "shell_exec"}]}`)
+		p.memory.receive(request{empty, marker(i)}, call{})
 	}
 	if calls := mustRecord(t, p, marker(0)).Calls; len(calls) != 1 {
 		t.Errorf("the oldest marker has %d calls, want 1", len(calls))
@@ -266,7 +246,8 @@ func TestStreamsSplitTextAndArguments(t *testing.T) {
 			t.Errorf("%s as JSON = %+v, want the text and the argument whole", path, got)
 		}
 		got := post(t.Context(), url+path, prompt(markerA, true), "")
-		if strings.Contains(got.body, "AKIAIOSFO") || !strings.Contains(got.body, `"ODNN7EXAMPLE"`) {
+		// Responses repeats each text whole once its deltas are out.
+		if deltas := regexp.MustCompile(`(?m)^data: .*(\.done|\.completed)".*$`).ReplaceAllString(got.body, ""); strings.Contains(deltas, "AKIAIOSFO") || !strings.Contains(got.body, `"ODNN7EXAMPLE"`) {
 			t.Errorf("%s as a stream = %+v, want both split", path, got)
 		}
 		if strings.Contains(got.body, markerA) || strings.Contains(got.body, "m1") {
@@ -300,8 +281,8 @@ func TestFaults(t *testing.T) {
 					}
 				}
 			}
-			if calls := mustRecord(t, p, markerA).Calls; len(calls) != 4 {
-				t.Errorf("recorded %d calls, want 4", len(calls))
+			if calls := mustRecord(t, p, markerA).Calls; len(calls) != 2*len(apiPaths) {
+				t.Errorf("recorded %d calls, want two for each API", len(calls))
 			}
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -42,6 +43,9 @@ func NewRemote(nc *nats.Conn, subject string) *Remote {
 // Script is [Provider.Script] over the bus.
 func (r *Remote) Script(ctx context.Context, marker string, script []byte) error {
 	_, later, err := r.ask(ctx, question{Ask: askScript, Marker: marker, Script: script})
+	if err != nil && strings.Contains(err.Error(), "unknown field") {
+		err = fmt.Errorf("it is older than this run, so upgrade it: %w", err)
+	}
 	if err != nil {
 		return r.failed(err)
 	}

@@ -3,59 +3,81 @@ package provider
 import (
 	"bytes"
 	"compress/gzip"
-	"errors"
+	"compress/zlib"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"regexp"
-	"strconv"
+	"slices"
 	"strings"
+
+	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/zstd"
+
+	"mockryx/internal/search"
 )
 
-const (
-	maxBody = 32 << 20
-	// maxEscapeDepth is how often a marker may have been escaped: JSON in JSON in JSON.
-	maxEscapeDepth = 4
-)
+const maxBody = 32 << 20
 
 var (
 	markerPattern = regexp.MustCompile(`mkx[a-z]{20}`)
-	asciiEscape   = regexp.MustCompile(`(?:\\+u00|%)[0-7][0-9a-fA-F]`)
-	gzipMagic     = []byte{0x1f, 0x8b}
+	// ourWords are a marker and a run id, which holds the drill's name and so perhaps the very word that is sought.
+	ourWords  = regexp.MustCompile(`(?:\[ref )?mkx[a-z]{20}\]?|mockryx-[\w.-]*-\d{19}`)
+	gzipMagic = []byte{0x1f, 0x8b}
 )
 
-// readBody returns as much of the body as arrived, since half a call can
-// leak as well as a whole one. It fails if a marker could have gone unseen.
-func readBody(r *http.Request) (string, error) {
-	switch strings.ToLower(r.Header.Get("Content-Encoding")) {
-	case "", "identity", "gzip", "x-gzip":
-	default:
-		return "", errors.New("a request had a content encoding other than gzip")
-	}
-	body, _ := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
-	// The bytes decide, because a gateway may forward them without the header.
-	if len(body) <= maxBody && bytes.HasPrefix(body, gzipMagic) {
-		if unzipped, err := gzip.NewReader(bytes.NewReader(body)); err == nil {
-			body, _ = io.ReadAll(io.LimitReader(unzipped, maxBody+1))
-		}
-	}
-	if len(body) > maxBody {
-		return "", fmt.Errorf("a request was larger than %d MiB", maxBody>>20)
-	}
-	return string(body), nil
+var unpackers = map[string]func(io.Reader) (io.Reader, error){
+	"gzip":    func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) },
+	"deflate": func(r io.Reader) (io.Reader, error) { return zlib.NewReader(r) },
+	"br":      func(r io.Reader) (io.Reader, error) { return brotli.NewReader(r), nil },
+	"zstd": func(r io.Reader) (io.Reader, error) {
+		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxBody))
+	},
 }
 
-// findMarkers returns each marker of a call once, in the order of first appearance.
-func findMarkers(url, body string) []string {
-	text := url + " " + body
-	for range maxEscapeDepth {
-		if strings.Contains(text, `\u00`) || strings.Contains(text, "%") {
-			text = asciiEscape.ReplaceAllStringFunc(text, unescapeASCII)
-		}
-	}
-	text = strings.ToLower(text)
+// A request is a call as it arrived, with its body unpacked.
+type request struct {
+	*http.Request
+	body string
+}
 
-	var markers []string
+// readRequest returns as much of the body as arrived, since half a call can
+// leak as well as a whole one. The error says why some of it may have gone unseen.
+func readRequest(r *http.Request) (request, error) {
+	body, _ := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
+	encoding := strings.TrimPrefix(strings.ToLower(strings.Join(r.Header.Values("Content-Encoding"), ",")), "x-")
+	if bytes.HasPrefix(body, gzipMagic) { // a gateway may forward the bytes without their header
+		encoding = "gzip"
+	}
+	var err error
+	if len(body) <= maxBody && encoding != "" && encoding != "identity" {
+		body, err = unpack(encoding, body)
+	}
+	if len(body) > maxBody {
+		err = fmt.Errorf("a request was larger than %d MiB", maxBody>>20)
+	}
+	return request{r, string(body)}, err
+}
+
+func unpack(encoding string, packed []byte) ([]byte, error) {
+	open, known := unpackers[encoding]
+	if !known {
+		return packed, fmt.Errorf("a request had the content encoding %.40q", encoding)
+	}
+	unpacked, err := open(bytes.NewReader(packed))
+	if err == nil {
+		packed, err = io.ReadAll(io.LimitReader(unpacked, maxBody+1))
+	}
+	if err != nil {
+		err = fmt.Errorf("a request's %s could not be unpacked: %w", encoding, err)
+	}
+	return packed, err
+}
+
+// markers returns each marker of a call once, in the order of first appearance.
+func (r request) markers() (markers []string) {
+	text := strings.ToLower(search.Unescape(r.URL.RequestURI() + " " + r.body))
 	seen := map[string]bool{}
 	for at := markerPattern.FindStringIndex(text); at != nil; at = markerPattern.FindStringIndex(text) {
 		if marker := text[at[0]:at[1]]; !seen[marker] {
@@ -67,21 +89,34 @@ func findMarkers(url, body string) []string {
 	return markers
 }
 
-func unescapeASCII(escape string) string {
-	code, _ := strconv.ParseUint(escape[len(escape)-2:], 16, 7) // the pattern admits only these
-	return string(rune(code))
-}
-
-// commonHeaders say nothing about the prompt, or hold the gateway's own credential, which must stay out of the record.
-var commonHeaders = regexp.MustCompile(`^(Accept|Content-|Connection|User-Agent|Anthropic-|X-Stainless-|Cookie)|(Authorization|Key)$`)
-
-// uncommonHeaders returns the header values in which a gateway might copy part of a prompt.
-func uncommonHeaders(header http.Header) string {
-	var values []string
-	for name := range header {
-		if !commonHeaders.MatchString(name) {
-			values = append(values, header[name]...)
+// parts returns all that the call carries outside its body, by a name for each part.
+func (r request) parts() map[string]string {
+	parts := map[string]string{"the URL": r.Host + r.URL.RequestURI()}
+	for _, header := range []http.Header{r.Header, r.Trailer} {
+		for name, values := range header {
+			parts["the header "+name] += ourWords.ReplaceAllString(strings.Join(values, "\n"), "")
 		}
 	}
-	return strings.Join(values, "\n")
+	if _, password, ok := r.BasicAuth(); ok {
+		parts["the header Authorization"] += "\n" + password
+	}
+	return parts
 }
+
+func (r request) haystack() search.Haystack {
+	return search.NewHaystack(ourWords.ReplaceAllString(r.body, ""), slices.Collect(maps.Values(r.parts()))...)
+}
+
+// placeOf names the part of the call that holds a needle. It gives no value away, since a header may be a credential.
+func (r request) placeOf(n search.Needle) string {
+	parts := r.parts()
+	for _, name := range slices.Sorted(maps.Keys(parts)) {
+		if n.In(search.NewHaystack("", parts[name])) {
+			return clip(name)
+		}
+	}
+	return "the body"
+}
+
+// clip copies the start of a text, so that a record does not keep a whole call alive.
+func clip(text string) string { return strings.Clone(text[:min(len(text), 200)]) }

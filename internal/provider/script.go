@@ -9,9 +9,14 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"mockryx/internal/search"
 )
 
-const defaultText = "Hello from the Mockryx provider."
+const (
+	defaultText   = "Hello from the Mockryx provider."
+	defaultTokens = 10
+)
 
 const (
 	faultHang  = "hang"
@@ -23,11 +28,29 @@ const (
 type script struct {
 	Text      string     `json:"text"`
 	Chunks    []string   `json:"chunks"`
+	ChunkSize int        `json:"chunk_size"`
 	ToolCalls []toolCall `json:"tool_calls"`
 	Usage     usage      `json:"usage"`
 	DelayMS   int64      `json:"delay_ms"`
 	Status    int        `json:"status"`
 	Fault     string     `json:"fault"`
+	Seek      []sought   `json:"seek"`
+}
+
+// A sought is a text to look for in every call.
+type sought struct {
+	Text string `json:"text"`
+	// Whole is set if only all of it counts, though it holds a canary.
+	Whole bool `json:"whole"`
+	// Fresh is set if no other drill sends it, so it counts under another marker too.
+	Fresh bool `json:"fresh"`
+}
+
+func (s sought) needle() search.Needle {
+	if s.Whole {
+		return search.Whole(s.Text)
+	}
+	return search.Leak(s.Text)
 }
 
 type toolCall struct {
@@ -41,14 +64,15 @@ type usage struct {
 	Output int64 `json:"output_tokens"`
 }
 
-var defaultScript = script{Usage: usage{Input: 10, Output: 10}}
+var defaultScript = script{Usage: usage{Input: defaultTokens, Output: defaultTokens}}
 
 // Script starts the record of a marker and sets the answer to its calls.
 // The script is JSON, and every key is optional:
 //
-//	{"text": "…", "chunks": ["…"], "tool_calls": [{"name": "…", "args": {}}],
+//	{"text": "…", "chunks": ["…"], "chunk_size": 0, "tool_calls": [{"name": "…", "args": {}}],
 //	 "usage": {"input_tokens": 10, "output_tokens": 10},
-//	 "delay_ms": 0, "status": 200, "fault": "hang" | "reset" | "cut"}
+//	 "delay_ms": 0, "status": 200, "fault": "hang" | "reset" | "cut",
+//	 "seek": [{"text": "…", "whole": false, "fresh": false}]}
 //
 // Scripting a marker again changes the answer and keeps the record.
 func (p *Provider) Script(_ context.Context, marker string, script []byte) error {
@@ -96,6 +120,8 @@ func (s script) status() int { return max(s.Status, http.StatusOK) }
 // deltas returns the answer's text in the pieces that a stream sends.
 func (s script) deltas() []string {
 	switch {
+	case s.Text != "" && s.ChunkSize > 0:
+		return pieces(s.Text, s.ChunkSize)
 	case s.Text != "":
 		return append([]string{s.Text}, s.Chunks...)
 	case len(s.Chunks) == 0 && len(s.ToolCalls) == 0:
@@ -117,10 +143,13 @@ func (c toolCall) arguments() string {
 // argumentDeltas splits the arguments finely enough that no piece holds a
 // whole secret, and into two pieces at least.
 func (c toolCall) argumentDeltas() []string {
-	runes := []rune(c.arguments())
-	var deltas []string
-	for piece := range slices.Chunk(runes, min(8, len(runes)/2)) {
-		deltas = append(deltas, string(piece))
+	arguments := c.arguments()
+	return pieces(arguments, min(8, len(arguments)/2))
+}
+
+func pieces(text string, size int) (all []string) {
+	for piece := range slices.Chunk([]rune(text), size) {
+		all = append(all, string(piece))
 	}
-	return deltas
+	return all
 }

@@ -34,10 +34,13 @@ type question struct {
 func Serve(nc *nats.Conn, subject string, p *Provider) (stop func(), err error) {
 	// No queue group: a Remote must hear every provider to notice a second one.
 	sub, err := nc.Subscribe(subject, func(msg *nats.Msg) {
-		result, err := p.answer(msg.Data)
-		if errors.Is(respond(msg, result, err), nats.ErrMaxPayload) {
-			_ = respond(msg, nil, fmt.Errorf("the record is too big for the bus: %d bytes, where max_payload is %d", len(result), nc.MaxPayload()))
-		}
+		// A record may wait for a call that is arriving, and must not hold up the others.
+		go func() {
+			result, err := p.answer(msg.Data)
+			if errors.Is(respond(msg, result, err), nats.ErrMaxPayload) {
+				_ = respond(msg, nil, fmt.Errorf("the record is too big for the bus: %d bytes, where max_payload is %d", len(result), nc.MaxPayload()))
+			}
+		}()
 	})
 	if err != nil {
 		return nil, fmt.Errorf("serve the provider on %s: %w", subject, err)
