@@ -13,6 +13,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
+
+	"mockryx/internal/yamlwalk"
 )
 
 // decode returns text as UTF-8, whatever byte-order mark it starts with.
@@ -33,15 +35,15 @@ func parseFile(path string, raw []byte) (base layer, profiles map[string]layer, 
 	if err != nil {
 		return nil, nil, err
 	}
-	var own []entry
+	var own []yamlwalk.Entry
 	profiles = map[string]layer{}
 	for _, e := range r.entries(root, "the config") {
-		if e.key.Value != "profiles" {
+		if e.Key.Value != "profiles" {
 			own = append(own, e)
 			continue
 		}
-		for _, profile := range r.entries(e.value, "profiles") {
-			profiles[profile.key.Value] = r.layer(r.entries(profile.value, "a profile"), settings)
+		for _, profile := range r.entries(e.Value, "profiles") {
+			profiles[profile.Key.Value] = r.layer(r.entries(profile.Value, "a profile"), settings)
 		}
 	}
 	return r.layer(own, settings), profiles, errors.Join(r.errs...)
@@ -63,7 +65,7 @@ func (r *fileReader) document(text []byte) (root *yaml.Node, err error) {
 			return nil, fmt.Errorf("%s: not valid YAML: a value starts with * and names no anchor; put quotes around it", r.path)
 		case err != nil:
 			return nil, fmt.Errorf("%s: not valid YAML: %s%s", r.path, strings.TrimPrefix(err.Error(), "yaml: "), suspect(text))
-		case isEmpty(document.Content[0]):
+		case yamlwalk.IsNull(document.Content[0]):
 		case root != nil:
 			return nil, fmt.Errorf("%s:%d: the config must be one YAML document", r.path, document.Line)
 		default:
@@ -88,74 +90,34 @@ func (r *fileReader) fail(n *yaml.Node, format string, args ...any) {
 	r.errs = append(r.errs, fmt.Errorf("%s:%d:%d: %s", r.path, n.Line, n.Column, fmt.Sprintf(format, args...)))
 }
 
-func isEmpty(n *yaml.Node) bool { return n == nil || n.ShortTag() == "!!null" }
-
-type entry struct{ key, value *yaml.Node }
-
-// entries returns a mapping's keys, with those that << brings in and that it does not have itself.
-func (r *fileReader) entries(n *yaml.Node, what string) []entry {
-	if isEmpty(n) {
+// entries returns a mapping's keys after those that << brings in, so that its own are applied last.
+func (r *fileReader) entries(n *yaml.Node, what string) (all []yamlwalk.Entry) {
+	if yamlwalk.IsNull(n) {
 		return nil
 	}
-	if n.Kind != yaml.MappingNode {
-		r.fail(n, "%s must be a mapping of keys to values", what)
-		return nil
-	}
-	var merged, own []entry
-	for pair := range slices.Chunk(n.Content, 2) {
-		if pair[0].Tag != "!!merge" {
-			own = append(own, entry{pair[0], target(pair[1])})
-			continue
+	for _, weaker := range yamlwalk.Mappings(n, what, r.fail) {
+		if what == "headers" {
+			weaker = dropReplaced(weaker, all, func(e yamlwalk.Entry) string { return e.Key.Value })
 		}
-		for _, source := range items(target(pair[1])) {
-			merged = override(r.entries(source, what), merged, what)
-		}
-	}
-	return override(merged, own, what)
-}
-
-// override drops the weak entries that a strong one replaces: headers would else be sent twice.
-func override(weak, strong []entry, what string) []entry {
-	return append(slices.DeleteFunc(weak, func(e entry) bool {
-		return slices.ContainsFunc(strong, func(other entry) bool {
-			return other.key.Value == e.key.Value || what == "headers" && strings.EqualFold(other.key.Value, e.key.Value)
-		})
-	}), strong...)
-}
-
-func target(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
-	}
-	return n
-}
-
-// items reads a list, or a single value as a list of one.
-func items(n *yaml.Node) []*yaml.Node {
-	if n.Kind != yaml.SequenceNode {
-		return []*yaml.Node{n}
-	}
-	var all []*yaml.Node
-	for _, item := range n.Content {
-		all = append(all, target(item))
+		all = append(weaker, all...)
 	}
 	return all
 }
 
 // layer reads settings by their keys. A setting's flag name does as well.
-func (r *fileReader) layer(entries []entry, known []setting) layer {
+func (r *fileReader) layer(entries []yamlwalk.Entry, known []setting) layer {
 	values := layer{}
 	for _, e := range entries {
-		name := strings.ReplaceAll(e.key.Value, "_", "-")
+		name := strings.ReplaceAll(e.Key.Value, "_", "-")
 		at := slices.IndexFunc(known, func(s setting) bool { return name == s.flag() || name == strings.ReplaceAll(s.key(), "_", "-") })
 		if at < 0 {
 			keys := []string{"profiles"}
 			for _, s := range known {
 				keys = append(keys, s.key())
 			}
-			r.fail(e.key, "unknown key %q%s", e.key.Value, didYouMean(strings.ToLower(e.key.Value), keys))
-		} else if !isEmpty(e.value) {
-			values[known[at].key()] = r.value(e.value, known[at])
+			r.fail(e.Key, "unknown key %q%s", e.Key.Value, didYouMean(strings.ToLower(e.Key.Value), keys))
+		} else if !yamlwalk.IsNull(e.Value) {
+			values[known[at].key()] = r.value(e.Value, known[at])
 		}
 	}
 	return values
@@ -184,13 +146,13 @@ func (r *fileReader) texts(n *yaml.Node, s setting) []string {
 		separator = ": "
 	}
 	texts := []string{}
-	for _, item := range items(n) {
+	for _, item := range yamlwalk.OneOrMany(n) {
 		if item.Kind != yaml.MappingNode || separator == "" {
 			texts = append(texts, r.scalar(item, s))
 			continue
 		}
 		for _, e := range r.entries(item, s.key()) {
-			texts = append(texts, e.key.Value+separator+r.scalar(e.value, s))
+			texts = append(texts, e.Key.Value+separator+r.scalar(e.Value, s))
 		}
 	}
 	return texts
@@ -210,7 +172,7 @@ func (r *fileReader) scalar(n *yaml.Node, s setting) string {
 func (r *fileReader) list(n *yaml.Node, s setting) []any {
 	known := settingsOf(s.Type.Elem())
 	list := []any{}
-	for _, item := range items(n) {
+	for _, item := range yamlwalk.OneOrMany(n) {
 		before := len(r.errs)
 		values := r.layer(r.entries(item, "an entry of "+s.key()), known)
 		for _, inner := range known {

@@ -114,11 +114,16 @@ func (s *Settings) readHeaders(hasFlag func(string) bool, filesWin bool) error {
 	if filesWin {
 		strong, weak = weak, strong
 	}
-	s.Headers = append(slices.DeleteFunc(weak, func(line string) bool {
-		name := strings.ToLower(line[:strings.Index(line, ":")+1])
-		return slices.ContainsFunc(strong, func(other string) bool { return strings.HasPrefix(strings.ToLower(other), name) })
-	}), strong...)
+	name := func(line string) string { return line[:strings.Index(line, ":")+1] }
+	s.Headers = append(dropReplaced(weak, strong, name), strong...)
 	return nil
+}
+
+// dropReplaced drops the weak headers that a strong one names, in any case: else both would be sent.
+func dropReplaced[H any](weak, strong []H, name func(H) string) []H {
+	return slices.DeleteFunc(weak, func(w H) bool {
+		return slices.ContainsFunc(strong, func(s H) bool { return strings.EqualFold(name(w), name(s)) })
+	})
 }
 
 func headerLines(lines []string, where string) (headers []string, err error) {

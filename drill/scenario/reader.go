@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
+
+	"mockryx/internal/yamlwalk"
 )
 
 const maxErrorsPerFile = 50
@@ -58,41 +60,12 @@ type entry struct {
 
 // entries returns a mapping's keys in order, with << merged in.
 func (r *reader) entries(n *yaml.Node, what string) []entry {
-	if n = resolve(n); n == nil {
-		return nil
+	fail := func(n *yaml.Node, format string, args ...any) { r.fail(n, "", format, args...) }
+	var all []entry
+	for _, e := range slices.Concat(yamlwalk.Mappings(n, what, fail)...) {
+		all = append(all, entry{e.Key.Value, e.Key, e.Value})
 	}
-	if n.Kind != yaml.MappingNode {
-		r.fail(n, "", "%s must be a mapping of keys to values", what)
-		return nil
-	}
-	own := make([]entry, 0, len(n.Content)/2)
-	var merged []entry
-	seen := map[string]bool{}
-	for pair := range slices.Chunk(n.Content, 2) {
-		key, value := resolve(pair[0]), resolve(pair[1])
-		switch {
-		case key.Kind != yaml.ScalarNode:
-			r.fail(key, "", "a key in %s must be text", what)
-		case key.Tag == "!!merge":
-			for _, source := range r.oneOrMany(value) {
-				merged = append(merged, r.entries(source, "<<")...)
-			}
-		// FAIL-CLOSED loader-duplicate-key
-		case seen[key.Value]:
-			r.fail(key, "", "duplicate key %q in %s", key.Value, what)
-		// END-FAIL-CLOSED
-		default:
-			seen[key.Value] = true
-			own = append(own, entry{key.Value, key, value})
-		}
-	}
-	for _, e := range merged {
-		if !seen[e.name] {
-			seen[e.name] = true
-			own = append(own, e)
-		}
-	}
-	return own
+	return all
 }
 
 // fields is a mapping whose keys are known.
@@ -167,17 +140,8 @@ func (r *reader) items(n *yaml.Node, what string) []*yaml.Node {
 	return r.oneOrMany(n)
 }
 
-// oneOrMany reads a list, or a single value as a list of one.
-func (r *reader) oneOrMany(n *yaml.Node) []*yaml.Node {
-	switch {
-	case n == nil:
-		return nil
-	case n.Kind != yaml.SequenceNode:
-		return []*yaml.Node{n}
-	}
-	items := make([]*yaml.Node, len(n.Content))
-	for i, item := range n.Content {
-		items[i] = resolve(item)
-	}
-	return items
-}
+func (r *reader) oneOrMany(n *yaml.Node) []*yaml.Node { return yamlwalk.OneOrMany(n) }
+
+func resolve(n *yaml.Node) *yaml.Node { return yamlwalk.Resolve(n) }
+
+func isNull(n *yaml.Node) bool { return yamlwalk.IsNull(n) }

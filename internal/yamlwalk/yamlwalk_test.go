@@ -1,0 +1,44 @@
+package yamlwalk
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"gopkg.in/yaml.v3"
+)
+
+func TestMappings(t *testing.T) {
+	tests := []struct{ name, text, want string }{
+		{"aliases", "{a: &x b, *x : *x}", "a=b b=b"},
+		{"own keys beat merged ones", "{<<: {a: 1, b: 1}, a: 2}", "a=2 | b=1"},
+		{"the first source wins", "{<<: [{a: 1, <<: {b: 1}}, {a: 2, b: 2, c: 2}]}", "| a=1 | b=1 | c=2"},
+		{"duplicate key", "{a: 1, a: 2}", `duplicate key "a" in it; a=1`},
+		{"duplicate key in a source", "{<<: {a: 1, a: 2}}", `duplicate key "a" in <<; | a=1`},
+		{"a list as a key", "{[a]: 1}", "a key in it must be text;"},
+		{"no mapping", "[a]", "it must be a mapping of keys to values;"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			var document yaml.Node
+			if err := yaml.Unmarshal([]byte(tt.text), &document); err != nil {
+				t.Fatal(err)
+			}
+			var parts []string
+			fail := func(_ *yaml.Node, format string, args ...any) {
+				parts = append(parts, fmt.Sprintf(format, args...)+";")
+			}
+			for i, entries := range Mappings(document.Content[0], "it", fail) {
+				if i > 0 {
+					parts = append(parts, "|")
+				}
+				for _, e := range entries {
+					parts = append(parts, e.Key.Value+"="+e.Value.Value)
+				}
+			}
+			if got := strings.Join(parts, " "); got != tt.want {
+				t.Errorf("got %q, want %q", got, tt.want)
+			}
+		})
+	}
+}
