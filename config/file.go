@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
 
+	"mockryx/internal/nearmiss"
 	"mockryx/internal/yamlwalk"
 )
 
@@ -115,7 +116,11 @@ func (r *fileReader) layer(entries []yamlwalk.Entry, known []setting) layer {
 			for _, s := range known {
 				keys = append(keys, s.key())
 			}
-			r.fail(e.Key, "unknown key %q%s", e.Key.Value, didYouMean(strings.ToLower(e.Key.Value), keys))
+			hint := ""
+			if near, ok := nearmiss.Nearest(e.Key.Value, keys); ok {
+				hint = fmt.Sprintf("; did you mean %q?", near)
+			}
+			r.fail(e.Key, "unknown key %q%s", e.Key.Value, hint)
 		} else if !yamlwalk.IsNull(e.Value) {
 			values[known[at].key()] = r.value(e.Value, known[at])
 		}

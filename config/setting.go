@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // A setting is one tagged field of Settings, or of a struct inside it.
@@ -123,15 +121,4 @@ func splitList(text string) []string {
 		}
 	}
 	return items
-}
-
-// didYouMean returns a hint, with its separator, if word is near one of the choices.
-func didYouMean(word string, choices []string) string {
-	hint, limit := "", 3
-	for _, choice := range choices {
-		if distance := levenshtein.ComputeDistance(word[:min(len(word), 64)], choice); distance < limit {
-			hint, limit = fmt.Sprintf("; did you mean %q?", choice), distance
-		}
-	}
-	return hint
 }

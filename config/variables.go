@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"mockryx/internal/nearmiss"
 )
 
 // fromVariables reads a list as comma-separated; headers, which may hold commas, go one a line.
@@ -45,8 +45,8 @@ func checkVariableNames() error {
 		if !strings.HasPrefix(name, "MOCKRYX_") || slices.Contains(known, name) {
 			continue
 		}
-		if at := slices.IndexFunc(known, func(k string) bool { return levenshtein.ComputeDistance(name, k) == 1 }); at >= 0 {
-			return fmt.Errorf("unknown variable %s; did you mean %q?", name, known[at])
+		if near, ok := nearmiss.Within(1, name, known); ok {
+			return fmt.Errorf("unknown variable %s; did you mean %q?", name, near)
 		}
 	}
 	return nil

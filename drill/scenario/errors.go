@@ -7,7 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/agnivade/levenshtein"
+	"mockryx/internal/nearmiss"
 )
 
 // An Error is one fault in a scenario file.
@@ -77,21 +77,7 @@ func (list Errors) Error() string {
 	return strings.Join(texts, "\n")
 }
 
-// nearest returns the choice that word is probably a misspelling of.
-func nearest(word string, choices []string) (string, bool) {
-	const longest = 64 // the distance is quadratic, and no key is this long
-	if len(word) > longest {
-		return "", false
-	}
-	best, limit := "", 3
-	for _, choice := range choices {
-		distance := levenshtein.ComputeDistance(strings.ToLower(word), choice)
-		if distance < limit && distance*2 <= len(choice) {
-			best, limit = choice, distance
-		}
-	}
-	return best, best != ""
-}
+func nearest(word string, choices []string) (string, bool) { return nearmiss.Nearest(word, choices) }
 
 // suggest names the one near choice, or else all of them.
 func suggest(word string, choices []string) string {
