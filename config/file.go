@@ -10,19 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
 
+	"mockryx/internal/decode"
 	"mockryx/internal/nearmiss"
 	"mockryx/internal/yamlwalk"
 )
-
-// decode returns text as UTF-8, whatever byte-order mark it starts with.
-func decode(raw []byte) []byte {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), raw) // bad units become U+FFFD, not errors
-	return text
-}
 
 // A fileReader reads the config file strictly. It shows no source lines: they may hold keys.
 type fileReader struct {
@@ -32,7 +25,7 @@ type fileReader struct {
 
 func parseFile(path string, raw []byte) (base layer, profiles map[string]layer, err error) {
 	r := &fileReader{path: path}
-	root, err := r.document(decode(raw))
+	root, err := r.document(decode.Text(raw))
 	if err != nil {
 		return nil, nil, err
 	}

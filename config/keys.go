@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"mockryx/internal/decode"
 )
 
 // dropOverriddenKeys lets a key replace the config file's, whether each is given as a
@@ -77,7 +79,7 @@ func readKeyFile(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	key := strings.TrimSpace(string(decode(raw)))
+	key := strings.TrimSpace(string(decode.Text(raw)))
 	switch {
 	case key == "":
 		return "", fmt.Errorf("%s is empty", path)
@@ -105,7 +107,7 @@ func (s *Settings) readHeaders(hasFlag func(string) bool, filesWin bool) error {
 		if err != nil {
 			return fmt.Errorf("read the header file: %w", err)
 		}
-		lines, err := headerLines(strings.Split(string(decode(raw)), "\n"), path+": line")
+		lines, err := headerLines(strings.Split(string(decode.Text(raw)), "\n"), path+": line")
 		if err != nil {
 			return err
 		}

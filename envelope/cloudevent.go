@@ -1,7 +1,6 @@
 package envelope
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +10,8 @@ import (
 
 	"github.com/cloudevents/sdk-go/v2/event"
 	"github.com/tidwall/gjson"
+
+	"mockryx/internal/decode"
 )
 
 // ContentType labels a structured CloudEvent.
@@ -55,7 +56,7 @@ func (e Event) CloudEvent() ([]byte, error) {
 // Decode reads a bus message: a structured or binary CloudEvent, or bare
 // agent-event JSON. Header names may be in any case.
 func Decode(header map[string][]string, body []byte) (Event, error) {
-	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	body = decode.TrimMark(body)
 	attributes := binaryAttributes(header)
 	switch {
 	case attributes["specversion"] != "":

@@ -3,11 +3,13 @@ package tail
 import (
 	"bytes"
 	"io"
+
+	"mockryx/internal/decode"
 )
 
 // trim removes a line's ending, a byte-order mark and any padding.
 func trim(line []byte) []byte {
-	return bytes.Trim(line, " \t\r\n\x00\ufeff")
+	return bytes.Trim(line, " \t\r\n\x00"+decode.Mark)
 }
 
 func readRange(r io.ReaderAt, start, end int64) ([]byte, error) {

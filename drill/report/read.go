@@ -7,20 +7,18 @@ import (
 	"fmt"
 	"io"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"mockryx/drill"
+	"mockryx/internal/decode"
 )
 
 // Read loads a JSON report, ours or the original Mockryx's. The verdict is
 // worked out again from the results, so an edited field cannot hide a finding.
 func Read(from io.Reader) (*drill.Report, error) {
-	// PowerShell's > writes UTF-16.
-	text, err := io.ReadAll(transform.NewReader(from, unicode.BOMOverride(transform.Nop)))
+	raw, err := io.ReadAll(from)
 	if err != nil {
 		return nil, err
 	}
+	text := decode.Text(raw)
 	var version struct{ Format int }
 	if json.Unmarshal(text, &version) == nil && version.Format > drill.Format {
 		return nil, fmt.Errorf("the report has format %d, and this Mockryx reads up to format %d", version.Format, drill.Format)

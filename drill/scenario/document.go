@@ -11,9 +11,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
+
+	"mockryx/internal/decode"
 )
 
 // documents yields each document of a file that is not empty and is within the limits.
@@ -48,10 +48,10 @@ func (r *reader) documents(raw []byte) iter.Seq[*yaml.Node] {
 
 // decode returns the file as UTF-8, whatever byte-order mark it starts with.
 func (r *reader) decode(raw []byte) ([]byte, bool) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	text := decode.Text(raw)
 	r.lines = strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n")
 	for i, line := range r.lines {
-		if err != nil || !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
 			r.failAt(Position{r.file, i + 1, 1}, len(line), "save the file as UTF-8", "the text is neither UTF-8 nor UTF-16 with a byte-order mark")
 			return nil, false
 		}

@@ -80,7 +80,7 @@ func encode[T stamp | entry | watch](value T) []byte {
 	return text
 }
 
-func decode[T entry | watch](row bus.Row) (*T, error) {
+func decodeRow[T entry | watch](row bus.Row) (*T, error) {
 	var version stamp
 	value := new(T)
 	err := json.Unmarshal(row.Value, &version)
@@ -102,7 +102,7 @@ func (a archive) find(ctx context.Context, lane, runID string) (*entry, error) {
 	if err != nil || len(row.Value) == 0 {
 		return nil, err
 	}
-	return decode[entry](row)
+	return decodeRow[entry](row)
 }
 
 func (a archive) load(ctx context.Context, object string) (*drill.Report, error) {

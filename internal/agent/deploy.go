@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"mockryx/bus"
 	"mockryx/drill"
 	"mockryx/envelope"
+	"mockryx/internal/decode"
 )
 
 const (
@@ -39,7 +39,7 @@ func (d deploy) runID() string { return "mockryx-" + digest(d.Source, d.ID, d.la
 func (d deploy) lane() string { return digest(d.Service, d.Environment) }
 
 func readDeploy(msg *bus.Delivery) (deploy, error) {
-	t, err := parseDeploy(msg.Header, bytes.TrimPrefix(msg.Body, []byte("\ufeff")))
+	t, err := parseDeploy(msg.Header, decode.TrimMark(msg.Body))
 	if err != nil {
 		return deploy{}, err
 	}

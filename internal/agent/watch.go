@@ -59,7 +59,7 @@ func (a archive) watches(ctx context.Context) (all []watch, err error) {
 		return nil, err
 	}
 	for _, row := range rows {
-		w, err := decode[watch](row)
+		w, err := decodeRow[watch](row)
 		if err != nil {
 			return nil, err
 		}

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"mockryx/internal/decode"
 )
 
 // A guard is a stretch of a source whose removal something must notice.
@@ -23,7 +25,7 @@ type guard struct {
 type Sub struct{ Old, New string }
 
 // marker matches a whole line: a comment, in any syntax, that starts with one of the two words.
-var marker = regexp.MustCompile(`^[\s` + byteOrderMark + `]*(?:[#;%!]+|//[/!]*|\{?/\*+|\*|--+|<!--|\{#|\(\*|\{-|::|(?i:rem\s))\s*` +
+var marker = regexp.MustCompile(`^[\s` + decode.Mark + `]*(?:[#;%!]+|//[/!]*|\{?/\*+|\*|--+|<!--|\{#|\(\*|\{-|::|(?i:rem\s))\s*` +
 	`(END-)?FAIL-CLOSED(?:[:\s]\s*(.*?))??\s*(?:\*+/\}?|-->|#\}|\*\)|-\})?\s*$`)
 
 // strayEnd matches a comment that holds an end marker in any spelling, also after code.

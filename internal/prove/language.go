@@ -12,6 +12,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"gopkg.in/yaml.v3"
+
+	"mockryx/internal/decode"
 )
 
 // A language is what has to be known about a kind of file in order to mutate it.
@@ -109,10 +111,8 @@ func languageOf(name string, text []byte) language {
 	return language{canary: junk}
 }
 
-const byteOrderMark = "\uFEFF"
-
 // preamble matches what works only at the very start of a file.
-var preamble = regexp.MustCompile(`^` + byteOrderMark + `?(#!.*\n)?`)
+var preamble = regexp.MustCompile(`^` + decode.Mark + `?(#!.*\n)?`)
 
 var (
 	blankOrComment = regexp.MustCompile(`(?m)^\s*((#|//).*)?(\n|\z)`)
@@ -161,5 +161,5 @@ func parseYAML(text []byte) error {
 }
 
 func parseTOML(text []byte) error {
-	return toml.Unmarshal(bytes.TrimPrefix(text, []byte(byteOrderMark)), new(map[string]any))
+	return toml.Unmarshal(decode.TrimMark(text), new(map[string]any))
 }
