@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mockryx/drill"
+	"mockryx/internal/prose"
 )
 
 // advice says what a cause means, for someone who meets it for the first time.
@@ -101,12 +102,7 @@ func deploy(r *drill.Report) string {
 	return ""
 }
 
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
+func plural(n int, noun string) string { return prose.Plural(n, noun) }
 
 func duration(ms float64) string {
 	d := time.Duration(ms * float64(time.Millisecond))

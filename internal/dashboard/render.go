@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"mockryx/drill"
+	"mockryx/internal/prose"
 )
 
 // A page is what every template is given.
@@ -51,7 +52,7 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"words":    func(c drill.Cause) string { return strings.ReplaceAll(string(c), "_", " ") },
 	"variant":  func(name string) string { _, variant := splitVariant(name); return variant },
 	"ms":       milliseconds,
-	"plural":   plural,
+	"plural":   prose.Plural,
 }).ParseFS(files, "templates/*.html"))
 
 // render shows a page of the history, or only the state of the bus until the history is whole.

@@ -3,19 +3,15 @@ package dashboard
 import (
 	"crypto/sha256"
 	"fmt"
-	"strings"
 	"time"
 
 	"mockryx/drill/report"
+	"mockryx/internal/prose"
 )
 
 // clip returns printable text of about limit bytes at most, which shares no memory with s.
 func clip(s string, limit int) string {
-	text := report.Printable(s[:min(len(s), limit+1)])
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
+	return prose.Clip(report.Printable(s[:min(len(s), limit+1)]), limit, "")
 }
 
 // clipName keeps apart the names that differ only past the limit.
@@ -43,11 +39,4 @@ func milliseconds(ms float64) string {
 	default:
 		return (time.Duration(ms/1000) * time.Second).String()
 	}
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"mockryx/internal/prose"
 )
 
 // Mask stands where a secret was.
@@ -133,12 +135,7 @@ func unescape(escape string) string {
 }
 
 // Clip cuts s to about limit bytes of valid UTF-8.
-func Clip(s string, limit int) string {
-	if len(s) > limit {
-		s = strings.ToValidUTF8(s[:limit], "\uFFFD") + "…"
-	}
-	return strings.ToValidUTF8(s, "\uFFFD")
-}
+func Clip(s string, limit int) string { return prose.Clip(s, limit, "\uFFFD") }
 
 // Sensitive reports whether a header, a query parameter or a JSON path is named like a secret.
 func Sensitive(name string) bool {
