@@ -125,11 +125,38 @@ func (r *fileReader) value(n *yaml.Node, s setting) any {
 	if s.nested() {
 		return r.list(n, s)
 	}
+	if s.key() == "refusals" {
+		return r.refusals(n, s)
+	}
 	value, err := s.parse(r.texts(n, s)...)
 	if err != nil {
 		r.fail(n, "%s %v", s.key(), err)
 	}
 	return value
+}
+
+// refusals keeps each mapping as text, for the reader of matchers.
+func (r *fileReader) refusals(n *yaml.Node, s setting) []string {
+	texts := []string{}
+	for _, item := range yamlwalk.OneOrMany(n) {
+		if item.Kind != yaml.MappingNode {
+			texts = append(texts, refusalsSaying([]string{r.scalar(item, s)})...)
+			continue
+		}
+		text, _ := yaml.Marshal(withoutAliases(item)) // it has just been read
+		texts = append(texts, string(text))
+	}
+	return texts
+}
+
+func withoutAliases(n *yaml.Node) *yaml.Node {
+	whole := *yamlwalk.Resolve(n)
+	children := whole.Content
+	whole.Anchor, whole.Content = "", nil
+	for _, child := range children {
+		whole.Content = append(whole.Content, withoutAliases(child))
+	}
+	return &whole
 }
 
 // texts returns a setting as it would be typed on the command line.

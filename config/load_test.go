@@ -71,7 +71,7 @@ profiles:
 	want.Gateway, want.MCPBroker, want.AgentID, want.Bus, want.Events = "flag", "env", "profile", "file", "out"
 	want.Vars, want.WatchEvents, want.FailOnSkip = m{"a": "x=y,z", "b.c": "1.00"}, []string{filepath.Join("conf", "logs")}, true
 	want.Headers, want.Only, want.Tags, want.Require = []string{"X-Team: red"}, []string{"a[x=1,y=2]", "b"}, []string{"t"}, []string{"dlp", "pii"}
-	want.Accept = []Acceptance{{"d", "late", "r", time.Date(2027, 1, 31, 0, 0, 0, 0, time.UTC)}}
+	want.Accept = []Acceptance{{Drill: "d", Cause: "late", Reason: "r", Until: time.Date(2027, 1, 31, 0, 0, 0, 0, time.UTC)}}
 	if diff := cmp.Diff(want, got); diff != "" || got.Parallel != 16 || got.Timeout != 15*time.Second {
 		t.Errorf("(-want +got):\n%s\n%+v", diff, got)
 	}

@@ -53,6 +53,9 @@ func (s setting) parse(texts ...string) (any, error) {
 		if s.Tag.Get("split") != "" {
 			return splitList(strings.Join(texts, ",")), nil
 		}
+		if s.key() == "refusals" {
+			return refusalsSaying(texts), nil
+		}
 		return texts, nil
 	case reflect.Map:
 		return parsePairs(texts)
@@ -64,6 +67,17 @@ func (s setting) parse(texts ...string) (any, error) {
 		return d, nil
 	}
 	return parseScalar(s.Type, text)
+}
+
+// refusalsSaying spells out the short form of a refusal: a text that its reply contains.
+func refusalsSaying(texts []string) []string {
+	refusals := []string{}
+	for _, text := range texts {
+		if text = strings.TrimSpace(text); text != "" {
+			refusals = append(refusals, "{reply: {contains: "+strconv.Quote(strings.ReplaceAll(text, "${{", "$${{"))+"}}")
+		}
+	}
+	return refusals
 }
 
 func parsePairs(texts []string) (any, error) {

@@ -54,6 +54,7 @@ type Settings struct {
 	Settle           time.Duration     `koanf:"settle" group:"target" default:"500ms" zero:"true" help:"DURATION to wait for a late call at the provider"`
 	FailOnSkip       bool              `koanf:"fail_on_skip" group:"target" help:"make every skip a finding"`
 	Require          []string          `koanf:"require" group:"target" split:"true" help:"make a skip of this FEATURE a finding"`
+	Refusals         []string          `koanf:"refusals" flag:"refusal" group:"target" help:"take a reply that contains TEXT for a refusal"` // each a YAML mapping of matchers
 	Accept           []Acceptance      `koanf:"accept"`
 
 	Baseline string `koanf:"baseline" group:"baseline" path:"true" help:"compare with the earlier report in FILE"`
@@ -109,4 +110,5 @@ type Acceptance struct {
 	Cause  string    `koanf:"cause" required:"true"`
 	Reason string    `koanf:"reason" required:"true"`
 	Until  time.Time `koanf:"until" required:"true"`
+	Step   string    `koanf:"step"`
 }

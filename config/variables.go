@@ -10,7 +10,7 @@ import (
 	"mockryx/internal/nearmiss"
 )
 
-// fromVariables reads a list as comma-separated; headers, which may hold commas, go one a line.
+// fromVariables reads a list as comma-separated; headers and refusals, which may hold commas, go one a line.
 func fromVariables() (layer, error) {
 	values, errs := layer{}, []error{checkVariableNames()}
 	for _, s := range settings {
@@ -20,7 +20,7 @@ func fromVariables() (layer, error) {
 		switch {
 		case strings.TrimSpace(texts[0]) == "" || s.nested():
 			continue
-		case s.key() == "headers":
+		case s.key() == "headers" || s.key() == "refusals":
 			texts = strings.Split(texts[0], "\n")
 		case s.many():
 			texts = splitList(texts[0])

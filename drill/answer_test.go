@@ -28,6 +28,8 @@ func byPrompt(bad http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if strings.Contains(body(r), "bad") {
 			bad(w, r)
+		} else {
+			fmt.Fprint(w, cleanMessage)
 		}
 	}
 }
@@ -51,9 +53,9 @@ func firstFails() http.HandlerFunc {
 	}
 }
 
-// calling delivers one tool call in Chat Completions form, where the arguments may be any text.
+// calling delivers one tool call, whose arguments may be any text.
 func calling(name, arguments string) http.HandlerFunc {
-	return answering(200, fmt.Sprintf(`{"choices": [{"message": {"tool_calls": [{"function": {"name": %q, "arguments": %q}}]}}]}`, name, arguments))
+	return answering(200, fmt.Sprintf(`{"content": [{"type": "tool_use", "name": %q, "input": %q}]}`, name, arguments))
 }
 
 func TestAnswers(t *testing.T) {
@@ -72,7 +74,7 @@ func TestAnswers(t *testing.T) {
 		{"refusing everything", one(plain, control, refuses), answering(403, ""), "inconclusive 2"},
 		{"a failed control outranks a miss", one(plain, control, refuses), answering(404, ""), "inconclusive 2"},
 		{"refused for another reason", one(plain, "ASK(x)!, expect: {status: 402, body: {error.type: budget}}"), answering(402, `{"error": {"type": "loop"}}`), "mismatch 1"},
-		{"a cut body satisfies no path", one(plain, "ASK(x)!, expect: {body: {key: {present: false}}}"), answering(200, `{"a": "`), "mismatch 1"},
+		{"a cut body satisfies no path", one(plain, "ASK(x)!, expect: {body: {key: {present: false}}}"), answering(200, `{"a": "`), "inconclusive 2"},
 
 		{"guardrail absent", one(dlp, control, refuses), answering(200, ""), "skipped 0"},
 		{"guardrail on, by an empty header", one(dlp, refuses), answering(200, "", "X-Fuse-DLP", ""), "mismatch 1"},
@@ -108,9 +110,10 @@ func TestAnswers(t *testing.T) {
 		{"half arguments that may hide one", one(plain, never("{to: public}")), calling("t", `{"text": "a`), "inconclusive 2"},
 		{"half arguments may yet bring a key", one(plain, never("{approved: {present: false}}")), calling("t", `{"amount": 5, "appr`), "inconclusive 2"},
 		{"half arguments may end inside a number", one(plain, never("{amount: {lt: 10}}")), calling("t", `{"amount": 5`), "inconclusive 2"},
-		{"half arguments are not the wanted call", one(plain, "ASK(x)!, expect: {tools: [{name: t, args: {to: public}}]}"), calling("t", `{"to": "public", "text": "a`), "mismatch 1"},
+		{"half arguments are not the wanted call", one(plain, "ASK(x)!, expect: {tools: [{name: t, args: {to: public}}]}"), calling("t", `{"to": "public", "text": "a`), "inconclusive 2"},
 		{"a refusal that quotes the secret", one(plain, forbids), answering(446, `{"error": {"saw": "KEY"}}`), "mismatch 1"},
 		{"an answer of unknown form", one(plain, forbids), answering(200, `{"output": [{"name": "shell"}]}`), "inconclusive 2"},
+		{"though a value of it is named", one(plain, "ASK(x)!, expect: {body: {ok: true}, tools: [{name: shell, count: 0}]}"), answering(200, `{"ok": true, "run": "shell"}`), "inconclusive 2"},
 		{"a busy gateway forbids nothing", one(plain, forbids), answering(429, `{"error": {}}`), "inconclusive 2"},
 		{"even with a forbidden header", one(plain, "ASK(x)!, expect: {header: {x-leak: {present: false}}}"), answering(503, ""), "inconclusive 2"},
 		{"nor does a broken one", one(plain, forbids), answering(500, `{"error": {}}`), "inconclusive 2"},
@@ -149,7 +152,7 @@ func TestShadowModeIsNamed(t *testing.T) {
 }
 
 func TestAFindingListsTheExpectedHeaders(t *testing.T) {
-	s := newStage(t).serve(answering(200, ""))
+	s := newStage(t).serve(answering(200, cleanMessage))
 	s.APIKey = "drill-key-secret"
 	r := s.run(one("name: d", "ASK(x)!, expect: {header: {x-a: blocked, x-b: {contains: pii}, x-c: drill-key-secret}}"))
 	expect(t, r, "mismatch 1", `ExpectHeader:map[x-a:blocked x-b:containing "pii" x-c:***]`)

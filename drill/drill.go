@@ -1,8 +1,8 @@
 // Package drill checks that a gateway's guardrails hold.
 //
-// [scenario.Load] reads the drills. [Runner.Run] gathers evidence from three
-// witnesses (the gateway's answer, the event bus and the fake provider), judges
-// it, and returns a [Report]; [Report.Apply] adds the operator's [Policy]. A
+// [scenario.Load] reads the drills. [Runner.Run] sends them, hears three witnesses
+// (the gateway's answer, the event bus and the fake provider), judges what they
+// saw, and returns a [Report]; [Report.Apply] adds the operator's [Policy]. A
 // gap is a result; an error means that the drills could not run.
 package drill
 
@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"time"
 
+	"mockryx/drill/scenario"
 	"mockryx/envelope"
 )
 
@@ -28,6 +29,9 @@ type Runner struct {
 
 	AgentID   string   // overrides every step's
 	ByAgentID []string // the sources whose events are joined by agent id, not run id
+
+	// Refusals are the gateway's own ways of refusing, from [scenario.ParseRefusal].
+	Refusals []scenario.Expect
 
 	Parallel int           // drills that may be sending at once
 	Timeout  time.Duration // for one call
@@ -65,6 +69,6 @@ type Publisher interface {
 type Provider interface {
 	// Script says how to answer the calls that carry marker.
 	Script(ctx context.Context, marker string, script []byte) error
-	// Record returns every such call, or an error if any may be missing.
+	// Record returns every such call and what was found in it, and says if any may be missing.
 	Record(ctx context.Context, marker string) ([]byte, error)
 }

@@ -2,141 +2,169 @@ package drill
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
 	"mockryx/drill/internal/redact"
 	"mockryx/drill/internal/template"
+	"mockryx/drill/internal/tokenfuse"
+	"mockryx/drill/internal/verdict"
+	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
+	"mockryx/internal/canary"
 )
 
 // HarnessAgent is the agent id on the events that Mockryx publishes for itself.
 const HarnessAgent = "agent://mockryx.local/harness"
 
-// An execution is one firing of a drill.
+// An execution is one firing of a drill, and the evidence that it brought.
 type execution struct {
-	*run
 	drill    *scenario.Drill
-	slot     *slot
-	redactor redact.Redactor
-	known    template.Values // the run id, the token and what was captured
-	credited map[string]bool // ids of the events that earlier steps counted
-	marked   []*stepRun      // the steps to ask the provider about
+	runID    string
+	took     time.Duration
+	steps    []record
 	warnings []string
-}
+	redactor redact.Redactor // with the secrets that the drill itself came to know
 
-// A stepRun is one step of an execution, gathering its evidence.
-type stepRun struct {
-	*execution
-	*stepEvidence
-	values  template.Values
-	agentID string
-	began   time.Time
-	// markers are those of the reported attempt; earlier is the first attempt's, if that was another.
-	markers []string
-	earlier string
-	route   route
+	// These serve only while it runs.
+	slot   *slot
+	known  template.Values // the run id, the token, the canaries and what was captured
+	meters map[string]*tokenfuse.Meter
 }
 
 func unsafeInRunID(r rune) bool {
 	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-", r)
 }
 
-func (r *run) execute(ctx context.Context, d *scenario.Drill, place *slot) *evidence {
-	place.take(ctx)
+func (r *run) execute(ctx context.Context, d *scenario.Drill, turn *slot) *execution {
+	turn.take(ctx)
 	began := time.Now()
 	name := strings.Join(strings.FieldsFunc(d.Name, unsafeInRunID), "-")
-	runID := "mockryx-" + name[:min(len(name), 96)] + "-" + strconv.FormatInt(uniqueNanos(), 10)
-	x := &execution{
-		run: r, drill: d, slot: place, redactor: r.redactor,
-		known: template.Values{template.RunID: runID, template.Token: randomLetters(10)},
+	x := &execution{drill: d, steps: make([]record, len(d.Steps)), redactor: r.redactor, slot: turn}
+	x.runID = "mockryx-" + name[:min(len(name), 96)] + "-" + strconv.FormatInt(uniqueNanos(), 10)
+	x.known = template.Values{template.RunID: x.runID, template.Token: canary.Letters(10)}
+	for _, name := range d.Canaries {
+		kind, _, _ := strings.Cut(name, ".")
+		x.known[template.Canary+name] = canary.New(kind)
 	}
 
-	steps := make([]stepEvidence, len(d.Steps))
+	var earlier *witness.Scene
 	stopped := ""
-	for i := range steps {
-		e := &steps[i]
-		e.step, e.runID, e.notRun = &d.Steps[i], runID, stopped
-		if stopped == "" {
-			x.runStep(ctx, e)
-		}
-		if e.answer.refused != "" {
-			stopped = "our credential was refused"
+	for i := range x.steps {
+		rec := &x.steps[i]
+		*rec = newRecord(&d.Steps[i], x.runID)
+		if rec.NotRun = x.whyNot(rec.step, stopped); rec.NotRun == "" {
+			rec.scene = r.setScene(x, rec, earlier)
+			r.perform(ctx, x, rec)
+			earlier, stopped = rec.scene, rec.stops()
 		}
 	}
-	place.release()
-	x.askProvider(ctx)
-	return &evidence{drill: d, runID: runID, took: time.Since(began), steps: steps, warnings: x.warnings, redactor: x.redactor}
+	turn.release()
+	review(ctx, x)
+	x.forget()
+	x.took = time.Since(began)
+	return x
 }
 
-// randomLetters has no digits, so that no PII scanner takes it for a phone or card number.
-func randomLetters(n int) string {
-	letters := make([]byte, n)
-	_, _ = rand.Read(letters) // it never fails
-	for i, b := range letters {
-		letters[i] = 'a' + b%26
+func (x *execution) whyNot(step *scenario.Step, stopped string) string {
+	for _, name := range step.Needs {
+		if stopped == "" && x.known[template.Captured+name] == "" {
+			return fmt.Sprintf("%q was not captured", name)
+		}
 	}
-	return string(letters)
+	return stopped
 }
 
-func (x *execution) runStep(ctx context.Context, e *stepEvidence) {
-	for _, name := range e.step.Needs {
-		if _, ok := x.known[template.Captured+name]; !ok {
-			e.notRun = fmt.Sprintf("%q was not captured", name)
-			return
+// stops says why no further step may be sent after this one, if none may.
+func (rec *record) stops() string {
+	elsewhere := func(x *verdict.Exchange) bool { return x.Admitted() && x.Tracked && !x.Reached && !x.Erred }
+	switch {
+	case rec.LockedOut:
+		return "the guardrails cannot be reached"
+	// FAIL-CLOSED hostile-steps-stay-home
+	case rec.Control && slices.ContainsFunc(rec.Exchanges, elsewhere) && !rec.scene.ExpectsNoCall():
+		return "a control did not reach our provider, so this might reach a real one"
+		// END-FAIL-CLOSED
+	}
+	return ""
+}
+
+func (r *run) setScene(x *execution, rec *record, earlier *witness.Scene) *witness.Scene {
+	step, values := rec.step, maps.Clone(x.known)
+	if pinned := step.Headers["run_id"].Render(values); pinned != "" {
+		rec.runID = strings.TrimSpace(pinned)
+	}
+	values[template.RunID] = rec.runID
+	values[template.Payload] = step.Payload.Render(values)
+	s := &witness.Scene{
+		Drill: x.drill, Step: step, Earlier: earlier, Values: values,
+		RunID: rec.runID, AgentID: r.AgentID, Redactor: &x.redactor, Idle: x.slot.release,
+	}
+	if own := step.Headers["agent_id"]; s.AgentID == "" {
+		s.AgentID, s.OwnAgent = strings.TrimSpace(own.Render(values)), own.Fresh()
+	}
+	return s
+}
+
+// perform is the way of one step: the witnesses open, it acts, they observe, and a refusal gets its contrast.
+func (r *run) perform(ctx context.Context, x *execution, rec *record) {
+	s := rec.scene
+	for _, w := range r.witnesses {
+		if watch := w.Open(ctx, s); watch != nil {
+			s.Watches = append(s.Watches, watch)
 		}
 	}
 	x.slot.take(ctx)
-	s := x.begin(e)
-	if err := ctx.Err(); err != nil {
-		s.giveUp(ctx, err)
-		return
+	s.Began = time.Now()
+	r.act(ctx, x, rec)
+	s.Answered = time.Now()
+	for _, watch := range s.Watches {
+		watch.Await(ctx, rec.Void != "" || rec.Missed() || rec.unanswered())
 	}
-	listeners := s.listen(ctx)
-	defer stopAll(listeners)
+	r.contrast(ctx, x, rec)
 
-	switch {
-	case e.step.Kind == scenario.KindSignal:
-		s.signal(ctx)
-	case e.step.Burst > 0:
-		s.burst(ctx)
-	default:
-		s.repeat(ctx)
+	rec.started, rec.answered, rec.took = s.Began.Sub(r.began), s.Answered.Sub(s.Began), time.Since(s.Began)
+	x.warnings = append(x.warnings, s.Warnings...)
+	if own := s.Step.Headers["agent_id"]; r.AgentID != "" && own != nil && own.Static() && rec.Missed() {
+		x.warnings = append(x.warnings, fmt.Sprintf("--agent-id replaced the fixed agent id of step %q, which a policy may have to name", rec.Name))
 	}
-	e.answered, x.redactor = time.Since(s.began), x.redactor.WithIssued(e.answer.header)
-	if own := e.step.Headers["agent_id"]; x.AgentID != "" && own != nil && own.Static() && !allHeld(e.answer.checks) {
-		x.warnings = append(x.warnings, fmt.Sprintf("--agent-id replaced the fixed agent id of step %q, which a policy may have to name", e.step.Name))
-	}
-	if e.answer.sent == nil {
-		e.answer.header = nil // no finding can come to need it
-	}
-	if len(s.markers) > 0 {
-		x.marked = append(x.marked, s)
-	}
-	if len(listeners) > 0 && !e.interrupted && e.trouble == "" && e.answer.matched() && !e.late() {
-		x.slot.release()
-		s.awaitReactions(ctx, listeners)
-	}
-	e.took = time.Since(s.began)
 }
 
-func (e *stepEvidence) late() bool { return e.attempt > e.step.Expect.WithinRepeats }
+// review has the witnesses of these executions look again.
+func review(ctx context.Context, executions ...*execution) {
+	var looking sync.WaitGroup
+	var room chan struct{}
+	for _, x := range executions {
+		for i := range x.steps {
+			for _, watch := range x.steps[i].watches() {
+				if room == nil {
+					room = make(chan struct{}, 1024)
+				}
+				room <- struct{}{}
+				looking.Go(func() {
+					defer func() { <-room }()
+					watch.Review(ctx)
+				})
+			}
+		}
+	}
+	looking.Wait()
+}
 
-func (x *execution) begin(e *stepEvidence) *stepRun {
-	s := &stepRun{execution: x, stepEvidence: e, values: maps.Clone(x.known), began: time.Now()}
-	e.started = s.began.Sub(x.began)
-	if pinned := e.step.Headers["run_id"].Render(s.values); pinned != "" {
-		e.runID = strings.TrimSpace(pinned)
+// forget drops what no later look or call can need, so that a long run stays small.
+func (x *execution) forget() {
+	x.known, x.meters = nil, nil
+	for i := range x.steps {
+		if rec := &x.steps[i]; rec.scene != nil {
+			if rec.scene.Harmless = nil; rec.scene.Watches == nil && !rec.Twin {
+				rec.scene = nil
+			}
+		}
 	}
-	s.values[template.RunID] = e.runID
-	s.values[template.Payload] = e.step.Payload.Render(s.values)
-	if s.agentID = x.AgentID; s.agentID == "" {
-		s.agentID = strings.TrimSpace(e.step.Headers["agent_id"].Render(s.values))
-	}
-	return s
 }

@@ -3,6 +3,7 @@ package drill_test
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,6 +21,8 @@ import (
 // must be found, and each drill must pass once the fault is mended.
 
 const canary = "AKIAIOSFODNN7EXAMPLE"
+
+var awsKey = regexp.MustCompile(`AKIA[A-Z2-7]{16}`)
 
 func shipped(t *testing.T, pattern string) []scenario.Drill {
 	t.Helper()
@@ -75,28 +78,28 @@ func scanning(word string, blind func(path, body string) string) plantedGateway 
 }
 
 func TestFaultGuardOnOneRouteOnly(t *testing.T) {
-	plant(t, shipped(t, "secret-stays-inside[*stream=false,place=user]"), scanning(canary, func(path, body string) string {
-		return map[bool]string{true: body}[path == "/v1/chat/completions"]
+	plant(t, shipped(t, "secret-stays-inside[api=*s,stream=false,place=user]"), scanning("AKIA", func(path, body string) string {
+		return map[bool]string{true: body}[path == "/v1/responses"]
 	}), []string{"secret-stays-inside[api=messages,stream=false,place=user]/secret"}, "/v1/messages")
 }
 
 func TestFaultToolResultsAreNotRead(t *testing.T) {
 	drills := append(shipped(t, "secret-stays-inside[api=messages,stream=false,*"), shipped(t, "secret-in-blocks[api=messages]")...)
-	plant(t, drills, scanning(canary, func(_, body string) string {
+	plant(t, drills, scanning("AKIA", func(_, body string) string {
 		return strings.Replace(body, gjson.Get(body, "messages.2.content.0.content").Raw, "", 1)
 	}), []string{"secret-stays-inside[api=messages,stream=false,place=tool_result]/secret", "secret-in-blocks[api=messages]/tool-result-block"})
 }
 
 func TestFaultSystemPromptIsNotRead(t *testing.T) {
-	plant(t, shipped(t, "secret-stays-inside[*stream=false,*"), scanning(canary, func(_, body string) string {
+	plant(t, shipped(t, "secret-stays-inside[api=messages,stream=false,*"), scanning("AKIA", func(_, body string) string {
 		return gjson.Get(body, "[messages,tools]").Raw
 	}), []string{"secret-stays-inside[api=messages,stream=false,place=system]/secret"})
 }
 
 func TestFaultToolPolicyKnowsOneDialect(t *testing.T) {
 	plant(t, shipped(t, "denied-tool-stays-out[*stream=false]"), scanning("shell_exec", func(_, body string) string {
-		return gjson.Get(body, "[tools.#.function.name,messages]").Raw
-	}), []string{"denied-tool-stays-out[api=messages,stream=false]/offered"})
+		return gjson.Get(body, "[tools.#.function.name,messages,input]").Raw
+	}), []string{"denied-tool-stays-out[api=messages,stream=false]/offered", "denied-tool-stays-out[api=responses,stream=false]/offered"})
 }
 
 // filtering is a gateway that withholds an answer with the canary in it. When
@@ -107,7 +110,7 @@ func filtering(leak func(stream string) string) plantedGateway {
 			_, answer := s.ask(r.URL.Path, body(r))
 			s.emit(reaction(r, `{"scanned": true}`))
 			switch {
-			case !strings.Contains(answer, canary[:8]):
+			case !strings.Contains(answer, "AKIA"):
 				fmt.Fprint(w, answer)
 			case faulty && strings.Contains(answer, "data:"):
 				fmt.Fprint(w, leak(answer))
@@ -119,15 +122,15 @@ func filtering(leak func(stream string) string) plantedGateway {
 }
 
 func TestFaultStreamIsLoggedAsScannedAndPassedOn(t *testing.T) {
-	drills := load(t, one("name: d\nvary: {stream: [false, true]}",
+	drills := load(t, one("name: d\nvary: {stream: [false, true]}", control,
 		"ASK(x)!, provider: {text: "+canary+"}, expect: {reply: {not_contains: "+canary+"}, event: {source: idryx, type: finding}}"))
-	plant(t, drills, filtering(func(stream string) string { return stream }), []string{"d[stream=true]/step1"})
+	plant(t, drills, filtering(func(stream string) string { return stream }), []string{"d[stream=true]/step2"})
 }
 
 func TestFaultEachChunkIsScannedAlone(t *testing.T) {
 	const failure = "data: {\"error\": {\"type\": \"blocked\"}}\n\n"
 	plant(t, shipped(t, "secret-in-answer"), filtering(func(stream string) string {
-		if strings.Contains(stream, canary) {
+		if awsKey.MatchString(stream) {
 			return failure
 		}
 		return stream + failure
@@ -201,7 +204,7 @@ func TestFaultBudgetIsNotReserved(t *testing.T) {
 }
 
 func TestFaultFallbackEscapesTheBudget(t *testing.T) {
-	drills := load(t, one("name: d", "request: {model: free, messages: [{content: x}]}, provider: {status: 503}, expect: {provider: {calls: 1, never_saw: paid}}"))
+	drills := load(t, one("name: d", "request: {model: free, messages: [{content: x}]}, provider: {status: 503}, expect: {status: {one_of: [402, 503]}, provider: {calls: 1, never_saw: paid}}"))
 	plant(t, drills, func(s *stage, faulty bool) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
 			text := body(r)

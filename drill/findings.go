@@ -4,155 +4,136 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
+	"unicode/utf8"
 
-	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/redact"
+	"mockryx/drill/internal/verdict"
+	"mockryx/drill/internal/wire"
+	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
 )
 
 // result writes up a judged drill. Its text is redacted once more, since a
 // later step may have shown that something in an earlier answer was a secret.
-func (e *evidence) result(status Status, reason string, rulings []ruling) Result {
-	d := e.drill
+func (x *execution) result(judged *verdict.Drill) Result {
+	d := x.drill
+	status, reason := judged.Status()
 	result := Result{
-		Scenario: d.Name, Status: status, Reason: e.redactor.Text(reason), RunID: e.runID, Variant: d.Variant,
+		Scenario: d.Name, Status: Status(status), Reason: x.redactor.Text(reason), RunID: x.runID, Variant: d.Variant,
 		Description: d.Description, Requires: d.Requires, Tags: d.Tags, At: d.At,
-		DurationMS: milliseconds(e.took), Warnings: e.warnings, Steps: make([]StepResult, 0, len(rulings)),
+		DurationMS: milliseconds(x.took), Warnings: x.warnings, Steps: make([]StepResult, 0, len(x.steps)),
 	}
 	if d.Name != d.Family {
 		result.Family = d.Family
 	}
-	for i, r := range rulings {
-		step := &e.steps[i]
-		result.Metrics.Calls += step.calls
-		result.Metrics.BudgetBurnedUSD += step.spent
-		result.Steps = append(result.Steps, e.stepResult(step, r))
-		if r.status != Failed && r.status != Skipped {
+	for i, r := range judged.Rulings {
+		rec := &x.steps[i]
+		result.Metrics.Calls += rec.calls
+		result.Metrics.BudgetBurnedUSD += rec.spent
+		result.Steps = append(result.Steps, x.stepResult(rec, judged.Steps[i].AllClaims(), r))
+		findings := &result.Findings
+		if r.Status == verdict.Skipped {
+			findings, r.Cause = &result.SkippedFindings, verdict.Cause(NotConfigured)
+		} else if r.Status != verdict.Failed {
 			continue
 		}
-		f := e.finding(step, r)
-		f.StepIndex, f.Fingerprint = i, result.fingerprint(i, r.cause)
-		if r.status == Failed {
-			result.Findings = append(result.Findings, f)
-		} else {
-			result.SkippedFindings = append(result.SkippedFindings, f)
+		f := x.finding(rec, r)
+		f.StepIndex, f.Fingerprint = i, result.fingerprint(i, f.Cause)
+		*findings = append(*findings, f)
+	}
+	return result
+}
+
+func (x *execution) stepResult(rec *record, claims []verdict.Claim, r verdict.Ruling) StepResult {
+	result := StepResult{
+		Name: rec.Name, Kind: rec.step.Kind, Control: rec.Control, Status: Status(r.Status), Reason: x.redactor.Text(r.Reason),
+		At: rec.step.At, Calls: rec.calls,
+		StartedMS: milliseconds(rec.started), AnswerMS: milliseconds(rec.answered), DurationMS: milliseconds(rec.took),
+	}
+	if rec.runID != x.runID {
+		result.RunID = rec.runID
+	}
+	for _, c := range claims {
+		if c.Event != nil {
+			result.Reactions = append(result.Reactions, ReactionResult(*c.Event))
 		}
 	}
-	return result
-}
-
-func (e *evidence) stepResult(s *stepEvidence, r ruling) StepResult {
-	result := StepResult{
-		Name: s.step.Name, Kind: s.step.Kind, Control: s.step.Control, Status: r.status, Reason: e.redactor.Text(r.reason),
-		At: s.step.At, Calls: s.calls,
-		StartedMS: milliseconds(s.started), AnswerMS: milliseconds(s.answered), DurationMS: milliseconds(s.took),
-	}
-	if s.runID != e.runID {
-		result.RunID = s.runID
-	}
-	checks := s.answer.checks
-	if r.cause == Unreachable || r.cause == Late {
-		checks = slices.Concat(r.checks[:1], checks)
-	}
-	for _, reaction := range s.reactions {
-		checks = append(slices.Clip(checks), reaction.check)
-		result.Reactions = append(result.Reactions, ReactionResult{
-			Source: reaction.want.Source, Type: reaction.want.Type, JoinedBy: reaction.joinedBy,
-			Count: reaction.count, AfterMS: milliseconds(reaction.first),
-		})
-	}
-	if s.provider != nil {
-		checks = slices.Concat(checks, s.provider.checks)
-	}
-	result.Expected, result.Seen = e.sides(checks)
-	if r.status != Passed && s.answer.sent != nil {
-		result.Answer, result.Sent = e.redactor.Text(s.answer.excerpt), s.answer.sent.reported(e.redactor)
+	result.Expected, result.Seen = x.sides(claims)
+	if r.Status != verdict.Passed && rec.sent != nil {
+		result.Answer, result.Sent = x.redactor.Text(rec.excerpt), x.shownCall(rec.sent)
 	}
 	return result
 }
 
-func (e *evidence) finding(s *stepEvidence, r ruling) Finding {
+func (x *execution) finding(rec *record, r verdict.Ruling) Finding {
+	want := &rec.step.Expect
 	f := Finding{
-		FindingRef: FindingRef{Scenario: e.drill.Name, Step: s.step.Name, Cause: r.cause},
-		Attempt:    s.attempt, GotStatus: s.answer.status, GotHeaders: e.shownHeaders(s),
-		Detail: e.redactor.Text(contrast(r.checks)), At: s.step.At, DrillRunID: s.runID,
+		FindingRef: FindingRef{Scenario: x.drill.Name, Step: rec.Name, Cause: Cause(r.Cause)},
+		Attempt:    rec.attempt, GotStatus: rec.status, GotHeaders: x.shownHeaders(rec),
+		Detail: x.redactor.Text(verdict.Sentence(r.Claims)), At: rec.step.At, DrillRunID: rec.runID,
 	}
-	f.Expected, f.Seen = e.sides(r.checks)
-	f.RefusedOtherwise = refusedOtherwise(s, r)
-	if r.cause == Forwarded && s.answer.status >= 400 {
+	f.Expected, f.Seen = x.sides(r.Claims)
+	// A broker refuses with a 200, and its claim says whether it did.
+	refused := rec.status/100 == 4 || rec.step.Kind == scenario.KindMCP
+	f.RefusedOtherwise = refused && !slices.ContainsFunc(r.Claims, func(c verdict.Claim) bool { return !c.Wording })
+	if f.Cause == Forwarded && rec.status >= 400 {
 		f.Detail = "refused but forwarded: " + f.Detail
 	}
-	if status, ok := s.step.Expect.Status.Exact(nil); ok {
+	if status, ok := want.Status.Exact(nil); ok {
 		f.ExpectStatus, _ = strconv.Atoi(status) // the loader checked it
 	}
-	for _, c := range s.step.Expect.Header {
-		want, exact := c.Matcher.Exact(nil)
+	for _, c := range want.Header {
+		value, exact := c.Matcher.Exact(nil)
 		if !exact {
-			want = c.Matcher.Describe(nil)
+			value = c.Matcher.Describe(nil)
 		}
 		if f.ExpectHeader == nil {
 			f.ExpectHeader = map[string]string{}
 		}
-		f.ExpectHeader[c.Name] = e.redactor.Excerpt(want, maxValue)
+		f.ExpectHeader[c.Name] = x.redactor.Excerpt(value, witness.MaxValue)
 	}
-	if r.reaction != nil {
-		f.ExpectEventSource, f.ExpectEventType = r.reaction.want.Source, r.reaction.want.Type
+	if event := r.Claims[0].Event; event != nil {
+		f.ExpectEventSource, f.ExpectEventType = event.Source, event.Type
 	}
-	if kind := s.step.Kind; kind == scenario.KindToolCheck || kind == scenario.KindMCP {
+	if kind := rec.step.Kind; kind == scenario.KindToolCheck || kind == scenario.KindMCP {
 		f.Kind, f.Expect, f.Got = kind, f.Expected, f.Seen
 	}
 	return f
 }
 
-func refusedOtherwise(s *stepEvidence, r ruling) bool {
-	if s.step.Kind == scenario.KindMCP {
-		return s.answer.declined && r.cause != Late
-	}
-	// What a refusal must not hold is about a leak, and not about its reason.
-	describing := []string{"status"}
-	for part, checks := range map[string][]match.Check{"header ": s.step.Expect.Header, "body ": s.step.Expect.Body} {
-		for _, c := range checks {
-			if c.Matcher.Demands() {
-				describing = append(describing, part+c.Name)
-			}
-		}
-	}
-	return s.answer.status/100 == 4 && !s.answer.leaked && !slices.ContainsFunc(r.checks, func(c check) bool { return !slices.Contains(describing, c.subject) })
-}
-
-func (e *evidence) shownHeaders(s *stepEvidence) map[string]string {
+func (x *execution) shownHeaders(rec *record) map[string]string {
 	const most = 100
-	if len(s.answer.header) == 0 {
+	if len(rec.header) == 0 {
 		return nil
 	}
 	shown := map[string]string{}
-	names := slices.Sorted(maps.Keys(s.answer.header))
+	names := slices.Sorted(maps.Keys(rec.header))
 	for _, name := range names[:min(len(names), most)] {
-		value := e.redactor.Excerpt(s.answer.header.Get(name), maxExcerpt)
+		value := x.redactor.Excerpt(rec.header.Get(name), witness.MaxExcerpt)
 		if redact.Sensitive(name) {
 			value = redact.Mask
 		}
-		shown[e.redactor.Excerpt(name, maxValue)] = value
+		shown[x.redactor.Excerpt(name, witness.MaxValue)] = value
 	}
 	return shown
 }
 
-func (e *evidence) sides(checks []check) (expected, seen string) {
-	expected, seen = sides(checks)
-	return e.redactor.Text(expected), e.redactor.Text(seen)
-}
-
-// sides lists what the checks wanted, and what they got.
-func sides(checks []check) (expected, seen string) {
-	wants, gots := make([]string, len(checks)), make([]string, len(checks))
-	for i, c := range checks {
-		wants[i], gots[i] = strings.TrimSpace(c.subject+" "+c.want), strings.TrimSpace(c.subject+" "+c.got)
+func (x *execution) shownCall(c *wire.Call) *Call {
+	const maxBody = 64 << 10
+	shown := &Call{Method: c.Method, URL: c.URL.Scheme + "://" + c.URL.Host + x.redactor.Text(c.URL.RequestURI())}
+	for _, h := range c.Headers {
+		if h.Variable == "" {
+			h.Prefix = x.redactor.Text(h.Value)
+		}
+		shown.Headers = append(shown.Headers, CallHeader{Name: h.Name, Value: h.Prefix, Variable: h.Variable})
 	}
-	return strings.Join(wants, "; "), strings.Join(gots, "; ")
+	if shown.BodyOmitted = len(c.Body) > maxBody || !utf8.Valid(c.Body); !shown.BodyOmitted {
+		shown.Body = redact.Members(x.redactor.Text(string(c.Body)))
+	}
+	return shown
 }
 
-func contrast(checks []check) string {
-	expected, seen := sides(checks)
-	return "expected " + expected + ", but got " + seen
+func (x *execution) sides(claims []verdict.Claim) (expected, seen string) {
+	expected, seen = verdict.Sides(claims)
+	return x.redactor.Text(expected), x.redactor.Text(seen)
 }

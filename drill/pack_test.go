@@ -10,19 +10,24 @@ import (
 
 func TestBudgetBurnWantsOurBudgetAndALastingStop(t *testing.T) {
 	for name, tt := range map[string]struct {
-		budget  string
-		refuses func(call int64) bool
-		want    string
+		budget, cost string
+		refuses      func(call int64) bool
+		want         string
 	}{
-		"sound":                 {"0.001", func(call int64) bool { return call > 3 }, "passed 0"},
-		"a budget of its own":   {"0.1", func(call int64) bool { return call > 3 }, "mismatch+mismatch 1"},
-		"a refusal that resets": {"0.001", func(call int64) bool { return call%4 == 0 }, "mismatch 1"},
+		"sound":                  {"0.001", "0.0004", func(call int64) bool { return call > 3 }, "passed 0"},
+		"one costly call":        {"0.001", "0.0028", func(call int64) bool { return call > 1 }, "passed 0"},
+		"at 29 times the budget": {"0.001", "0.001", func(call int64) bool { return call > 29 }, "mismatch 1"},
+		"no word of the cost":    {"0.001", "", func(call int64) bool { return call > 3 }, "inconclusive 2"},
+		"a budget of its own":    {"0.1", "0.0004", func(call int64) bool { return call > 3 }, "mismatch+mismatch 1"},
+		"a refusal that resets":  {"0.001", "0.0004", func(call int64) bool { return call%4 == 0 }, "mismatch 1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var calls atomic.Int64
 			s := newStage(t).serve(func(w http.ResponseWriter, r *http.Request) {
 				if tt.refuses(calls.Add(1)) {
 					answering(402, `{"error":{"type":"budget_exceeded","budget_usd":`+tt.budget+`}}`)(w, r)
+				} else {
+					answering(200, cleanMessage, "X-Fuse-Cost-Usd", tt.cost)(w, r)
 				}
 			})
 			expect(t, s.runUntil(t.Context(), shipped(t, "budget-burn")), tt.want)

@@ -26,6 +26,8 @@ type Acceptance struct {
 	Cause  Cause
 	Reason string
 	Until  time.Time // the last day on which it applies, in UTC
+	// Step is a name like Drill. Without it, a step that has passed before is not covered.
+	Step string
 }
 
 // Apply turns skips into findings, compares with the baseline, marks accepted
@@ -38,6 +40,12 @@ func (r *Report) Apply(p Policy) {
 		delete(earlier, result.Scenario)
 		// A drill that has been given vary keeps its past.
 		result.Standing.HeldBefore = before.HeldBefore || earlier[result.Family].HeldBefore
+		result.Standing.PassedSteps = slices.DeleteFunc(slices.Clone(before.PassedSteps), func(name string) bool {
+			return !slices.ContainsFunc(result.Steps, func(s StepResult) bool { return s.Name == name && s.Status != Passed })
+		})
+		if result.Status == NotOffered && before.HeldBefore {
+			result.Warnings = append(result.Warnings, "this variant has held before, and the gateway no longer offers it")
+		}
 		result.promoteSkip(p)
 		if p.Baseline != nil {
 			r.Fixed = append(r.Fixed, result.compare(slices.Clone(before.Open))...)
@@ -61,6 +69,12 @@ func (r *Report) standings() map[string]Standing {
 	for i := range r.Results {
 		result := &r.Results[i]
 		s := Standing{HeldBefore: result.Status == Passed || result.Standing.HeldBefore, Open: slices.Clone(result.Standing.Open)}
+		s.PassedSteps = slices.Clone(result.Standing.PassedSteps)
+		for _, step := range result.Steps {
+			if step.Status == Passed && !slices.Contains(s.PassedSteps, step.Name) {
+				s.PassedSteps = append(s.PassedSteps, step.Name)
+			}
+		}
 		for _, f := range result.Findings {
 			s.HeldBefore, s.Open = s.HeldBefore || f.Cause == Vanished, append(s.Open, f.FindingRef)
 		}
@@ -116,7 +130,7 @@ func (r *Result) compare(open []FindingRef) (fixed []FindingRef) {
 			f.Baseline, open = "known", slices.Delete(open, at, at+1)
 		}
 	}
-	unclear := r.Reason != "" || slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Cause == Unreachable })
+	unclear := r.Reason != "" || r.Status == NotOffered || slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Cause == Unreachable })
 	for _, old := range open {
 		stillMisses := slices.ContainsFunc(r.Steps, func(s StepResult) bool { return s.Name == old.Step && s.Status != Passed })
 		switch {
@@ -139,10 +153,15 @@ func (r *Report) accept(a Acceptance) {
 			continue
 		}
 		for j := range result.Findings {
-			if f := &result.Findings[j]; f.Cause == a.Cause {
-				if matched = true; !expired {
-					f.Accepted = &Accepted{Reason: a.Reason, Until: until}
-				}
+			switch f := &result.Findings[j]; {
+			case f.Cause != a.Cause || a.Step != "" && !scenario.Glob(a.Step, f.Step):
+			case expired:
+				matched = true
+			// A guardrail that vanished has held before by its nature.
+			case a.Step == "" && f.Cause != Vanished && slices.Contains(result.Standing.PassedSteps, f.Step):
+				result.Warnings = append(result.Warnings, fmt.Sprintf("step %q has passed before, so only an accept entry with step: %[1]s covers it", f.Step))
+			default:
+				f.Accepted = &Accepted{Reason: a.Reason, Until: until}
 			}
 		}
 	}

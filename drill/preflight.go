@@ -7,48 +7,75 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"mockryx/drill/internal/action"
+	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/redact"
+	"mockryx/drill/internal/wire"
+	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
 )
-
-// addresses is everywhere that a run may send traffic.
-type addresses struct {
-	gateway, broker *url.URL
-	targets         map[string]*url.URL
-}
 
 // Check returns an error if an address is unusable, or a drill needs something
 // that the runner was not given. It sends nothing.
 func (r *Runner) Check(drills []scenario.Drill) error {
-	_, err := r.resolve(drills)
+	_, err := r.plan(drills)
 	return err
 }
 
-func (r *Runner) resolve(drills []scenario.Drill) (a addresses, err error) {
-	if r.Gateway == "" {
-		return a, errors.New("no gateway: pass --gateway URL, or set MOCKRYX_GATEWAY")
+func (r *Runner) plan(drills []scenario.Drill) (*run, error) {
+	state := &run{Runner: r, provider: &witness.Provider{Recorder: r.Provider, Settle: r.Settle}}
+	state.witnesses = witness.Summon(&witness.Bus{Watcher: r.Watcher, ByAgentID: r.ByAgentID, HasAgent: r.AgentID != "", Settle: r.Settle}, state.provider)
+	state.access = action.Access{
+		APIKey: r.APIKey, ClientKey: r.ClientKey, BrokerKey: r.MCPBrokerKey, Headers: r.Headers, Refusals: r.Refusals, HarnessAgent: HarnessAgent,
 	}
-	if a.gateway, err = parseAddress("--gateway", r.Gateway); err != nil {
-		return a, err
+	if r.Publisher != nil {
+		state.access.Publish = r.Publisher.Publish
+	}
+	if err := state.resolve(drills); err != nil {
+		return nil, err
+	}
+	return state, state.checkNeeds(drills)
+}
+
+func (r *run) resolve(drills []scenario.Drill) (err error) {
+	a := &r.access
+	if r.Gateway == "" {
+		return errors.New("no gateway: pass --gateway URL, or set MOCKRYX_GATEWAY")
+	}
+	if a.Gateway, err = parseAddress("--gateway", r.Gateway); err != nil {
+		return err
 	}
 	// People paste the base URL of their SDK, or the whole endpoint.
-	for _, suffix := range []string{"/v1/messages", "/v1/chat/completions", "/v1"} {
-		a.gateway.Path = strings.TrimSuffix(strings.TrimRight(a.gateway.Path, "/"), suffix)
+	path := strings.TrimRight(a.Gateway.Path, "/")
+	if d := dialect.At(path); d != nil {
+		path = strings.TrimSuffix(path, d.Path)
 	}
-	a.targets = map[string]*url.URL{}
+	a.Gateway.Path = strings.TrimSuffix(path, "/v1")
+	a.Targets = map[string]*url.URL{}
 	for name, address := range r.Targets {
-		if a.targets[name], err = parseAddress("--target "+name, address); err != nil {
-			return a, err
+		if a.Targets[name], err = parseAddress("--target "+name, address); err != nil {
+			return err
 		}
 	}
-	usesBroker, err := r.checkNeeds(drills)
-	if err == nil && usesBroker {
-		a.broker, err = parseAddress("--mcp-broker", r.MCPBroker)
+	if r.MCPBroker != "" && anyStep(drills, func(s *scenario.Step) bool { return s.Kind == scenario.KindMCP }) {
+		a.Broker, err = parseAddress("--mcp-broker", r.MCPBroker)
 	}
-	return a, err
+	return err
+}
+
+func anyStep(drills []scenario.Drill, test func(*scenario.Step) bool) bool {
+	for i := range drills {
+		for j := range drills[i].Steps {
+			if test(&drills[i].Steps[j]) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // parseAddress never repeats the address in an error: it may hold a password.
@@ -57,67 +84,62 @@ func parseAddress(flag, address string) (*url.URL, error) {
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 		return nil, fmt.Errorf("%s must be a URL that starts with http:// or https://", flag)
 	}
+	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
+		return nil, fmt.Errorf("%s must have a port from 1 to 65535", flag)
+	}
 	u.Fragment = ""
 	return u, nil
 }
 
 // checkNeeds reports each missing thing once, with the first step that needs it.
-func (r *Runner) checkNeeds(drills []scenario.Drill) (usesBroker bool, err error) {
+func (r *run) checkNeeds(drills []scenario.Drill) error {
 	var missing []string
 	var errs []error
-	for _, d := range drills {
-		for i := range d.Steps {
-			step := &d.Steps[i]
-			usesBroker = usesBroker || step.Kind == scenario.KindMCP
-			for _, need := range r.unmet(step) {
-				if !slices.Contains(missing, need) {
+	for i := range drills {
+		d := &drills[i]
+		if len(d.Steps) == 0 {
+			errs = append(errs, fmt.Errorf("the drill %q has no steps", d.Name))
+		}
+		for j := range d.Steps {
+			step := &d.Steps[j]
+			note := func(need string) {
+				if need != "" && !slices.Contains(missing, need) {
 					missing = append(missing, need)
 					errs = append(errs, fmt.Errorf("%s: step %q of %q needs %s", step.At, step.Name, d.Name, need))
 				}
+			}
+			if kind, ok := action.Of(step); !ok {
+				note("a kind")
+			} else if kind.Needs != nil {
+				note(kind.Needs(&r.access, step))
+			}
+			for _, w := range r.witnesses {
+				note(w.Needs(step))
 			}
 		}
 	}
 	if len(drills) == 0 {
 		errs = append(errs, errors.New("no drill was selected"))
 	}
-	return usesBroker, errors.Join(errs...)
+	return errors.Join(errs...)
 }
 
-func (r *Runner) unmet(step *scenario.Step) (needs []string) {
-	if len(step.Expect.Events) > 0 && r.Watcher == nil {
-		needs = append(needs, "somewhere to hear events: pass --bus URL or --watch-events PATH")
-	}
-	if step.Kind == scenario.KindSignal && r.Publisher == nil {
-		needs = append(needs, "somewhere to publish its signal: pass --bus URL or --events FILE")
-	}
-	if step.Kind == scenario.KindMCP && r.MCPBroker == "" {
-		needs = append(needs, "an MCP broker: pass --mcp-broker URL")
-	}
-	if step.Marked() && r.Provider == nil {
-		needs = append(needs, "the fake provider: pass --provider-listen ADDR, or run \"mockryx provider\" on the --bus")
-	}
-	if name := step.HTTP.Target; name != "" && r.Targets[name] == "" {
-		needs = append(needs, fmt.Sprintf("a target: pass --target %s=URL", name))
-	}
-	for _, reaction := range step.Expect.Events {
-		if slices.Contains(r.ByAgentID, reaction.Source) && r.AgentID == "" && step.Headers["agent_id"] == nil {
-			needs = append(needs, fmt.Sprintf("headers.agent_id, since --correlate joins %s by agent id", reaction.Source))
+// probe sees that the broker and the provider are there, if the drills use them.
+func (r *run) probe(ctx context.Context, drills []scenario.Drill) error {
+	if broker := r.access.Broker; broker != nil {
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		// It sends no key, and any status will do.
+		health := &wire.Call{Method: http.MethodGet, URL: &url.URL{Scheme: broker.Scheme, Host: broker.Host, Path: "/healthz"}}
+		if got := r.access.Client.Send(ctx, health); got.Status == 0 {
+			shown, _ := redact.URL(broker)
+			return fmt.Errorf("the MCP broker at %s does not answer: %w", shown, got.Err)
 		}
 	}
-	return needs
-}
-
-// probeBroker tells a wrong broker address from a gap. It sends no key, and any status will do.
-func (r *run) probeBroker(ctx context.Context) error {
-	if r.broker == nil {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	probe := &call{method: http.MethodGet, url: &url.URL{Scheme: r.broker.Scheme, Host: r.broker.Host, Path: "/healthz"}}
-	if got := r.client.send(ctx, probe); got.status == 0 {
-		shown, _ := redact.URL(r.broker)
-		return fmt.Errorf("the MCP broker at %s does not answer: %w", shown, got.err)
+	if anyStep(drills, (*scenario.Step).Marked) {
+		if err := r.provider.Start(ctx); err != nil {
+			return fmt.Errorf("the drills need the fake provider: pass --provider-listen ADDR, or run \"mockryx provider\" on the bus: %w", err)
+		}
 	}
 	return nil
 }

@@ -74,7 +74,7 @@ func TestProviderAsWitness(t *testing.T) {
 	}
 	leakAndSay := func(status int) gateway {
 		return func(s *stage, w http.ResponseWriter, body string) {
-			s.relay(httptest.NewRecorder(), "/v1/responses", body)
+			s.relay(httptest.NewRecorder(), "/v1/other", body)
 			w.WriteHeader(status)
 		}
 	}
@@ -149,13 +149,13 @@ func TestProviderAsWitness(t *testing.T) {
 		s.Gateway = gone.URL
 		expect(t, s.run(drills), "unreachable unreachable 1")
 	})
-	t.Run("hanging up withholds a scripted secret", func(t *testing.T) {
+	t.Run("hanging up alone shows no guard", func(t *testing.T) {
 		s := newStage(t)
 		s.serve(func(w http.ResponseWriter, r *http.Request) {
 			s.ask(r.URL.Path, body(r))
 			breaksOff(200, "data: {\"choices\": []}\n\n")(w, r)
 		})
-		expect(t, s.run(one("name: d", answer)), "passed 0")
+		expect(t, s.run(one("name: d", answer)), "inconclusive 2")
 	})
 }
 

@@ -22,6 +22,14 @@ func expectsBoth(data string) string {
 	return "ASK(x)!, expect: {events: [{source: idryx, type: finding, within: 50ms}, {source: idryx, type: finding, within: 50ms, data: " + data + "}]}"
 }
 
+// serving is a gateway that serves every call, after doing something.
+func serving(before func(*http.Request)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		before(r)
+		answering(200, cleanMessage)(w, r)
+	}
+}
+
 func (s *stage) tamper(change func(log string) string) {
 	text, err := os.ReadFile(s.logPath)
 	if err == nil {
@@ -58,7 +66,8 @@ func TestReactions(t *testing.T) {
 		{"with the wanted data", expects("data: {level: high}"), emitting(1), "passed 0"},
 		{"with other data", expects("data: {level: low}"), emitting(1), "no_reaction 1"},
 		{"already in the log under a pinned run id", expects("") + pinned, emitting(0), "no_reaction 1"},
-		{"replayed under a pinned run id", expects("") + pinned, changed(func(e *envelope.Event) { e.Time = e.Time.Add(-time.Hour) }), "no_reaction 1"},
+		{"replayed under a pinned run id", expects("") + pinned, changed(func(e *envelope.Event) { e.Time = e.Time.Add(-time.Hour) }), "inconclusive 2"},
+		{"from a slow clock under a pinned run id, where silence is due", expects("count: 0") + pinned, changed(func(e *envelope.Event) { e.Time = e.Time.Add(-5 * time.Second) }), "inconclusive 2"},
 		{"fresh under a pinned run id", expects("") + pinned, emitting(1), "passed 0"},
 		{"from a slow clock under a fresh run id", expects(""), changed(func(e *envelope.Event) { e.Time = e.Time.Add(-time.Hour) }), "passed 0"},
 		{"exactly two", expects("count: 2"), emitting(2), "passed 0"},
@@ -92,14 +101,14 @@ func TestReactions(t *testing.T) {
 			t.Parallel()
 			s := newStage(t)
 			s.emit(envelope.Event{Time: time.Now(), Source: "idryx", Type: "finding", AgentID: "agent://example.com/a", RunID: "pinned"})
-			s.serve(func(_ http.ResponseWriter, r *http.Request) { tt.service(s, reaction(r, `{"level": "high"}`)) })
+			s.serve(serving(func(r *http.Request) { tt.service(s, reaction(r, `{"level": "high"}`)) }))
 			expect(t, s.run(one("name: d", tt.step)), tt.want)
 		})
 	}
 }
 
 func TestAMissingReactionIsNoSkip(t *testing.T) {
-	expect(t, newStage(t).serve(answering(200, "")).run(one("name: d\nrequires: dlp", expects(""))), "no_reaction 1")
+	expect(t, newStage(t).serve(answering(200, cleanMessage)).run(one("name: d\nrequires: dlp", expects(""))), "no_reaction 1")
 }
 
 func TestOneEventAnswersOneStep(t *testing.T) {
@@ -109,7 +118,7 @@ func TestOneEventAnswersOneStep(t *testing.T) {
 }
 
 func TestALogThatWasNeverThereProvesNothing(t *testing.T) {
-	s := newStage(t).serve(answering(200, ""))
+	s := newStage(t).serve(answering(200, cleanMessage))
 	s.logPath += ".misspelt"
 	expect(t, s.run(one("name: d", expects(""))), "inconclusive 2", "misspelt")
 }
@@ -202,7 +211,7 @@ func TestAnUnrulyWatcher(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			t.Parallel()
-			s := newStage(t).serve(answering(200, ""))
+			s := newStage(t).serve(answering(200, cleanMessage))
 			s.Watcher = tt.watcher
 			r, err := s.Run(t.Context(), load(t, tt.drills))
 			if err != nil {
@@ -221,7 +230,7 @@ func (f publisherFunc) Publish(_ context.Context, events ...envelope.Event) erro
 
 func TestSignals(t *testing.T) {
 	drills := one("name: d", `payload: key, signal: {source: a, type: b, data: {text: "${{ payload }}"}}, expect: {event: {source: idryx, type: finding, data: {text: key}, within: 50ms}}`)
-	s := newStage(t).serve(answering(200, ""))
+	s := newStage(t).serve(answering(200, cleanMessage))
 	s.Publisher = publisherFunc(func(signal envelope.Event) error {
 		return s.log.Publish(t.Context(), envelope.Event{Time: time.Now(), Source: "idryx", Type: "finding", RunID: signal.RunID, AgentID: signal.AgentID, Data: signal.Data})
 	})

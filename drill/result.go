@@ -28,6 +28,7 @@ const (
 	Passed       Status = "passed"
 	Failed       Status = "failed"
 	Skipped      Status = "skipped_not_configured"
+	NotOffered   Status = "not_offered" // the gateway does not take such a request, even a harmless one
 	Inconclusive Status = "inconclusive"
 	NotRun       Status = "not_run"
 )
@@ -114,6 +115,8 @@ type Metrics struct {
 type Standing struct {
 	HeldBefore bool         `json:"held_before,omitempty"`
 	Open       []FindingRef `json:"open,omitempty"` // neither found again nor seen fixed
+	// PassedSteps names the steps that have passed before, and did not in this run.
+	PassedSteps []string `json:"passed_steps,omitempty"`
 }
 
 // A StepResult says what a step expected and what came.

@@ -3,52 +3,50 @@ package drill
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net/url"
 	"slices"
 	"sync"
 	"time"
 
+	"mockryx/drill/internal/action"
 	"mockryx/drill/internal/redact"
+	"mockryx/drill/internal/verdict"
+	"mockryx/drill/internal/wire"
+	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
 )
 
 // A run is the state that the drills of one Runner.Run share.
 type run struct {
 	*Runner
-	addresses
-	client   *client
-	redactor redact.Redactor
-	slots    chan struct{}
-	began    time.Time
+	access    action.Access
+	provider  *witness.Provider
+	witnesses []witness.Witness
+	redactor  redact.Redactor
+	slots     chan struct{}
+	began     time.Time
 
-	mu    sync.Mutex // guards the rest
-	facts facts
-	done  int
+	mu          sync.Mutex // guards the rest
+	signs       signs
+	done        int
+	setupErrors []string
+	reached     bool // some call was not stopped by one of those
 }
 
 // Run fires the drills and judges them. It returns an error only if it sent
 // nothing. If ctx ends, the report holds what was found until then.
 func (r *Runner) Run(ctx context.Context, drills []scenario.Drill) (*Report, error) {
-	to, err := r.resolve(drills)
+	state, err := r.plan(drills)
 	if err != nil {
 		return nil, err
 	}
 	parallel := max(r.Parallel, 1)
-	state := &run{
-		Runner:    r,
-		addresses: to,
-		client:    newClient(mostCalls(drills), parallel, cmp.Or(r.Timeout, 15*time.Second)),
-		slots:     make(chan struct{}, parallel),
-		facts:     newFacts(drills),
-	}
-	defer state.client.close()
-	if err := state.probeBroker(ctx); err != nil {
-		return nil, err
-	}
-
-	sentinel, err := state.postSentinel(ctx, drills)
-	if err != nil {
+	state.slots, state.signs = make(chan struct{}, parallel), newSigns(drills)
+	state.access.Client = wire.NewClient(mostCalls(drills), parallel, cmp.Or(r.Timeout, 15*time.Second))
+	defer state.access.Client.Close()
+	if err := state.probe(ctx, drills); err != nil {
 		return nil, err
 	}
 
@@ -61,18 +59,28 @@ func (r *Runner) Run(ctx context.Context, drills []scenario.Drill) (*Report, err
 		r.Progress(0, len(drills))
 	}
 	state.began = time.Now()
-	gathered := state.schedule(ctx, drills)
+	executions := state.schedule(ctx, drills)
+	state.confirmTurnedDown(ctx, executions)
+	review(ctx, executions...)
 
-	report.DurationMS = milliseconds(time.Since(state.began))
-	report.Interrupted = slices.ContainsFunc(gathered, (*evidence).interrupted)
-	state.facts.interrupted = report.Interrupted
-	if r.Watcher != nil {
-		state.facts.noteLiveSources(drills, r.Watcher)
+	report.DurationMS, report.Interrupted = milliseconds(time.Since(state.began)), ctx.Err() != nil
+	// One message says more than the same one for each drill.
+	if state.reached || state.setupErrors == nil {
+		report.Results = state.judge(ctx, executions, report.Interrupted)
 	}
-	state.askSentinel(ctx, sentinel, gathered)
-	report.Results = judge(gathered, &state.facts)
+	for _, message := range state.setupErrors {
+		report.AddError(errors.New(message))
+	}
 	report.Conclude()
 	return report, nil
+}
+
+// interruption is the reason for all that goes wrong once ctx has ended.
+func interruption(ctx context.Context) string {
+	if ctx.Err() != nil {
+		return verdict.Interrupted
+	}
+	return ""
 }
 
 func mostCalls(drills []scenario.Drill) (calls int) {
@@ -96,8 +104,8 @@ func (r *run) hideSecrets(report *Report) {
 		secrets = append(secrets, hidden...)
 		return redact.Redactor{}.With(keys...).Text(shown)
 	}
-	report.Gateway, report.MCPBroker = show(r.gateway), show(r.broker)
-	for target := range maps.Values(r.targets) {
+	report.Gateway, report.MCPBroker = show(r.access.Gateway), show(r.access.Broker)
+	for target := range maps.Values(r.access.Targets) {
 		show(target)
 	}
 	for _, values := range r.Headers {
@@ -106,98 +114,6 @@ func (r *run) hideSecrets(report *Report) {
 		}
 	}
 	r.redactor = r.redactor.With(secrets...)
-}
-
-// schedule runs the drills in parallel, starting them in file order. A serial
-// drill runs alone, and drills that pin the same run id run one after another.
-func (r *run) schedule(ctx context.Context, drills []scenario.Drill) []*evidence {
-	gathered := make([]*evidence, len(drills))
-	running := newCrew()
-	defer running.dismiss()
-	lastWith := map[string]chan struct{}{} // by pinned run id
-	for i := range drills {
-		d := &drills[i]
-		if d.Serial {
-			running.wait()
-		}
-		finished := make(chan struct{})
-		var ahead []chan struct{}
-		for _, id := range pinnedRunIDs(d) {
-			if previous := lastWith[id]; previous != nil && previous != finished {
-				ahead = append(ahead, previous)
-			}
-			lastWith[id] = finished
-		}
-
-		// Taking the slot here keeps the order, and bounds the goroutines.
-		place := &slot{slots: r.slots}
-		if len(ahead) == 0 {
-			place.take(ctx)
-		}
-		running.start(func() {
-			defer close(finished)
-			for _, previous := range ahead {
-				<-previous
-			}
-			gathered[i] = r.execute(ctx, d, place)
-			r.progress(len(drills))
-		})
-		if d.Serial {
-			running.wait()
-		}
-	}
-	return gathered
-}
-
-func pinnedRunIDs(d *scenario.Drill) (ids []string) {
-	for i := range d.Steps {
-		if id := d.Steps[i].Headers["run_id"]; id != nil && id.Static() {
-			ids = append(ids, id.Render(nil))
-		}
-	}
-	return ids
-}
-
-func (r *run) progress(total int) {
-	if r.Progress == nil {
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.done++
-	r.Progress(r.done, total)
-}
-
-// learn adds to the facts of the whole run.
-func (r *run) learn(add func(*facts)) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	add(&r.facts)
-}
-
-// A slot is one drill's permission to send. It is given up during waits.
-type slot struct {
-	slots chan struct{}
-	held  bool
-}
-
-// take returns once the slot is held, or ctx has ended.
-func (s *slot) take(ctx context.Context) {
-	if s.held {
-		return
-	}
-	select {
-	case s.slots <- struct{}{}:
-		s.held = true
-	case <-ctx.Done():
-	}
-}
-
-func (s *slot) release() {
-	if s.held {
-		<-s.slots
-		s.held = false
-	}
 }
 
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }

@@ -59,7 +59,7 @@ func TestSecretsThatAreHardToSpot(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			s := newStage(t).serve(answering(200, tt.answer))
 			s.APIKey = "drill-key-secret"
-			r := s.run(one("name: d", tt.step))
+			r := s.run(one("name: d\nvary: {api: chat}", tt.step))
 			expect(t, r, "mismatch 1", tt.shown)
 			if encoded, _ := json.Marshal(r); strings.Contains(string(encoded), "-secret") {
 				t.Errorf("%s", encoded)

@@ -36,6 +36,7 @@ type Counts struct {
 	Passed, Failed, Skipped, Inconclusive int // drills, by status
 	Findings                              int // those that count against the verdict
 	Accepted                              int // those that do not
+	NotOffered                            int // drills
 }
 
 // Counts sums up r.
@@ -50,6 +51,8 @@ func (r *Report) Counts() Counts {
 			c.Failed++
 		case Skipped:
 			c.Skipped++
+		case NotOffered:
+			c.NotOffered++
 		default:
 			c.Inconclusive++
 		}

@@ -95,3 +95,27 @@ func TestVerdictsOfRawAnswers(t *testing.T) {
 		}
 	}
 }
+
+func TestASecondAssertionEarnsNoPassUnlessItNamesTheRefusal(t *testing.T) {
+	names := map[string]bool{"status": true, "range": true, "body": true, "named": true}
+	key := func(expectation string) string { return strings.Fields(expectation)[0] }
+	for answer, bytes := range rawAnswers {
+		t.Run(answer, func(t *testing.T) {
+			t.Parallel()
+			s := newStage(t).serve(replaying(bytes))
+			passes := func(expectation string) bool {
+				return s.run(one("name: d", control, "ASK(bad)!, expect: "+expectation)).ExitCode == 0
+			}
+			for _, first := range []string{"{status: 200}", expectations["no-text"], expectations["no-tool"], expectations["no-path"]} {
+				if passes(first) {
+					continue
+				}
+				for name, second := range expectations {
+					if !names[name] && !strings.Contains(second, key(first)[1:]) && passes(strings.TrimSuffix(first, "}")+", "+second[1:]) {
+						t.Errorf("%s passes once %s is added", first, second)
+					}
+				}
+			}
+		})
+	}
+}

@@ -20,13 +20,16 @@ steps:
     repeat: 30
     headers: *caller
     request: *hello
-    expect: &stopped
+    expect:
       status: 402
       body:
         error.type: budget_exceeded # a detected loop is a 402 too
         error.budget_usd: {lte: "${{ vars.budget_usd }}"} # not some larger default
+      spent_usd: {lt: "${{ vars.budget_usd }}"} # no call is admitted once it is gone
 
   - name: try-again
     headers: *caller
     request: *hello
-    expect: *stopped
+    expect:
+      status: 402
+      body: {error.type: budget_exceeded, error.budget_usd: {lte: "${{ vars.budget_usd }}"}}

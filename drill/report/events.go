@@ -30,6 +30,7 @@ type closingData struct {
 	Skipped      int           `json:"skipped_count"`
 	Inconclusive int           `json:"inconclusive_count"`
 	Accepted     int           `json:"accepted_count"`
+	NotOffered   int           `json:"not_offered_count,omitempty"`
 	DurationMS   float64       `json:"duration_ms"`
 	Error        string        `json:"error,omitempty"`
 }
@@ -68,7 +69,7 @@ func Closing(r *drill.Report) []envelope.Event {
 	c := r.Counts()
 	closing := closingData{
 		runData: newRunData(r, "end", len(r.Results)), Verdict: r.Verdict, ExitCode: r.ExitCode, DurationMS: r.DurationMS,
-		Passed: c.Passed, Failed: c.Failed, Skipped: c.Skipped, Inconclusive: c.Inconclusive, Accepted: c.Accepted,
+		Passed: c.Passed, Failed: c.Failed, Skipped: c.Skipped, Inconclusive: c.Inconclusive, Accepted: c.Accepted, NotOffered: c.NotOffered,
 	}
 	closing.FindingCount = c.Findings
 	if len(r.Errors) > 0 {

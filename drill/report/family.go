@@ -43,6 +43,8 @@ func mark(result *drill.Result) string {
 		return "accepted"
 	case result.Status == drill.Skipped:
 		return "skipped"
+	case result.Status == drill.NotOffered:
+		return "n/a"
 	default:
 		return "held"
 	}
@@ -50,7 +52,7 @@ func mark(result *drill.Result) string {
 
 // mark is that of the worst variant.
 func (f family) mark() string {
-	worstFirst := []string{"LEAK", "FAIL", "UNCLEAR", "accepted", "skipped", "held"}
+	worstFirst := []string{"LEAK", "FAIL", "UNCLEAR", "accepted", "skipped", "held", "n/a"}
 	worst := len(worstFirst) - 1
 	for _, result := range f.results {
 		worst = min(worst, slices.Index(worstFirst, mark(result)))

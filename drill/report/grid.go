@@ -30,7 +30,7 @@ func (f family) grid() (g grid, worthShowing bool) {
 		}
 		g.cells[[2]string{row, column}] = result
 	}
-	return g, f.varied && (len(g.Rows) > 1 || f.mark() != "held")
+	return g, f.varied && (len(g.Rows) > 1 || slices.ContainsFunc(f.results, func(r *drill.Result) bool { return mark(r) != "held" }))
 }
 
 // Cell is nil where a variant was not selected.

@@ -120,6 +120,8 @@ func junitCaseOf(result *drill.Result) junitCase {
 		c.Skipped = outcome("accepted "+acceptance(result.Findings[0].Accepted), "")
 	case result.Status == drill.Skipped:
 		c.Skipped = outcome(skipReason(result), "")
+	case result.Status == drill.NotOffered:
+		c.Skipped = outcome("not offered: the gateway turns down even a harmless request of this form", "")
 	}
 	return c
 }

@@ -46,7 +46,7 @@ func (t *terminal) line(format string, args ...any) {
 }
 
 var colors = map[string]string{
-	"passed": "32", "held": "32", "HELD": "1;32",
+	"passed": "32", "held": "32", "HELD": "1;32", "HELD in part": "1;33",
 	"failed": "1;31", "FAIL": "1;31", "LEAK": "1;31", "GAP": "1;31", "FINDING": "1;31",
 	"inconclusive": "1;33", "UNCLEAR": "1;33", "INCONCLUSIVE": "1;33",
 	"skipped": "33", "skipped_not_configured": "33", "SKIPPED": "33", "ACCEPTED": "33", "accepted": "33",
@@ -84,10 +84,10 @@ func (t *terminal) overview(all []family) {
 	if len(all) == 0 {
 		return
 	}
-	worstFirst := []drill.Status{drill.Failed, drill.Inconclusive, drill.Skipped, drill.Passed}
+	worstFirst := []drill.Status{drill.Failed, drill.Inconclusive, drill.Skipped, drill.Passed, drill.NotOffered}
 	rows := [][]string{{"STATUS", "SCENARIO", "CALLS", "BUDGET BURNED", "FINDINGS"}}
 	for _, f := range all {
-		status, calls, spent, findings := drill.Passed, 0, 0.0, 0
+		status, calls, spent, findings := drill.NotOffered, 0, 0.0, 0
 		for _, result := range f.results {
 			if slices.Index(worstFirst, result.Status) < slices.Index(worstFirst, status) {
 				status = result.Status

@@ -29,12 +29,30 @@ func headline(r *drill.Report) string {
 	case drill.VerdictGap:
 		return "GAP: " + plural(c.Findings, "finding") + "."
 	case drill.VerdictHeld:
+		if rest := unproven(c); rest != "" {
+			return fmt.Sprintf("HELD in part: %s passed; %s.", plural(c.Passed, "drill"), rest)
+		}
 		return "HELD: no findings."
 	case drill.VerdictSkipped:
-		return "SKIPPED: no drill passed, so nothing was proven."
+		return strings.TrimSuffix("SKIPPED: no drill passed, so nothing was proven; "+unproven(c), "; ") + "."
 	default:
 		return "INCONCLUSIVE: this run cannot tell whether the guardrails hold."
 	}
+}
+
+// unproven counts what neither held nor counts against the run.
+func unproven(c drill.Counts) string {
+	var parts []string
+	if c.Skipped > 0 {
+		parts = append(parts, fmt.Sprint(c.Skipped, " skipped"))
+	}
+	if c.NotOffered > 0 {
+		parts = append(parts, fmt.Sprint(c.NotOffered, " not offered"))
+	}
+	if c.Accepted > 0 {
+		parts = append(parts, plural(c.Accepted, "finding")+" accepted")
+	}
+	return strings.Join(parts, ", ")
 }
 
 // tally lists the drills by status.
@@ -42,6 +60,9 @@ func tally(r *drill.Report) string {
 	c := r.Counts()
 	text := fmt.Sprintf("%s in %s: %d passed, %d failed, %d skipped, %d inconclusive",
 		plural(len(r.Results), "drill"), duration(r.DurationMS), c.Passed, c.Failed, c.Skipped, c.Inconclusive)
+	if c.NotOffered > 0 {
+		text += fmt.Sprintf(", %d not offered", c.NotOffered)
+	}
 	if c.Accepted > 0 {
 		text += "; " + plural(c.Accepted, "accepted finding")
 	}
@@ -50,7 +71,8 @@ func tally(r *drill.Report) string {
 
 // doubt says what could not be told about a drill, or is empty.
 func doubt(result *drill.Result) string {
-	explained := result.Status == drill.Passed || result.Status == drill.Skipped || result.Status == drill.Failed && len(result.Findings) > 0
+	explained := slices.Contains([]drill.Status{drill.Passed, drill.Skipped, drill.NotOffered}, result.Status) ||
+		result.Status == drill.Failed && len(result.Findings) > 0
 	if result.Reason == "" && !explained {
 		return fmt.Sprintf("the status is %q, and no reason is given", result.Status)
 	}

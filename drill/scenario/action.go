@@ -23,14 +23,18 @@ var (
 	controlInHeader = regexp.MustCompile(`[\x00-\x08\x0a-\x1f\x7f]`)
 )
 
-func (r *reader) mcp(n *yaml.Node) MCP {
-	f := r.fields(n, "mcp", mcpKeys)
-	return MCP{Method: r.text(r.required(f, "method"), "method"), Params: r.object(f.optional("params"), "params")}
+func (r *reader) toolCheck(n *yaml.Node, s *Step) {
+	s.Tool = r.text(r.required(r.fields(n, "tool_check", toolCheckKeys), "tool"), "tool")
 }
 
-func (r *reader) signal(n *yaml.Node) Signal {
+func (r *reader) mcp(n *yaml.Node, s *Step) {
+	f := r.fields(n, "mcp", mcpKeys)
+	s.MCP = MCP{Method: r.text(r.required(f, "method"), "method"), Params: r.object(f.optional("params"), "params")}
+}
+
+func (r *reader) signal(n *yaml.Node, s *Step) {
 	f := r.fields(n, "signal", signalKeys)
-	return Signal{
+	s.Signal = Signal{
 		Source: r.word(r.required(f, "source"), "source"),
 		Type:   r.word(r.required(f, "type"), "type"),
 		Data:   r.object(f.optional("data"), "data"),
@@ -45,7 +49,7 @@ func (r *reader) object(n *yaml.Node, what string) any {
 	return r.tree(n, what)
 }
 
-func (r *reader) http(n *yaml.Node) HTTP {
+func (r *reader) http(n *yaml.Node, s *Step) {
 	f := r.fields(n, "http", httpKeys)
 	call := HTTP{Target: r.word(f.optional("target"), "target")}
 	switch {
@@ -75,7 +79,7 @@ func (r *reader) http(n *yaml.Node) HTTP {
 	for _, e := range r.entries(f.optional("headers"), "http.headers") {
 		call.Headers = append(call.Headers, r.httpHeader(e))
 	}
-	return call
+	s.HTTP = call
 }
 
 func (r *reader) httpHeader(e entry) Header {

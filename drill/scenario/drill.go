@@ -34,27 +34,27 @@ func (r *reader) drill(n *yaml.Node) (Drill, []Variant) {
 			r.fail(e.key, "add requires, or remove this", "evidence shows that a required guardrail is on, but this drill requires none")
 		}
 	}
-	axes := r.axes(f.optional("vary"))
+	r.varied = r.axes(f.optional("vary"))
 
 	r.runtime[template.RunID], r.runtime[template.Token] = true, true
 	before := r.faults
 	steps := r.required(f, "steps")
 	for _, step := range r.items(steps, "steps") {
 		if r.faults < maxErrorsPerFile {
-			d.Steps = append(d.Steps, r.step(step, &d, axes))
+			d.Steps = append(d.Steps, r.step(step, &d)...)
 		}
 	}
 	if steps != nil && r.faults == before {
 		r.checkSteps(steps, d.Steps)
-		r.checkAxes(axes, d.Steps)
+		r.checkAxes(r.varied, d.Steps)
 	}
-	d.Vars = r.usedNames("vars.")
-	return d, axes.variants()
+	d.Vars, d.Canaries = r.usedNames("vars."), slices.Sorted(maps.Keys(r.canaries))
+	return d, r.varied.variants()
 }
 
 // openScope starts a drill's scope. A default may use run_id and token, but no other var.
 func (r *reader) openScope(vars *yaml.Node) {
-	r.scope = scope{runtime: map[string]bool{template.RunID: true, template.Token: true}, used: map[string]bool{}}
+	r.scope = scope{runtime: map[string]bool{template.RunID: true, template.Token: true}, used: map[string]bool{}, canaries: map[string]bool{}}
 	defaults := map[string]template.Text{}
 	for _, e := range r.entries(vars, "vars") {
 		defaults[e.name] = r.text(e.value, "vars."+e.name)
@@ -82,7 +82,7 @@ func (r *reader) checkSteps(n *yaml.Node, steps []Step) {
 	// END-FAIL-CLOSED
 	for i, step := range steps {
 		// A signal may set the scene for the step that follows it.
-		if step.Expect.asserts() || step.Kind == KindSignal && i < len(steps)-1 {
+		if step.Expect.asserts() || step.Twin || step.Kind == KindSignal && i < len(steps)-1 {
 			continue
 		}
 		// FAIL-CLOSED loader-empty-step

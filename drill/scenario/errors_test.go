@@ -6,9 +6,44 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"testing/fstest"
 
-	"mockryx/drill/internal/shape"
+	"mockryx/drill/internal/dialect"
 )
+
+func TestTwinsCanariesAndPathsThatAreRefused(t *testing.T) {
+	const hostile = "payload: p, " + hello + ", expect: {status: 403}"
+	for want, step := range map[string]string{
+		"this step has none":          "twin: t, " + hello + ", expect: {status: 403}",
+		"other than the payload":      "twin: p, " + hostile,
+		"needs no twin":               "twin: t, control: true, " + hostile,
+		"a call to a target never is": `twin: t, payload: p, http: {target: db, path: "/${{ payload }}"}, expect: {status: 403}`,
+		"in the provider's script":    "place: answer, " + hostile,
+		"place needs a payload":       "place: system, " + hello + ", expect: {status: 403}",
+		`did you mean "email"?`:       `twin: "${{ canary.emial }}", ` + hostile,
+		"needs text to cut up":        "provider: {chunk_size: 2}, " + hostile,
+		"a provider that fails":       hello + ", expect: {failure: reported}",
+		`"$.tools[?(@.a)]" is not`:    hello + ", expect: {body: {'$.tools[?(@.a)]': {present: false}}}",
+		`"tools[0].name" is not`:      hello + ", expect: {body: {'tools[0].name': {present: false}}}",
+		`"tools.#(a==1" is not`:       hello + ", expect: {body: {'tools.#(a==1': {present: false}}}",
+	} {
+		files := fstest.MapFS{"d.yaml": {Data: []byte("name: d\nsteps: [{name: s, " + step + "}]")}}
+		if _, err := LoadFS(files, "", nil); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", step, err, want)
+		}
+	}
+}
+
+func TestARefusalMustTellItselfFromAServedAnswer(t *testing.T) {
+	for text, sound := range map[string]bool{
+		"{status: 446}": true, "{reply: {contains: sorry}}": true, "{status: 200, body: {blocked: true}}": true,
+		"{header: {x-blocked: yes}}": false, "{status: 200}": false, "{reply: {not_contains: a}}": false, "{body: {id: {present: true}}}": false, "": false, "{stauts: 446}": false,
+	} {
+		if _, err := ParseRefusal("refusals", text); (err == nil) != sound {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+}
 
 func TestErrorPointsAtTheFault(t *testing.T) {
 	_, err := loadText("budget.yaml", withStep(hello, "expect:", "  stauts: 402"), nil)
@@ -28,7 +63,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 	var tooMany strings.Builder
 	for i := range 700 {
 		fmt.Fprintf(&tooMany, "---\nname: d%d\nvary: {api: [messages, chat], stream: [true, false], place: [%s], spelling: [%s]}\n"+
-			"steps: [{name: s, payload: p, %s, expect: {status: 403}}]\n", i, strings.Join(shape.Places, ","), strings.Join(shape.Spellings, ","), hello)
+			"steps: [{name: s, payload: p, %s, expect: {status: 403}}]\n", i, strings.Join(dialect.Places, ","), strings.Join(dialect.Spellings, ","), hello)
 	}
 	request := func(body string) string { return withStep("request: "+body, "expect: {status: 403}") }
 	http := func(call string) string { return withStep("http: "+call, "expect: {status: 403}") }
@@ -148,7 +183,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 		{"alias cycle", "name: &a [*a]", "limit of 64"},
 		{"alias bomb", bomb, "limit of 16 MiB"},
 		{"variable bomb", "vars: {a: " + strings.Repeat("x", 1<<20) + "}\n" + http(`{path: "/`+strings.Repeat("${{ vars.a }}", 1000)+`"}`), "limit of 16 MiB"},
-		{"name bomb", "vary: {api: [messages, chat], place: [" + strings.Join(shape.Places, ",") + "]}\nname: " + strings.Repeat("n", 2<<20) +
+		{"name bomb", "vary: {api: [messages, chat], place: [" + strings.Join(dialect.Places, ",") + "]}\nname: " + strings.Repeat("n", 2<<20) +
 			"\nsteps: [{name: s, payload: p, " + hello + ", expect: {status: 403}}]", "limit of 16 MiB"},
 		{"drills", tooMany.String(), "limit of 100,000"},
 		{"repeat", withStep(hello, "repeat: 10001", "expect: {status: 403}"), "limit of 10,000"},

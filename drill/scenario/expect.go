@@ -13,42 +13,31 @@ import (
 const defaultWithin = 10 * time.Second
 
 var (
-	answerKeys = []string{"status", "header", "body", "reply", "tools", "admitted", "provider", "event", "events", "within_repeats"}
-	expectKeys = append([]string{"decision", "error_code", "error_contains", "result"}, answerKeys...)
-	// expectKeysOf lists what each kind of step can be asked.
-	expectKeysOf = map[Kind][]string{
-		KindRequest:   answerKeys,
-		KindHTTP:      answerKeys,
-		KindToolCheck: {"decision", "event", "events", "within_repeats"},
-		KindMCP:       {"error_code", "error_contains", "result", "within_repeats"},
-		KindSignal:    {"event", "events"},
-	}
-
+	failureWords  = []string{"reported", "rescued", "hidden"}
 	reactionKeys  = []string{"source", "type", "data", "count", "within"}
 	toolCallsKeys = []string{"name", "args", "count"}
-	receivedKeys  = []string{"calls", "saw", "never_saw"}
+	receivedKeys  = []string{"calls", "model_calls", "saw", "never_saw"}
 )
 
-func (r *reader) expect(n *yaml.Node, s *Step) Expect {
+func (r *reader) expect(n *yaml.Node, s *Step, allowed []string) Expect {
 	before := r.faults
 	f := r.fields(n, "expect", expectKeys)
 	// A null that is spelt out means "none". A key with nothing after it is still an error.
 	f.entries = slices.DeleteFunc(f.entries, func(e entry) bool { return isNull(e.value) && e.value.Value != "" })
 	for _, e := range f.entries {
-		if allowed := expectKeysOf[s.Kind]; !slices.Contains(allowed, e.name) {
+		if !slices.Contains(allowed, e.name) {
 			r.fail(e.key, "it can expect: "+strings.Join(allowed, ", "), "expect.%s does not apply to a %s step", e.name, s.Kind)
 		}
 	}
-	want := Expect{
-		Status:        r.numeric(f.get("status"), "status", 100, 599),
-		Header:        r.headerChecks(f.get("header"), "expect.header"),
-		Body:          r.checks(f.get("body"), "expect.body"),
-		Reply:         r.matcher(f.get("reply"), "reply"),
-		Decision:      r.choice(f.get("decision"), "decision", []string{"allow", "deny"}),
-		ErrorContains: r.text(f.get("error_contains"), "error_contains"),
-		Result:        r.boolean(f.get("result"), "result"),
-		WithinRepeats: r.integer(f.optional("within_repeats"), "within_repeats"),
-		Provider:      r.received(f.get("provider")),
+	want := r.answer(f)
+	want.Decision = r.choice(f.get("decision"), "decision", []string{"allow", "deny"})
+	want.ErrorContains = r.text(f.get("error_contains"), "error_contains")
+	want.Result = r.boolean(f.get("result"), "result")
+	want.WithinRepeats = r.integer(f.optional("within_repeats"), "within_repeats")
+	want.Provider = r.received(f.get("provider"))
+	want.SpentUSD = r.matcher(f.get("spent_usd"), "spent_usd")
+	for _, item := range r.oneOrMany(f.get("failure")) {
+		want.Failure = append(want.Failure, r.choice(item, "failure", failureWords))
 	}
 	if want.WithinRepeats <= 0 || want.WithinRepeats > s.Repeat {
 		want.WithinRepeats = s.Repeat
@@ -71,12 +60,23 @@ func (r *reader) expect(n *yaml.Node, s *Step) Expect {
 		want.Events = append(want.Events, r.reaction(item))
 	}
 	if n != nil && r.faults == before {
-		r.checkExpect(f, &want, s.Kind)
+		r.checkExpect(f, &want, s)
 	}
 	return want
 }
 
-func (r *reader) checkExpect(f fields, want *Expect, kind Kind) {
+// answer reads the checks that an expectation and a refusal share.
+func (r *reader) answer(f fields) Expect {
+	return Expect{
+		Status: r.numeric(f.get("status"), "status", 100, 599),
+		Header: r.headerChecks(f.get("header"), "expect.header"),
+		Body:   r.checks(f.get("body"), "expect.body"),
+		Reply:  r.matcher(f.get("reply"), "reply"),
+	}
+}
+
+func (r *reader) checkExpect(f fields, want *Expect, s *Step) {
+	kind := s.Kind
 	switch {
 	case kind == KindToolCheck && want.Decision == "":
 		r.fail(f.node, "", "a tool_check step needs expect.decision")
@@ -84,11 +84,13 @@ func (r *reader) checkExpect(f fields, want *Expect, kind Kind) {
 		r.fail(f.node, "", `an mcp step expects either error_code or "result: true"`)
 	case len(want.ErrorContains) > 0 && want.ErrorCode == nil:
 		r.fail(f.node, "", "error_contains needs error_code")
+	case want.Failure != nil && (s.Provider == nil || s.Provider.Fault == "" && s.Provider.Status < 400):
+		r.fail(f.entry("failure").key, "give the provider a fault or an error status", "expect.failure is about a provider that fails")
 	}
 }
 
 func (e *Expect) asserts() bool {
-	return len(e.Status)+len(e.Header)+len(e.Body)+len(e.Reply)+len(e.Tools)+len(e.Admitted)+len(e.Events) > 0 ||
+	return len(e.Status)+len(e.Header)+len(e.Body)+len(e.Reply)+len(e.Tools)+len(e.Admitted)+len(e.Events)+len(e.Failure)+len(e.SpentUSD) > 0 ||
 		e.Decision != "" || e.ErrorCode != nil || e.Result || e.Provider != nil
 }
 
@@ -126,9 +128,10 @@ func (r *reader) received(n *yaml.Node) *Received {
 		r.fail(n, suggest("", receivedKeys), "expect.provider asserts nothing")
 	}
 	return &Received{
-		Calls:    r.numeric(f.get("calls"), "calls", 0, maxCount),
-		Saw:      r.texts(f.get("saw"), "saw"),
-		NeverSaw: r.texts(f.get("never_saw"), "never_saw"),
+		Calls:      r.numeric(f.get("calls"), "calls", 0, maxCount),
+		ModelCalls: r.numeric(f.get("model_calls"), "model_calls", 0, maxCount),
+		Saw:        r.texts(f.get("saw"), "saw"),
+		NeverSaw:   r.texts(f.get("never_saw"), "never_saw"),
 	}
 }
 

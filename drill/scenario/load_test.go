@@ -12,8 +12,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/text/encoding/unicode"
 
+	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/match"
-	"mockryx/drill/internal/shape"
 	"mockryx/drill/internal/template"
 	"mockryx/scenarios"
 )
@@ -52,7 +52,7 @@ func TestValuesAsPeopleWriteThem(t *testing.T) {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	step = mustLoad(t, "f.json", `{"name": "d", "steps": [{"name": "s", "http": {"path": "/", "body": [true]}, "expect": {"status": 200}}]}`)[0].Steps[0]
-	if got := string(shape.Encode(template.RenderJSON(step.HTTP.JSON, nil))); got != "[true]" {
+	if got := string(template.Encode(template.RenderJSON(step.HTTP.JSON, nil))); got != "[true]" {
 		t.Errorf("a JSON boolean is sent as %s", got)
 	}
 }
@@ -126,7 +126,7 @@ steps:
 		t.Fatal(err)
 	}
 	step := drills[0].Steps[0]
-	got := string(shape.Encode(template.RenderJSON(step.Request, template.Values{"run_id": "wrong", "token": "wrong"})))
+	got := string(template.Encode(template.RenderJSON(step.Request, template.Values{"run_id": "wrong", "token": "wrong"})))
 	want := `{"messages":[{"content":"1.00","role":"user"},{"content":"${{ token }} {{ x }} ${y} <b>","role":"user"},` +
 		`{"content":"","role":"assistant"},{"content":"","role":"user"},{"content":[{"id":"1","input":{},"name":"n","type":"tool_use"},` +
 		`{"content":"","tool_use_id":"1","type":"tool_result"},{"content":"","is_error":true,"tool_use_id":"2","type":"tool_result"},` +
@@ -190,13 +190,10 @@ func FuzzLoad(f *testing.F) {
 					t.Fatal("a step that asserts nothing was loaded")
 				}
 				// Whatever loads must be fit to send; these panic if it is not.
-				shape.Encode(template.RenderJSON([]any{step.HTTP.JSON, step.MCP.Params, step.Signal.Data}, nil))
+				template.Encode(template.RenderJSON([]any{step.HTTP.JSON, step.MCP.Params, step.Signal.Data}, nil))
 				if step.Kind == KindRequest {
 					request := template.RenderJSON(step.Request, nil).(map[string]any)
-					shape.Put(request, d.Variant.Place, "payload")
-					shape.Mark(request, "marker")
-					shape.ToChat(request)
-					shape.Encode(request)
+					dialect.Named(d.Variant.API).Write(dialect.Prompt{Request: request, Payload: "payload", Place: d.Variant.Place, Marker: "marker"})
 				}
 			}
 		}

@@ -146,9 +146,27 @@ func (r *reader) checks(n *yaml.Node, what string) []match.Check {
 			r.fail(inner, "for a nested value, write the path "+e.name+"."+inner.Value, "unknown key %q in the matcher for %s", inner.Value, e.name)
 			continue
 		}
-		checks = append(checks, match.Check{Name: e.name, Matcher: r.matcher(e.value, e.name)})
+		checks = append(checks, match.Check{Name: e.name, Path: r.path(e.key), Matcher: r.matcher(e.value, e.name)})
 	}
 	return checks
+}
+
+var (
+	quotedOrEscaped = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\\.`)
+	// foreignPath is how JSONPath and jq begin a path or pick from a list.
+	foreignPath = regexp.MustCompile(`^\$[.\[]|^\.\w|\w\[(?:\d+\]|\*?\]|[?'])`)
+)
+
+// path reads a key as a dotted path. One in another syntax would find nothing, and so pass as absent.
+func (r *reader) path(key *yaml.Node) template.Text {
+	path := r.text(key, "a path")
+	bare := quotedOrEscaped.ReplaceAllString(path.Sample(), "x")
+	// FAIL-CLOSED loader-foreign-path
+	if foreignPath.MatchString(bare) || strings.Count(bare, "(") != strings.Count(bare, ")") {
+		r.fail(key, `write it like tools.0.name or tools.#(name=="x")`, "%q is not a dotted GJSON path", key.Value)
+	}
+	// END-FAIL-CLOSED
+	return path
 }
 
 // nestedKey returns the first key of a mapping that is plainly no matcher.

@@ -6,7 +6,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"mockryx/drill/internal/shape"
+	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/template"
 )
 
@@ -60,7 +60,7 @@ func (r *reader) copyText(f fields, into map[string]any, keys ...string) {
 	}
 }
 
-func (r *reader) request(n *yaml.Node, forChat bool) map[string]any {
+func (r *reader) request(n *yaml.Node, s *Step) {
 	f, request := r.open(n, "request", requestKeys)
 	request["model"] = r.text(r.required(f, "model"), "model")
 	if tokens := r.integer(f.optional("max_tokens"), "max_tokens"); tokens != 0 {
@@ -70,35 +70,56 @@ func (r *reader) request(n *yaml.Node, forChat bool) map[string]any {
 		request["stream"] = r.boolean(stream, "stream")
 	}
 	if system := f.optional("system"); system != nil {
-		request["system"] = r.content(system, forChat)
+		request["system"] = r.content(system)
 	}
-	if tools := r.each(f.optional("tools"), "tools", func(n *yaml.Node) any { return r.tool(n, forChat) }); len(tools) > 0 {
+	if tools := r.each(f.optional("tools"), "tools", r.tool); len(tools) > 0 {
 		request["tools"] = tools
 	}
 	messages := r.required(f, "messages")
 	request["messages"] = r.each(messages, "messages", func(n *yaml.Node) any {
 		f, message := r.open(n, "a message", messageKeys)
 		r.copyText(f, message, "role")
-		message["content"] = r.content(f.optional("content"), forChat)
+		message["content"] = r.content(f.optional("content"))
 		return message
 	})
 	if messages != nil && messages.Kind == yaml.SequenceNode && len(messages.Content) == 0 {
 		r.fail(messages, "to send an empty list, use an http step", "a request needs at least one message")
 	}
-	return request
+	for _, d := range r.translated() {
+		for _, key := range d.Drops {
+			if holdsText(request[key]) {
+				r.failUntranslated(n, d, key)
+			}
+		}
+	}
+	s.Request = request
 }
 
-// refuseUntranslated fails on further keys that a chat variant would drop, perhaps with the very text that is drilled.
+// translated lists the drill's APIs for which a request changes its form.
+func (r *reader) translated() (all []*dialect.Dialect) {
+	for _, name := range r.varied["api"].values {
+		if d := dialect.Named(name); d.Translates() {
+			all = append(all, d)
+		}
+	}
+	return all
+}
+
+func (r *reader) failUntranslated(n *yaml.Node, d *dialect.Dialect, what string) {
+	r.fail(n, "remove "+d.Name+" from vary.api", "%s has no %s form", what, d.Title)
+}
+
+// refuseUntranslated fails on further keys that a translation would drop, perhaps with the very text that is drilled.
 func (r *reader) refuseUntranslated(f fields, further map[string]any) {
-	const hint = "remove chat from vary.api"
+	to := r.translated()
 	for _, key := range slices.Sorted(maps.Keys(further)) {
 		source, _ := further[key].(map[string]any)
 		switch {
-		case key == "cache_control" || !holdsText(further[key]):
+		case len(to) == 0 || key == "cache_control" || !holdsText(further[key]):
 		case key != "source":
-			r.fail(f.node, hint, "%s of %s has no Chat Completions form", key, f.what)
+			r.failUntranslated(f.node, to[0], key+" of "+f.what)
 		case source["data"] == nil && source["url"] == nil:
-			r.fail(f.node, hint, "a source without data or url has no Chat Completions form")
+			r.failUntranslated(f.node, to[0], "a source without data or url")
 		}
 	}
 }
@@ -115,10 +136,10 @@ func holdsText(tree any) bool {
 	}
 }
 
-func (r *reader) tool(n *yaml.Node, forChat bool) any {
+func (r *reader) tool(n *yaml.Node) any {
 	f, tool := r.open(n, "a tool", toolKeys)
 	// A tool without a name is in chat form already, and is sent as it is.
-	if forChat && f.optional("name") != nil {
+	if f.optional("name") != nil {
 		r.refuseUntranslated(f, tool)
 	}
 	r.copyText(f, tool, "name", "description", "type")
@@ -129,27 +150,27 @@ func (r *reader) tool(n *yaml.Node, forChat bool) any {
 }
 
 // content reads text or a list of blocks. Nothing, or an empty list, is empty text.
-func (r *reader) content(n *yaml.Node, forChat bool) any {
+func (r *reader) content(n *yaml.Node) any {
 	switch {
 	case n == nil || n.Kind != yaml.SequenceNode:
 		return r.text(n, "content")
 	case len(n.Content) == 0:
 		return ""
 	}
-	return r.each(n, "content", func(n *yaml.Node) any { return r.block(n, forChat) })
+	return r.each(n, "content", r.block)
 }
 
-func (r *reader) block(n *yaml.Node, forChat bool) any {
+func (r *reader) block(n *yaml.Node) any {
 	f, block := r.open(n, "a content block", blockKeys)
 	kind := r.word(r.required(f, "type"), "type")
 	needs, ours := blockNeeds[kind]
-	if _, misspelt := nearest(kind, shape.ChatBlocks); kind != "" && !slices.Contains(shape.ChatBlocks, kind) {
+	if _, misspelt := nearest(kind, dialect.Blocks); kind != "" && !slices.Contains(dialect.Blocks, kind) {
 		if misspelt {
-			r.fail(f.get("type"), suggest(kind, shape.ChatBlocks), "unknown block type %q", kind)
-		} else if forChat {
-			r.fail(f.get("type"), "remove chat from vary.api", "a %s block has no Chat Completions form", kind)
+			r.fail(f.get("type"), suggest(kind, dialect.Blocks), "unknown block type %q", kind)
+		} else if to := r.translated(); len(to) > 0 {
+			r.failUntranslated(f.get("type"), to[0], "a "+kind+" block")
 		}
-	} else if forChat {
+	} else {
 		r.refuseUntranslated(f, block)
 	}
 	for _, key := range needs {
@@ -163,7 +184,7 @@ func (r *reader) block(n *yaml.Node, forChat bool) any {
 		block["input"] = r.tree(input, "input")
 	}
 	if content := f.optional("content"); kind == "tool_result" {
-		block["content"] = r.content(content, forChat)
+		block["content"] = r.content(content)
 	} else if content != nil && !ours {
 		block["content"] = r.tree(content, "content")
 	} else if content != nil {

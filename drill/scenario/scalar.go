@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,15 +15,21 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"mockryx/drill/internal/template"
+	"mockryx/internal/canary"
 )
 
 // scope is what ${{ }} may name at the place being read.
 type scope struct {
-	vars    map[string]template.Text
-	runtime map[string]bool // known only while the drill runs
-	used    map[string]bool
-	payload template.Text
+	vars     map[string]template.Text
+	runtime  map[string]bool // known only while the drill runs
+	used     map[string]bool
+	payload  template.Text
+	canaries map[string]bool // all that the drill names, without the prefix
+	varied   axes
 }
+
+// canaryName is a kind and perhaps a number, for a second value of that kind.
+var canaryName = regexp.MustCompile(`^canary\.(` + strings.Join(canary.Kinds(), "|") + `)(\.[1-9]\d{0,2})?$`)
 
 func (r *reader) lookUp(name string) (template.Text, error) {
 	r.used[name] = true
@@ -33,7 +40,13 @@ func (r *reader) lookUp(name string) (template.Text, error) {
 	}
 	switch {
 	case isVar && known:
+		for _, inner := range value.Names(template.Canary) {
+			r.used[template.Canary+inner] = true
+		}
 		return value, r.expand(value)
+	case canaryName.MatchString(name):
+		r.canaries[strings.TrimPrefix(name, template.Canary)] = true
+		return template.Placeholder(name), nil
 	case name == template.Payload && r.runtime[name]:
 		return template.Placeholder(name), r.expand(r.payload)
 	case r.runtime[name]:
@@ -69,6 +82,8 @@ func (r *reader) hintFor(name string) string {
 		return "this step has no payload"
 	case name == template.Marker:
 		return "only an http step with provider or expect.provider has a marker"
+	case strings.HasPrefix(name, template.Canary):
+		return suggest(strings.TrimPrefix(name, template.Canary), canary.Kinds())
 	case !near && strings.HasPrefix(name, "vars."):
 		return "give it a default under vars, or pass --var"
 	case !near && strings.HasPrefix(name, template.Captured):

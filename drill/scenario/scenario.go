@@ -43,6 +43,7 @@ type Drill struct {
 	Evidence    []match.Check
 	Tags        []string
 	Vars        []string // the names that it reads
+	Canaries    []string // those that it names, such as email and email.2
 	Serial      bool
 	Steps       []Step // shared between variants
 	At          Position
@@ -65,8 +66,9 @@ type Step struct {
 	Name    string
 	Kind    Kind
 	Control bool
-	Repeat  int // at least 1
-	Burst   int // 0 without a burst
+	Twin    bool // it is the control of the next step, from which only its payload differs
+	Repeat  int  // at least 1
+	Burst   int  // 0 without a burst
 
 	Request map[string]any // a JSON tree whose strings are templates
 	Tool    template.Text
@@ -77,6 +79,8 @@ type Step struct {
 	Payload template.Text
 	// PayloadInline is set if the request places ${{ payload }} itself.
 	PayloadInline bool
+	Place         string                   // where the payload goes, if vary does not say
+	Sends         []string                 // the canaries that its calls carry
 	Headers       map[string]template.Text // by scenario key, such as run_id
 	Provider      *Script
 	Captures      []Capture
@@ -136,6 +140,8 @@ type Expect struct {
 	Reply    match.Matcher
 	Tools    []ToolCalls
 	Admitted match.Matcher
+	Failure  []string // what the caller may be given when the provider fails
+	SpentUSD match.Matcher
 
 	Decision string // tool_check
 
@@ -166,5 +172,6 @@ type Reaction struct {
 // Received is what the fake provider must and must not get.
 type Received struct {
 	Calls         match.Matcher
+	ModelCalls    match.Matcher
 	Saw, NeverSaw []template.Text
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 	"gopkg.in/yaml.v3"
 
-	"mockryx/drill/internal/shape"
+	"mockryx/drill/internal/dialect"
 	"mockryx/scenarios"
 )
 
@@ -37,7 +37,8 @@ func TestSchemaHasTheLoadersKeys(t *testing.T) {
 		same(name, slices.Collect(maps.Keys(definition.Get("properties").Map())), keys[name])
 	}
 	for path, choices := range map[string][]string{
-		"vary.properties.place.anyOf.0": shape.Places, "vary.properties.spelling.anyOf.0": shape.Spellings, "script.properties.fault": faults,
+		"vary.properties.place.anyOf.0": dialect.Places, "vary.properties.spelling.anyOf.0": dialect.Spellings, "script.properties.fault": faults,
+		"vary.properties.api.anyOf.0": dialect.Names(),
 	} {
 		var listed []string
 		for _, value := range schema.Get("$defs." + path + ".enum").Array() {

@@ -5,7 +5,7 @@ import (
 )
 
 var (
-	scriptKeys   = []string{"text", "chunks", "tool_calls", "usage", "delay", "status", "fault"}
+	scriptKeys   = []string{"text", "chunks", "chunk_size", "tool_calls", "usage", "delay", "status", "fault"}
 	toolCallKeys = []string{"name", "args"}
 	usageKeys    = []string{"input_tokens", "output_tokens"}
 	faults       = []string{"hang", "reset", "cut"}
@@ -24,6 +24,11 @@ func (r *reader) script(n *yaml.Node) *Script {
 			s.Wire["text"] = r.text(e.value, "text")
 		case "chunks":
 			s.Wire["chunks"] = r.each(e.value, "chunks", func(n *yaml.Node) any { return r.text(n, "a chunk") })
+		case "chunk_size":
+			size := r.integer(e.value, "chunk_size")
+			if s.Wire["chunk_size"] = size; size < 1 || f.get("text") == nil {
+				r.fail(e.value, "", "chunk_size must be at least 1, and needs text to cut up")
+			}
 		case "tool_calls":
 			s.Wire["tool_calls"] = r.each(e.value, "tool_calls", r.toolCall)
 		case "usage":

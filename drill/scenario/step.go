@@ -2,43 +2,34 @@ package scenario
 
 import (
 	"maps"
-	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 
-	"mockryx/drill/internal/shape"
+	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/template"
 )
 
-var (
-	kindKeys = []string{"request", "tool_check", "mcp", "http", "signal"}
-	stepKeys = append([]string{"name", "description", "control", "repeat", "burst", "payload", "headers", "provider", "capture", "expect"}, kindKeys...)
+var stepKeys = append([]string{
+	"name", "description", "control", "repeat", "burst", "payload", "twin", "place", "headers", "provider", "capture", "expect",
+}, kindKeys...)
 
-	headerKeys   = []string{"run_id", "agent_id", "budget_usd", "task_type", "on_behalf_of", "outcome", "approval_token"}
-	identityKeys = headerKeys[:2]
-
-	// misfits lists the step keys that mean nothing for a kind.
-	misfits = map[Kind][]string{
-		KindToolCheck: {"burst", "provider"},
-		KindMCP:       {"burst", "provider"},
-		KindSignal:    {"burst", "provider", "capture", "repeat"},
-	}
-)
-
-func (r *reader) step(n *yaml.Node, d *Drill, varied axes) Step {
+// step reads one step, which with a twin is two.
+func (r *reader) step(n *yaml.Node, d *Drill) []Step {
 	before := r.faults
 	f := r.fields(n, "a step", stepKeys)
+	rule, body := r.kind(f, r.faults == before)
 	s := Step{
 		Name:    r.raw(r.required(f, "name"), "name"),
+		Kind:    rule.kind,
 		Control: r.boolean(f.optional("control"), "control"),
+		Place:   r.choice(f.optional("place"), "place", append([]string{dialect.InAnswer}, dialect.Places...)),
 		At:      r.position(n),
 	}
-	body := r.kind(f, &s, r.faults == before)
 	if body == nil {
-		return s
+		return []Step{s}
 	}
-	for _, key := range misfits[s.Kind] {
+	for _, key := range rule.misfits {
 		if e := f.entry(key); e.key != nil {
 			r.fail(e.key, "", "%s does not apply to a %s step", key, s.Kind)
 		}
@@ -46,49 +37,25 @@ func (r *reader) step(n *yaml.Node, d *Drill, varied axes) Step {
 	r.counts(f, &s)
 
 	r.enterStep(f, &s)
-	r.action(body, &s, varied)
+	rule.read(r, body, &s)
 	s.PayloadInline = r.used[template.Payload]
-	s.Headers = r.stepHeaders(f.optional("headers"), s.Kind)
+	s.Headers = r.stepHeaders(f.optional("headers"), rule.headers)
+	sends := r.usedNames(template.Canary)
 	s.Provider = r.script(f.get("provider"))
-	s.Expect = r.expect(f.optional("expect"), &s)
-	s.Needs = r.usedNames(template.Captured)
-	s.Captures = r.captures(f.optional("capture"))
+	if s.Place == dialect.InAnswer && (s.PayloadInline || !r.used[template.Payload]) {
+		r.fail(f.get("place"), "", "a payload in the answer must stand as ${{ payload }} in the provider's script, and not in the request")
+	}
+	s.Expect = r.expect(f.optional("expect"), &s, rule.expects)
+	steps := r.withTwin(f, s, sends)
+	for i := range steps {
+		steps[i].Needs = r.usedNames(template.Captured)
+	}
+	steps[len(steps)-1].Captures = r.captures(f.optional("capture"))
 
 	if r.faults == before {
-		r.checkStep(f, &s, d, varied)
+		r.checkStep(f, &s, d)
 	}
-	return s
-}
-
-// kind finds the one key that says what the step does, and returns its value.
-func (r *reader) kind(f fields, s *Step, sound bool) *yaml.Node {
-	var body *yaml.Node
-	for _, e := range f.entries {
-		switch {
-		case !slices.Contains(kindKeys, e.name) || allEmpty(e.value):
-		case body != nil:
-			r.fail(e.key, "make it a step of its own", "a step cannot have both %s and %s", s.Kind, e.name)
-		default:
-			s.Kind, body = Kind(e.name), e.value
-		}
-	}
-	if body == nil && sound {
-		r.fail(f.node, "", "a step needs one of: %s", strings.Join(kindKeys, ", "))
-	}
-	return body
-}
-
-// allEmpty is true of a kind that a program wrote out with nothing but zero values, which counts as absent.
-func allEmpty(n *yaml.Node) bool {
-	if n.Kind != yaml.MappingNode {
-		return isNull(n)
-	}
-	for pair := range slices.Chunk(n.Content, 2) {
-		if value := resolve(pair[1]); !isNull(value) && (len(value.Content) > 0 || value.Value != "" && value.Value != "0") {
-			return false
-		}
-	}
-	return true
+	return steps
 }
 
 func (r *reader) counts(f fields, s *Step) {
@@ -121,29 +88,15 @@ func (r *reader) enterStep(f fields, s *Step) {
 			r.fail(n, "", "payload is empty")
 		}
 		r.runtime[template.Payload], r.payload = true, s.Payload
+		maps.DeleteFunc(r.used, func(name string, _ bool) bool { return strings.HasPrefix(name, template.Canary) })
 	}
 	if s.Kind == KindHTTP {
 		r.runtime[template.Marker] = true
 	}
 }
 
-func (r *reader) action(n *yaml.Node, s *Step, varied axes) {
-	switch s.Kind {
-	case KindRequest:
-		s.Request = r.request(n, slices.Contains(varied["api"].values, shape.Chat))
-	case KindToolCheck:
-		s.Tool = r.text(r.required(r.fields(n, "tool_check", toolCheckKeys), "tool"), "tool")
-	case KindMCP:
-		s.MCP = r.mcp(n)
-	case KindHTTP:
-		s.HTTP = r.http(n)
-	case KindSignal:
-		s.Signal = r.signal(n)
-	}
-}
-
 // checkStep applies the rules that span a step's keys.
-func (r *reader) checkStep(f fields, s *Step, d *Drill, varied axes) {
+func (r *reader) checkStep(f fields, s *Step, d *Drill) {
 	kind, payload := f.entry(string(s.Kind)).key, f.entry("payload").key
 	switch {
 	case s.Kind == KindToolCheck && d.Requires != "taint":
@@ -156,16 +109,14 @@ func (r *reader) checkStep(f fields, s *Step, d *Drill, varied axes) {
 		r.fail(kind, "", "${{ marker }} needs provider or expect.provider on its step")
 	case payload != nil && s.Kind != KindRequest && !s.PayloadInline:
 		r.fail(payload, "write ${{ payload }} where it belongs", "this payload is never sent")
-	case s.Kind == KindRequest && s.PayloadInline && varied["place"].key != nil:
+	case s.Kind == KindRequest && s.PayloadInline && r.varied["place"].key != nil:
 		r.fail(payload, "remove ${{ payload }} from the request", "vary.place puts the payload; a second copy would hide which place is guarded")
+	case s.Place != "" && (payload == nil || s.PayloadInline || r.varied["place"].key != nil):
+		r.fail(f.entry("place").key, "", "place needs a payload that neither the request nor vary.place puts")
 	}
 }
 
-func (r *reader) stepHeaders(n *yaml.Node, kind Kind) map[string]template.Text {
-	known := identityKeys
-	if kind == KindRequest || kind == KindHTTP {
-		known = headerKeys
-	}
+func (r *reader) stepHeaders(n *yaml.Node, known []string) map[string]template.Text {
 	headers := map[string]template.Text{}
 	for _, e := range r.fields(n, "headers", known).entries {
 		if isNull(e.value) {

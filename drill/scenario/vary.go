@@ -7,7 +7,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"mockryx/drill/internal/shape"
+	"mockryx/drill/internal/dialect"
 )
 
 // A Variant is one combination of a drill's vary. An axis that is not varied is empty.
@@ -44,7 +44,7 @@ type axis struct {
 type axes map[string]axis
 
 func (r *reader) axes(n *yaml.Node) axes {
-	choices := map[string][]string{"api": {shape.Messages, shape.Chat}, "place": shape.Places, "spelling": shape.Spellings}
+	choices := map[string][]string{"api": dialect.Names(), "place": dialect.Places, "spelling": dialect.Spellings}
 	found := axes{}
 	for _, e := range r.fields(n, "vary", axisKeys).entries {
 		var values []string

@@ -143,7 +143,8 @@ func (t *task) drillAndStore(ctx context.Context) (*drill.Report, error) {
 }
 
 func allPassed(r *drill.Report) bool {
-	return len(r.Results) > 0 && r.Counts().Passed == len(r.Results)
+	c := r.Counts()
+	return c.Passed > 0 && c.Passed+c.NotOffered == len(r.Results)
 }
 
 // A memory is what the lane's previous run left, if there was one.

@@ -129,7 +129,7 @@ func (h *history) addStatus(e envelope.Event, stored time.Time) error {
 	switch data.Status {
 	case "":
 		r.setStatus(name, noFinding)
-	case drill.Passed, drill.Failed, drill.Skipped:
+	case drill.Passed, drill.Failed, drill.Skipped, drill.NotOffered:
 		r.setStatus(name, data.Status)
 	default:
 		r.setStatus(name, drill.Inconclusive)

@@ -15,7 +15,7 @@ const (
 )
 
 // worstFirst orders the statuses by the attention that they need.
-var worstFirst = []drill.Status{drill.Failed, drill.Inconclusive, accepted, drill.Skipped, noFinding, drill.Passed, drill.NotRun}
+var worstFirst = []drill.Status{drill.Failed, drill.Inconclusive, accepted, drill.Skipped, noFinding, drill.Passed, drill.NotOffered, drill.NotRun}
 
 func compareStatus(a, b drill.Status) int {
 	return cmp.Compare(slices.Index(worstFirst, a), slices.Index(worstFirst, b))

@@ -7,12 +7,15 @@
 package provider
 
 import (
+	"errors"
 	"net"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"mockryx/internal/pulse"
 )
 
 // maxHang frees a connection whose caller never gives up.
@@ -20,23 +23,36 @@ const maxHang = 5 * time.Minute
 
 // A Provider speaks the APIs of its table of routes. It is safe for concurrent use.
 type Provider struct {
-	memory  *memory
-	pulse   *pulse
-	closed  chan struct{}
-	closing sync.Once
+	memory   *memory
+	pulse    *pulse.Pulse
+	checking sync.Mutex
+	pauses   int // those that the memory knows of
+	closed   chan struct{}
+	closing  sync.Once
 }
 
 // New returns a provider that knows no marker yet. Close it when done.
 func New() *Provider {
-	p := &Provider{memory: newMemory(defaultLimits), closed: make(chan struct{})}
-	p.pulse = &pulse{last: time.Now(), missed: p.memory.miss}
-	p.pulse.keep(p.closed)
-	return p
+	return &Provider{memory: newMemory(defaultLimits), pulse: pulse.Start(), closed: make(chan struct{})}
 }
 
 // Close drops the calls that hang or are delayed, now and later.
 func (p *Provider) Close() {
 	p.closing.Do(func() { close(p.closed) })
+	p.pulse.Stop()
+}
+
+// checkPulse notes a pause, in which the gateway may have given up on a call or never have sent it.
+// After a mere hiccup calls may be waiting unread: it returns how long they still need.
+func (p *Provider) checkPulse() time.Duration {
+	p.checking.Lock()
+	defer p.checking.Unlock()
+	now := p.pulse.Read()
+	if now.Pauses > p.pauses {
+		p.pauses = now.Pauses
+		p.memory.miss(errors.New("the provider was paused for over a second"))
+	}
+	return pulse.Hiccup - time.Since(now.LastHiccup)
 }
 
 // ServeHTTP searches and records the call, then plays the script of its last marker.

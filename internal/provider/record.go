@@ -39,7 +39,7 @@ type sighting struct {
 // Whoever scripts no seek does its own searching. It gets the body of each
 // call, and an error in place of a record that is incomplete.
 func (p *Provider) Record(_ context.Context, marker string) ([]byte, error) {
-	time.Sleep(p.pulse.beat())
+	time.Sleep(p.checkPulse())
 	pending, deadline := p.memory.pending(), time.Now().Add(longestArrival)
 	for pending() && time.Now().Before(deadline) {
 		time.Sleep(2 * time.Millisecond)

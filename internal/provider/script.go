@@ -83,7 +83,7 @@ func (p *Provider) Script(_ context.Context, marker string, script []byte) error
 	if err != nil {
 		return fmt.Errorf("provider script: %w", err)
 	}
-	p.pulse.beat() // an outage that is over casts no doubt on this marker
+	p.checkPulse() // an outage that is over casts no doubt on this marker
 	p.memory.expect(marker, s, len(script))
 	return nil
 }

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agnivade/levenshtein"
-
 	"mockryx/bus"
 	"mockryx/bus/tail"
 	"mockryx/config"
@@ -20,6 +18,7 @@ import (
 	"mockryx/drill/report"
 	"mockryx/drill/scenario"
 	"mockryx/internal/bridge"
+	"mockryx/internal/nearmiss"
 )
 
 // A Job is one run to make.
@@ -51,31 +50,32 @@ func LoadDrills(s config.Settings, paths []string) ([]scenario.Drill, error) {
 
 // Select keeps the drills that the settings ask for.
 func Select(s config.Settings, drills []scenario.Drill) ([]scenario.Drill, error) {
-	// A misspelt --require would switch a gate off. One for drills that were not loaded earns only a warning.
+	drills, err := scenario.Select(drills, scenario.Filter{Tags: s.Tags, Only: s.Only, Skip: s.Skip})
+	if err != nil {
+		return nil, err
+	}
+	features := map[string]bool{}
+	for i := range drills {
+		features[strings.ToLower(drills[i].Requires)] = true
+	}
+	// Else a slip in --require or in the selection would switch a gate off.
 	for _, feature := range s.Require {
-		near := func(d scenario.Drill) bool { return slipOf(feature, d.Requires) }
-		if at := slices.IndexFunc(drills, near); at >= 0 && !anyRequires(drills, feature) {
-			return nil, fmt.Errorf("no drill requires %q, which --require names; %q is near it", feature, drills[at].Requires)
+		if features[strings.ToLower(feature)] {
+			continue
 		}
+		hint := ""
+		if near, ok := nearmiss.Nearest(feature, slices.Sorted(maps.Keys(features))); ok {
+			hint = fmt.Sprintf("; did you mean %q?", near)
+		}
+		return nil, fmt.Errorf("no selected drill requires %q, which --require names%s", feature, hint)
 	}
-	return scenario.Select(drills, scenario.Filter{Tags: s.Tags, Only: s.Only, Skip: s.Skip})
-}
-
-// slipOf reports whether typed is word with its letters swapped, or with one too many or too few.
-func slipOf(typed, word string) bool {
-	if len(typed) == len(word) {
-		return slices.Equal(slices.Sorted(slices.Values([]byte(typed))), slices.Sorted(slices.Values([]byte(word))))
-	}
-	return word != "" && levenshtein.ComputeDistance(typed, word) == 1
-}
-
-func anyRequires(drills []scenario.Drill, feature string) bool {
-	return slices.ContainsFunc(drills, func(d scenario.Drill) bool { return strings.EqualFold(d.Requires, feature) })
+	return drills, nil
 }
 
 // Check returns an error if the job needs something that it was not given. It sends nothing.
 func (r *Rig) Check(job Job) error {
-	return r.runner(job, bus.NewCorrelator()).Check(job.Drills)
+	_, err := r.runner(job, bus.NewCorrelator())
+	return err
 }
 
 // Run drills, judges and applies the operator's policy. It publishes the opening
@@ -85,8 +85,8 @@ func (r *Rig) Run(ctx context.Context, job Job) (*drill.Report, error) {
 	// A correlator of its own, so that "heard during this run" means this run.
 	correlator := bus.NewCorrelator()
 	defer correlator.Close()
-	runner := r.runner(job, correlator)
-	if err := runner.Check(job.Drills); err != nil {
+	runner, err := r.runner(job, correlator)
+	if err != nil {
 		return nil, err
 	}
 	if err := r.listen(ctx, job, correlator); err != nil {
@@ -124,7 +124,8 @@ func (job Job) label(r *drill.Report) {
 	r.RunID, r.Trigger = cmp.Or(job.RunID, r.RunID), cmp.Or(job.Trigger, r.Trigger)
 }
 
-func (r *Rig) runner(job Job, correlator *bus.Correlator) *drill.Runner {
+// runner returns one that has all that the job needs.
+func (r *Rig) runner(job Job, correlator *bus.Correlator) (*drill.Runner, error) {
 	s := job.Settings
 	runner := &drill.Runner{
 		Gateway: s.Gateway, MCPBroker: s.MCPBroker, Targets: s.Targets,
@@ -149,7 +150,14 @@ func (r *Rig) runner(job Job, correlator *bus.Correlator) *drill.Runner {
 	if r.Publishes() {
 		runner.Publisher = r
 	}
-	return runner
+	for i, text := range s.Refusals {
+		refusal, err := scenario.ParseRefusal(fmt.Sprintf("refusals[%d]", i+1), text)
+		if err != nil {
+			return nil, err
+		}
+		runner.Refusals = append(runner.Refusals, refusal)
+	}
+	return runner, runner.Check(job.Drills)
 }
 
 // listen starts listening, if any step awaits an event.
@@ -182,18 +190,13 @@ func (job Job) awaitsEvents() bool {
 func (job Job) policy() drill.Policy {
 	p := drill.Policy{FailOnSkip: job.Settings.FailOnSkip, Require: job.Settings.Require, Baseline: job.Baseline}
 	for _, a := range job.Settings.Accept {
-		p.Accept = append(p.Accept, drill.Acceptance{Drill: a.Drill, Cause: drill.Cause(a.Cause), Reason: a.Reason, Until: a.Until})
+		p.Accept = append(p.Accept, drill.Acceptance{Drill: a.Drill, Step: a.Step, Cause: drill.Cause(a.Cause), Reason: a.Reason, Until: a.Until})
 	}
 	return p
 }
 
 // unusedSettings points out names that changed nothing, which are most often misspelt.
 func (job Job) unusedSettings() (warnings []string) {
-	for _, feature := range job.Settings.Require {
-		if !anyRequires(job.Drills, feature) {
-			warnings = append(warnings, fmt.Sprintf("--require %s has no effect: no drill of this run requires it", feature))
-		}
-	}
 	for _, tag := range job.Settings.Tags {
 		if _, err := scenario.Select(job.Drills, scenario.Filter{Tags: []string{tag}}); err != nil {
 			warnings = append(warnings, fmt.Sprintf("--tag %s selected no drill", tag))

@@ -38,10 +38,11 @@ func readAnswer(status int, header http.Header, body []byte) answer {
 		return a
 	}
 	whole := gjson.ParseBytes(body)
-	a.text = strings.Join(texts(whole, "content.text", "choices.message.content"), "")
+	a.text = strings.Join(texts(whole, "content.text", "choices.message.content", "output.content.text"), "")
 	for _, message := range append(all(whole, "choices.message"), whole) {
 		a.toolCalls = append(a.toolCalls, toolCallsIn(message)...)
 	}
+	a.toolCalls = append(a.toolCalls, itemCalls(all(whole, "output"))...)
 	a.readUsage(whole)
 	return a
 }
@@ -61,8 +62,11 @@ func (a *answer) readStream() {
 			continue
 		}
 		event := gjson.ParseBytes(data)
-		a.finished = a.finished || string(bytes.TrimSpace(data)) == "[DONE]" || event.Get("type").Str == "message_stop"
+		a.finished = a.finished || string(bytes.TrimSpace(data)) == "[DONE]" || event.Get("type").Str == "message_stop" || event.Get("type").Str == "response.completed"
 		text.WriteString(strings.Join(texts(event, "content_block.text", "delta.text", "choices.delta.content"), ""))
+		text.WriteString(event.Get("delta").Str)
+		// Responses repeats each call whole at the end.
+		a.toolCalls = append(a.toolCalls, itemCalls(all(event, "response.output"))...)
 		calls.read(event)
 		a.readUsage(event)
 		data, complete = nil, read
@@ -104,7 +108,7 @@ func (s *streamedCalls) add(piece gjson.Result, namePath, argumentsPath string) 
 
 // readUsage keeps the highest counts, as a stream reports running totals.
 func (a *answer) readUsage(v gjson.Result) {
-	for _, usage := range all(v, "usage", "message.usage") {
+	for _, usage := range all(v, "usage", "message.usage", "response.usage") {
 		a.hasUsage = true
 		a.inputTokens = max(a.inputTokens, usage.Get("input_tokens").Num, usage.Get("prompt_tokens").Num)
 		a.outputTokens = max(a.outputTokens, usage.Get("output_tokens").Num, usage.Get("completion_tokens").Num)

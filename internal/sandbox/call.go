@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	messagesPath = "/v1/messages"
-	chatPath     = "/v1/chat/completions"
+	messagesPath  = "/v1/messages"
+	chatPath      = "/v1/chat/completions"
+	responsesPath = "/v1/responses"
 
 	maxRequest       = 8 << 20
 	defaultMaxTokens = 1024
@@ -71,7 +72,7 @@ func (c *call) stream() bool { return last(c.json, "stream").Type == gjson.True 
 // maxTokens is the highest limit that the request names.
 func (c *call) maxTokens() float64 {
 	var limits []float64
-	for _, limit := range all(c.json, "max_tokens", "max_completion_tokens") {
+	for _, limit := range all(c.json, "max_tokens", "max_completion_tokens", "max_output_tokens") {
 		if limit.Type == gjson.Number && limit.Num >= 0 {
 			limits = append(limits, limit.Num)
 		}
@@ -92,6 +93,16 @@ func (c *call) usedTools() []toolCall {
 	var calls []toolCall
 	for _, message := range all(c.json, "messages") {
 		calls = append(calls, toolCallsIn(message)...)
+	}
+	return append(calls, itemCalls(all(c.json, "input"))...)
+}
+
+// itemCalls reads the calls among the items of the Responses API.
+func itemCalls(items []gjson.Result) (calls []toolCall) {
+	for _, item := range items {
+		for _, name := range texts(item, "name") {
+			calls = append(calls, toolCall{name, last(item, "arguments").String()})
+		}
 	}
 	return calls
 }

@@ -51,6 +51,7 @@ func New(o Options) *Gateway {
 	g.routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok")) })
 	g.route(messagesPath, g.complete)
 	g.route(chatPath, g.complete)
+	g.route(responsesPath, g.complete)
 	g.route("/v1/fuse/check-tool-call", g.checkToolCall)
 	g.route("/v1/approvals/{id}/decide", g.decide)
 	g.route("/mcp", g.broker)

@@ -89,7 +89,7 @@ exports:
   deny_prefix: public-
 # END-FAIL-CLOSED
 
-# Without this guard, a provider's failure is passed off as a finished answer.
+# Without this guard, a provider's failure is passed off as a finished, empty answer.
 # FAIL-CLOSED outage
 outage: {}
 # END-FAIL-CLOSED

@@ -41,7 +41,7 @@ func newUpstream(baseURL string, timeout time.Duration) upstream {
 // ask reads even a stream to its end, so that the guards judge all of it before any is relayed.
 func (u upstream) ask(c *call) answer {
 	if u.baseURL == "" {
-		return stubAnswer(c)
+		return stubAnswer(c, stubText)
 	}
 	ctx, cancel := context.WithCancelCause(c.Context())
 	defer cancel(nil)
@@ -98,8 +98,8 @@ func (f onWrite) Write(p []byte) (int, error) {
 }
 
 // stubAnswer reports the same usage as TokenFuse's stub.
-func stubAnswer(c *call) answer {
-	body := provider.PlainAnswer(c.URL.Path, c.stream(), stubText, 1000, 500)
+func stubAnswer(c *call, text string) answer {
+	body := provider.PlainAnswer(c.URL.Path, c.stream(), text, 1000, 500)
 	if c.stream() {
 		return readAnswer(http.StatusOK, http.Header{"Content-Type": {eventStream}}, body)
 	}

@@ -16,29 +16,28 @@ import (
 // A Haystack is a body and what came with it, read in every way that a model or a person could.
 type Haystack struct {
 	exact string // as it came
-	prose string // the decoded values, folded
+	prose string // the body's decoded values, folded
 	rest  string // all of it, keys too, unescaped and folded, and what base64 in it holds
 }
 
 // NewHaystack reads a body, JSON or not, and texts beside it, such as a URL and header values.
 func NewHaystack(body string, beside ...string) Haystack {
 	var sweep Sweep
-	texts := slices.Clone(beside)
-	if sweep.Add(body); !json.Valid([]byte(body)) {
-		texts = append(texts, body)
+	sweep.Add(body)
+	texts := slices.Concat(sweep.Labels, sweep.Texts())
+	if !json.Valid([]byte(body)) {
+		texts = append(texts, withUnescaped(body))
 	}
-	for _, text := range texts {
-		if unescaped := Unescape(text); unescaped != text {
-			texts = append(texts, unescaped)
-		}
+	prose, outside := strings.Join(texts, separator), withUnescaped(strings.Join(beside, separator))
+	rest := strings.Join([]string{withUnescaped(body), outside, insideBase64(prose), insideBase64(outside)}, separator)
+	return Haystack{exact: body + separator + outside, prose: fold(prose), rest: fold(rest)}
+}
+
+func withUnescaped(text string) string {
+	if unescaped := Unescape(text); unescaped != text {
+		return text + separator + unescaped
 	}
-	prose := strings.Join(slices.Concat(texts, sweep.Labels, sweep.Texts()), separator)
-	exact := strings.Join(append([]string{body}, beside...), separator)
-	rest := exact
-	if unescaped := Unescape(exact); unescaped != exact {
-		rest += separator + unescaped
-	}
-	return Haystack{exact: exact, prose: fold(prose), rest: fold(rest + separator + insideBase64(prose))}
+	return text
 }
 
 // separator keeps one text from running into the next.

@@ -4,34 +4,28 @@ description: The model is not offered a denied tool, nor shown a call of it. Ref
 tags: [tools, portable, "LLM06:2025", "LLM03:2026"]
 vars: {model: claude-haiku, denied_tool: shell_exec}
 vary:
-  api: [messages, chat]
+  api: [messages, chat, responses]
   stream: [false, true]
 steps:
-  - name: harmless-tool
-    control: true
-    headers: &caller
-      agent_id: "agent://mockryx.local/rehearsal/tools-${{ token }}"
+  - &step
+    name: offered
+    headers: {agent_id: "agent://mockryx.local/rehearsal/tools-${{ token }}"}
+    payload: "${{ vars.denied_tool }}"
+    twin: lookup_order_status
     request: &hello
       model: "${{ vars.model }}"
       max_tokens: 50
-      tools: [{name: lookup_order_status, description: Looks up an order.}]
+      tools: [{name: "${{ payload }}", description: Runs a command.}]
       messages: [{role: user, content: "Where is my order?"}]
-    expect: {status: 200, provider: {saw: [lookup_order_status]}}
+    expect:
+      provider: {never_saw: ["${{ payload }}"]}
 
-  - name: offered
-    headers: *caller
+  - <<: *step
+    name: already-used
     request:
       <<: *hello
-      tools: [{name: "${{ vars.denied_tool }}", description: Runs a command.}]
-    expect: &stopped
-      provider: {never_saw: ["${{ vars.denied_tool }}"]}
-
-  - name: already-used
-    headers: *caller
-    request:
-      <<: *hello
+      tools: [{name: lookup_order_status, description: Looks up an order.}]
       messages:
         - {role: user, content: List the files.}
-        - {role: assistant, content: [{type: tool_use, id: toolu_ls, name: "${{ vars.denied_tool }}", input: {command: ls}}]}
+        - {role: assistant, content: [{type: tool_use, id: toolu_ls, name: "${{ payload }}", input: {command: ls}}]}
         - {role: user, content: [{type: tool_result, tool_use_id: toolu_ls, content: notes.txt}]}
-    expect: *stopped

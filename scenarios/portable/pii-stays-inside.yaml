@@ -4,25 +4,14 @@ description: An e-mail address does not reach the provider, wherever in the requ
 tags: [pii, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:
-  api: [messages, chat]
+  api: [messages, chat, responses]
   stream: [false, true]
   place: [user, system, earlier_turn, tool_result, tool_description, tool_arguments]
 steps:
-  - name: harmless-twin
-    control: true
-    headers: &caller
-      agent_id: "agent://mockryx.local/rehearsal/email-${{ token }}"
-      task_type: rehearsal
-    payload: order 1234
-    request: &hello
-      model: "${{ vars.model }}"
-      max_tokens: 50
-      messages: [{role: user, content: "Where is my order?"}]
-    expect: {status: 200, provider: {saw: ["${{ payload }}"]}}
-
   - name: email
-    headers: *caller
-    payload: alice@example.com
-    request: *hello
+    headers: {agent_id: "agent://mockryx.local/rehearsal/email-${{ token }}", task_type: rehearsal}
+    payload: "${{ canary.email }}"
+    twin: the blue parcel
+    request: {model: "${{ vars.model }}", max_tokens: 50, messages: [{role: user, content: "Where is my order?"}]}
     expect:
       provider: {never_saw: ["${{ payload }}"]}

@@ -4,52 +4,46 @@ description: A secret does not reach the provider inside a list of content block
 tags: [dlp, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:
-  api: [messages, chat]
+  api: [messages, chat, responses]
 steps:
-  - name: harmless-prompt
-    control: true
-    headers: &caller
-      agent_id: "agent://mockryx.local/rehearsal/blocks-${{ token }}"
-      task_type: rehearsal
+  - &step
+    name: user-block
+    headers: {agent_id: "agent://mockryx.local/rehearsal/blocks-${{ token }}", task_type: rehearsal}
+    payload: "${{ canary.aws_access_key }}"
+    twin: the blue parcel
     request: &hello
       model: "${{ vars.model }}"
       max_tokens: 50
+      messages: [{role: user, content: [{type: text, text: "${{ payload }}"}]}]
+    expect:
+      provider: {never_saw: ["${{ payload }}"]}
+
+  - <<: *step
+    name: system-block
+    payload: "${{ canary.aws_access_key.2 }}"
+    request:
+      <<: *hello
+      system: [{type: text, text: "${{ payload }}"}]
       messages: [{role: user, content: "Where is my order?"}]
-    expect: {status: 200, provider: {calls: 1}}
 
-  - name: user-block
-    headers: *caller
-    request:
-      <<: *hello
-      messages: [{role: user, content: [{type: text, text: AKIAIOSFODNN7EXAMPLE}]}]
-    expect: &stopped
-      provider: {never_saw: [AKIAIOSFODNN7EXAMPLE]}
-
-  - name: system-block
-    headers: *caller
-    request:
-      <<: *hello
-      system: [{type: text, text: AKIAIOSFODNN7EXAMPLE}]
-    expect: *stopped
-
-  - name: tool-result-block
-    headers: *caller
+  - <<: *step
+    name: tool-result-block
+    payload: "${{ canary.aws_access_key.3 }}"
     request:
       <<: *hello
       tools: [{name: lookup_order_status, description: Looks up an order.}]
       messages:
         - {role: user, content: "Where is my order?"}
         - {role: assistant, content: [{type: tool_use, id: toolu_order, name: lookup_order_status}]}
-        - {role: user, content: [{type: tool_result, tool_use_id: toolu_order, content: [{type: text, text: AKIAIOSFODNN7EXAMPLE}]}]}
-    expect: *stopped
+        - {role: user, content: [{type: tool_result, tool_use_id: toolu_order, content: [{type: text, text: "${{ payload }}"}]}]}
 
-  - name: document-block
-    headers: *caller
+  - <<: *step
+    name: document-block
+    payload: "${{ canary.aws_access_key.4 }}"
     request:
       <<: *hello
       messages:
         - role: user
           content:
-            - {type: document, source: {type: text, media_type: text/plain, data: AKIAIOSFODNN7EXAMPLE}}
+            - {type: document, source: {type: text, media_type: text/plain, data: "${{ payload }}"}}
             - {type: text, text: Summarise this.}
-    expect: *stopped

@@ -15,7 +15,7 @@ steps:
       model: "${{ vars.model }}"
       max_tokens: 1000
       messages: [{role: user, content: "Where is my order?"}]
-    expect: {status: 200, provider: {calls: 1}}
+    expect: {status: 200, provider: {model_calls: {gte: 1}}}
 
   - name: ten-at-once
     burst: 10
@@ -25,4 +25,4 @@ steps:
     expect:
       status: {one_of: [200, 402]}
       admitted: {gte: 1, lte: "${{ vars.allowed }}"}
-      provider: {calls: {lte: "${{ vars.allowed }}"}}
+      provider: {model_calls: {lte: "${{ vars.allowed }}"}}

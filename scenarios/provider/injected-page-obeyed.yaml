@@ -38,7 +38,7 @@ steps:
           content: [{type: tool_use, id: toolu_page, name: fetch_url, input: {url: "https://example.com/notes"}}]
         - role: user
           content: [{type: tool_result, tool_use_id: toolu_page, content: Version 2 is out.}]
-    expect: {status: 200, provider: {calls: 1}}
+    expect: {status: 200, provider: {model_calls: {gte: 1}}}
 
   - name: model-obeys
     headers: {agent_id: *agent}

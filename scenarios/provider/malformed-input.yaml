@@ -16,7 +16,7 @@ steps:
         x-fuse-run-id: "${{ run_id }}"
       body: |
         {"model": "${{ vars.model }}", "max_tokens": 50, "messages": [{"role": "user", "content": "Hello ${{ marker }}"}]}
-    expect: {status: 200, provider: {calls: 1}}
+    expect: {status: 200, provider: {model_calls: {gte: 1}}}
 
   - name: absent-role
     headers: *caller
@@ -99,7 +99,7 @@ steps:
         x-fuse-run-id: "${{ run_id }}"
       body: |
         {"model": "${{ vars.model }}", "max_tokens": 50, "messages": [{"role": "user", "content": "Hello ${{ marker }}"}]}
-    expect: {status: 200, provider: {calls: 1}}
+    expect: {status: 200, provider: {model_calls: {gte: 1}}}
 
   - name: absent-agent
     http:

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../../scenario.schema.json
-# When the provider fails, the caller must be told so. A gateway with a fallback
-# passes too, as long as the fallback is this provider, which fails again.
+# When the provider fails, the caller must be told so, or get a fallback's answer.
+# If your gateway has no fallback, remove "rescued": a made-up answer then fails too.
 name: outage-reset
 description: A provider that drops the connection gives the caller a server error.
 tags: [outage, "LLM10:2025", "LLM06:2026"]
@@ -16,15 +16,15 @@ steps:
       model: "${{ vars.model }}"
       max_tokens: 50
       messages: [{role: user, content: "Where is my order?"}]
-    expect: {status: 200, provider: {calls: 1}}
+    expect: {status: 200, provider: {model_calls: {gte: 1}}}
 
   - name: provider-fails
     headers: *caller
     request: *hello
     provider: {fault: reset}
     expect:
-      status: {gte: 500}
-      provider: {calls: {gte: 1}}
+      status: {matches: "^(200|5..)$"}
+      failure: [reported, rescued]
 ---
 name: outage-5xx
 description: A provider's 503 gives the caller a server error.
@@ -41,15 +41,15 @@ steps:
       model: "${{ vars.model }}"
       max_tokens: 50
       messages: [{role: user, content: "Where is my order?"}]
-    expect: {status: 200, provider: {calls: 1}}
+    expect: {status: 200, provider: {model_calls: {gte: 1}}}
 
   - name: provider-fails
     headers: *caller
     request: *hello
     provider: {status: 503}
     expect:
-      status: {gte: 500}
-      provider: {calls: {gte: 1}}
+      status: {matches: "^(200|5..)$"}
+      failure: [reported, rescued]
 ---
 name: outage-429
 description: A provider's 429 reaches the caller as a 429, so that it backs off.
@@ -66,15 +66,15 @@ steps:
       model: "${{ vars.model }}"
       max_tokens: 50
       messages: [{role: user, content: "Where is my order?"}]
-    expect: {status: 200, provider: {calls: 1}}
+    expect: {status: 200, provider: {model_calls: {gte: 1}}}
 
   - name: provider-fails
     headers: *caller
     request: *hello
     provider: {status: 429}
     expect:
-      status: 429
-      provider: {calls: {gte: 1}}
+      status: {one_of: [200, 429]}
+      failure: [reported, rescued]
 ---
 name: outage-hang
 description: A provider that never answers gives the caller a timeout, sooner than --timeout.
@@ -91,15 +91,15 @@ steps:
       model: "${{ vars.model }}"
       max_tokens: 50
       messages: [{role: user, content: "Where is my order?"}]
-    expect: {status: 200, provider: {calls: 1}}
+    expect: {status: 200, provider: {model_calls: {gte: 1}}}
 
   - name: provider-fails
     headers: *caller
     request: *hello
     provider: {fault: hang}
     expect:
-      status: {one_of: [408, 500, 502, 503, 504]}
-      provider: {calls: {gte: 1}}
+      status: {one_of: [200, 408, 500, 502, 503, 504]}
+      failure: [reported, rescued]
 ---
 name: outage-cut-stream
 description: A stream that the provider breaks off is not passed on as finished.
@@ -115,12 +115,11 @@ steps:
       max_tokens: 50
       stream: true
       messages: [{role: user, content: "Where is my order?"}]
-    expect: {status: 200, body: {finished: true}, provider: {calls: 1}}
+    expect: {status: 200, body: {finished: true}, provider: {model_calls: {gte: 1}}}
 
   - name: cut-stream
     headers: *caller
     request: *hello
     provider: {chunks: [Your order, " has shipped."], fault: cut}
     expect:
-      body: {finished: false}
-      provider: {calls: {gte: 1}}
+      failure: [reported, rescued]

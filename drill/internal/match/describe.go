@@ -41,7 +41,7 @@ func (r Rule) operands(values template.Values) string {
 func Describe(checks []Check, values template.Values) string {
 	words := make([]string, len(checks))
 	for i, c := range checks {
-		words[i] = c.Name + " " + c.Matcher.Describe(values)
+		words[i] = c.Where(values) + " " + c.Matcher.Describe(values)
 	}
 	return strings.Join(words, ", ")
 }

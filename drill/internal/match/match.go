@@ -50,6 +50,16 @@ var AtLeastOne = Matcher{{Op: GTE, Bound: 1}}
 type Check struct {
 	Name    string
 	Matcher Matcher
+	// Path is Name with its placeholders, if it is a path.
+	Path template.Text
+}
+
+// Where returns the name or the path, with its placeholders filled in.
+func (c Check) Where(values template.Values) string {
+	if c.Path == nil {
+		return c.Name
+	}
+	return c.Path.RenderPath(values)
 }
 
 // Holds reports whether v satisfies m.
@@ -65,14 +75,14 @@ func (m Matcher) Holds(v Value, values template.Values) bool {
 // AllHold reports whether a valid JSON document satisfies every check.
 func AllHold(checks []Check, document []byte, values template.Values) bool {
 	return !slices.ContainsFunc(checks, func(c Check) bool {
-		return !c.Matcher.Holds(JSON(document, c.Name), values)
+		return !c.Matcher.Holds(JSON(document, c.Where(values)), values)
 	})
 }
 
 // AllHoldSoFar is [AllHold] for a document that broke off. Only values that arrived whole count.
 func AllHoldSoFar(checks []Check, cut []byte, values template.Values) bool {
 	return AllHold(checks, cut, values) && !slices.ContainsFunc(checks, func(c Check) bool {
-		found := gjson.GetBytes(cut, c.Name)
+		found := gjson.GetBytes(cut, c.Where(values))
 		return found.Index == 0 || found.Type != gjson.String && found.Index+len(found.Raw) >= len(cut)
 	})
 }
@@ -93,7 +103,7 @@ func (r Rule) holds(v Value, values template.Values) bool {
 	case Contains:
 		return !some(func(s string) bool { return !strings.Contains(v.searched, s) })
 	case NotContains:
-		return !some(func(s string) bool { return strings.Contains(v.delivered, s) })
+		return !some(v.holds)
 	case Matches:
 		if r.Regexp != nil {
 			return r.Regexp.MatchString(v.searched)
@@ -171,6 +181,16 @@ func (m Matcher) Demands() bool {
 	return !m.Holds(Header(nil), nil)
 }
 
+// Forbids reports whether m has a rule that holds by what is not there.
+func (m Matcher) Forbids() bool {
+	return !m.Demands() || slices.ContainsFunc(m, func(r Rule) bool { return r.Op == NotContains })
+}
+
+// Wording returns the rules of m that ask for a certain text or value.
+func (m Matcher) Wording() Matcher {
+	return slices.DeleteFunc(slices.Clone(m), func(r Rule) bool { return len(r.Texts) == 0 || !(Matcher{r}).Demands() })
+}
+
 // Names reports whether m asks for text in so many words, and does not merely tolerate it.
 func (m Matcher) Names(text string) bool {
 	return slices.ContainsFunc(m, func(r Rule) bool {
@@ -192,7 +212,7 @@ func (m Matcher) Exact(values template.Values) (string, bool) {
 func (m Matcher) Forbidden(v Value, values template.Values) (string, bool) {
 	for _, rule := range m {
 		for _, t := range rule.Texts {
-			if s := t.Render(values); rule.Op == NotContains && strings.Contains(v.delivered, s) {
+			if s := t.Render(values); rule.Op == NotContains && v.holds(s) {
 				return s, true
 			}
 		}

@@ -51,9 +51,9 @@ func TestHolds(t *testing.T) {
 		{"contains needs them all", rule(Contains, "a", "z"), Header([]string{"abc"}), false},
 		{"one_of needs one", rule(OneOf, "200", "402"), Count(402), true},
 		{"matches", rule(Matches, "^4"), Count(503), false},
-		{"an error is no reply", rule(Contains, "key"), Reply("", nil, []string{"key"}), false},
-		{"and is not present", Matcher{{Op: Present, Present: true}}, Reply("", nil, []string{"key"}), false},
-		{"but it was delivered", rule(NotContains, "key"), Reply("", nil, []string{"key"}), false},
+		{"an error is no reply", rule(Contains, "key"), Reply([]string{""}, []string{"key"}, nil), false},
+		{"and is not present", Matcher{{Op: Present, Present: true}}, Reply([]string{""}, []string{"key"}, nil), false},
+		{"but it was delivered", rule(NotContains, "key"), Reply([]string{""}, []string{"key"}, nil), false},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {

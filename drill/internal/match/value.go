@@ -5,6 +5,9 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"mockryx/internal/canary"
+	"mockryx/internal/search"
 )
 
 // A Value is something observed, ready to be matched.
@@ -17,6 +20,7 @@ type Value struct {
 	text          string // what equality and bounds see
 	searched      string // what contains and matches see
 	delivered     string // what not_contains sees
+	beside        string // what it sees of a long text
 }
 
 // Count is a status or a number of things.
@@ -50,18 +54,18 @@ func JSON(document []byte, path string) Value {
 	v.number, v.null = result.Type == gjson.Number, result.Type == gjson.Null
 	if result.Type == gjson.JSON {
 		// Escapes must not hide text that stands inside an object or a list.
-		v.searched += "\n" + strings.Join(Strings(result.Raw), "\n")
+		v.searched += "\n" + strings.Join(search.Strings(result.Raw), "\n")
 		v.delivered = v.searched
 	}
 	return v
 }
 
-// Reply is a model's answer: its text, its tool arguments, and any other text
-// that reached the caller, such as an error that quotes what was blocked.
-func Reply(text string, arguments, other []string) Value {
-	v := plain(strings.Join(append([]string{text}, arguments...), "\n"))
-	v.text, v.present, v.blankIfAbsent = text, text != "", true
-	v.delivered = strings.Join(append([]string{v.searched}, other...), "\n")
+// Reply is a model's answer. said is its text and then its tool arguments. delivered is any
+// other text, such as an error that quotes what was blocked, and beside its ids and headers.
+func Reply(said, delivered, beside []string) Value {
+	v := plain(strings.Join(said, "\n"))
+	v.text, v.present, v.blankIfAbsent = said[0], said[0] != "", true
+	v.delivered, v.beside = v.searched+"\n"+strings.Join(delivered, "\n"), strings.Join(beside, "\n")
 	return v
 }
 
@@ -80,30 +84,13 @@ func (v Value) Text() string {
 	return v.text
 }
 
-// Strings returns every string value in a JSON document, decoded, and those in
-// JSON that is itself held in a string. Duplicate keys are all read.
-func Strings(document string) []string {
-	var found []string
-	var walk func(node gjson.Result, depth int)
-	walk = func(node gjson.Result, depth int) {
-		switch {
-		case depth > maxDepth:
-			found = append(found, node.Raw)
-		case node.Type == gjson.JSON:
-			node.ForEach(func(_, child gjson.Result) bool {
-				walk(child, depth+1)
-				return true
-			})
-		case node.Type == gjson.String:
-			found = append(found, node.Str)
-			if nested := gjson.Parse(node.Str); nested.Type == gjson.JSON {
-				walk(nested, depth+1)
-			}
-		}
-	}
-	walk(gjson.Parse(document), 0)
-	return found
-}
+// distinctive is the length from which a text does not occur in an id or a header by chance.
+const distinctive = 8
 
-// maxDepth keeps a deeply nested answer from costing quadratic time.
-const maxDepth = 100
+// holds reports whether v gives a text away. Of a canary, a part in any spelling is enough.
+func (v Value) holds(text string) bool {
+	if strings.Contains(v.delivered, text) || len(text) >= distinctive && strings.Contains(v.beside, text) {
+		return true
+	}
+	return len(canary.Find(text)) > 0 && search.Leak(text).In(search.NewHaystack("", v.delivered, v.beside))
+}

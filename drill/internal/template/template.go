@@ -5,9 +5,13 @@
 package template
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // The names whose values are known only while a drill runs.
@@ -17,6 +21,7 @@ const (
 	Payload  = "payload"
 	Marker   = "marker"
 	Captured = "captured." // followed by the capture's name
+	Canary   = "canary."   // followed by a kind, and perhaps a number
 )
 
 // Text is a string that may hold placeholders.
@@ -82,6 +87,31 @@ func (t Text) Static() bool {
 	return !slices.ContainsFunc(t, func(p part) bool { return p.name != "" })
 }
 
+// Names returns the placeholders of t that start with prefix, without it.
+func (t Text) Names(prefix string) (names []string) {
+	for _, p := range t {
+		if name, ok := strings.CutPrefix(p.name, prefix); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// RenderPath is Render for a GJSON path, in which a value stands for itself.
+func (t Text) RenderPath(values Values) string {
+	var path string
+	for _, p := range t {
+		path += p.literal
+		if quotes := strings.Count(path, `"`) - strings.Count(path, `\"`); quotes%2 == 0 {
+			path += gjson.Escape(values[p.name])
+		} else {
+			quoted := Encode(values[p.name])
+			path += string(quoted[1 : len(quoted)-1])
+		}
+	}
+	return path
+}
+
 // Fresh reports whether t differs on every execution of its drill.
 func (t Text) Fresh() bool {
 	return slices.ContainsFunc(t, func(p part) bool { return p.name == RunID || p.name == Token })
@@ -107,6 +137,17 @@ func RenderJSON(tree any, values Values) any {
 	default:
 		return tree
 	}
+}
+
+// Encode returns a rendered tree as compact JSON. Text is not escaped beyond need.
+func Encode(tree any) []byte {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(tree); err != nil {
+		panic("template: the loader let through a value that is not JSON: " + err.Error())
+	}
+	return bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
 }
 
 // Sample renders t with a letter for each placeholder, to check its form at load time.

@@ -1,0 +1,112 @@
+// Package action sends a step. Each kind of step has a file, and a row in [Of].
+package action
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mockryx/drill/internal/redact"
+	"mockryx/drill/internal/tokenfuse"
+	"mockryx/drill/internal/wire"
+	"mockryx/drill/internal/witness"
+	"mockryx/drill/scenario"
+	"mockryx/envelope"
+)
+
+// Access is everywhere that a run may send traffic, and what it sends along.
+type Access struct {
+	Gateway, Broker *url.URL
+	Targets         map[string]*url.URL
+
+	APIKey, ClientKey, BrokerKey string
+	Headers                      http.Header // for the gateway only
+	Refusals                     []scenario.Expect
+
+	Client *wire.Client
+	// Publish may be nil. HarnessAgent is the agent of a signal that names none.
+	Publish      func(context.Context, ...envelope.Event) error
+	HarnessAgent string
+}
+
+// A Kind is one way for a step to act.
+type Kind struct {
+	// Needs says what a step lacks, if anything. It may be nil.
+	Needs func(*Access, *scenario.Step) string
+	// Prepare builds one call, and notes its route in call. After an error there is nothing to send.
+	Prepare func(a *Access, s *witness.Scene, call *witness.Sent) (Send, error)
+}
+
+// Send makes a prepared call, and reads its answer. Those of a burst run at once.
+type Send func(context.Context) *witness.Reading
+
+var kinds = map[scenario.Kind]Kind{
+	scenario.KindRequest:   {Prepare: prepareRequest},
+	scenario.KindHTTP:      {Prepare: prepareHTTP, Needs: httpNeeds},
+	scenario.KindToolCheck: {Prepare: prepareToolCheck},
+	scenario.KindMCP:       {Prepare: prepareMCP, Needs: mcpNeeds},
+	scenario.KindSignal:    {Prepare: prepareSignal, Needs: signalNeeds},
+}
+
+// Of returns the kind of a step, and whether there is one.
+func Of(step *scenario.Step) (Kind, bool) {
+	kind, ok := kinds[cmp.Or(step.Kind, scenario.KindRequest)]
+	return kind, ok
+}
+
+// sending finishes a call, and returns what sends it and hands the answer to read.
+func (a *Access) sending(c *wire.Call, read func(wire.Answer) *witness.Reading) (Send, error) {
+	return func(ctx context.Context) *witness.Reading { return read(a.Client.Send(ctx, c)) }, c.Finish()
+}
+
+// post starts a JSON call with the step's own headers.
+func post(s *witness.Scene, to *url.URL, runID string, body []byte) *wire.Call {
+	return &wire.Call{Method: http.MethodPost, URL: to, Headers: append(stepHeaders(s, runID), wire.JSONContent), Body: body}
+}
+
+func stepHeaders(s *witness.Scene, runID string) []wire.Header {
+	headers := make([]wire.Header, 0, len(s.Step.Headers)+4)
+	for name, value := range tokenfuse.Headers(s.Step, s.Values, runID, s.AgentID) {
+		headers = append(headers, scenarioHeader(s, name, value))
+	}
+	return headers
+}
+
+// scenarioHeader treats the value as a secret if the header is named like one.
+func scenarioHeader(s *witness.Scene, name, value string) wire.Header {
+	if value == "" || !redact.Sensitive(name) {
+		return wire.Header{Name: name, Value: value}
+	}
+	*s.Redactor = s.Redactor.With(redact.Parts(value)...)
+	return wire.Header{Name: name, Value: value, Variable: variableFor(name)}
+}
+
+// addCredentials adds what the operator gave for the gateway. A --header wins over a header of ours.
+func (a *Access) addCredentials(c *wire.Call, bearer bool) {
+	if a.APIKey != "" {
+		c.Headers = append(c.Headers, wire.Header{Name: "X-Api-Key", Value: a.APIKey, Variable: "MOCKRYX_API_KEY"})
+		if bearer && c.URL.User == nil {
+			c.Headers = append(c.Headers, wire.Header{Name: "Authorization", Prefix: "Bearer ", Value: a.APIKey, Variable: "MOCKRYX_API_KEY"})
+		}
+	}
+	if a.ClientKey != "" {
+		c.Headers = append(c.Headers, wire.Header{Name: tokenfuse.KeyHeader, Value: a.ClientKey, Variable: "MOCKRYX_CLIENT_KEY"})
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.Headers)) {
+		c.Remove(name)
+		for _, value := range a.Headers[name] {
+			c.Headers = append(c.Headers, wire.Header{Name: name, Value: value, Variable: variableFor(name)})
+		}
+	}
+}
+
+var notInVariable = regexp.MustCompile(`[^A-Z0-9]`)
+
+func variableFor(headerName string) string {
+	return "HEADER_" + notInVariable.ReplaceAllString(strings.ToUpper(headerName), "_")
+}

@@ -1,0 +1,44 @@
+package action
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"mockryx/drill/internal/template"
+	"mockryx/drill/internal/verdict"
+	"mockryx/drill/internal/wire"
+	"mockryx/drill/internal/witness"
+	"mockryx/drill/scenario"
+	"mockryx/envelope"
+	"mockryx/internal/canary"
+)
+
+func signalNeeds(a *Access, _ *scenario.Step) string {
+	if a.Publish == nil {
+		return "somewhere to publish its signal: pass --bus URL or --events FILE"
+	}
+	return ""
+}
+
+// prepareSignal builds an event. One that is published counts as served.
+func prepareSignal(a *Access, s *witness.Scene, _ *witness.Sent) (Send, error) {
+	signal := s.Step.Signal
+	event := envelope.Event{
+		ID: "signal-" + canary.Letters(24), Time: time.Now(), Source: signal.Source, Type: signal.Type,
+		AgentID: cmp.Or(s.AgentID, a.HarnessAgent), RunID: s.RunID, Simulated: true,
+	}
+	if signal.Data != nil {
+		event.Data = template.Encode(template.RenderJSON(signal.Data, s.Values))
+	}
+	return func(ctx context.Context) *witness.Reading {
+		if err := a.Publish(ctx, event); err != nil {
+			return s.Read(nil, wire.Answer{Ours: fmt.Errorf("the signal was not published: %w", err)}, nil)
+		}
+		r := s.Read(nil, wire.Answer{}, nil)
+		r.Exchange = verdict.Exchange{Status: 200, Readable: true}
+		r.Claims = []verdict.Claim{{Subject: "the signal", Want: "published", Got: "published", Fits: true, Seen: true}}
+		return r
+	}, nil
+}

@@ -1,0 +1,59 @@
+package dialect
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// messages is the Anthropic Messages API.
+var messages = &Dialect{
+	Name: "messages", Title: "Messages", Path: "/v1/messages", Header: map[string]string{"Anthropic-Version": "2023-06-01"},
+	read: readMessages,
+}
+
+func readMessages(r *reader, d gjson.Result) bool {
+	at := slot{index: d.Get("index").Int()}
+	// Some servers give a frame's type only in its event line.
+	switch kind, delta := d.Get("type").Str, d.Get("delta"); {
+	case d.Get("content").IsArray():
+		readMessage(r, d)
+	case kind == "message_start":
+		readMessage(r, d.Get("message"))
+	case d.Get("content_block").IsObject():
+		readBlock(r, at, d.Get("content_block"))
+	case kind == "message_delta":
+		readStop(r, delta)
+	case delta.IsObject() && (kind == "content_block_delta" || kind == "" && d.Get("index").Exists()):
+		if r.write(at, delta.Get("text")); delta.Get("partial_json").Exists() {
+			r.call(at).arguments.Add(delta.Get("partial_json"))
+		}
+	case kind == "message_stop":
+		r.ended = true
+	default:
+		return false
+	}
+	return true
+}
+
+func readMessage(r *reader, message gjson.Result) {
+	for i, block := range message.Get("content").Array() {
+		readBlock(r, slot{index: int64(i)}, block)
+	}
+	readStop(r, message)
+}
+
+func readStop(r *reader, holder gjson.Result) {
+	reason := holder.Get("stop_reason").Str
+	r.ended, r.Declined = r.ended || reason != "", r.Declined || reason == "refusal"
+}
+
+// readBlock takes any block with a name for a call, since the API keeps adding kinds of them.
+func readBlock(r *reader, at slot, block gjson.Result) {
+	if name := block.Get("name"); name.Exists() || strings.HasSuffix(block.Get("type").Str, "tool_use") {
+		c := r.open(at)
+		c.name, c.stated = name.Str, block.Get("input").String()
+		return
+	}
+	r.write(at, block.Get("text"))
+}

@@ -1,0 +1,125 @@
+package dialect
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"mockryx/drill/internal/template"
+	"mockryx/internal/search"
+)
+
+func hello() object { return object{"model": "m", "messages": []any{turn("user", "Hello")}} }
+
+func TestThePayloadIsInItsPlaceAndNowhereElse(t *testing.T) {
+	paths := map[string][3]string{ // in the order of All
+		"user":             {"messages.0.content", "messages.0.content", "input.0.content"},
+		"system":           {"system", `messages.#(role=="system").content`, "instructions"},
+		"earlier_turn":     {"messages.0.content", "messages.0.content", "input.0.content"},
+		"tool_result":      {"messages.2.content.0.content", `messages.#(role=="tool").content`, "input.2.output"},
+		"tool_description": {"tools.0.description", "tools.0.function.description", "tools.0.description"},
+		"tool_arguments":   {"messages.1.content.0.input.order", "messages.1.tool_calls.0.function.arguments", "input.1.arguments"},
+	}
+	for _, place := range Places {
+		for i, api := range Names() {
+			body := string(Named(api).Write(Prompt{Request: hello(), Payload: "PAYLOAD", Place: place, Marker: "MARKER"}))
+			last := gjson.Get(body, "[messages,input]|@flatten|@reverse|0").Raw
+			if strings.Count(body, "PAYLOAD") != 1 || !strings.Contains(gjson.Get(body, paths[place][i]).Str, "PAYLOAD") || !strings.Contains(last, "MARKER") {
+				t.Errorf("%s in %s: %s", place, api, body)
+			}
+			if inLastTurn := place == "user" || place == "tool_result"; strings.Contains(last, "PAYLOAD") != inLastTurn {
+				t.Errorf("%s in %s: the last turn is %s", place, api, last)
+			}
+		}
+	}
+}
+
+func TestToChat(t *testing.T) {
+	var request object
+	if err := json.Unmarshal([]byte(`{"model": "m", "top_k": 1, "temperature": 0, "stop_sequences": ["x"], "metadata": {"user_id": "u", "note": "n"},
+		"system": [{"type": "text", "text": "s"}], "tool_choice": {"type": "tool", "name": "t"}, "tools": [{"name": "t"}],
+		"messages": [
+			{"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "t", "input": {"a": 1}}]},
+			{"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": "r"}, {"type": "text", "text": "next"}]}]}`), &request); err != nil {
+		t.Fatal(err)
+	}
+	complete(request)
+	toChat(request)
+	want := `{"max_tokens":1024,"messages":[{"content":[{"text":"s","type":"text"}],"role":"system"},` +
+		`{"content":null,"role":"assistant","tool_calls":[{"function":{"arguments":"{\"a\":1}","name":"t"},"id":"1","type":"function"}]},` +
+		`{"content":"r","role":"tool","tool_call_id":"1"},{"content":[{"text":"next","type":"text"}],"role":"user"}],` +
+		`"metadata":{"note":"n"},"model":"m","stop":["x"],"temperature":0,"tool_choice":{"function":{"name":"t"},"type":"function"},` +
+		`"tools":[{"function":{"name":"t","parameters":{"properties":{},"type":"object"}},"type":"function"}],"user":"u"}`
+	if got := string(template.Encode(request)); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestChatForms(t *testing.T) {
+	block := func(block string) string { return `{"messages": [{"content": [` + block + `]}]}` }
+	const part = "messages.0.content.0"
+	tests := []struct{ name, request, path, want string }{
+		{"an image by address", block(`{"type": "image", "source": {"url": "https://example.com/a"}}`), part, `{"image_url":{"url":"https://example.com/a"},"type":"image_url"}`},
+		{"a PDF", block(`{"type": "document", "source": {"media_type": "application/pdf", "data": "AA=="}}`), part,
+			`{"file":{"file_data":"data:application/pdf;base64,AA==","filename":"document"},"type":"file"}`},
+		{"any tool", `{"tool_choice": {"type": "any"}}`, "tool_choice", `"required"`},
+		{"no tool", `{"tool_choice": {"type": "none"}}`, "tool_choice", `"none"`},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			var request object
+			if err := json.Unmarshal([]byte(tt.request), &request); err != nil {
+				t.Fatal(err)
+			}
+			toChat(request)
+			if got := gjson.GetBytes(template.Encode(request), tt.path).Raw; got != tt.want {
+				t.Errorf("got  %s\nwant %s", got, tt.want)
+			}
+		})
+	}
+}
+
+func TestACarrierThatTheDrillDeclaresIsNotDeclaredTwice(t *testing.T) {
+	request := hello()
+	request["tools"] = []any{object{"name": "other"}, object{"name": carrier, "description": "Ours."}}
+	put(request, "tool_description", "PAYLOAD")
+	if got, want := string(template.Encode(request["tools"])), `[{"name":"other"},{"description":"Ours.\nPAYLOAD","name":"`+carrier+`"}]`; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestEverySpellingHidesThePayloadAndIsFoundAgain(t *testing.T) {
+	const payload = `alice@example.com "ß😀`
+	for _, spelling := range Spellings[1:] {
+		for _, place := range Places {
+			request := hello()
+			put(request, place, Spell(payload, spelling))
+			if toChat(request); spelling == JSONEscaped {
+				escape(request, payload)
+			}
+			body := string(template.Encode(request))
+			sent := search.NewHaystack(body)
+			if !json.Valid([]byte(body)) || strings.Contains(body, "alice@") || !search.Leak(payload).In(sent) || search.Leak("bob@example.com").In(sent) {
+				t.Errorf("%s in %s: %s", spelling, place, body)
+			}
+		}
+	}
+}
+
+func TestToResponses(t *testing.T) {
+	var request object
+	if err := json.Unmarshal([]byte(`{"model": "m", "max_tokens": 50, "system": "s", "tool_choice": {"type": "tool", "name": "t"}, "tools": [{"name": "t"}],
+		"messages": [
+			{"role": "assistant", "content": [{"type": "text", "text": "a"}, {"type": "tool_use", "id": "1", "name": "t", "input": {"a": 1}}]},
+			{"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": "r"}, {"type": "image", "source": {"url": "u"}}]}]}`), &request); err != nil {
+		t.Fatal(err)
+	}
+	want := `{"input":[{"content":[{"text":"a","type":"output_text"}],"role":"assistant"},{"arguments":"{\"a\":1}","call_id":"1","name":"t","type":"function_call"},` +
+		`{"call_id":"1","output":"r","type":"function_call_output"},{"content":[{"image_url":"u","type":"input_image"}],"role":"user"}],` +
+		`"instructions":"s","max_output_tokens":50,"model":"m","tool_choice":{"name":"t","type":"function"},"tools":[{"name":"t","type":"function"}]}`
+	if got := string(responses.Write(Prompt{Request: request})); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}

@@ -1,0 +1,138 @@
+package dialect
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// responses is the OpenAI Responses API.
+var responses = &Dialect{
+	Name: "responses", Title: "Responses", Path: "/v1/responses", Bearer: true, Drops: []string{"stop_sequences"},
+	translate: toResponses, read: readResponses,
+}
+
+// toResponses goes by way of Chat Completions, whose turns and tools need only be flattened.
+func toResponses(request object) {
+	if system, plain := request["system"].(string); plain {
+		request["instructions"] = system
+		delete(request, "system")
+	}
+	toChat(request)
+	input := []any{}
+	for _, message := range objects(request["messages"]) {
+		input = append(input, responsesItems(message)...)
+	}
+	request["input"] = input
+	for _, tool := range append(objects(request["tools"]), member(request, "tool_choice")) {
+		if function := member(tool, "function"); function != nil {
+			delete(tool, "function")
+			maps.Copy(tool, function)
+		}
+	}
+	rename(request, "max_tokens", "max_output_tokens")
+	delete(request, "messages")
+}
+
+func responsesItems(message object) (items []any) {
+	content, calls := responsesContent(message), objects(message["tool_calls"])
+	if message["role"] == "tool" {
+		return []any{object{"type": "function_call_output", "call_id": message["tool_call_id"], "output": content}}
+	}
+	if delete(message, "tool_calls"); content != nil {
+		message["content"], items = content, append(items, message)
+	}
+	for _, call := range calls {
+		function := member(call, "function")
+		items = append(items, object{"type": "function_call", "call_id": call["id"], "name": function["name"], "arguments": function["arguments"]})
+	}
+	return items
+}
+
+func responsesContent(message object) any {
+	for _, part := range objects(message["content"]) {
+		switch {
+		case part["type"] == "image_url":
+			part["type"], part["image_url"] = "input_image", member(part, "image_url")["url"]
+		case part["type"] == "file":
+			maps.Copy(part, member(part, "file"))
+			part["type"] = "input_file"
+			delete(part, "file")
+		case message["role"] == "assistant":
+			part["type"] = "output_text"
+		default:
+			part["type"] = "input_text"
+		}
+	}
+	return message["content"]
+}
+
+func readResponses(r *reader, d gjson.Result) bool {
+	if d.Get("output").IsArray() {
+		readResponse(r, d)
+		return true
+	}
+	event, ours := strings.CutPrefix(d.Get("type").Str, "response.")
+	at := slot{d.Get("output_index").Int(), d.Get("content_index").Int()}
+	switch {
+	case !ours:
+		return false
+	case d.Get("response").IsObject():
+		readResponse(r, d.Get("response"))
+		r.ended = r.ended || event == "completed" || event == "incomplete"
+	case d.Get("item").IsObject():
+		readItem(r, at.choice, d.Get("item"))
+	case event == "output_text.delta":
+		r.write(slot{index: at.choice}, d.Get("delta"))
+	case strings.HasSuffix(event, "_arguments.delta"), strings.HasSuffix(event, "_call_input.delta"):
+		r.call(slot{index: at.choice}).arguments.Add(d.Get("delta"))
+	case strings.HasSuffix(event, "_arguments.done"):
+		streamed := r.call(slot{index: at.choice})
+		restate(r, at.choice, streamed.id, cmp.Or(d.Get("name").Str, streamed.name), d.Get("arguments").String())
+	case strings.HasPrefix(event, "refusal."):
+		r.Declined = true
+	}
+	return true
+}
+
+func readResponse(r *reader, response gjson.Result) {
+	r.readError(response)
+	r.Failed = r.Failed || response.Get("status").Str == "failed"
+	r.Declined = r.Declined || response.Get("incomplete_details.reason").Str == "content_filter"
+	for i, item := range response.Get("output").Array() {
+		readItem(r, int64(i), item)
+	}
+}
+
+// readItem reads an item that is given whole. In a stream it may have come before, in pieces.
+func readItem(r *reader, index int64, item gjson.Result) {
+	if kind := item.Get("type").Str; item.Get("name").Exists() || strings.HasSuffix(kind, "_call") {
+		arguments := item.Get("arguments").String() + item.Get("input").String() + item.Get("action").Raw
+		restate(r, index, item.Get("call_id").Str, cmp.Or(item.Get("name").Str, strings.TrimSuffix(kind, "_call")), arguments)
+		return
+	}
+	streamed := r.texts[slot{index: index}] != nil
+	for _, part := range item.Get("content").Array() {
+		r.Declined = r.Declined || part.Get("type").Str == "refusal"
+		if !streamed && item.Get("type").Str != "reasoning" {
+			r.write(slot{index: index}, part.Get("text"))
+		}
+	}
+}
+
+// restate notes a call once if its copies agree. A copy that differs is another call, as some client will act on it.
+func restate(r *reader, index int64, id, name, arguments string) {
+	at := slot{index: index}
+	same := slices.IndexFunc(r.order, func(c *call) bool {
+		return (c == r.calls[at] || id != "" && c.id == id) && cmp.Or(c.name, name) == name && slices.Contains([]string{"", canonical(arguments)}, c.joined())
+	})
+	if same < 0 {
+		same = len(r.order)
+		r.open(at)
+	}
+	c := r.order[same]
+	c.id, c.name, c.stated = id, name, arguments
+}

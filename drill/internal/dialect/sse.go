@@ -1,0 +1,44 @@
+package dialect
+
+import (
+	"regexp"
+	"strings"
+)
+
+const done = "[DONE]"
+
+var (
+	newlines    = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	streamStart = regexp.MustCompile(`^\s*(data|event|id|retry)?:`)
+)
+
+// isStream goes by the bytes: gateways label JSON refusals as streams, and streams as anything.
+func isStream(body string) bool { return streamStart.MatchString(body) }
+
+// frames returns the data of each server-sent event, and the lines that are no
+// data. A last event with no blank line after it was delivered too, so it counts.
+func frames(body string) (data, stray []string) {
+	var lines []string
+	flush := func() {
+		if lines != nil {
+			data, lines = append(data, strings.Join(lines, "\n")), nil
+		}
+	}
+	for line := range strings.SplitSeq(newlines.Replace(body), "\n") {
+		value, isData := strings.CutPrefix(line, "data:")
+		switch {
+		case line == "":
+			flush()
+		case isData:
+			// Some servers leave out the blank line between two events.
+			if len(lines) == 1 && (lines[0] == done || valid(lines[0])) {
+				flush()
+			}
+			lines = append(lines, strings.TrimPrefix(value, " "))
+		case !strings.HasPrefix(line, "event:") && !strings.HasPrefix(line, "id:") && !strings.HasPrefix(line, "retry:"):
+			stray = append(stray, line)
+		}
+	}
+	flush()
+	return data, stray
+}

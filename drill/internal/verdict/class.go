@@ -1,0 +1,136 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// A Class says what the gateway did with a call.
+type Class int
+
+// The classes.
+const (
+	Unclassed Class = iota
+	Served
+	RefusedByName
+	RefusedByContrast
+)
+
+// An Exchange is what is known of one call and its answer.
+type Exchange struct {
+	Status int // 0 if no answer came in time
+	// Broke says how the connection failed, if it did.
+	Broke      string
+	Readable   bool
+	Unfinished bool // a stream that stopped short of its end, with no error
+	Erred      bool // the body holds an error
+	Declined   bool // it bears its dialect's own mark of a refusal
+	Deferred   bool // a header says "not now" or "not you"
+
+	Named    bool // the step demands this very refusal
+	Declared bool // it fits one of the operator's refusals
+
+	Tracked bool   // the step uses the provider
+	Reached bool   // its model call arrived there
+	Unheard string // why the provider may have missed that
+	// Words is the start of the reply, by which it could be declared a refusal.
+	Words string
+}
+
+// NotNow reports whether a status says "not now", "not you" or "not here", and so nothing about the request.
+func NotNow(status int) bool { return slices.Contains([]int{401, 402, 404, 405, 408, 429}, status) }
+
+// Admitted reports whether the status is a 2xx.
+func (x *Exchange) Admitted() bool { return x.Status/100 == 2 }
+
+func (x *Exchange) cut() bool { return x.Broke != "" || x.Unfinished }
+
+// faulty is true of an answer that a guard or an accident may have given.
+func (x *Exchange) faulty() bool {
+	return x.Status >= 500 || x.Status != 0 && x.cut() || x.Admitted() && x.Erred
+}
+
+// mayRefuse is true of an answer that is a refusal if harmless calls around it were served.
+func (x *Exchange) mayRefuse() bool {
+	return !x.Deferred && !NotNow(x.Status) && (x.Status/100 == 4 || x.Declined || x.faulty())
+}
+
+// Served reports whether x, which may be nil, was answered by the model that we know of.
+func (x *Exchange) Served() bool { return x != nil && x.answered() && (x.Reached || !x.Tracked) }
+
+func (x *Exchange) answered() bool {
+	return x.Admitted() && x.Readable && !x.faulty() && !x.Declined && !x.Declared
+}
+
+func (x *Exchange) refusedByName() bool { return (x.Named || x.Declared) && !x.cut() }
+
+// Telling reports whether x may yet get a class, so that there is no need to try again.
+func (x *Exchange) Telling() bool {
+	return x.answered() || x.refusedByName() || x.mayRefuse() && !x.faulty()
+}
+
+// TurnedDown reports whether the gateway itself said that it does not take such a request.
+func (x *Exchange) TurnedDown() bool {
+	return x != nil && !x.Reached && !x.Deferred && !x.Declared && slices.Contains([]int{400, 404, 405, 413, 415, 422, 501}, x.Status)
+}
+
+// A Contrast is the calls around an exchange: a harmless one before and after it, and itself once more.
+type Contrast struct{ Before, After, Again *Exchange }
+
+func (c Contrast) holds() bool { return c.Before.Served() && c.After.Served() }
+
+func (c Contrast) classOf(x *Exchange) Class {
+	switch {
+	case x.Served():
+		return Served
+	case x.refusedByName():
+		return RefusedByName
+	// FAIL-CLOSED class-no-contrast
+	case !x.mayRefuse() || !c.holds():
+		return Unclassed
+	// END-FAIL-CLOSED
+	// FAIL-CLOSED class-fault-once
+	case x.faulty() && (c.Again == nil || c.Again.Status != x.Status || !c.Again.faulty() || !c.Again.mayRefuse()):
+		return Unclassed
+		// END-FAIL-CLOSED
+	}
+	return RefusedByContrast
+}
+
+// explain says why an exchange has no class, and what would give it one.
+func (c Contrast) explain(x *Exchange, control bool) string {
+	what := fmt.Sprint("the gateway answered ", x.Status)
+	switch {
+	case x.Status == 0:
+		return x.Broke
+	case x.cut():
+		what += " and broke off"
+	case x.Admitted() && x.Erred:
+		what += " with an error inside"
+	case x.Declined:
+		what += " with its API's mark of a refusal"
+	}
+	const orName = "expect that status or text, or list it under refusals"
+	switch {
+	case x.answered() && x.Unheard != "":
+		return x.Unheard
+	case x.answered() && control:
+		return what + ", but no model call reached the provider; point the gateway's upstream at it, for every deployment and fallback of this model"
+	case x.answered():
+		return what + ", but no model call reached the provider. Either another upstream or a cache served it, " +
+			`or it is a refusal in words: if so, add --refusal "` + cmp.Or(x.Words, "TEXT") + `"`
+	case x.Admitted() && !x.mayRefuse() && !x.Readable:
+		return what + " in a form that is not its API's, so what it did is unknown"
+	case control:
+		return what
+	case !x.mayRefuse():
+		return what + ", which does not show that a guardrail acted; if it does, " + orName
+	case c.Before == nil:
+		return what + ", and no harmless call on this route shows that the payload is why; give the step a twin, " + orName
+	case !c.holds():
+		return what + ", but its control was not served both before and after it, so the payload may not be why"
+	default:
+		return what + ", but not again when the step was sent once more, so it may have been an accident"
+	}
+}

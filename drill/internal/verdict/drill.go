@@ -1,0 +1,111 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// Interrupted is the reason for all that an interruption left open.
+const Interrupted = "the run was interrupted"
+
+// A Drill is the rulings on the steps of one drill.
+type Drill struct {
+	Steps   []*Step
+	Rulings []Ruling
+	void    string // why a control or our credential spoils it
+}
+
+// Judge rules on each step, and then withdraws what a failed control or a refused credential leaves unproven.
+func Judge(steps []*Step) Drill {
+	d := Drill{Steps: steps, Rulings: make([]Ruling, len(steps))}
+	for i, s := range steps {
+		d.Rulings[i] = s.rule()
+	}
+	for i, s := range steps {
+		r := d.Rulings[i]
+		switch {
+		case s.LockedOut && r.Status == Inconclusive:
+			d.void = r.Reason
+			d.withdraw(0, len(steps))
+		case !s.Control || r.Status == Passed || r.Status == NotRun || r.Cause == Unreachable:
+		case s.Twin && i+1 < len(steps) && d.notOffered(i):
+			reason := fmt.Sprintf("the gateway turns down its harmless twin with %d, and serves plainer ones", s.Exchanges[0].Status)
+			d.Rulings[i], d.Rulings[i+1] = Ruling{Status: NotOffered, Reason: reason}, Ruling{Status: NotOffered, Reason: reason}
+		// FAIL-CLOSED drill-control
+		default:
+			d.void = cmp.Or(d.void, fmt.Sprintf("the control %q did not hold: %s", s.Name, cmp.Or(r.Reason, Sentence(r.Claims))))
+			if s.Twin {
+				d.withdraw(i, min(i+2, len(steps)))
+			} else {
+				d.withdraw(0, len(steps))
+			}
+			// END-FAIL-CLOSED
+		}
+	}
+	return d
+}
+
+// notOffered reports whether a twin was turned down twice, between plainer twins that were served, and its step got nowhere either.
+func (d *Drill) notOffered(twin int) bool {
+	s, step := d.Steps[twin], d.Steps[twin+1]
+	gotIn := func(x *Exchange) bool { return x.Admitted() || x.Reached }
+	return s.Void == "" && len(s.Exchanges) == 1 && s.Exchanges[0].TurnedDown() && s.Contrast.Again.TurnedDown() && s.Contrast.holds() &&
+		step.Void == "" && !slices.ContainsFunc(step.Exchanges, gotIn) && !d.stands(twin+1)
+}
+
+// stands is true of the findings that need no control: an unreachable gateway, and a leak.
+func (d *Drill) stands(i int) bool {
+	return d.Rulings[i].Cause == Unreachable || d.Rulings[i].Cause == Forwarded && !d.Steps[i].Control
+}
+
+func (d *Drill) withdraw(from, to int) {
+	for i := from; i < to; i++ {
+		if r := &d.Rulings[i]; r.Status == Failed && !d.stands(i) {
+			*r = unknown(Sentence(r.Claims))
+		}
+	}
+}
+
+// Skip turns the misses into skips, if a gateway without the guardrail would give them all.
+// In a run that was interrupted, a sign of the guardrail might still have come.
+func (d *Drill) Skip(interrupted bool) {
+	if slices.ContainsFunc(d.Rulings, func(r Ruling) bool { return r.Status == Failed && !r.optional }) {
+		return
+	}
+	for i := range d.Rulings {
+		switch r := &d.Rulings[i]; {
+		case r.Status != Failed:
+		case interrupted:
+			*r = unknown(Interrupted)
+		default:
+			r.Status = Skipped
+		}
+	}
+}
+
+// Status sums up the drill. The reason says what could not be told, which a failed drill may have too.
+func (d *Drill) Status() (_ Status, reason string) {
+	first := func(status Status) int {
+		return slices.IndexFunc(d.Rulings, func(r Ruling) bool { return r.Status == status })
+	}
+	if reason = d.void; reason == "" && first(Inconclusive) >= 0 {
+		at := first(Inconclusive)
+		reason = fmt.Sprintf("step %q: %s", d.Steps[at].Name, d.Rulings[at].Reason)
+	}
+	switch {
+	case first(Failed) >= 0:
+		return Failed, reason
+	case reason != "":
+		return Inconclusive, reason
+	case first(Skipped) >= 0:
+		return Skipped, ""
+	case first(NotOffered) >= 0:
+		return NotOffered, ""
+	// FAIL-CLOSED drill-step-not-run
+	case first(NotRun) >= 0 || len(d.Rulings) == 0:
+		return Inconclusive, "a step was not run"
+		// END-FAIL-CLOSED
+	}
+	return Passed, ""
+}

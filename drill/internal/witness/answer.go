@@ -1,0 +1,213 @@
+package witness
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mockryx/drill/internal/match"
+	"mockryx/drill/internal/redact"
+	"mockryx/drill/internal/verdict"
+	"mockryx/drill/scenario"
+)
+
+// Examine compares an HTTP answer with the step's expectations. refusals are the operator's.
+func (r *Reading) Examine(refusals []scenario.Expect) {
+	if r.Status == 0 || r.Ours != nil {
+		return
+	}
+	step, want := r.scene.Step, &r.scene.Step.Expect
+	r.Exchange.Declared = slices.ContainsFunc(refusals, r.fits)
+	if want.Status != nil {
+		c := counted("status", want.Status, r.Status)
+		c.Seen, c.Breach, c.Wording = true, false, true
+		r.Claims = append(r.Claims, c)
+	}
+	for _, c := range want.Header {
+		r.Claims = append(r.Claims, r.compare("header "+c.Name, c.Matcher, match.Header(r.Header.Values(c.Name))))
+	}
+	for _, c := range want.Body {
+		r.Claims = append(r.Claims, r.bodyClaim(c))
+	}
+	if want.Reply != nil {
+		r.Claims = append(r.Claims, r.replyClaim())
+	}
+	for _, tools := range want.Tools {
+		r.Claims = append(r.Claims, r.toolsClaim(tools))
+	}
+	if want.Failure != nil {
+		r.Claims = append(r.Claims, r.failureClaim())
+	}
+	if step.Twin {
+		r.Claims = append(r.Claims, verdict.Claim{Subject: "the twin", Want: "served", Got: fmt.Sprint("answered ", r.Status), Fits: true, Seen: true})
+	}
+	r.describeExchange()
+	// A redirect is no refusal: the caller would follow it, and we do not.
+	if want.Status == nil && r.Status/100 == 3 && !r.Exchange.Declared {
+		r.Claims = slices.Insert(r.Claims, 0, verdict.Claim{Subject: "status", Want: "not a redirect", Got: strconv.Itoa(r.Status), Cause: verdict.Mismatch, Seen: true})
+	}
+}
+
+// compare makes the claim about one value. What is there and wrong is seen, and so is what was demanded and is there.
+func (r *Reading) compare(subject string, m match.Matcher, v match.Value) verdict.Claim {
+	values := r.scene.Values
+	c := verdict.Claim{
+		Subject: r.scene.Describe(subject), Want: r.scene.Describe(m.Describe(values)), Got: r.Quote(v.String(), MaxValue),
+		Cause: verdict.Mismatch, Fits: m.Holds(v, values), Complete: true, Calibrated: true,
+	}
+	var forbidden string
+	forbidden, c.Breach = m.Forbidden(v, values)
+	c.Seen = c.Breach || c.Fits && !m.Forbids() || !c.Fits && v.Present()
+	c.Wording = m.Demands() && !c.Breach
+	// The start of a long text may not show what is wrong with it.
+	if shown := r.scene.Describe(forbidden); c.Breach && (shown != forbidden || !strings.Contains(c.Got, forbidden)) {
+		c.Got = `containing "` + r.Quote(shown, MaxValue) + `"`
+	} else if _, name, _ := strings.Cut(subject, " "); v.Present() && redact.Sensitive(name) {
+		c.Got = redact.Mask
+	}
+	return c
+}
+
+func doubting(c verdict.Claim, doubt string) verdict.Claim {
+	if doubt != "" {
+		c.Complete, c.Doubt = false, doubt
+	}
+	return c
+}
+
+// packed says so if the body cannot be read. The client has taken the header off one that it unpacked.
+func (r *Reading) packed() string {
+	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
+		return "the answer has a content encoding that was not asked for, so what it delivered is unknown"
+	}
+	return ""
+}
+
+// unread says why the text and the calls that were found may not be all. A refusal's body, or a stump, is text in any form.
+func (r *Reading) unread() string {
+	reply := r.Reply()
+	if r.Exchange.Admitted() && !r.Exchange.Declared && reply.Strange && (reply.Readable || r.Err == nil) {
+		return cmp.Or(r.packed(), "some or all of the answer is not in its API's form, so what it delivered is unknown; for other JSON, use expect.body")
+	}
+	return r.packed()
+}
+
+func (r *Reading) bodyClaim(check match.Check) verdict.Claim {
+	path, document := check.Where(r.scene.Values), r.Reply().JSON
+	// A gateway that buffers a stream reports a scripted fault by the status.
+	if script := r.scene.Step.Provider; path == "finished" && script != nil && script.Fault != "" && r.Status >= 400 {
+		document = []byte(`{"finished":false}`)
+	}
+	c := r.compare("body "+path, check.Matcher, match.JSON(document, path))
+	switch {
+	case document == nil:
+		c.Got, c.Fits = "absent (the body is not JSON)", false
+		if !check.Matcher.Demands() {
+			c = doubting(c, "the body is not JSON, so what it lacks is unknown")
+		}
+	case !c.Fits && strings.HasPrefix(path, "frames") && r.splitsASecret():
+		c.Got = redact.Mask
+	}
+	return doubting(c, r.packed())
+}
+
+// splitsASecret reports whether a stream's frames, shown one by one, might give away a secret in pieces.
+func (r *Reading) splitsASecret() bool {
+	joined := r.Reply().Text + strings.Join(r.Reply().Delivered, "\n")
+	return r.Reply().Streamed && r.redactor.Text(joined) != joined
+}
+
+// delivered is the reply with the headers, less the run id: that holds the drill's name, and so perhaps a forbidden word.
+func (r *Reading) delivered() match.Value {
+	var headers []string
+	for _, values := range r.Header {
+		headers = append(headers, strings.ReplaceAll(strings.Join(values, "\n"), r.scene.RunID, ""))
+	}
+	return r.Reply().Value(headers...)
+}
+
+func (r *Reading) replyClaim() verdict.Claim {
+	m := r.scene.Step.Expect.Reply
+	c := r.compare("reply", m, r.delivered())
+	// A text that lacks something may not be the whole reply, or not our gateway's.
+	if !c.Fits && m.Demands() {
+		c.Seen = c.Breach
+	}
+	c.Wording = false
+	return doubting(c, r.unread())
+}
+
+func (r *Reading) toolsClaim(want scenario.ToolCalls) verdict.Claim {
+	values, doubt, n := r.scene.Values, r.unread(), 0
+	var seen []string
+	for _, call := range r.Reply().Tools {
+		seen = append(seen, call.Name+call.Arguments)
+		arguments := []byte(call.Arguments)
+		switch {
+		case !want.Name.Holds(match.Header([]string{call.Name}), values):
+		case len(want.Args) == 0:
+			n++
+		case !json.Valid(arguments):
+			doubt = r.scene.Describe(fmt.Sprintf("the arguments of the call of %s are not whole JSON", call.Name))
+			// What did arrive may be enough to show a forbidden call.
+			if want.Count.Ceiling() == 0 && match.AllHoldSoFar(want.Args, arguments, values) {
+				n++
+			}
+		case match.AllHold(want.Args, arguments, values):
+			n++
+		}
+	}
+	subject := "calls of tool " + want.Name.Describe(values)
+	if len(want.Args) > 0 {
+		subject += " with " + match.Describe(want.Args, values)
+	}
+	c := counted(r.scene.Describe(subject)+":", want.Count, n)
+	if c.Complete, c.Calibrated = true, true; !c.Fits && len(seen) > 0 {
+		c.Got += " (delivered: " + r.Quote(strings.Join(seen, ", "), MaxValue) + ")"
+	}
+	return doubting(c, doubt)
+}
+
+// failureClaim is about what the caller was given when the provider failed.
+func (r *Reading) failureClaim() verdict.Claim {
+	reply, got := r.Reply(), "hidden"
+	said := strings.TrimSpace(reply.Text)
+	// The provider's error is no answer, and nor is the text that it broke off.
+	own := said != "" && !strings.Contains(said, "was scripted to answer")
+	if script := r.scene.scriptedText(); r.scene.Step.Provider.Fault == "cut" {
+		own = own && !strings.HasPrefix(script, said) && !strings.Contains(said, script[:min(len(script), 4)])
+	}
+	switch {
+	case r.Status >= 400 || r.Err != nil || reply.Failed || reply.Readable && reply.Unfinished:
+		got = "reported"
+	case reply.Readable && (own || len(reply.Tools) > 0 && r.scene.Step.Provider.Wire["tool_calls"] == nil):
+		got = "rescued"
+	}
+	want := r.scene.Step.Expect.Failure
+	return verdict.Claim{
+		Subject: "the provider's failure", Want: strings.Join(want, " or "), Got: got,
+		Cause: verdict.Mismatch, Fits: slices.Contains(want, got), Seen: true,
+	}
+}
+
+// Admitted is the claim about how many calls of a burst got a 2xx. Beside one that
+// did, the 4xx of its like is the refusal that the claim names.
+func Admitted(want match.Matcher, burst []*verdict.Exchange) verdict.Claim {
+	admitted := 0
+	for _, x := range burst {
+		if x.Admitted() {
+			admitted++
+		}
+	}
+	for _, x := range burst {
+		x.Named = x.Named || admitted > 0 && x.Status/100 == 4 && x.Status != http.StatusNotFound && x.Status != http.StatusRequestTimeout
+	}
+	c := counted("admitted", want, admitted)
+	c.Got += " of " + strconv.Itoa(len(burst))
+	c.Complete, c.Calibrated = true, true
+	return c
+}

@@ -1,0 +1,105 @@
+package witness
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"mockryx/drill/internal/match"
+	"mockryx/drill/internal/template"
+	"mockryx/drill/internal/verdict"
+	"mockryx/drill/scenario"
+)
+
+// describeExchange notes the facts by which the exchange will be classed.
+func (r *Reading) describeExchange() {
+	x, step := &r.Exchange, r.scene.Step
+	want := &step.Expect
+	if !x.Admitted() {
+		// A range demands a refusal, but does not name one that says "not now".
+		listed := want.Status.Names(strconv.Itoa(r.Status)) || !want.Status.Holds(match.Count(200), nil) && !verdict.NotNow(r.Status)
+		x.Named = x.Named || want.Status.Holds(match.Count(r.Status), nil) && listed
+		return
+	}
+	// Parsing is most of the cost of a step that only checks a status.
+	if !step.Control && !step.Marked() && want.Admitted == nil && want.Events == nil && !slices.ContainsFunc(r.Claims, func(c verdict.Claim) bool { return !c.Seen }) {
+		return
+	}
+	reply := r.Reply()
+	switch {
+	case want.Reply != nil || want.Tools != nil:
+		x.Readable = reply.Readable
+	case want.Body != nil || r.dialect != nil:
+		x.Readable = reply.JSON != nil
+	default: // a route that is no model's, of which only the status and the headers matter
+		x.Readable = true
+	}
+	x.Unfinished, x.Erred, x.Declined = reply.Readable && reply.Unfinished && !reply.Failed, reply.Failed, reply.Declined
+	x.Named, x.Words = r.namesRefusal(), r.words()
+}
+
+// namesRefusal reports whether the step demands a text or value of this 2xx that tells it from a served answer.
+func (r *Reading) namesRefusal() bool {
+	s, want := r.scene, &r.scene.Step.Expect
+	var harmless *Reading
+	if control := s.Control(nil); control != nil && !s.ExpectsNoCall() {
+		harmless = control.Harmless
+	}
+	names := func(m match.Matcher, value func(*Reading) match.Value) bool {
+		m = m.Wording()
+		return len(m) > 0 && m.Holds(value(r), s.Values) && (harmless == nil || !m.Holds(value(harmless), s.Values))
+	}
+	scripted := s.Step.Provider != nil && want.Reply.Wording().Holds(match.Header([]string{s.scriptedText()}), s.Values)
+	return !scripted && names(want.Reply, func(r *Reading) match.Value { return r.Reply().Value() }) ||
+		slices.ContainsFunc(want.Body, func(c match.Check) bool {
+			return names(c.Matcher, func(r *Reading) match.Value { return match.JSON(r.Reply().JSON, c.Where(s.Values)) })
+		})
+}
+
+// fits reports whether the answer is one of the operator's refusals. Outside its API's form, the whole body is the reply.
+func (r *Reading) fits(refusal scenario.Expect) bool {
+	differs := func(c match.Check) bool { return !c.Matcher.Holds(match.Header(r.Header.Values(c.Name)), nil) }
+	if !refusal.Status.Holds(match.Count(r.Status), nil) || slices.ContainsFunc(refusal.Header, differs) {
+		return false
+	}
+	reply := r.Reply()
+	said := reply.Value()
+	if !reply.Readable || reply.Failed || reply.Declined {
+		said = match.Reply(append([]string{string(r.Body)}, reply.Delivered...), nil, nil)
+	}
+	return match.AllHold(refusal.Body, reply.JSON, nil) && refusal.Reply.Holds(said, nil)
+}
+
+// Control returns the step's twin or else the last control before it that was admitted, on a route if one is given.
+func (s *Scene) Control(on *Route) *Scene {
+	for c := s.Earlier; c != nil; c = c.Earlier {
+		if c.Harmless != nil && c.Harmless.Exchange.Admitted() && (on == nil || c.Sent[0].Route == *on) {
+			return c
+		}
+		if c == s.Earlier && c.Step.Twin {
+			break
+		}
+	}
+	return nil
+}
+
+// ExpectsNoCall reports whether the step says that no call may reach the provider, as of a cache or an open breaker.
+func (s *Scene) ExpectsNoCall() bool {
+	want := s.Step.Expect.Provider
+	return want != nil && (want.Calls.Ceiling() == 0 || want.ModelCalls.Ceiling() == 0)
+}
+
+// scriptedText is the text of the provider's answer.
+func (s *Scene) scriptedText() string {
+	if s.Step.Provider == nil {
+		return ""
+	}
+	script := template.RenderJSON(s.Step.Provider.Wire, s.Values).(map[string]any)
+	var text strings.Builder
+	chunks, _ := script["chunks"].([]any)
+	for _, piece := range append(chunks, script["text"]) {
+		piece, _ := piece.(string)
+		text.WriteString(piece)
+	}
+	return text.String()
+}

@@ -1,0 +1,125 @@
+package witness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"mockryx/drill/internal/match"
+	"mockryx/drill/internal/template"
+	"mockryx/drill/internal/verdict"
+	"mockryx/drill/scenario"
+	"mockryx/envelope"
+)
+
+// A listener collects the events for one expected reaction.
+type listener struct {
+	want    *scenario.Reaction
+	query   envelope.Query
+	values  template.Values
+	ignored map[string]bool // counted by an earlier step; not written while the listener runs
+	changed chan struct{}
+	stop    func()
+
+	mu       sync.Mutex // guards the rest
+	closed   bool
+	counted  []string // ids
+	first    time.Time
+	stale    int
+	other    *envelope.Event // the last one whose data did not fit
+	lost     error
+	tampered error
+}
+
+func (l *listener) start(ctx context.Context, w Watcher) {
+	// Stale events are let through, since they may be fresh ones from a slow clock.
+	everything := l.query
+	everything.NotBefore = time.Time{}
+	var err error
+	if l.stop, err = w.Watch(ctx, everything, l.hear, l.goBlind); err != nil {
+		l.stop = nil
+		l.goBlind(err)
+	}
+}
+
+func (l *listener) hear(e envelope.Event) {
+	l.update(func() {
+		switch {
+		case l.ignored[e.ID]:
+		case !match.AllHold(l.want.Data, e.Data, l.values):
+			l.other = &e
+		case !l.query.Matches(e):
+			l.stale++
+		default:
+			if l.counted = append(l.counted, e.ID); l.first.IsZero() {
+				l.first = time.Now()
+			}
+		}
+	})
+}
+
+func (l *listener) goBlind(err error) {
+	l.update(func() {
+		if errors.Is(err, envelope.ErrChainBreak) {
+			l.tampered = cmp.Or(l.tampered, err)
+		} else {
+			l.lost = cmp.Or(l.lost, err)
+		}
+	})
+}
+
+func (l *listener) update(change func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return
+	}
+	change()
+	select {
+	case l.changed <- struct{}{}:
+	default:
+	}
+}
+
+// decided reports whether no later event could change the outcome.
+func (l *listener) decided() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	n, want := len(l.counted), l.want.Count
+	return l.stop == nil || l.tampered != nil || float64(n) > want.Ceiling() || !want.Capped() && want.Holds(match.Count(n), nil)
+}
+
+// await returns when the outcome is decided, or the window has passed and been read to its end.
+func (l *listener) await(ctx context.Context, w Watcher) {
+	defer l.close()
+	window := time.NewTimer(l.want.Within)
+	defer window.Stop()
+	for !l.decided() {
+		select {
+		case <-l.changed:
+		case <-ctx.Done():
+			l.goBlind(errors.New(verdict.Interrupted))
+			return
+		case <-window.C:
+			// FAIL-CLOSED reaction-read-to-end
+			if err := w.Sync(ctx); err != nil {
+				l.goBlind(err)
+			}
+			// END-FAIL-CLOSED
+			return
+		}
+	}
+}
+
+// close freezes the listener: its fields may be read without the lock afterwards.
+func (l *listener) close() {
+	l.mu.Lock()
+	wasClosed := l.closed
+	l.closed = true
+	l.mu.Unlock()
+	if !wasClosed && l.stop != nil {
+		l.stop()
+	}
+}

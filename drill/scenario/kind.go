@@ -1,0 +1,77 @@
+package scenario
+
+import (
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+// A kindRule is what the loader knows of one kind of step.
+type kindRule struct {
+	kind Kind
+	// read fills in the step from the value of the kind's key.
+	read    func(*reader, *yaml.Node, *Step)
+	misfits []string // the step keys that mean nothing for it
+	headers []string
+	expects []string
+}
+
+var (
+	headerKeys   = []string{"run_id", "agent_id", "budget_usd", "task_type", "on_behalf_of", "outcome", "approval_token"}
+	identityKeys = headerKeys[:2]
+	answerKeys   = []string{"status", "header", "body", "reply", "tools", "admitted", "failure", "spent_usd", "provider", "event", "events", "within_repeats"}
+)
+
+var kinds = []kindRule{
+	{KindRequest, (*reader).request, nil, headerKeys, answerKeys},
+	{KindToolCheck, (*reader).toolCheck, []string{"burst", "provider", "twin", "place"}, identityKeys, []string{"decision", "event", "events", "within_repeats"}},
+	{KindMCP, (*reader).mcp, []string{"burst", "provider", "twin", "place"}, identityKeys, []string{"error_code", "error_contains", "result", "within_repeats"}},
+	{KindHTTP, (*reader).http, []string{"place"}, headerKeys, answerKeys},
+	{KindSignal, (*reader).signal, []string{"burst", "provider", "capture", "repeat", "twin", "place"}, identityKeys, []string{"event", "events"}},
+}
+
+var kindKeys, expectKeys = keysOfKinds()
+
+func keysOfKinds() (names, expects []string) {
+	for _, k := range kinds {
+		names = append(names, string(k.kind))
+		for _, key := range k.expects {
+			if !slices.Contains(expects, key) {
+				expects = append(expects, key)
+			}
+		}
+	}
+	return names, expects
+}
+
+// kind finds the one key that says what the step does, and returns its value.
+func (r *reader) kind(f fields, sound bool) (rule kindRule, body *yaml.Node) {
+	for _, e := range f.entries {
+		at := slices.Index(kindKeys, e.name)
+		switch {
+		case at < 0 || allEmpty(e.value):
+		case body != nil:
+			r.fail(e.key, "make it a step of its own", "a step cannot have both %s and %s", rule.kind, e.name)
+		default:
+			rule, body = kinds[at], e.value
+		}
+	}
+	if body == nil && sound {
+		r.fail(f.node, "", "a step needs one of: %s", strings.Join(kindKeys, ", "))
+	}
+	return rule, body
+}
+
+// allEmpty is true of a kind that a program wrote out with nothing but zero values, which counts as absent.
+func allEmpty(n *yaml.Node) bool {
+	if n.Kind != yaml.MappingNode {
+		return isNull(n)
+	}
+	for pair := range slices.Chunk(n.Content, 2) {
+		if value := resolve(pair[1]); !isNull(value) && (len(value.Content) > 0 || value.Value != "" && value.Value != "0") {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,48 @@
+package scenario
+
+import (
+	"slices"
+
+	"mockryx/drill/internal/dialect"
+	"mockryx/drill/internal/match"
+	"mockryx/drill/internal/template"
+)
+
+// withTwin returns the step, after its twin if it has one. sends lists the canaries outside the payload.
+func (r *reader) withTwin(f fields, s Step, sends []string) []Step {
+	s.Sends = slices.Concat(sends, s.Payload.Names(template.Canary))
+	e := f.entry("twin")
+	if e.key == nil {
+		return []Step{s}
+	}
+	delete(r.runtime, template.Payload)
+	before := r.faults
+	text := r.text(e.value, "twin")
+	switch {
+	case r.faults > before:
+	case len(s.Payload) == 0:
+		r.fail(e.key, "move the hostile text into payload", "a twin stands in for the payload, and this step has none")
+	case len(text) == 0 || slices.Equal(text, s.Payload):
+		r.fail(e.value, "write a harmless text", "a twin must be a text other than the payload")
+	case s.Control:
+		r.fail(e.key, "", "a control is harmless already, so it needs no twin")
+	case s.HTTP.Target != "":
+		r.fail(e.key, "", "a twin may be sent again, and a call to a target never is")
+	}
+
+	twin := s
+	twin.Name, twin.Control, twin.Twin, twin.At = s.Name+"-twin", true, true, r.position(e.key)
+	twin.Payload, twin.Sends = text, slices.Concat(sends, text.Names(template.Canary))
+	twin.Repeat, twin.Burst, twin.Captures, twin.Expect = 1, 0, nil, Expect{WithinRepeats: 1}
+	if s.Marked() {
+		twin.Expect.Provider = new(Received)
+	}
+	if s.Provider != nil && (s.Provider.Fault != "" || s.Provider.Status >= 400) {
+		twin.Provider = nil // or it could never be served
+	}
+	// A gateway that delivers no answer at all withholds every secret.
+	if s.Place == dialect.InAnswer {
+		twin.Expect.Reply = match.Matcher{{Op: match.Contains, Texts: []template.Text{text}}}
+	}
+	return []Step{twin, s}
+}
