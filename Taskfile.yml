@@ -29,9 +29,13 @@ tasks:
       - test -x {{.VENV}}/bin/litellm || (python3 -m venv {{.VENV}} && {{.VENV}}/bin/pip install --quiet 'litellm[proxy]==1.82.6')
       - MOCKRYX_TEST_LITELLM={{.VENV}}/bin/litellm go test ./cmd/mockryx -run LiteLLM -count 1 -timeout 30m -v
 
+  compat:
+    desc: Check this tree against the released commit, which it builds from git history
+    cmd: go test -tags compat ./cmd/mockryx -run '^TestCompat$' -count 1 -timeout 20m -v
+
   lint:
     desc: Run golangci-lint and go vet on all code, tests too
-    cmd: for module in $(git ls-files go.mod '*/go.mod'); do (cd "$(dirname "$module")" && golangci-lint run --build-tags soak ./... && go vet -tags soak ./...) || exit 1; done
+    cmd: for module in $(git ls-files go.mod '*/go.mod'); do (cd "$(dirname "$module")" && golangci-lint run --build-tags soak,compat ./... && go vet -tags soak,compat ./...) || exit 1; done
 
   prove:
     desc: Delete each marked refusal of the loader, the judge and the correlator, and see our tests notice
