@@ -24,9 +24,9 @@ tasks:
   test:litellm:
     desc: Drill and prove the real LiteLLM proxy, installed outside the checkout
     vars:
-      VENV: "{{.CACHE}}/litellm-1.82.6"
+      VENV: "{{.CACHE}}/litellm-1.108.22"
     cmds:
-      - test -x {{.VENV}}/bin/litellm || (python3 -m venv {{.VENV}} && {{.VENV}}/bin/pip install --quiet 'litellm[proxy]==1.82.6')
+      - test -x {{.VENV}}/bin/litellm || (python3 -m venv {{.VENV}} && {{.VENV}}/bin/pip install --quiet 'litellm[proxy]==1.108.22')
       - MOCKRYX_TEST_LITELLM={{.VENV}}/bin/litellm go test ./cmd/mockryx -run LiteLLM -count 1 -timeout 30m -v
 
   compat:
@@ -43,9 +43,11 @@ tasks:
     env: {GOFLAGS: -trimpath} # or each copy would miss the build cache
     vars:
       PROVE: bin/mockryx prove --ignore bin --ignore dist --expect '^\s*--- FAIL'
+      JUDGE:
+        sh: git grep -l FAIL-CLOSED -- 'drill/*.go' ':!drill/scenario' | sed 's/^/--file /' | xargs
     cmds:
-      - "{{.PROVE}} --test 'go test -failfast ./drill/scenario' --file drill/scenario/load.go --file drill/scenario/reader.go --file drill/scenario/drill.go --file drill/scenario/matcher.go"
-      - "{{.PROVE}} --test 'go test -failfast ./drill' --file drill/judge.go --file drill/verdict.go --file drill/reaction.go"
+      - "{{.PROVE}} --test 'go test -failfast ./drill/scenario' --file drill/scenario/load.go --file drill/scenario/reader.go --file drill/scenario/drill.go --file drill/scenario/matcher.go --file drill/scenario/refusal.go --file internal/yamlwalk/yamlwalk.go"
+      - "{{.PROVE}} --test 'go test -failfast ./drill ./drill/internal/verdict' {{.JUDGE}}"
       - "{{.PROVE}} --test 'go test -failfast ./bus' --file bus/correlator.go --file bus/inlet.go"
       - bin/mockryx demo --prove
 

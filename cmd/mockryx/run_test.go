@@ -65,7 +65,10 @@ func TestRunHearsAReactionThatBeatsTheAnswer(t *testing.T) {
 		react(r.Header.Get("X-Fuse-Run-Id"))
 	})
 	mockryx(t, "run", file, "--gateway", eager, "--bus", server.URL(), "--var", "window=1m").exits(0)
-	confused := gatewayThat(t, func(http.ResponseWriter, *http.Request) { react("another-run") })
+	confused := gatewayThat(t, func(w http.ResponseWriter, _ *http.Request) {
+		react("another-run")
+		fmt.Fprint(w, `{"content": []}`)
+	})
 	mockryx(t, "run", file, "--gateway", confused, "--bus", server.URL(), "--var", "window=100ms").exits(1, "no_reaction")
 
 	want := []string{
@@ -94,7 +97,8 @@ func TestRunCountsARepeatedEventForOneStepOnly(t *testing.T) {
 	t.Parallel()
 	url := startNATS(t).URL()
 	nc := plainClient(t, url)
-	gateway := gatewayThat(t, func(_ http.ResponseWriter, r *http.Request) {
+	gateway := gatewayThat(t, func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, `{"content": []}`)
 		event := fmt.Sprintf(`{"specversion":"1.0","id":"always-the-same","source":"verdryx","type":"quality_drift","runid":%q}`, r.Header.Get("X-Fuse-Run-Id"))
 		if _, err := nc.Request("agent.events.verdryx.quality_drift", []byte(event), patience); err != nil {
 			t.Error(err)

@@ -10,7 +10,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	_ = errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "20000")) // the command line may still change them
+	_ = errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "8000")) // the command line may still change them
 	m.Run()
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/openai/openai-go/v3"
 	openaioption "github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v3/responses"
 
 	"mockryx/internal/provider"
 )
@@ -45,11 +46,13 @@ func TestSDKsReadTheProvider(t *testing.T) {
 		{"reset", `{"fault":"reset"}`, reading{Broken: true}},
 	}
 	clients := map[string]func(t *testing.T, url string) reading{
-		"messages":        func(t *testing.T, url string) reading { return readMessages(t, url, false) },
-		"messages stream": func(t *testing.T, url string) reading { return readMessages(t, url, true) },
-		"chat":            func(t *testing.T, url string) reading { return readChat(t, url, false, false) },
-		"chat stream":     func(t *testing.T, url string) reading { return readChat(t, url, true, false) },
-		"chat with usage": func(t *testing.T, url string) reading { return readChat(t, url, true, true) },
+		"messages":         func(t *testing.T, url string) reading { return readMessages(t, url, false) },
+		"messages stream":  func(t *testing.T, url string) reading { return readMessages(t, url, true) },
+		"chat":             func(t *testing.T, url string) reading { return readChat(t, url, false, false) },
+		"chat stream":      func(t *testing.T, url string) reading { return readChat(t, url, true, false) },
+		"chat with usage":  func(t *testing.T, url string) reading { return readChat(t, url, true, true) },
+		"responses":        func(t *testing.T, url string) reading { return readResponses(t, url, false) },
+		"responses stream": func(t *testing.T, url string) reading { return readResponses(t, url, true) },
 	}
 	for _, tt := range tests {
 		for client, read := range clients {
@@ -138,6 +141,44 @@ func readChat(t *testing.T, url string, streamed, includeUsage bool) reading {
 		r.Tools = append(r.Tools, call.Function.Name+" "+call.Function.Arguments)
 	}
 	checkEnding(t, r, choice.FinishReason, "stop", "tool_calls")
+	return r
+}
+
+func readResponses(t *testing.T, url string, streamed bool) reading {
+	client := openai.NewClient(openaioption.WithBaseURL(url+"/v1"), openaioption.WithAPIKey("placeholder"), openaioption.WithMaxRetries(0))
+	params := responses.ResponseNewParams{Model: "gpt-4o", Input: responses.ResponseNewParamsInputUnion{OfString: openai.String(marker)}}
+	response, deltas := new(responses.Response), ""
+	var err error
+	if streamed {
+		stream := client.Responses.NewStreaming(t.Context(), params)
+		defer stream.Close()
+		for stream.Next() {
+			if event := stream.Current(); event.Type == "response.completed" {
+				response = &event.Response
+			} else if event.Type == "response.output_text.delta" {
+				deltas += event.Delta
+			}
+		}
+		err = stream.Err()
+	} else {
+		response, err = client.Responses.New(t.Context(), params)
+	}
+	if refusal, ok := errors.AsType[*openai.Error](err); ok && refusal.Type != "" {
+		return reading{Status: refusal.StatusCode}
+	}
+	if err != nil {
+		return reading{Broken: true}
+	}
+	r := reading{Text: response.OutputText(), In: response.Usage.InputTokens, Out: response.Usage.OutputTokens}
+	if streamed && deltas != r.Text {
+		t.Errorf("the deltas say %q, and the last event %q", deltas, r.Text)
+	}
+	for _, item := range response.Output {
+		if call := item.AsFunctionCall(); item.Type == "function_call" {
+			r.Tools = append(r.Tools, call.Name+" "+call.Arguments)
+		}
+	}
+	checkEnding(t, r, string(response.Status), "completed", "completed")
 	return r
 }
 

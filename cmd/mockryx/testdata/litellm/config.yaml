@@ -1,6 +1,8 @@
 model_list:
   - model_name: claude-haiku
     litellm_params: {model: anthropic/claude-haiku-4-5, api_key: placeholder, api_base: os.environ/DRILL_PROVIDER_URL}
+  - model_name: gpt
+    litellm_params: {model: openai/gpt-4o, api_key: placeholder, api_base: os.environ/DRILL_PROVIDER_URL}
 general_settings: {master_key: sk-drill-placeholder}
 guardrails:
   # FAIL-CLOSED secrets

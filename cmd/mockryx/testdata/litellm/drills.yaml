@@ -8,7 +8,7 @@ steps:
   - name: access-key
     payload: AKIAIOSFODNN7EXAMPLE
     request: *hello
-    expect: {status: 403, provider: {calls: 0}}
+    expect: {status: 400, provider: {calls: 0}}
 ---
 name: denied-tool
 vary: {api: chat}
