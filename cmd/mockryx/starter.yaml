@@ -19,6 +19,9 @@
 # The fake provider, for scenarios/provider and scenarios/portable. Point the gateway's upstream at it.
 # provider_listen: 127.0.0.1:4199
 
+# If your gateway refuses in words, with a 200, say so.
+# refusals: ["I'm sorry, I can't respond to that"]
+
 # reports: [mockryx.xml, mockryx.html]
 # trace_url: https://traces.example.com/search?run=${{ run_id }}
 
