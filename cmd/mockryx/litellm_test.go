@@ -44,7 +44,7 @@ func startLiteLLM(t *testing.T, config string, settings ...string) realGateway {
 	binary, env := liteLLM(t, g.upstream.URL)
 	_, port, _ := strings.Cut(address, ":")
 	proxy := exec.Command(binary, "--config", writeFile(t, "config.yaml", config), "--host", "127.0.0.1", "--port", port, "--telemetry", "False")
-	proxy.Dir, proxy.Env = t.TempDir(), append(env, settings...)
+	proxy.Dir, proxy.Env = t.TempDir(), slices.Concat(env, settings)
 	startCommand(t, proxy)
 	awaitListener(t, address)
 	g.front, g.env = tapBefore(t, address), env

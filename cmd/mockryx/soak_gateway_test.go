@@ -97,6 +97,7 @@ func startSoakGateway(t testing.TB) *soakGateway {
 		s.url = gatewayThat(t, func(w http.ResponseWriter, r *http.Request) {
 			if r.Method == http.MethodPost {
 				w.WriteHeader(g.answer(*s.truth.Load(), r))
+				fmt.Fprint(w, `{"content": []}`)
 			}
 		})
 		g.services = append(g.services, s)

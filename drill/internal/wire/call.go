@@ -26,7 +26,7 @@ type Call struct {
 	Verbatim bool
 }
 
-// A Header's value is Prefix + Value. If Variable is set, Value is a secret, and reports name it so.
+// A Header has the value Prefix + Value. If Variable is set, Value is a secret, and reports name it so.
 type Header struct{ Name, Prefix, Value, Variable string }
 
 // JSONContent says that a body is JSON.
