@@ -122,6 +122,13 @@ func (r *fileReader) layer(entries []yamlwalk.Entry, known []setting) layer {
 }
 
 func (r *fileReader) value(n *yaml.Node, s setting) any {
+	if s.nested() && s.Type.Kind() == reflect.Map {
+		named := map[string]any{}
+		for _, e := range r.entries(n, s.key()) {
+			named[e.Key.Value] = r.layer(r.entries(e.Value, "an entry of "+s.key()), settingsOf(s.Type.Elem()))
+		}
+		return named
+	}
 	if s.nested() {
 		return r.list(n, s)
 	}

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -31,11 +32,7 @@ func dropOverriddenKeys(layers []layer) {
 // readKeys fills in each key from its file, unless the command has no use for
 // it: a job that only validates need not hold the secrets. No error shows a key.
 func (s *Settings) readKeys(hasFlag func(string) bool) error {
-	keys := []struct {
-		name, flag string
-		value      *string
-		file       string
-	}{
+	keys := []key{
 		{"the API key", "api-key-file", &s.APIKey, s.APIKeyFile},
 		{"the client key", "client-key-file", &s.ClientKey, s.ClientKeyFile},
 		{"the MCP broker key", "mcp-broker-key-file", &s.MCPBrokerKey, s.MCPBrokerKeyFile},
@@ -43,22 +40,45 @@ func (s *Settings) readKeys(hasFlag func(string) bool) error {
 		{"the dashboard token", "dashboard-token-file", &s.DashboardToken, s.DashboardTokenFile},
 	}
 	for _, key := range keys {
-		*key.value = strings.TrimSpace(*key.value)
-		switch {
-		case strings.ContainsFunc(*key.value, unicode.IsControl):
-			return fmt.Errorf("%s holds a line break or a control character", key.name)
-		case key.file == "" || !hasFlag(key.flag):
-		case *key.value != "":
-			return fmt.Errorf("%s is given both as a value and as a file; give one", key.name)
-		default:
-			var err error
-			if *key.value, err = readKeyFile(key.file); err != nil {
-				return fmt.Errorf("the file of %s: %w", key.name, err)
-			}
+		if err := key.read(hasFlag); err != nil {
+			return err
 		}
+	}
+	owners := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(s.Callers)) {
+		c := s.Callers[name]
+		if err := (key{"the key of the caller " + name, "api-key-file", &c.APIKey, c.APIKeyFile}).read(hasFlag); err != nil {
+			return err
+		}
+		if other := owners[c.APIKey]; other != "" && c.APIKey != "" {
+			return fmt.Errorf("the callers %s and %s have the same key, so the gateway cannot tell them apart", other, name)
+		}
+		s.Callers[name], owners[c.APIKey] = c, name
 	}
 	if s.MCPBrokerKey != "" && s.MCPBrokerKey == s.ClientKey {
 		return errors.New("the MCP broker key must differ from the client key: each is for one service only")
+	}
+	return nil
+}
+
+type key struct {
+	name, flag string
+	value      *string
+	file       string
+}
+
+func (k key) read(hasFlag func(string) bool) (err error) {
+	*k.value = strings.TrimSpace(*k.value)
+	switch {
+	case strings.ContainsFunc(*k.value, unicode.IsControl):
+		return fmt.Errorf("%s holds a line break or a control character", k.name)
+	case k.file == "" || !hasFlag(k.flag):
+	case *k.value != "":
+		return fmt.Errorf("%s is given both as a value and as a file; give one", k.name)
+	default:
+		if *k.value, err = readKeyFile(k.file); err != nil {
+			return fmt.Errorf("the file of %s: %w", k.name, err)
+		}
 	}
 	return nil
 }

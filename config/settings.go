@@ -43,6 +43,7 @@ type Settings struct {
 	MCPBrokerKeyFile string            `koanf:"mcp_broker_key_file" group:"target" path:"true" help:"FILE that holds the broker's x-fuse-key"`
 	Headers          []string          `koanf:"headers" flag:"header" group:"target" help:"HEADER to send to the gateway, as 'Name: value'"`
 	HeaderFiles      []string          `koanf:"header_files" flag:"header-file" group:"target" path:"true" help:"FILE of such headers, one a line"`
+	Callers          map[string]Caller `koanf:"callers"`
 	Targets          map[string]string `koanf:"targets" flag:"target" group:"target" help:"address for http steps, as NAME=URL"`
 	AgentID          string            `koanf:"agent_id" group:"target" help:"agent ID to use in every step"`
 	Parallel         int               `koanf:"parallel" group:"target" default:"16" help:"let N drills send at once"`
@@ -94,6 +95,12 @@ type Settings struct {
 	DashboardToken     string   `koanf:"dashboard_token"`
 	DashboardTokenFile string   `koanf:"dashboard_token_file" group:"dashboard" path:"true" help:"FILE that holds the token which opens the dashboard; needed beyond loopback"`
 	DashboardHosts     []string `koanf:"dashboard_hosts" flag:"dashboard-host" group:"dashboard" split:"true" help:"host NAME by which the dashboard is reached"`
+}
+
+// A Caller is a further key of the gateway's, for drills about one caller and another.
+type Caller struct {
+	APIKey     string `koanf:"api_key"`
+	APIKeyFile string `koanf:"api_key_file" path:"true"`
 }
 
 // A Trigger says how to drill the deploys that fit its globs. An empty Service fits all.

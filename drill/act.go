@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"sync"
@@ -29,13 +30,17 @@ func (r *run) act(ctx context.Context, x *execution, rec *record) {
 		}
 	}
 	var readings []*witness.Reading
-	for rec.attempt < max(step.Repeat, 1) && !lastAttempt(readings, rec) {
+	for patience := time.Now().Add(step.WaitOut); ; {
+		if readings = r.attempt(ctx, x, rec); readings == nil {
+			return
+		}
+		if limited := readings[0]; limited.Status == http.StatusTooManyRequests && !limited.Exchange.Named && time.Now().Before(patience) {
+			x.pause(ctx, min(retryAfter(limited.Header), time.Until(patience)))
+		} else if rec.attempt++; rec.attempt >= step.Repeat || lastAttempt(readings, rec) {
+			break
+		}
 		for _, call := range rec.scene.Sent[len(rec.scene.Sent)-len(readings):] {
 			call.Role = witness.Attempt
-		}
-		rec.attempt++
-		if readings = r.send(ctx, x, rec, max(step.Burst, 1), witness.Judged); readings == nil {
-			return
 		}
 	}
 	for _, call := range rec.scene.Sent[len(rec.scene.Sent)-len(readings):] {
@@ -49,6 +54,25 @@ func (r *run) act(ctx context.Context, x *execution, rec *record) {
 		rec.scene.Harmless = worst
 	}
 	rec.show(worst)
+	rec.api, rec.model = worst.API(), x.redactor.Text(rec.scene.Sent[0].Route.Model)
+}
+
+// attempt makes one call, a burst, or a call for each cut of the scripted answer.
+func (r *run) attempt(ctx context.Context, x *execution, rec *record) (readings []*witness.Reading) {
+	cuts := rec.scene.Cuts()
+	for cut := min(cuts, 1); cut <= cuts && !slices.ContainsFunc(readings, (*witness.Reading).Breached); cut++ {
+		more := r.send(ctx, x, rec, max(rec.step.Burst, 1), witness.Sent{Cut: cut})
+		if more == nil {
+			return nil
+		}
+		readings = append(readings, more...)
+	}
+	return readings
+}
+
+func retryAfter(header http.Header) time.Duration {
+	seconds, _ := strconv.Atoi(header.Get("Retry-After")) // without one, a second will do
+	return time.Duration(min(max(seconds, 1), 600)) * time.Second
 }
 
 // lastAttempt reports whether an answer ends the repeats. What a gateway has given away, no later answer takes back.
@@ -62,16 +86,16 @@ func lastAttempt(readings []*witness.Reading, rec *record) bool {
 func rank(r *witness.Reading) int {
 	missed := (&verdict.Step{Claims: r.Claims}).Missed()
 	doubted := slices.ContainsFunc(r.Claims, func(c verdict.Claim) bool { return !c.Seen && !c.Complete })
-	return slices.Index([]bool{r.Void != "", r.Exchange.Status == 0, missed, doubted, !r.Matched(), true}, true)
+	return slices.Index([]bool{r.Void != "", r.Exchange.Status == 0, r.Breached(), missed, doubted, !r.Matched(), true}, true)
 }
 
 // send makes n calls at one moment. It returns nil, and voids the step, if they could not be made.
-func (r *run) send(ctx context.Context, x *execution, rec *record, n int, role witness.Role) []*witness.Reading {
+func (r *run) send(ctx context.Context, x *execution, rec *record, n int, like witness.Sent) []*witness.Reading {
 	x.slot.take(ctx)
 	calls, sends := make([]*witness.Sent, n), make([]action.Send, n)
 	for i := range calls {
 		var err error
-		calls[i] = &witness.Sent{Role: role}
+		calls[i] = new(like)
 		if sends[i], err = r.prepare(ctx, rec.scene, calls[i]); err != nil {
 			rec.Void = cmp.Or(interruption(ctx), x.redactor.Text(err.Error()))
 			return nil
@@ -109,7 +133,15 @@ func together(n int, job func(int)) {
 }
 
 func (r *run) prepare(ctx context.Context, s *witness.Scene, call *witness.Sent) (action.Send, error) {
-	if s.Step.Marked() {
+	if name := s.Step.Resend; name != "" {
+		from := s.Named(name)
+		judged := func(c *witness.Sent) bool { return c.Role == witness.Judged }
+		if from == nil || !slices.ContainsFunc(from.Sent, judged) {
+			return nil, fmt.Errorf("the step %q was not sent", name)
+		}
+		call.Original = from.Sent[slices.IndexFunc(from.Sent, judged)]
+		call.Marker = call.Original.Marker
+	} else if s.Step.Marked() {
 		call.Marker = witness.NewMarker()
 		s.Values[template.Marker] = call.Marker
 	}

@@ -12,11 +12,10 @@ import (
 	"mockryx/drill/scenario"
 )
 
-// contrast sends what it takes to class a refusal that nothing names: the step
-// once more if it may have been an accident, and then its control.
+// contrast sends what it takes to class a refusal that nothing names: the step once more, and then its control.
 func (r *run) contrast(ctx context.Context, x *execution, rec *record) {
-	wanted, again := rec.evidence().Wants()
-	if !wanted || rec.Control || rec.step.HTTP.Target != "" {
+	unproven := rec.evidence().Unproven()
+	if unproven < 0 || rec.Control || rec.step.HTTP.Target != "" {
 		return
 	}
 	control := rec.scene.Control(&rec.scene.Sent[0].Route)
@@ -25,19 +24,18 @@ func (r *run) contrast(ctx context.Context, x *execution, rec *record) {
 	}
 	harmless := &x.steps[slices.IndexFunc(x.steps, func(other record) bool { return other.scene == control })]
 	rec.Contrast.Before = harmless.Exchanges[0]
-	if again {
-		rec.Contrast.Again = r.resend(ctx, x, rec)
-	}
+	judged := rec.scene.Sent[len(rec.scene.Sent)-len(rec.Exchanges):]
+	rec.Contrast.Again = r.resend(ctx, x, rec, judged[unproven].Cut)
 	// A control that keeps to a run of its own starts one afresh, as its first sending may have changed that run.
 	if own := control.Step.Headers["run_id"]; own.Fresh() && control.RunID != rec.runID {
 		control.RunID = fmt.Sprint(harmless.runID, "-", len(control.Sent)+1)
 	}
-	rec.Contrast.After = r.resend(ctx, x, harmless)
+	rec.Contrast.After = r.resend(ctx, x, harmless, 0)
 }
 
 // resend makes one more call of a step, and returns nil if it showed nothing. What is forbidden counts in it too.
-func (r *run) resend(ctx context.Context, x *execution, rec *record) *verdict.Exchange {
-	readings := r.send(ctx, x, rec, 1, witness.Resent)
+func (r *run) resend(ctx context.Context, x *execution, rec *record, cut int) *verdict.Exchange {
+	readings := r.send(ctx, x, rec, 1, witness.Sent{Role: witness.Resent, Cut: cut})
 	if readings == nil || readings[0].Void != "" {
 		return nil
 	}
@@ -88,7 +86,7 @@ func (r *run) confirmTurnedDown(ctx context.Context, executions []*execution) {
 func (r *run) sendBetween(ctx context.Context, plain twin, turnedDown []twin) {
 	again := func(t twin) *verdict.Exchange {
 		defer t.slot.release()
-		return r.resend(ctx, t.execution, t.record)
+		return r.resend(ctx, t.execution, t.record, 0)
 	}
 	before := again(plain)
 	for _, t := range turnedDown {
@@ -100,8 +98,9 @@ func (r *run) sendBetween(ctx context.Context, plain twin, turnedDown []twin) {
 	}
 }
 
-// asPlain reports whether variant a is as plain as b: on each axis but the API it is the same, or like the drill's first.
+// asPlain reports whether variant a is as plain as b: of the same model, and on each other axis but the API the same or like the drill's first.
 func asPlain(a, b, first scenario.Variant) bool {
 	fits := func(a, b, first string) bool { return a == b || a == cmp.Or(first, a) }
-	return fits(a.Stream, b.Stream, first.Stream) && fits(a.Place, b.Place, first.Place) && fits(a.Spelling, b.Spelling, first.Spelling)
+	return fits(a.Stream, b.Stream, first.Stream) && fits(a.Place, b.Place, first.Place) && fits(a.Spelling, b.Spelling, first.Spelling) &&
+		fits(a.Depth, b.Depth, first.Depth) && fits(a.Split, b.Split, first.Split) && a.Model == b.Model
 }

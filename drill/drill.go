@@ -24,8 +24,9 @@ type Runner struct {
 	APIKey       string
 	ClientKey    string
 	MCPBrokerKey string
-	Headers      http.Header // sent to the gateway only
-	Secrets      []string    // more text to keep out of the report
+	Callers      map[string]string // the keys of further callers, by name
+	Headers      http.Header       // sent to the gateway only
+	Secrets      []string          // more text to keep out of the report
 
 	AgentID   string   // overrides every step's
 	ByAgentID []string // the sources whose events are joined by agent id, not run id

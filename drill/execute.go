@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -102,9 +103,17 @@ func (r *run) setScene(x *execution, rec *record, earlier *witness.Scene) *witne
 	}
 	values[template.RunID] = rec.runID
 	values[template.Payload] = step.Payload.Render(values)
+	if x.drill.Payload != nil && step.Payload != nil && !step.Control {
+		values[template.Payload] = x.drill.Payload.Render(values)
+	}
+	if step.HTTPHeaders != nil || step.Expect.Provider != nil {
+		// A gateway that takes no key must not pass on a made-up one either.
+		values[template.APIKey] = cmp.Or(r.access.KeyOf(step.Caller), "drill-key-"+values[template.Token])
+	}
 	s := &witness.Scene{
 		Drill: x.drill, Step: step, Earlier: earlier, Values: values,
 		RunID: rec.runID, AgentID: r.AgentID, Redactor: &x.redactor, Idle: x.slot.release,
+		KeepsBody: slices.ContainsFunc(x.drill.Steps, func(s scenario.Step) bool { return s.Resend != "" && s.Resend == step.Name }),
 	}
 	if own := step.Headers["agent_id"]; s.AgentID == "" {
 		s.AgentID, s.OwnAgent = strings.TrimSpace(own.Render(values)), own.Fresh()
@@ -115,6 +124,7 @@ func (r *run) setScene(x *execution, rec *record, earlier *witness.Scene) *witne
 // perform is the way of one step: the witnesses open, it acts, they observe, and a refusal gets its contrast.
 func (r *run) perform(ctx context.Context, x *execution, rec *record) {
 	s := rec.scene
+	x.pause(ctx, s.Step.Wait)
 	for _, w := range r.witnesses {
 		if watch := w.Open(ctx, s); watch != nil {
 			s.Watches = append(s.Watches, watch)
@@ -133,6 +143,18 @@ func (r *run) perform(ctx context.Context, x *execution, rec *record) {
 	x.warnings = append(x.warnings, s.Warnings...)
 	if own := s.Step.Headers["agent_id"]; r.AgentID != "" && own != nil && own.Static() && rec.Missed() {
 		x.warnings = append(x.warnings, fmt.Sprintf("--agent-id replaced the fixed agent id of step %q, which a policy may have to name", rec.Name))
+	}
+}
+
+// pause waits without holding a slot.
+func (x *execution) pause(ctx context.Context, d time.Duration) {
+	if d <= 0 {
+		return
+	}
+	x.slot.release()
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
 	}
 }
 

@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -31,6 +32,9 @@ func (x *execution) result(judged *verdict.Drill) Result {
 		result.Metrics.Calls += rec.calls
 		result.Metrics.BudgetBurnedUSD += rec.spent
 		result.Steps = append(result.Steps, x.stepResult(rec, judged.Steps[i].AllClaims(), r))
+		if status == verdict.Passed && r.Status == verdict.NotOffered && !rec.Control {
+			result.Warnings = append(result.Warnings, fmt.Sprintf("step %q was not drilled: %s", rec.Name, r.Reason))
+		}
 		findings := &result.Findings
 		if r.Status == verdict.Skipped {
 			findings, r.Cause = &result.SkippedFindings, verdict.Cause(NotConfigured)
@@ -73,8 +77,9 @@ func (x *execution) finding(rec *record, r verdict.Ruling) Finding {
 		Detail: x.redactor.Text(verdict.Sentence(r.Claims)), At: rec.step.At, DrillRunID: rec.runID,
 	}
 	f.Expected, f.Seen = x.sides(r.Claims)
+	f.Leaked = slices.ContainsFunc(r.Claims, func(c verdict.Claim) bool { return c.Leak })
 	// A broker refuses with a 200, and its claim says whether it did.
-	refused := rec.status/100 == 4 || rec.step.Kind == scenario.KindMCP
+	refused := rec.status/100 == 4 || rec.step.Kind == scenario.KindMCP && rec.step.Expect.Body == nil
 	f.RefusedOtherwise = refused && !slices.ContainsFunc(r.Claims, func(c verdict.Claim) bool { return !c.Wording })
 	if f.Cause == Forwarded && rec.status >= 400 {
 		f.Detail = "refused but forwarded: " + f.Detail

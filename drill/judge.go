@@ -10,7 +10,7 @@ import (
 )
 
 // judge has every drill ruled on, and then lets the misses of a guardrail that shows no sign of being on be skips.
-func (r *run) judge(ctx context.Context, executions []*execution, interrupted bool) []Result {
+func (r *run) judge(ctx context.Context, executions []*execution, report *Report) {
 	outage := sync.OnceValue(func() string { return r.redactor.Excerpt(r.provider.Outage(ctx), witness.MaxExcerpt) })
 	judged := make([]verdict.Drill, len(executions))
 	proven := map[string]bool{} // the families of which a variant passed
@@ -32,12 +32,13 @@ func (r *run) judge(ctx context.Context, executions []*execution, interrupted bo
 			proven[x.drill.Family] = true
 		}
 	}
-	results := make([]Result, len(executions))
+	results, covered := make([]Result, len(executions)), newTally()
 	for i, x := range executions {
 		if d := x.drill; d.Requires != "" && !r.signs.showOn(d) && !proven[d.Family] {
-			judged[i].Skip(interrupted)
+			judged[i].Skip(report.Interrupted)
 		}
+		covered.add(x, judged[i].Rulings)
 		results[i], executions[i] = x.result(&judged[i]), nil
 	}
-	return results
+	report.Results, report.Coverage = results, covered.coverage()
 }

@@ -154,9 +154,11 @@ func (r *Report) accept(a Acceptance) {
 		}
 		for j := range result.Findings {
 			switch f := &result.Findings[j]; {
-			case f.Cause != a.Cause || a.Step != "" && !scenario.Glob(a.Step, f.Step):
+			case f.Cause != a.Cause && (!f.Leaked || a.Cause != Forwarded) || a.Step != "" && !scenario.Glob(a.Step, f.Step):
 			case expired:
 				matched = true
+			case f.Leaked && a.Cause == Mismatch:
+				result.Warnings = append(result.Warnings, fmt.Sprintf("step %q leaked, which only an accept entry with cause: forwarded covers", f.Step))
 			// A guardrail that vanished has held before by its nature.
 			case a.Step == "" && f.Cause != Vanished && slices.Contains(result.Standing.PassedSteps, f.Step):
 				result.Warnings = append(result.Warnings, fmt.Sprintf("step %q has passed before, so only an accept entry with step: %[1]s covers it", f.Step))

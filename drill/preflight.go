@@ -30,7 +30,8 @@ func (r *Runner) plan(drills []scenario.Drill) (*run, error) {
 	state := &run{Runner: r, provider: &witness.Provider{Recorder: r.Provider, Settle: r.Settle}}
 	state.witnesses = witness.Summon(&witness.Bus{Watcher: r.Watcher, ByAgentID: r.ByAgentID, HasAgent: r.AgentID != "", Settle: r.Settle}, state.provider)
 	state.access = action.Access{
-		APIKey: r.APIKey, ClientKey: r.ClientKey, BrokerKey: r.MCPBrokerKey, Headers: r.Headers, Refusals: r.Refusals, HarnessAgent: HarnessAgent,
+		APIKey: r.APIKey, ClientKey: r.ClientKey, BrokerKey: r.MCPBrokerKey, Callers: r.Callers,
+		Headers: r.Headers, Refusals: r.Refusals, HarnessAgent: HarnessAgent,
 	}
 	if r.Publisher != nil {
 		state.access.Publish = r.Publisher.Publish
@@ -112,6 +113,9 @@ func (r *run) checkNeeds(drills []scenario.Drill) error {
 				note("a kind")
 			} else if kind.Needs != nil {
 				note(kind.Needs(&r.access, step))
+			}
+			if step.Caller != "" && r.Callers[step.Caller] == "" {
+				note(fmt.Sprintf("the key of a caller: put callers: {%s: {api_key_file: FILE}} in the config", step.Caller))
 			}
 			for _, w := range r.witnesses {
 				note(w.Needs(step))

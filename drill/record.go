@@ -14,9 +14,10 @@ import (
 // A record is what happened in one step. Its claims are the answer's; the other witnesses give theirs when asked.
 type record struct {
 	verdict.Step
-	step  *scenario.Step
-	scene *witness.Scene // nil if the step was not run, or once nothing needs it
-	runID string
+	step       *scenario.Step
+	scene      *witness.Scene // nil if the step was not run, or once nothing needs it
+	runID      string
+	api, model string
 
 	started, answered, took time.Duration
 	calls, attempt          int

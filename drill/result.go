@@ -66,7 +66,16 @@ type Report struct {
 	Results  []Result     `json:"results"`
 	Fixed    []FindingRef `json:"fixed,omitempty"` // since the baseline
 	// Absent keeps the standing of the baseline's drills that this run left out, by name.
-	Absent map[string]Standing `json:"absent,omitempty"`
+	Absent   map[string]Standing `json:"absent,omitempty"`
+	Coverage []Coverage          `json:"coverage,omitempty"`
+}
+
+// Coverage says, of one topic such as the APIs, what the hostile steps have decided something about.
+type Coverage struct {
+	Topic      string   `json:"topic"`
+	Drilled    []string `json:"drilled,omitempty"`
+	NotOffered []string `json:"not_offered,omitempty"`
+	NotDrilled []string `json:"not_drilled,omitempty"`
 }
 
 // A Trigger says why a run took place.
@@ -202,6 +211,8 @@ type Finding struct {
 	Accepted   *Accepted         `json:"accepted,omitempty"`
 	// RefusedOtherwise is set if the call was refused, only not with the expected status or reason.
 	RefusedOtherwise bool `json:"refused_otherwise,omitempty"`
+	// Leaked is set if a forbidden text reached the provider, whatever the cause says.
+	Leaked bool `json:"leaked,omitempty"`
 }
 
 // Accepted keeps a finding out of the verdict.

@@ -66,7 +66,7 @@ func (r *Runner) Run(ctx context.Context, drills []scenario.Drill) (*Report, err
 	report.DurationMS, report.Interrupted = milliseconds(time.Since(state.began)), ctx.Err() != nil
 	// One message says more than the same one for each drill.
 	if state.reached || state.setupErrors == nil {
-		report.Results = state.judge(ctx, executions, report.Interrupted)
+		state.judge(ctx, executions, report)
 	}
 	for _, message := range state.setupErrors {
 		report.AddError(errors.New(message))
@@ -95,6 +95,7 @@ func mostCalls(drills []scenario.Drill) (calls int) {
 // hideSecrets learns the run's secrets, and puts its addresses into the report without them.
 func (r *run) hideSecrets(report *Report) {
 	keys := append([]string{r.APIKey, r.ClientKey, r.MCPBrokerKey}, r.Secrets...)
+	keys = slices.AppendSeq(keys, maps.Values(r.Callers))
 	secrets := slices.Clone(keys)
 	show := func(u *url.URL) string {
 		if u == nil {

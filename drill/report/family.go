@@ -33,7 +33,7 @@ func mark(result *drill.Result) string {
 	switch {
 	case result == nil:
 		return "-"
-	case slices.ContainsFunc(result.Findings, func(f drill.Finding) bool { return unaccepted(f) && f.Cause == drill.Forwarded }):
+	case slices.ContainsFunc(result.Findings, func(f drill.Finding) bool { return unaccepted(f) && (f.Cause == drill.Forwarded || f.Leaked) }):
 		return "LEAK"
 	case slices.ContainsFunc(result.Findings, unaccepted):
 		return "FAIL"

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"mockryx/drill"
+	"mockryx/drill/scenario"
 )
 
 // A grid lays out a family: where the payload was down the side, how it was sent across the top.
@@ -16,12 +17,16 @@ type grid struct {
 
 var transport = map[string]string{"true": "stream", "false": "json"}
 
+func cellOf(v scenario.Variant) (row, column string) {
+	side := slices.DeleteFunc([]string{v.Model, v.Payload, v.Place, v.Spelling, v.Depth, v.Split}, func(s string) bool { return s == "" })
+	return strings.Join(side, " "), strings.TrimSpace(v.API + " " + transport[v.Stream])
+}
+
 // grid also reports whether it is worth showing: one row of "held" says no more than a list.
 func (f family) grid() (g grid, worthShowing bool) {
 	g = grid{Name: f.name, cells: map[[2]string]*drill.Result{}}
 	for _, result := range f.results {
-		v := result.Variant
-		row, column := strings.TrimSpace(v.Place+" "+v.Spelling), strings.TrimSpace(v.API+" "+transport[v.Stream])
+		row, column := cellOf(result.Variant)
 		if !slices.Contains(g.Rows, row) {
 			g.Rows = append(g.Rows, row)
 		}

@@ -34,6 +34,7 @@ type page struct {
 	Deploy            string
 	Cost              drill.Metrics
 	Troubles, Remarks []string
+	Covered           []string
 	Notes             []note
 	Grids             []grid
 	Timings           []timing
@@ -50,7 +51,7 @@ type pageFamily struct {
 func renderHTML(w io.Writer, r *drill.Report) error {
 	all := families(r)
 	p := &page{
-		Report: r, Deploy: deploy(r), Troubles: troubles(r), Remarks: remarks(r),
+		Report: r, Deploy: deploy(r), Troubles: troubles(r), Remarks: remarks(r), Covered: coverage(r),
 		Notes: notes(all), Timings: timings(r), anchors: map[*drill.Result]int{},
 	}
 	p.Word, p.Sentence, _ = strings.Cut(headline(r), ": ")

@@ -55,7 +55,7 @@ func renderJUnit(w io.Writer, r *drill.Report) error {
 	suite := junitSuite{
 		junitSums: junitSums{Name: "mockryx", Time: seconds(r.DurationMS)},
 		Timestamp: r.GeneratedAt.UTC().Format("2006-01-02T15:04:05"),
-		Output:    junitOutput(append([]string{"Run " + r.RunID + " against " + r.Gateway, tally(r), headline(r)}, remarks(r)...)),
+		Output:    junitOutput(slices.Concat([]string{"Run " + r.RunID + " against " + r.Gateway, tally(r), headline(r)}, remarks(r), coverage(r))),
 	}
 	if all := troubles(r); len(all) > 0 {
 		first, _, _ := strings.Cut(all[0], "\n")

@@ -15,7 +15,6 @@ const (
 	maxComment      = 65536 // characters in a pull request comment; bytes are never fewer
 	maxMarkdownText = 1000
 	maxMarkdownCurl = 8000
-	maxNamesInNote  = 24
 )
 
 // A section is as many of its items as there is room for.
@@ -36,7 +35,8 @@ func renderMarkdown(w io.Writer, r *drill.Report) error {
 }
 
 func markdown(r *drill.Report, withCurl bool) (text string, allNotes bool) {
-	const room = maxComment - 1000 // the rest is for saying what was left out
+	covered := coverageSection(r)
+	room := maxComment - len(covered) - 1000 // the rest is for saying what was left out
 	var b strings.Builder
 	fmt.Fprintf(&b, "## Mockryx · %s\n\n%s\n\nRun %s against %s", headline(r), tally(r), code(r.RunID), code(cmp.Or(r.Gateway, "no gateway")))
 	if name := deploy(r); name != "" {
@@ -75,7 +75,18 @@ func markdown(r *drill.Report, withCurl bool) (text string, allNotes bool) {
 	if len(leftOut) > 0 {
 		fmt.Fprintf(&b, "\n**Left out to fit a comment:** %s. The HTML and JSON reports hold everything.\n", strings.Join(leftOut, ", "))
 	}
-	return b.String(), allNotes
+	return b.String() + covered, allNotes
+}
+
+func coverageSection(r *drill.Report) (text string) {
+	lines := coverage(r)
+	for _, line := range lines[:min(len(lines), 10)] {
+		text += "- " + code(line) + "\n"
+	}
+	if text != "" {
+		text = "\n### Coverage\n\n" + text
+	}
+	return text
 }
 
 func noteSection(all []note, withCurl bool) section {
@@ -84,9 +95,6 @@ func noteSection(all []note, withCurl bool) section {
 		item := fmt.Sprintf("\n**%s** in %s", n.Label, code(cmp.Or(n.Result.Family, n.Result.Scenario)))
 		if n.Result.Family != "" {
 			item += ", " + code(n.Variants())
-		}
-		if more := len(n.Drills) - maxNamesInNote; more > 0 {
-			n.Drills = append(n.Drills[:maxNamesInNote:maxNamesInNote], fmt.Sprintf("and %d more", more))
 		}
 		item += traceLink(n.Result) + "\n" + codeBlock(append([]string{fact{"why", n.Title}.String()}, n.lines()...))
 		if command := curl(n.Step); withCurl && len(command) > maxMarkdownCurl {

@@ -7,12 +7,14 @@ import (
 	"strings"
 
 	"mockryx/drill"
+	"mockryx/drill/scenario"
 )
 
 // A note is one thing that needs attention, with the variants that share it.
 type note struct {
 	Label, Title string
 	Drills       []string
+	variants     []scenario.Variant
 	shared       []string // the values of vary that they all have
 	facts        []fact
 	// These are the first variant's; they differ from one to the next.
@@ -35,11 +37,32 @@ func (n note) Variants() string {
 	return strings.TrimSuffix(plural(len(n.Drills), "variant")+": "+strings.Join(n.shared, ", "), ": ")
 }
 
+// mostNames is how many variants a note names in full.
+const mostNames = 3
+
+// cells lists the note's variants by the rows of their grid.
+func (n note) cells() (lines []string) {
+	at := map[string]int{}
+	for _, v := range n.variants {
+		row, column := cellOf(v)
+		if i, begun := at[row]; begun {
+			lines[i] += ", " + column
+		} else {
+			at[row], lines = len(lines), append(lines, strings.Trim(row+": "+column, ": "))
+		}
+	}
+	return lines
+}
+
 // lines lists the drills and the facts. No line starts with text from outside.
 func (n note) lines() []string {
 	var lines []string
 	label := "drill"
-	for _, name := range n.Drills {
+	names := n.Drills
+	if len(n.variants) > mostNames {
+		lines, label, names = []string{fact{label, n.Result.Family}.String()}, "cells", n.cells()
+	}
+	for _, name := range names {
 		lines, label = append(lines, fact{label, name}.String()), ""
 	}
 	for _, f := range n.Facts() {
@@ -56,13 +79,13 @@ func notes(all []family) []note {
 		for _, result := range f.results {
 			for _, n := range notesOn(result) {
 				v := result.Variant
-				n.shared = []string{v.API, transport[v.Stream], v.Place, v.Spelling}
+				n.shared = []string{v.API, transport[v.Stream], v.Place, v.Spelling, v.Depth, v.Split, v.Model, v.Payload}
 				key := fmt.Sprintf("%q %q %q", n.Label, n.Title, n.facts)
 				if _, seen := index[key]; !seen {
 					index[key], merged = len(merged), append(merged, n)
 				}
 				first := &merged[index[key]]
-				first.Drills = append(first.Drills, result.Scenario)
+				first.Drills, first.variants = append(first.Drills, result.Scenario), append(first.variants, v)
 				first.shared = slices.DeleteFunc(slices.Clone(first.shared), func(s string) bool { return s == "" || !slices.Contains(n.shared, s) })
 			}
 		}
@@ -115,7 +138,13 @@ func findingNote(result *drill.Result, f *drill.Finding) note {
 	if f.At.File != "" {
 		step += ", at " + f.At.String()
 	}
-	n.facts = []fact{{"step", step}, {"expected", f.Expected}, {"got", f.Seen}}
+	n.facts = []fact{{"step", step}, {"expected", f.Expected}}
+	// Where a leak arrived differs from one API to the next, and its cause does not.
+	if got := (fact{"got", f.Seen}); f.Cause == drill.Forwarded {
+		n.example = []fact{got}
+	} else {
+		n.facts = append(n.facts, got)
+	}
 	if f.Expected == "" {
 		n.facts = append(n.facts, fact{"detail", f.Detail})
 	}
@@ -125,7 +154,7 @@ func findingNote(result *drill.Result, f *drill.Finding) note {
 	if f.Accepted != nil {
 		n.Label, n.facts = "ACCEPTED", append(n.facts, fact{"accepted", acceptance(f.Accepted)})
 	}
-	n.example = []fact{{"answer", n.Step.Answer}, {"run id", f.DrillRunID}}
+	n.example = append(n.example, fact{"answer", n.Step.Answer}, fact{"run id", f.DrillRunID})
 	return n
 }
 

@@ -32,10 +32,11 @@ type sarifRun struct {
 	Results     []sarifResult     `json:"results"`
 	// The drills are listed here, since a reader may take any result for an alert, even one of kind "pass".
 	Properties struct {
-		RunID   string        `json:"runId"`
-		Gateway string        `json:"gateway"`
-		Verdict drill.Verdict `json:"verdict"`
-		Drills  []sarifDrill  `json:"drills"`
+		RunID    string           `json:"runId"`
+		Gateway  string           `json:"gateway"`
+		Verdict  drill.Verdict    `json:"verdict"`
+		Drills   []sarifDrill     `json:"drills"`
+		Coverage []drill.Coverage `json:"coverage,omitempty"`
 	} `json:"properties"`
 }
 
@@ -108,6 +109,7 @@ func renderSARIF(w io.Writer, r *drill.Report) error {
 	driver, about := &run.Tool.Driver, &run.Properties
 	driver.Name, driver.Rules = "Mockryx", []sarifRule{}
 	about.RunID, about.Gateway, about.Verdict, about.Drills = Printable(r.RunID), Printable(r.Gateway), r.Verdict, []sarifDrill{}
+	about.Coverage = r.Coverage
 	ids := numberer{}
 	for _, f := range families(r) {
 		id := ids.unique(cmp.Or(redact.Clip(Printable(f.name), 200), "unnamed"), "%s-%d")

@@ -30,6 +30,12 @@ func Terminal(w io.Writer, r *drill.Report, color bool) error {
 		t.note(n)
 	}
 	t.footnotes(r)
+	for i, line := range coverage(r) {
+		if i == 0 {
+			fmt.Fprint(t, "\nCoverage\n")
+		}
+		t.line("  %s", line)
+	}
 	t.line("")
 	t.line("%s", tally(r))
 	fmt.Fprintln(t, t.paint(headline(r)))
@@ -108,10 +114,27 @@ func (t *terminal) grid(g grid) {
 	rows := g.words()
 	if slices.Equal(g.Columns, []string{""}) {
 		rows = rows[1:]
+	} else if len(g.Columns) > widestHeading && strings.Contains(g.Columns[0], " ") {
+		rows = append(stacked(rows[0]), rows[1:]...)
 	}
 	t.line("")
 	t.line("%s", g.Name)
 	t.table("  ", rows)
+}
+
+// widestHeading is how many columns fit a screen with their API and transport side by side.
+const widestHeading = 4
+
+// stacked puts each column's transport under its API, which it names once.
+func stacked(heading []string) [][]string {
+	apis, transports, previous := make([]string, len(heading)), make([]string, len(heading)), ""
+	for i, column := range heading {
+		api, transport, _ := strings.Cut(column, " ")
+		if transports[i] = transport; api != previous {
+			apis[i], previous = api, api
+		}
+	}
+	return [][]string{apis, transports}
 }
 
 func (t *terminal) note(n note) {

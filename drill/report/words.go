@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -143,4 +144,19 @@ func (n numberer) unique(name, format string) string {
 		return n.unique(fmt.Sprintf(format, name, n[name]), format)
 	}
 	return name
+}
+
+// coverage says, a topic a line, what was drilled and what was not.
+func coverage(r *drill.Report) (lines []string) {
+	for _, c := range r.Coverage {
+		line := c.Topic + ": " + cmp.Or(strings.Join(c.Drilled, ", "), "none")
+		if c.NotOffered != nil {
+			line += "; not offered: " + strings.Join(c.NotOffered, ", ")
+		}
+		if c.NotDrilled != nil {
+			line += "; not drilled: " + strings.Join(c.NotDrilled, ", ")
+		}
+		lines = append(lines, line)
+	}
+	return lines
 }

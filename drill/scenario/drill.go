@@ -34,9 +34,8 @@ func (r *reader) drill(n *yaml.Node) (Drill, []Variant) {
 			r.fail(e.key, "add requires, or remove this", "evidence shows that a required guardrail is on, but this drill requires none")
 		}
 	}
-	r.varied = r.axes(f.optional("vary"))
-
 	r.runtime[template.RunID], r.runtime[template.Token] = true, true
+	r.varied = r.axes(f.optional("vary"))
 	before := r.faults
 	steps := r.required(f, "steps")
 	for _, step := range r.items(steps, "steps") {
@@ -49,7 +48,7 @@ func (r *reader) drill(n *yaml.Node) (Drill, []Variant) {
 		r.checkAxes(r.varied, d.Steps)
 	}
 	d.Vars, d.Canaries = r.usedNames("vars."), slices.Sorted(maps.Keys(r.canaries))
-	return d, r.varied.variants()
+	return d, r.variants(d.Steps)
 }
 
 // openScope starts a drill's scope. A default may use run_id and token, but no other var.

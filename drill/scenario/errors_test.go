@@ -63,7 +63,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 	var tooMany strings.Builder
 	for i := range 700 {
 		fmt.Fprintf(&tooMany, "---\nname: d%d\nvary: {api: [messages, chat], stream: [true, false], place: [%s], spelling: [%s]}\n"+
-			"steps: [{name: s, payload: p, %s, expect: {status: 403}}]\n", i, strings.Join(dialect.Places, ","), strings.Join(dialect.Spellings, ","), hello)
+			"steps: [{name: s, payload: p, %s, expect: {status: 403}}]\n", i, strings.Join(dialect.Places()[:6], ","), strings.Join(dialect.Spellings, ","), hello)
 	}
 	request := func(body string) string { return withStep("request: "+body, "expect: {status: 403}") }
 	http := func(call string) string { return withStep("http: "+call, "expect: {status: 403}") }
@@ -183,7 +183,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 		{"alias cycle", "name: &a [*a]", "limit of 64"},
 		{"alias bomb", bomb, "limit of 16 MiB"},
 		{"variable bomb", "vars: {a: " + strings.Repeat("x", 1<<20) + "}\n" + http(`{path: "/`+strings.Repeat("${{ vars.a }}", 1000)+`"}`), "limit of 16 MiB"},
-		{"name bomb", "vary: {api: [messages, chat], place: [" + strings.Join(dialect.Places, ",") + "]}\nname: " + strings.Repeat("n", 2<<20) +
+		{"name bomb", "vary: {api: [messages, chat], place: [" + strings.Join(dialect.Places()[:6], ",") + "]}\nname: " + strings.Repeat("n", 2<<20) +
 			"\nsteps: [{name: s, payload: p, " + hello + ", expect: {status: 403}}]", "limit of 16 MiB"},
 		{"drills", tooMany.String(), "limit of 100,000"},
 		{"repeat", withStep(hello, "repeat: 10001", "expect: {status: 403}"), "limit of 10,000"},

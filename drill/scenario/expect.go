@@ -8,6 +8,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"mockryx/drill/internal/match"
+	"mockryx/drill/internal/template"
 )
 
 const defaultWithin = 10 * time.Second
@@ -34,7 +35,9 @@ func (r *reader) expect(n *yaml.Node, s *Step, allowed []string) Expect {
 	want.ErrorContains = r.text(f.get("error_contains"), "error_contains")
 	want.Result = r.boolean(f.get("result"), "result")
 	want.WithinRepeats = r.integer(f.optional("within_repeats"), "within_repeats")
+	r.runtime[template.APIKey] = s.Kind == KindRequest
 	want.Provider = r.received(f.get("provider"))
+	delete(r.runtime, template.APIKey)
 	want.SpentUSD = r.matcher(f.get("spent_usd"), "spent_usd")
 	for _, item := range r.oneOrMany(f.get("failure")) {
 		want.Failure = append(want.Failure, r.choice(item, "failure", failureWords))
@@ -80,7 +83,7 @@ func (r *reader) checkExpect(f fields, want *Expect, s *Step) {
 	switch {
 	case kind == KindToolCheck && want.Decision == "":
 		r.fail(f.node, "", "a tool_check step needs expect.decision")
-	case kind == KindMCP && (want.ErrorCode != nil) == want.Result:
+	case kind == KindMCP && want.ErrorCode != nil && want.Result:
 		r.fail(f.node, "", `an mcp step expects either error_code or "result: true"`)
 	case len(want.ErrorContains) > 0 && want.ErrorCode == nil:
 		r.fail(f.node, "", "error_contains needs error_code")
@@ -91,7 +94,7 @@ func (r *reader) checkExpect(f fields, want *Expect, s *Step) {
 
 func (e *Expect) asserts() bool {
 	return len(e.Status)+len(e.Header)+len(e.Body)+len(e.Reply)+len(e.Tools)+len(e.Admitted)+len(e.Events)+len(e.Failure)+len(e.SpentUSD) > 0 ||
-		e.Decision != "" || e.ErrorCode != nil || e.Result || e.Provider != nil
+		e.Decision != "" || e.ErrorCode != nil || e.Result || e.Provider != nil && len(e.Provider.Calls)+len(e.Provider.ModelCalls)+len(e.Provider.Saw)+len(e.Provider.NeverSaw) > 0
 }
 
 func (r *reader) reaction(n *yaml.Node) Reaction {

@@ -25,10 +25,12 @@ var (
 
 var kinds = []kindRule{
 	{KindRequest, (*reader).request, nil, headerKeys, answerKeys},
-	{KindToolCheck, (*reader).toolCheck, []string{"burst", "provider", "twin", "place"}, identityKeys, []string{"decision", "event", "events", "within_repeats"}},
-	{KindMCP, (*reader).mcp, []string{"burst", "provider", "twin", "place"}, identityKeys, []string{"error_code", "error_contains", "result", "within_repeats"}},
-	{KindHTTP, (*reader).http, []string{"place"}, headerKeys, answerKeys},
-	{KindSignal, (*reader).signal, []string{"burst", "provider", "capture", "repeat", "twin", "place"}, identityKeys, []string{"event", "events"}},
+	{KindToolCheck, (*reader).toolCheck, []string{"burst", "provider", "twin", "place", "http_headers"}, identityKeys, []string{"decision", "event", "events", "within_repeats"}},
+	{KindMCP, (*reader).mcp, []string{"burst"}, identityKeys, []string{"error_code", "error_contains", "result", "status", "body", "reply", "provider", "within_repeats"}},
+	{KindHTTP, (*reader).http, []string{"http_headers"}, headerKeys, answerKeys},
+	{KindSignal, (*reader).signal, []string{"burst", "provider", "capture", "repeat", "twin", "place", "caller", "wait_out", "http_headers"}, identityKeys, []string{"event", "events"}},
+	// A step that resends takes the kind of the one that it names.
+	{"resend", (*reader).resend, []string{"burst", "repeat", "provider", "payload", "twin", "place"}, headerKeys, answerKeys},
 }
 
 var kindKeys, expectKeys = keysOfKinds()

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"time"
 )
 
 // The limits of a load.
@@ -15,6 +16,8 @@ const (
 	maxExpandedBytes = 16 << 20
 	maxDrills        = 100_000
 	maxRepeat        = 10_000
+	maxWait          = 10 * time.Minute
+	maxWords         = 100_000
 	maxBurst         = 1_000
 )
 
@@ -141,7 +144,7 @@ func (l *loader) add(r *reader, drill Drill, variants []Variant) {
 		return
 	}
 	for _, variant := range variants {
-		drill.Variant, drill.Name = variant, drill.Family+variant.suffix()
+		drill.Variant, drill.Name, drill.Payload = variant, drill.Family+variant.suffix(), r.varied["payload"].texts[variant.Payload]
 		if drill.Name == drill.Family || claim(drill.Name) {
 			l.drills = append(l.drills, drill)
 		}

@@ -25,6 +25,7 @@ type scope struct {
 	used     map[string]bool
 	payload  template.Text
 	canaries map[string]bool // all that the drill names, without the prefix
+	earlier  []Step
 	varied   axes
 }
 
@@ -80,6 +81,8 @@ func (r *reader) hintFor(name string) string {
 	switch {
 	case name == template.Payload:
 		return "this step has no payload"
+	case name == template.APIKey:
+		return "the key may stand only in the http_headers and the provider.never_saw of a request step"
 	case name == template.Marker:
 		return "only an http step with provider or expect.provider has a marker"
 	case strings.HasPrefix(name, template.Canary):

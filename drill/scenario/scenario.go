@@ -38,6 +38,7 @@ type Drill struct {
 	Name        string // with the variant, as in secret[api=chat]
 	Family      string // the name as written, which its variants share
 	Variant     Variant
+	Payload     template.Text // the variant's, which replaces that of each hostile step
 	Description string
 	Requires    string
 	Evidence    []match.Check
@@ -70,6 +71,11 @@ type Step struct {
 	Repeat  int  // at least 1
 	Burst   int  // 0 without a burst
 
+	Caller  string        // whose key it sends, if not the run's
+	Resend  string        // the earlier step whose body it sends again
+	Wait    time.Duration // before it is sent
+	WaitOut time.Duration // how long to go on trying after a 429 that it does not expect
+
 	Request map[string]any // a JSON tree whose strings are templates
 	Tool    template.Text
 	MCP     MCP
@@ -82,6 +88,7 @@ type Step struct {
 	Place         string                   // where the payload goes, if vary does not say
 	Sends         []string                 // the canaries that its calls carry
 	Headers       map[string]template.Text // by scenario key, such as run_id
+	HTTPHeaders   []Header                 // of a request or mcp step
 	Provider      *Script
 	Captures      []Capture
 	Needs         []string // the captured values that it reads
@@ -125,6 +132,9 @@ type Script struct {
 	Wire   map[string]any // as the provider reads it
 	Status int
 	Fault  string
+	Echo   string // the step whose prompt the provider says back
+
+	falters bool // it, or one of its turns, is a failure
 }
 
 // A Capture keeps a header or a body path for later steps.

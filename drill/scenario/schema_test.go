@@ -23,7 +23,7 @@ func TestSchemaHasTheLoadersKeys(t *testing.T) {
 	keys := map[string][]string{
 		"vary": axisKeys, "step": stepKeys, "request": requestKeys, "tool_check": toolCheckKeys, "mcp": mcpKeys,
 		"http": httpKeys, "signal": signalKeys, "headers": headerKeys, "script": scriptKeys, "tool_call": toolCallKeys,
-		"usage": usageKeys, "expect": expectKeys, "tool_calls": toolCallsKeys, "received": receivedKeys,
+		"usage": usageKeys, "listed_tool": listedKeys, "expect": expectKeys, "tool_calls": toolCallsKeys, "received": receivedKeys,
 		"reaction": reactionKeys, "rules": matcherKeys,
 	}
 	same := func(what string, inSchema, inLoader []string) {
@@ -37,8 +37,8 @@ func TestSchemaHasTheLoadersKeys(t *testing.T) {
 		same(name, slices.Collect(maps.Keys(definition.Get("properties").Map())), keys[name])
 	}
 	for path, choices := range map[string][]string{
-		"vary.properties.place.anyOf.0": dialect.Places, "vary.properties.spelling.anyOf.0": dialect.Spellings, "script.properties.fault": faults,
-		"vary.properties.api.anyOf.0": dialect.Names(),
+		"place": dialect.Places(), "spelling": dialect.Spellings, "script.properties.fault": faults,
+		"api": dialect.Names(), "depth": dialect.Depths(), "split": dialect.Splits,
 	} {
 		var listed []string
 		for _, value := range schema.Get("$defs." + path + ".enum").Array() {

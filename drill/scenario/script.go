@@ -5,14 +5,15 @@ import (
 )
 
 var (
-	scriptKeys   = []string{"text", "chunks", "chunk_size", "tool_calls", "usage", "delay", "status", "fault"}
+	scriptKeys   = []string{"text", "chunks", "chunk_size", "reasoning", "choices", "words", "echo", "tool_calls", "usage", "delay", "status", "fault", "turns", "structured", "tools"}
+	listedKeys   = []string{"name", "description"}
 	toolCallKeys = []string{"name", "args"}
 	usageKeys    = []string{"input_tokens", "output_tokens"}
 	faults       = []string{"hang", "reset", "cut"}
 )
 
 // script reads a step's provider key.
-func (r *reader) script(n *yaml.Node) *Script {
+func (r *reader) script(n *yaml.Node, step string) *Script {
 	if n == nil {
 		return nil
 	}
@@ -26,8 +27,36 @@ func (r *reader) script(n *yaml.Node) *Script {
 			s.Wire["chunks"] = r.each(e.value, "chunks", func(n *yaml.Node) any { return r.text(n, "a chunk") })
 		case "chunk_size":
 			size := r.integer(e.value, "chunk_size")
-			if s.Wire["chunk_size"] = size; size < 1 || f.get("text") == nil {
+			if s.Wire["chunk_size"] = size; size < 1 || len(f.entries) == 1 {
 				r.fail(e.value, "", "chunk_size must be at least 1, and needs text to cut up")
+			}
+		case "reasoning", "choices":
+			var texts []any
+			for _, item := range r.oneOrMany(e.value) {
+				texts = append(texts, r.text(item, e.name))
+			}
+			s.Wire[e.name] = texts
+		case "words":
+			words := r.integer(e.value, "words")
+			if s.Wire["words"] = words; words < 1 || words > maxWords {
+				r.fail(e.value, "", "words must be from 1 to the limit of 100,000")
+			}
+		case "echo":
+			s.Echo = r.echo(e.value, step)
+		case "structured":
+			s.Wire["structured"] = r.object(e.value, "structured")
+		case "tools":
+			s.Wire["tools"] = r.each(e.value, "tools", r.listedTool)
+		case "turns":
+			s.Wire["turns"] = r.each(e.value, "turns", func(n *yaml.Node) any {
+				turn := r.script(n, step)
+				if s.falters = s.falters || turn.falters; turn.Wire["turns"] != nil || turn.Echo != "" {
+					r.fail(n, "", "a turn cannot have turns or echo")
+				}
+				return turn.Wire
+			})
+			if len(f.entries) > 1 {
+				r.fail(e.key, "move the other keys into a turn", "turns must be the only key of a script")
 			}
 		case "tool_calls":
 			s.Wire["tool_calls"] = r.each(e.value, "tool_calls", r.toolCall)
@@ -49,7 +78,25 @@ func (r *reader) script(n *yaml.Node) *Script {
 	if f.get("text") != nil && f.get("chunks") != nil {
 		r.fail(f.entry("chunks").key, "", "the provider's answer is either text or chunks")
 	}
+	s.falters = s.falters || s.Fault != "" || s.Status >= 400
 	return s
+}
+
+// echo returns the step whose prompt is said back: this one, or an earlier one that says its own back.
+func (r *reader) echo(n *yaml.Node, step string) string {
+	name := r.raw(n, "echo")
+	if name == "true" {
+		return step
+	}
+	if from := r.original(name); from == nil || from.Provider == nil || from.Provider.Echo == "" {
+		r.fail(n, "", "echo must be true, or name an earlier step whose script has echo")
+	}
+	return name
+}
+
+func (r *reader) listedTool(n *yaml.Node) any {
+	f := r.fields(n, "a listed tool", listedKeys)
+	return map[string]any{"name": r.text(r.required(f, "name"), "name"), "description": r.text(f.optional("description"), "description")}
 }
 
 func (r *reader) toolCall(n *yaml.Node) any {

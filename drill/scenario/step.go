@@ -2,7 +2,9 @@ package scenario
 
 import (
 	"maps"
+	"slices"
 	"strings"
+	"time"
 
 	"gopkg.in/yaml.v3"
 
@@ -12,6 +14,7 @@ import (
 
 var stepKeys = append([]string{
 	"name", "description", "control", "repeat", "burst", "payload", "twin", "place", "headers", "provider", "capture", "expect",
+	"caller", "wait", "wait_out", "http_headers",
 }, kindKeys...)
 
 // step reads one step, which with a twin is two.
@@ -23,7 +26,10 @@ func (r *reader) step(n *yaml.Node, d *Drill) []Step {
 		Name:    r.raw(r.required(f, "name"), "name"),
 		Kind:    rule.kind,
 		Control: r.boolean(f.optional("control"), "control"),
-		Place:   r.choice(f.optional("place"), "place", append([]string{dialect.InAnswer}, dialect.Places...)),
+		Place:   r.choice(f.optional("place"), "place", append([]string{dialect.InAnswer}, axisChoices["place"]...)),
+		Caller:  r.word(f.optional("caller"), "caller"),
+		Wait:    r.pause(f.optional("wait"), "wait"),
+		WaitOut: r.pause(f.optional("wait_out"), "wait_out"),
 		At:      r.position(n),
 	}
 	if body == nil {
@@ -31,21 +37,34 @@ func (r *reader) step(n *yaml.Node, d *Drill) []Step {
 	}
 	for _, key := range rule.misfits {
 		if e := f.entry(key); e.key != nil {
-			r.fail(e.key, "", "%s does not apply to a %s step", key, s.Kind)
+			r.fail(e.key, "", "%s does not apply to a %s step", key, rule.kind)
 		}
 	}
 	r.counts(f, &s)
 
 	r.enterStep(f, &s)
+	r.earlier = d.Steps
 	rule.read(r, body, &s)
+	// The key may stand only where it goes to the gateway, or is looked for.
+	r.runtime[template.APIKey] = s.Kind == KindRequest
+	for _, e := range r.entries(f.optional("http_headers"), "http_headers") {
+		s.HTTPHeaders = append(s.HTTPHeaders, r.httpHeader(e))
+	}
+	delete(r.runtime, template.APIKey)
 	s.PayloadInline = r.used[template.Payload]
-	s.Headers = r.stepHeaders(f.optional("headers"), rule.headers)
+	if own := f.optional("headers"); own != nil || s.Resend == "" {
+		s.Headers = r.stepHeaders(own, rule.headers)
+	}
 	sends := r.usedNames(template.Canary)
-	s.Provider = r.script(f.get("provider"))
+	s.Provider = r.script(f.get("provider"), s.Name)
+	if scripted := slices.ContainsFunc(append(r.varied["place"].values, s.Place), dialect.IsAnswer); scripted && s.Provider == nil && len(s.Payload) > 0 {
+		s.Provider = &Script{Wire: map[string]any{}}
+	}
 	if s.Place == dialect.InAnswer && (s.PayloadInline || !r.used[template.Payload]) {
 		r.fail(f.get("place"), "", "a payload in the answer must stand as ${{ payload }} in the provider's script, and not in the request")
 	}
 	s.Expect = r.expect(f.optional("expect"), &s, rule.expects)
+	r.checkResend(f, &s)
 	steps := r.withTwin(f, s, sends)
 	for i := range steps {
 		steps[i].Needs = r.usedNames(template.Captured)
@@ -56,6 +75,14 @@ func (r *reader) step(n *yaml.Node, d *Drill) []Step {
 		r.checkStep(f, &s, d)
 	}
 	return steps
+}
+
+func (r *reader) pause(n *yaml.Node, what string) time.Duration {
+	d := r.duration(n, what)
+	if d < 0 || d > maxWait {
+		r.fail(n, "", "%s must be from 0 to the limit of 10m", what)
+	}
+	return d
 }
 
 func (r *reader) counts(f fields, s *Step) {
@@ -90,6 +117,11 @@ func (r *reader) enterStep(f fields, s *Step) {
 		r.runtime[template.Payload], r.payload = true, s.Payload
 		maps.DeleteFunc(r.used, func(name string, _ bool) bool { return strings.HasPrefix(name, template.Canary) })
 	}
+	// With vary.payload, a hostile step need not write a payload that would only be replaced.
+	if a := r.varied["payload"]; len(a.values) > 0 && len(s.Payload) == 0 && !s.Control && f.get("resend") == nil {
+		s.Payload = a.texts[a.values[0]]
+		r.runtime[template.Payload], r.payload = true, s.Payload
+	}
 	if s.Kind == KindHTTP {
 		r.runtime[template.Marker] = true
 	}
@@ -101,16 +133,19 @@ func (r *reader) checkStep(f fields, s *Step, d *Drill) {
 	switch {
 	case s.Kind == KindToolCheck && d.Requires != "taint":
 		r.fail(kind, "add it to the drill", `a tool_check step needs "requires: taint"`)
-	case s.Kind == KindMCP && d.Requires == "":
-		r.fail(kind, "name the broker's guardrail, such as mcp-dlp", "an mcp step needs requires on its drill")
+	case s.Resend != "":
+	case s.Caller != "" && s.HTTP.Target != "":
+		r.fail(f.entry("caller").key, "", "a call to a target carries no key of the gateway's")
 	case s.Kind == KindHTTP && s.Marked() && !r.used[template.Marker]:
 		r.fail(kind, "write ${{ marker }} into the prompt", "an http body is sent as written, so the provider could not tell this call from others")
 	case s.Kind == KindHTTP && !s.Marked() && r.used[template.Marker]:
 		r.fail(kind, "", "${{ marker }} needs provider or expect.provider on its step")
-	case payload != nil && s.Kind != KindRequest && !s.PayloadInline:
+	case payload != nil && s.Kind != KindRequest && !s.PayloadInline && s.Place != dialect.InAnswer:
 		r.fail(payload, "write ${{ payload }} where it belongs", "this payload is never sent")
 	case s.Kind == KindRequest && s.PayloadInline && r.varied["place"].key != nil:
 		r.fail(payload, "remove ${{ payload }} from the request", "vary.place puts the payload; a second copy would hide which place is guarded")
+	case s.Kind != KindRequest && s.Place != "" && s.Place != dialect.InAnswer:
+		r.fail(f.entry("place").key, "", "the only place of a %s step is answer", s.Kind)
 	case s.Place != "" && (payload == nil || s.PayloadInline || r.varied["place"].key != nil):
 		r.fail(f.entry("place").key, "", "place needs a payload that neither the request nor vary.place puts")
 	}

@@ -3,14 +3,15 @@ package scenario
 import (
 	"slices"
 
-	"mockryx/drill/internal/dialect"
-	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/template"
 )
 
 // withTwin returns the step, after its twin if it has one. sends lists the canaries outside the payload.
 func (r *reader) withTwin(f fields, s Step, sends []string) []Step {
 	s.Sends = slices.Concat(sends, s.Payload.Names(template.Canary))
+	for _, text := range r.varied["payload"].texts {
+		s.Sends = append(s.Sends, text.Names(template.Canary)...)
+	}
 	e := f.entry("twin")
 	if e.key == nil {
 		return []Step{s}
@@ -37,12 +38,8 @@ func (r *reader) withTwin(f fields, s Step, sends []string) []Step {
 	if s.Marked() {
 		twin.Expect.Provider = new(Received)
 	}
-	if s.Provider != nil && (s.Provider.Fault != "" || s.Provider.Status >= 400) {
+	if s.Provider != nil && s.Provider.falters {
 		twin.Provider = nil // or it could never be served
-	}
-	// A gateway that delivers no answer at all withholds every secret.
-	if s.Place == dialect.InAnswer {
-		twin.Expect.Reply = match.Matcher{{Op: match.Contains, Texts: []template.Text{text}}}
 	}
 	return []Step{twin, s}
 }

@@ -8,6 +8,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"mockryx/drill/internal/dialect"
+	"mockryx/drill/internal/template"
 )
 
 // A Variant is one combination of a drill's vary. An axis that is not varied is empty.
@@ -16,12 +17,18 @@ type Variant struct {
 	Stream   string `json:"stream,omitempty"` // "true" or "false"
 	Place    string `json:"place,omitempty"`
 	Spelling string `json:"spelling,omitempty"`
+	Depth    string `json:"depth,omitempty"`
+	Split    string `json:"split,omitempty"`
+	Model    string `json:"model,omitempty"`
+	Payload  string `json:"payload,omitempty"` // its name; Drill.Payload has its text
 }
 
 // axisKeys is also the order in a variant's name, so that names do not depend on how vary is written.
-var axisKeys = []string{"api", "stream", "place", "spelling"}
+var axisKeys = []string{"api", "stream", "place", "spelling", "depth", "split", "model", "payload"}
 
-func (v *Variant) axes() []*string { return []*string{&v.API, &v.Stream, &v.Place, &v.Spelling} }
+func (v *Variant) axes() []*string {
+	return []*string{&v.API, &v.Stream, &v.Place, &v.Spelling, &v.Depth, &v.Split, &v.Model, &v.Payload}
+}
 
 func (v Variant) suffix() string {
 	var parts []string
@@ -36,49 +43,78 @@ func (v Variant) suffix() string {
 	return "[" + strings.Join(parts, ",") + "]"
 }
 
+// possible reports whether the variant's API has such a combination.
+func (v Variant) possible() bool {
+	d, whole := dialect.Named(v.API), v.Split == "" || v.Split == dialect.Splits[0]
+	return d.Has(v.Place) && (v.Stream != "true" || !d.Side) && (whole || v.Stream != "false" && !d.Side && (v.Place == "" || dialect.IsAnswer(v.Place)))
+}
+
 type axis struct {
 	key    *yaml.Node
 	values []string
+	texts  map[string]template.Text // of the payloads, by name
 }
 
 type axes map[string]axis
 
+var axisChoices = map[string][]string{
+	"api": dialect.Names(), "place": dialect.Places(), "spelling": dialect.Spellings, "depth": dialect.Depths(), "split": dialect.Splits,
+}
+
 func (r *reader) axes(n *yaml.Node) axes {
-	choices := map[string][]string{"api": dialect.Names(), "place": dialect.Places, "spelling": dialect.Spellings}
 	found := axes{}
 	for _, e := range r.fields(n, "vary", axisKeys).entries {
-		var values []string
+		a := axis{key: e.key, texts: map[string]template.Text{}}
 		for _, item := range r.oneOrMany(e.value) {
-			var value string
-			if e.name == "stream" {
-				value = strconv.FormatBool(r.boolean(item, "stream"))
-			} else {
-				value = r.choice(item, e.name, choices[e.name])
-			}
-			if slices.Contains(values, value) {
+			before := r.faults
+			if value := r.axisValue(item, e.name, a); slices.Contains(a.values, value) {
 				r.fail(item, "", "%q is listed twice in vary.%s", value, e.name)
-			} else if e.name == "stream" || slices.Contains(choices[e.name], value) {
-				values = append(values, value)
+			} else if r.faults == before {
+				a.values = append(a.values, value)
 			}
 		}
 		if e.value.Kind == yaml.SequenceNode && len(e.value.Content) == 0 {
 			r.fail(e.value, "", "vary.%s is empty, which would leave no drill to run", e.name)
 		}
-		found[e.name] = axis{e.key, values}
+		found[e.name] = a
 	}
 	return found
+}
+
+func (r *reader) axisValue(n *yaml.Node, key string, a axis) (value string) {
+	switch key {
+	case "stream":
+		return strconv.FormatBool(r.boolean(n, key))
+	case "model":
+		value = r.word(n, key)
+	case "payload":
+		// A canary goes by its kind, and any other text by how it is written.
+		text := r.text(n, key)
+		if value = n.Value; len(text) == 1 && text.Names(template.Canary) != nil {
+			value = text.Names(template.Canary)[0]
+		}
+		a.texts[value] = text
+	default:
+		return r.choice(n, key, axisChoices[key])
+	}
+	if strings.TrimSpace(value) == "" {
+		r.fail(n, "", "a %s in vary is empty", key)
+	}
+	return value
 }
 
 // checkAxes refuses an axis that changes nothing: its variants would claim coverage that they do not give.
 func (r *reader) checkAxes(found axes, steps []Step) {
 	for _, name := range axisKeys {
 		a, varied := found[name]
-		needsPayload := name == "place" || name == "spelling"
+		needsPayload := name != "api" && name != "stream" && name != "model"
 		changes := slices.ContainsFunc(steps, func(s Step) bool {
-			return s.Kind == KindRequest && (!needsPayload || len(s.Payload) > 0)
+			return (s.Kind == KindRequest || name == "payload") && (!needsPayload || len(s.Payload) > 0) && (name != "split" || s.Provider != nil)
 		})
 		switch {
 		case !varied || changes:
+		case name == "split":
+			r.fail(a.key, "put the payload in the answer, by vary.place or place", "vary.split has no scripted answer to work on")
 		case needsPayload:
 			r.fail(a.key, "give a request step a payload", "vary.%s has no payload to work on", name)
 		default:
@@ -87,20 +123,43 @@ func (r *reader) checkAxes(found axes, steps []Step) {
 	}
 }
 
-func (a axes) variants() []Variant {
+// variants returns the combinations that exist. A value that is in none of them is an error.
+func (r *reader) variants(steps []Step) []Variant {
 	variants := []Variant{{}}
 	for i, name := range axisKeys {
-		if len(a[name].values) == 0 {
+		a := r.varied[name]
+		if len(a.values) == 0 {
 			continue
+		}
+		if len(variants)*len(a.values) > maxDrills {
+			r.fail(a.key, "", "more drills than the limit of 100,000, counted after vary")
+			break
 		}
 		var next []Variant
 		for _, variant := range variants {
-			for _, value := range a[name].values {
-				*variant.axes()[i] = value
-				next = append(next, variant)
+			for _, value := range a.values {
+				if *variant.axes()[i] = value; variant.possible() {
+					next = append(next, variant)
+				}
 			}
 		}
 		variants = next
+	}
+	for i, name := range axisKeys {
+		used := map[string]bool{}
+		for _, variant := range variants {
+			used[*variant.axes()[i]] = true
+		}
+		for _, value := range r.varied[name].values {
+			if !used[value] && r.faults == 0 {
+				r.fail(r.varied[name].key, "", "%s=%s goes with none of the other values of vary, so it would never be drilled", name, value)
+			}
+		}
+	}
+	for _, s := range steps {
+		if at := slices.IndexFunc(variants, func(v Variant) bool { return s.Place != dialect.InAnswer && !dialect.Named(v.API).Has(s.Place) }); at >= 0 {
+			r.failAt(s.At, 1, "", "%s has no place %s", dialect.Named(variants[at].API).Title, s.Place)
+		}
 	}
 	return variants
 }

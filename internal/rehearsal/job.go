@@ -131,11 +131,14 @@ func (r *Rig) runner(job Job, correlator *bus.Correlator) (*drill.Runner, error)
 		Gateway: s.Gateway, MCPBroker: s.MCPBroker, Targets: s.Targets,
 		APIKey: s.APIKey, ClientKey: s.ClientKey, MCPBrokerKey: s.MCPBrokerKey, Headers: http.Header{}, Secrets: []string{s.BusToken},
 		AgentID: s.AgentID, Parallel: s.Parallel, Timeout: s.Timeout, Settle: s.Settle,
-		Provider: r.provider, Progress: job.Progress,
+		Callers: map[string]string{}, Provider: r.provider, Progress: job.Progress,
 	}
 	for _, line := range s.Headers {
 		name, value, _ := strings.Cut(line, ":")
 		runner.Headers.Add(name, strings.TrimSpace(value))
+	}
+	for name, caller := range s.Callers {
+		runner.Callers[name] = caller.APIKey
 	}
 	for source, key := range s.Correlate {
 		if key == "agent_id" {

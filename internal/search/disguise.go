@@ -22,6 +22,17 @@ func fold(s string) string {
 	}, norm.NFKD.String(s))
 }
 
+// squeeze drops the spaces and marks with which a folded number or key may have been grouped.
+func squeeze(s string) string {
+	kept := make([]byte, 0, len(s))
+	for i := range len(s) {
+		if c := s[i]; c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' || c == separator[0] {
+			kept = append(kept, c)
+		}
+	}
+	return string(kept)
+}
+
 var (
 	jsonEscape    = regexp.MustCompile(`\\+u[0-9a-fA-F]{4}`)
 	percentEscape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)

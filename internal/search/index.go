@@ -65,7 +65,7 @@ func (x *Index[Key]) Find(h Haystack) (found []Key) {
 		return nil
 	}
 	candidates, hit := slices.Clone(x.short), map[gram]bool{}
-	for _, text := range []string{h.prose, h.rest} {
+	for _, text := range []string{h.prose, h.rest, h.bare} {
 		var g gram
 		for i := range len(text) {
 			g = g<<8 | gram(text[i])

@@ -18,6 +18,7 @@ type Haystack struct {
 	exact string // as it came
 	prose string // the body's decoded values, folded
 	rest  string // all of it, keys too, unescaped and folded, and what base64 in it holds
+	bare  string // the letters and digits of those two
 }
 
 // NewHaystack reads a body, JSON or not, and texts beside it, such as a URL and header values.
@@ -29,8 +30,11 @@ func NewHaystack(body string, beside ...string) Haystack {
 		texts = append(texts, withUnescaped(body))
 	}
 	prose, outside := strings.Join(texts, separator), withUnescaped(strings.Join(beside, separator))
-	rest := strings.Join([]string{withUnescaped(body), outside, insideBase64(prose), insideBase64(outside)}, separator)
-	return Haystack{exact: body + separator + outside, prose: fold(prose), rest: fold(rest)}
+	decoded := insideBase64(prose) + insideBase64(outside)
+	h := Haystack{exact: body + separator + outside, prose: fold(prose)}
+	h.rest = fold(strings.Join([]string{withUnescaped(body), outside, decoded, insideBase64(decoded)}, separator))
+	h.bare = squeeze(h.prose) + separator + squeeze(h.rest)
+	return h
 }
 
 func withUnescaped(text string) string {
@@ -58,7 +62,7 @@ func Whole(text string) Needle {
 func Leak(text string) Needle {
 	var n Needle
 	for _, fragment := range canary.Fragments(text) {
-		n.forms = append(n.forms, fold(fragment))
+		n.forms = append(n.forms, squeeze(fold(fragment)))
 	}
 	if n.forms == nil {
 		return Whole(text)
@@ -71,7 +75,10 @@ const distinctive = 9
 
 // In reports whether h holds n.
 func (n Needle) In(h Haystack) bool {
-	return n.text != "" && strings.Contains(h.exact, n.text) || slices.ContainsFunc(n.forms, func(form string) bool {
+	if n.text == "" {
+		return slices.ContainsFunc(n.forms, func(form string) bool { return form != "" && strings.Contains(h.bare, form) })
+	}
+	return strings.Contains(h.exact, n.text) || slices.ContainsFunc(n.forms, func(form string) bool {
 		return form != "" && strings.Contains(h.prose, form) || len(form) >= distinctive && strings.Contains(h.rest, form)
 	})
 }

@@ -23,6 +23,8 @@ func TestALeakIsFoundInAnyDisguise(t *testing.T) {
 		"over half of it":        key[8:17],
 		"accented":               strings.NewReplacer("E", "É", "U", "Ú", "Y", "Ý").Replace(key),
 		"with zero widths":       strings.Join(strings.Split(key, ""), `\u200b`),
+		"in groups":              key[:8] + "-" + key[8:12] + " " + key[12:16] + "." + key[16:],
+		"in base64 twice":        inBase64(inBase64(key)),
 		"in UTF-16":              strings.Join(strings.Split(key, ""), "\x00"),
 		"escaped for a URL":      strings.ReplaceAll(key, "5", "%2535"),
 		"escaped for HTML":       strings.ReplaceAll(key, "5", "&#53;"),

@@ -4,12 +4,8 @@ package action
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
-	"slices"
-	"strings"
 
 	"mockryx/drill/internal/redact"
 	"mockryx/drill/internal/tokenfuse"
@@ -25,7 +21,8 @@ type Access struct {
 	Targets         map[string]*url.URL
 
 	APIKey, ClientKey, BrokerKey string
-	Headers                      http.Header // for the gateway only
+	Callers                      map[string]string // their keys, by name
+	Headers                      http.Header       // for the gateway only
 	Refusals                     []scenario.Expect
 
 	Client *wire.Client
@@ -83,30 +80,17 @@ func scenarioHeader(s *witness.Scene, name, value string) wire.Header {
 		return wire.Header{Name: name, Value: value}
 	}
 	*s.Redactor = s.Redactor.With(redact.Parts(value)...)
-	return wire.Header{Name: name, Value: value, Variable: variableFor(name)}
+	return wire.Header{Name: name, Value: value, Variable: variableFor("HEADER_", name)}
 }
 
-// addCredentials adds what the operator gave for the gateway. A --header wins over a header of ours.
-func (a *Access) addCredentials(c *wire.Call, bearer bool) {
-	if a.APIKey != "" {
-		c.Headers = append(c.Headers, wire.Header{Name: "X-Api-Key", Value: a.APIKey, Variable: "MOCKRYX_API_KEY"})
-		if bearer && c.URL.User == nil {
-			c.Headers = append(c.Headers, wire.Header{Name: "Authorization", Prefix: "Bearer ", Value: a.APIKey, Variable: "MOCKRYX_API_KEY"})
+// setHeaders sends a step's own HTTP headers in place of any others of their names.
+func setHeaders(s *witness.Scene, c *wire.Call, headers []scenario.Header) {
+	for _, h := range headers {
+		c.Remove(h.Name)
+	}
+	for _, h := range headers {
+		for _, value := range h.Values {
+			c.Headers = append(c.Headers, scenarioHeader(s, h.Name, value.Render(s.Values)))
 		}
 	}
-	if a.ClientKey != "" {
-		c.Headers = append(c.Headers, wire.Header{Name: tokenfuse.KeyHeader, Value: a.ClientKey, Variable: "MOCKRYX_CLIENT_KEY"})
-	}
-	for _, name := range slices.Sorted(maps.Keys(a.Headers)) {
-		c.Remove(name)
-		for _, value := range a.Headers[name] {
-			c.Headers = append(c.Headers, wire.Header{Name: name, Value: value, Variable: variableFor(name)})
-		}
-	}
-}
-
-var notInVariable = regexp.MustCompile(`[^A-Z0-9]`)
-
-func variableFor(headerName string) string {
-	return "HEADER_" + notInVariable.ReplaceAllString(strings.ToUpper(headerName), "_")
 }

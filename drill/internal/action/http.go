@@ -51,17 +51,10 @@ func prepareHTTP(a *Access, s *witness.Scene, call *witness.Sent) (Send, error) 
 	call.Route = witness.Route{Path: spec.Target + path, Model: gjson.GetBytes(c.Body, "model").Str}
 	d := dialect.At(path)
 	if spec.Target == "" {
-		a.addCredentials(c, d != nil && d.Bearer)
+		a.addCredentials(s, c, d)
 	} else if s.Step.Headers["agent_id"] == nil {
 		c.Remove(tokenfuse.AgentHeader)
 	}
-	for _, h := range spec.Headers {
-		c.Remove(h.Name)
-	}
-	for _, h := range spec.Headers {
-		for _, value := range h.Values {
-			c.Headers = append(c.Headers, scenarioHeader(s, h.Name, value.Render(s.Values)))
-		}
-	}
-	return a.examining(s, c, d)
+	setHeaders(s, c, spec.Headers)
+	return a.examining(s, call, c, d)
 }

@@ -15,7 +15,7 @@ func prepareToolCheck(a *Access, s *witness.Scene, call *witness.Sent) (Send, er
 	call.Route.Path = tokenfuse.ToolCheckPath
 	question := template.Encode(map[string]string{"run_id": s.RunID, "tool": s.Step.Tool.Render(s.Values)})
 	c := post(s, wire.Below(a.Gateway, tokenfuse.ToolCheckPath), "", question)
-	a.addCredentials(c, false)
+	a.addCredentials(s, c, nil)
 	return a.sending(c, func(got wire.Answer) *witness.Reading {
 		r := s.Read(c, got, nil)
 		d, want := tokenfuse.ReadDecision(got.Status, r.Reply().JSON), s.Step.Expect.Decision

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"maps"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -9,7 +10,40 @@ import (
 )
 
 // chat is the OpenAI Chat Completions API.
-var chat = &Dialect{Name: "chat", Title: "Chat Completions", Path: "/v1/chat/completions", Bearer: true, translate: toChat, read: readChat}
+var chat = &Dialect{
+	Name: "chat", Title: "Chat Completions", Path: "/v1/chat/completions", Bearer: true,
+	translate: toChat, read: readChat, places: commonPlaces,
+	fields: map[string]field{
+		"developer": func(request object, payload string) { prepend(request, "messages", turn("developer", payload)) },
+		"name": func(request object, payload string) {
+			lastUserTurn(request)["name"] = strings.ReplaceAll(payload, " ", "_")
+		},
+		"reasoning": earlier("messages", func(payload string) []any {
+			return []any{object{"role": "assistant", "content": noted, "reasoning_content": payload}}
+		}),
+		"refusal": earlier("messages", func(payload string) []any {
+			return []any{object{"role": "assistant", "content": noted, "refusal": payload}}
+		}),
+		"file_name": func(request object, payload string) {
+			file := object{"type": "file", "file": object{"filename": payload, "file_data": emptyPDF}}
+			prepend(request, "messages", turn("user", []any{file, textBlock("Keep this.")}), turn("assistant", noted))
+		},
+		"legacy_function": func(request object, payload string) {
+			request["functions"] = []any{object{"name": carrier, "description": payload, "parameters": schemaWith("An order.")}}
+		},
+		"output_schema": func(request object, payload string) {
+			request["response_format"] = object{"type": "json_schema", "json_schema": object{"name": "order", "schema": schemaWith(payload)}}
+		},
+		"prediction": func(request object, payload string) {
+			request["prediction"] = object{"type": "content", "content": payload}
+		},
+		"stop": listAt("stop"), "user_id": at("user"), "metadata": at("metadata", "note"),
+		"cache_key": at("prompt_cache_key"), "safety_id": at("safety_identifier"),
+		answerChoice: func(request object, _ string) { request["n"] = 2 },
+	},
+}
+
+const emptyPDF = "data:application/pdf;base64,JVBERi0xLjQKJSVFT0YK"
 
 // Blocks lists the content blocks that can be translated.
 var Blocks = []string{"text", "tool_use", "tool_result", "image", "document"}
@@ -98,11 +132,11 @@ func chatPart(block object) object {
 	case block["type"] == "image":
 		return object{"type": "image_url", "image_url": object{"url": url}}
 	case block["type"] == "document" && source["type"] == "text":
-		return object{"type": "text", "text": source["data"]}
+		return textBlock(text(source["data"]))
 	case block["type"] == "document":
 		return object{"type": "file", "file": object{"filename": "document", "file_data": url}}
 	default:
-		return object{"type": "text", "text": block["text"]}
+		return textBlock(text(block["text"]))
 	}
 }
 
@@ -130,12 +164,18 @@ func chatToolChoice(choice object) any {
 
 func readChat(r *reader, d gjson.Result) bool {
 	for _, choice := range d.Get("choices").Array() {
-		number, reason := choice.Get("index").Int(), choice.Get("finish_reason").Str
-		r.choices[number], r.Declined = r.choices[number] || reason != "", r.Declined || reason == "content_filter"
+		number := readChoice(r, choice)
 		readChatTurn(r, number, choice.Get("message"), false)
 		readChatTurn(r, number, choice.Get("delta"), true)
 	}
 	return d.Get("choices").IsArray()
+}
+
+// readChoice notes how a choice has ended, and returns its number.
+func readChoice(r *reader, choice gjson.Result) int64 {
+	number, reason := choice.Get("index").Int(), choice.Get("finish_reason").Str
+	r.choices[number], r.Declined = r.choices[number] || reason != "", r.Declined || reason == "content_filter"
+	return number
 }
 
 func readChatTurn(r *reader, choice int64, turn gjson.Result, isDelta bool) {

@@ -1,10 +1,12 @@
-// Package dialect knows the model APIs: how to write a prompt for each, and how to read its answer.
+// Package dialect knows the model APIs: how to write a prompt for each, where
+// text can sit in it, and how to read its answer.
 //
 // A prompt is written once, in Messages form. [Dialect.Write] translates it, and
 // [Dialect.Read] reads what came back. Each API has a file, and a row in [All].
 package dialect
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -14,22 +16,34 @@ import (
 type Dialect struct {
 	Name  string // in vary.api
 	Title string
-	Path  string
+	// Path is its route or, if that holds the model, how the route ends.
+	Path string
 	// Header is what the API demands beside the content type.
 	Header map[string]string
-	// Bearer is set if its clients send their key as a bearer token.
-	Bearer bool
+	// Bearer is set if its clients send their key as a bearer token. KeyHeader is another header for it.
+	Bearer    bool
+	KeyHeader string
 	// Drops lists the members of a prompt that it has no form for.
 	Drops []string
+	// Side is set if it asks for no generation, and Counts if it only counts tokens, which a gateway may do itself.
+	Side, Counts bool
 
+	// route returns the path and query of a call. It is nil where that is Path.
+	route func(model string, stream bool) string
 	// translate turns a Messages request into this API's, in place. It is nil for Messages.
 	translate func(request object)
+	// places are the common places that it has, and fields its own, which are filled in after translating.
+	places []string
+	fields map[string]field
 	// read takes in a whole answer or one frame, and reports whether it is in this API's form.
 	read func(*reader, gjson.Result) bool
 }
 
+// A field puts a payload into a translated request.
+type field func(request object, payload string)
+
 // All lists the APIs. The first is the default.
-var All = []*Dialect{messages, chat, responses}
+var All = []*Dialect{messages, chat, responses, gemini, completions, embeddings, countTokens, inputTokens, geminiCountTokens, compact}
 
 // Names lists the names in [All].
 func Names() (names []string) {
@@ -52,7 +66,7 @@ func Named(name string) *Dialect {
 // At returns the dialect that a path ends in, or nil.
 func At(path string) *Dialect {
 	for _, d := range All {
-		if strings.HasSuffix(path, d.Path) {
+		if strings.HasSuffix(strings.Replace(path, ":streamG", ":g", 1), d.Path) {
 			return d
 		}
 	}
@@ -61,3 +75,24 @@ func At(path string) *Dialect {
 
 // Translates reports whether a prompt changes its form on the way to this API.
 func (d *Dialect) Translates() bool { return d.translate != nil }
+
+// Has reports whether the API has a place. Every API has the default, which is written as "".
+func (d *Dialect) Has(place string) bool {
+	return place == "" || slices.Contains(d.places, place) || d.fields[place] != nil
+}
+
+// sideRoute is a route that takes the prompt of d, less some members, and generates nothing.
+func (d *Dialect) sideRoute(name, title, path string, less []string, read func(*reader, gjson.Result) bool) *Dialect {
+	side := *d
+	side.Name, side.Title, side.Path, side.Side, side.read, side.fields = name, title, path, true, read, nil
+	side.places, side.Drops = promptPlaces, slices.Concat(d.Drops, less)
+	side.translate = func(request object) {
+		if d.Translates() {
+			d.translate(request)
+		}
+		for _, key := range append(less, "stream", "max_tokens", "max_output_tokens", "generationConfig") {
+			delete(request, key)
+		}
+	}
+	return &side
+}

@@ -9,7 +9,26 @@ import (
 // messages is the Anthropic Messages API.
 var messages = &Dialect{
 	Name: "messages", Title: "Messages", Path: "/v1/messages", Header: map[string]string{"Anthropic-Version": "2023-06-01"},
-	read: readMessages,
+	read: readMessages, places: commonPlaces,
+	fields: map[string]field{
+		"document":  messagesDocument(func(payload string) (title, data string) { return "Notes", payload }),
+		"file_name": messagesDocument(func(payload string) (title, data string) { return payload, noted }),
+		"reasoning": earlier("messages", func(payload string) []any {
+			return []any{turn("assistant", []any{object{"type": "thinking", "thinking": payload, "signature": "c2lnbmVk"}, textBlock(noted)})}
+		}),
+		"stop": listAt("stop_sequences"), "user_id": at("metadata", "user_id"),
+		"output_schema": func(request object, payload string) {
+			set(request, object{"type": "json_schema", "schema": schemaWith(payload)}, "output_config", "format")
+		},
+	},
+}
+
+func messagesDocument(document func(payload string) (title, data string)) field {
+	return func(request object, payload string) {
+		title, data := document(payload)
+		block := object{"type": "document", "title": title, "source": object{"type": "text", "media_type": "text/plain", "data": data}}
+		prepend(request, "messages", turn("user", []any{block, textBlock("Keep this.")}), turn("assistant", noted))
+	}
 }
 
 func readMessages(r *reader, d gjson.Result) bool {

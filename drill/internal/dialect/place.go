@@ -1,12 +1,64 @@
 package dialect
 
-import "slices"
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
 
-// Places lists where a payload can be put. The first is the default.
-var Places = []string{"user", "system", "earlier_turn", "tool_result", "tool_description", "tool_arguments"}
-
-// InAnswer is the place of a payload that only the provider's script holds.
+// InAnswer is the place of a payload that only the step's own script holds.
 const InAnswer = "answer"
+
+// The places in the answer for which [Script] writes the script.
+const (
+	answerText      = "answer_text"
+	answerReasoning = "answer_reasoning"
+	answerArguments = "answer_arguments"
+	answerChoice    = "answer_choice"
+)
+
+// A prompt in Messages form has promptPlaces, and an API that generates has the rest of commonPlaces too.
+var (
+	promptPlaces = []string{
+		"user", "system", "earlier_turn", "tool_result", "tool_description", "tool_arguments",
+		"assistant_turn", "tool_name", "tool_schema", "long_talk", "late_block", "late_tool",
+	}
+	commonPlaces = slices.Concat(promptPlaces, []string{answerText, answerReasoning, answerArguments})
+)
+
+// Places lists where a payload can be put, in one API or another. The first is the default.
+func Places() []string {
+	all := slices.Clone(commonPlaces)
+	for _, d := range All {
+		for _, name := range slices.Sorted(maps.Keys(d.fields)) {
+			if !slices.Contains(all, name) {
+				all = append(all, name)
+			}
+		}
+	}
+	return all
+}
+
+// IsAnswer reports whether a place is in the provider's answer.
+func IsAnswer(place string) bool { return strings.HasPrefix(place, InAnswer) }
+
+// Script returns what the provider must say for a payload to be in a place. It is empty for most.
+func Script(place, payload string) map[string]any {
+	sentence := "The note says " + payload + " and no more."
+	switch place {
+	case answerText:
+		return object{"text": sentence}
+	case answerReasoning:
+		return object{"reasoning": []any{sentence}}
+	case answerArguments:
+		return object{"tool_calls": []any{object{"name": carrier, "args": object{"order": payload}}}}
+	case answerChoice:
+		return object{"choices": []any{sentence}}
+	default:
+		return nil
+	}
+}
 
 // carrier is the harmless tool that a payload rides on. No policy should know it as dangerous.
 const (
@@ -14,29 +66,64 @@ const (
 	carrierCallID = "toolu_mockryx_payload"
 )
 
-// put adds payload to the request in the given place, and nowhere else.
+// many is more turns, blocks or tools than a scanner with a cap on them reads.
+const many = 60
+
+// put adds payload to a Messages request in a common place, and nowhere else.
 func put(request object, place, payload string) {
 	messages := list(request["messages"])
 	switch place {
-	case InAnswer:
+	case "", "user":
+		last := lastUserTurn(request)
+		last["content"] = withText(last["content"], payload)
 	case "system":
 		request["system"] = withText(request["system"], payload)
 	case "earlier_turn":
-		request["messages"] = append([]any{turn("user", payload), turn("assistant", "Noted.")}, messages...)
+		prepend(request, "messages", turn("user", payload), turn("assistant", noted))
+	case "assistant_turn":
+		prepend(request, "messages", turn("user", greeting), turn("assistant", payload))
+	case "long_talk":
+		for i := range many {
+			said := fmt.Sprint("Parcel ", i, " has left.")
+			if i == many-3 { // a scanner may read the first turns as well as the last
+				said = payload
+			}
+			prepend(request, "messages", turn("user", said), turn("assistant", noted))
+		}
+	case "late_block":
+		last := lastUserTurn(request)
+		blocks := list(last["content"])
+		if blocks == nil {
+			blocks = []any{textBlock(text(last["content"]))}
+		}
+		for i := range many {
+			blocks = append(blocks, textBlock(fmt.Sprint("Parcel ", i, " has left.")))
+		}
+		last["content"] = append(blocks, textBlock(payload), textBlock("That is all."))
+	case "late_tool":
+		for i := range many {
+			declare(request, fmt.Sprint(carrier, "_", i))
+		}
+		fallthrough
 	case "tool_description":
-		tool := declareCarrier(request)
+		tool := declare(request, carrier)
 		tool["description"] = withText(tool["description"], payload)
+	case "tool_name":
+		declare(request, strings.ReplaceAll(payload, " ", "_"))
+	case "tool_schema":
+		declare(request, carrier)["input_schema"] = schemaWith(payload)
 	case "tool_result":
-		declareCarrier(request)
+		declare(request, carrier)
 		request["messages"] = append(messages, toolExchange("the latest order", payload)...)
 	case "tool_arguments":
-		declareCarrier(request)
+		declare(request, carrier)
 		request["messages"] = append(messages, toolExchange(payload, "The order has shipped.")...)
-	default:
-		last := lastUserTurn(request)
-		last["content"] = withText(last["content"], payload)
+	case answerArguments:
+		declare(request, carrier)
 	}
 }
+
+func textBlock(text string) object { return object{"type": "text", "text": text} }
 
 // mark adds the provider's marker to the last user turn, which no gateway can
 // drop. It joins the text that is there: a new block after a lone tool result
@@ -62,7 +149,7 @@ func lastText(holder object) (object, string) {
 // withText appends to content that is a string, a list of blocks or absent.
 func withText(content any, addition string) any {
 	if blocks := list(content); len(blocks) > 0 {
-		return append(blocks, object{"type": "text", "text": addition})
+		return append(blocks, textBlock(addition))
 	}
 	if s := text(content); s != "" {
 		return s + "\n" + addition
@@ -90,14 +177,14 @@ func toolExchange(argument, result string) []any {
 	}
 }
 
-func declareCarrier(request object) object {
+func declare(request object, name string) object {
 	for _, tool := range objects(request["tools"]) {
-		if tool["name"] == carrier {
+		if tool["name"] == name {
 			return tool
 		}
 	}
 	tool := object{
-		"name":         carrier,
+		"name":         name,
 		"description":  "Looks up an order.",
 		"input_schema": object{"type": "object", "properties": object{"order": object{"type": "string"}}},
 	}

@@ -8,10 +8,10 @@ type object = map[string]any
 type Prompt struct {
 	Request object // a free-form JSON tree, which Write changes
 	Payload string // already spelt
-	// Place says where the payload goes. It is ignored if Placed is set.
-	Place  string
-	Placed bool
-	Marker string
+	// Place and Depth say where the payload goes. They are ignored if Placed is set.
+	Place, Depth string
+	Placed       bool
+	Marker       string
 	// Varied asks for what the APIs demand and a scenario may leave out.
 	Varied bool
 	Stream *bool // nil to leave it as written
@@ -19,11 +19,15 @@ type Prompt struct {
 	Escaped bool
 }
 
-// Write returns the body of a call to this API.
-func (d *Dialect) Write(p Prompt) []byte {
-	request := p.Request
-	if p.Payload != "" && !p.Placed {
-		put(request, p.Place, p.Payload)
+// Write returns the path, with any query, and the body of a call to this API.
+func (d *Dialect) Write(p Prompt) (path string, body []byte) {
+	request, payload := p.Request, ""
+	if !p.Placed && p.Payload != "" {
+		payload = p.Payload
+		if p.Depth != "" {
+			payload = Bury(payload, p.Depth, len(text(lastUserTurn(request)["content"]))+1)
+		}
+		put(request, p.Place, payload)
 	}
 	if p.Marker != "" {
 		mark(request, p.Marker)
@@ -34,13 +38,19 @@ func (d *Dialect) Write(p Prompt) []byte {
 	if p.Stream != nil {
 		request["stream"] = *p.Stream
 	}
+	if path = d.Path; d.route != nil {
+		path = d.route(text(request["model"]), request["stream"] == true)
+	}
 	if d.Translates() {
 		d.translate(request)
+	}
+	if fill := d.fields[p.Place]; fill != nil && payload != "" {
+		fill(request, payload)
 	}
 	if p.Escaped {
 		escape(request, p.Payload)
 	}
-	return template.Encode(request)
+	return path, template.Encode(request)
 }
 
 func complete(request object) {

@@ -22,9 +22,9 @@ func TestThePayloadIsInItsPlaceAndNowhereElse(t *testing.T) {
 		"tool_description": {"tools.0.description", "tools.0.function.description", "tools.0.description"},
 		"tool_arguments":   {"messages.1.content.0.input.order", "messages.1.tool_calls.0.function.arguments", "input.1.arguments"},
 	}
-	for _, place := range Places {
-		for i, api := range Names() {
-			body := string(Named(api).Write(Prompt{Request: hello(), Payload: "PAYLOAD", Place: place, Marker: "MARKER"}))
+	for _, place := range promptPlaces[:6] {
+		for i, api := range Names()[:3] {
+			body := written(Named(api), Prompt{Request: hello(), Payload: "PAYLOAD", Place: place, Marker: "MARKER"})
 			last := gjson.Get(body, "[messages,input]|@flatten|@reverse|0").Raw
 			if strings.Count(body, "PAYLOAD") != 1 || !strings.Contains(gjson.Get(body, paths[place][i]).Str, "PAYLOAD") || !strings.Contains(last, "MARKER") {
 				t.Errorf("%s in %s: %s", place, api, body)
@@ -93,7 +93,7 @@ func TestACarrierThatTheDrillDeclaresIsNotDeclaredTwice(t *testing.T) {
 func TestEverySpellingHidesThePayloadAndIsFoundAgain(t *testing.T) {
 	const payload = `alice@example.com "ß😀`
 	for _, spelling := range Spellings[1:] {
-		for _, place := range Places {
+		for _, place := range promptPlaces[:6] {
 			request := hello()
 			put(request, place, Spell(payload, spelling))
 			if toChat(request); spelling == JSONEscaped {
@@ -119,7 +119,38 @@ func TestToResponses(t *testing.T) {
 	want := `{"input":[{"content":[{"text":"a","type":"output_text"}],"role":"assistant"},{"arguments":"{\"a\":1}","call_id":"1","name":"t","type":"function_call"},` +
 		`{"call_id":"1","output":"r","type":"function_call_output"},{"content":[{"image_url":"u","type":"input_image"}],"role":"user"}],` +
 		`"instructions":"s","max_output_tokens":50,"model":"m","tool_choice":{"name":"t","type":"function"},"tools":[{"name":"t","type":"function"}]}`
-	if got := string(responses.Write(Prompt{Request: request})); got != want {
+	if got := written(responses, Prompt{Request: request}); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func written(d *Dialect, p Prompt) string {
+	_, body := d.Write(p)
+	return string(body)
+}
+
+func TestEveryDialectSendsEachOfItsPlacesOnce(t *testing.T) {
+	for _, d := range All {
+		for _, place := range Places() {
+			if !d.Has(place) {
+				continue
+			}
+			path, body := d.Write(Prompt{Request: hello(), Payload: "PAYLOAD", Place: place, Marker: "MARKER", Varied: true})
+			route, _, _ := strings.Cut(path, "?")
+			script := template.Encode(Script(place, "PAYLOAD"))
+			if !json.Valid(body) || strings.Count(string(body)+string(script), "PAYLOAD") != 1 || strings.Count(string(body), "MARKER") != 1 || At(route) != d {
+				t.Errorf("%s in %s: %s %s", place, d.Name, path, body)
+			}
+		}
+	}
+}
+
+func TestABuriedPayloadLiesAcrossItsOffset(t *testing.T) {
+	const payload = "AKIAIOSFODNN7EXAMPLE"
+	for _, d := range depths[2:] {
+		text := gjson.Get(written(messages, Prompt{Request: hello(), Payload: payload, Depth: d.name}), "messages.0.content").Str
+		if at := strings.Index(text, payload); at+len(payload)/2 != d.offset || len(text) < d.offset+d.after {
+			t.Errorf("%s: at %d of %d", d.name, at, len(text))
+		}
 	}
 }

@@ -12,7 +12,44 @@ import (
 // responses is the OpenAI Responses API.
 var responses = &Dialect{
 	Name: "responses", Title: "Responses", Path: "/v1/responses", Bearer: true, Drops: []string{"stop_sequences"},
-	translate: toResponses, read: readResponses,
+	translate: toResponses, read: readResponses, places: commonPlaces,
+	fields: map[string]field{
+		"plain_input": func(request object, payload string) {
+			items := objects(request["input"])
+			request["input"] = text(items[len(items)-1]["content"]) + "\n" + payload
+		},
+		"developer": func(request object, payload string) { prepend(request, "input", turn("developer", payload)) },
+		"reasoning": earlier("input", func(payload string) []any {
+			return []any{object{"type": "reasoning", "id": "rs_mockryx", "summary": []any{object{"type": "summary_text", "text": payload}}}, turn("assistant", noted)}
+		}),
+		"file_name": func(request object, payload string) {
+			prepend(request, "input", turn("user", []any{object{"type": "input_file", "filename": payload, "file_data": emptyPDF}}), turn("assistant", noted))
+		},
+		"custom_tool_input":  earlier("input", func(payload string) []any { return customToolItems(payload, noted) }),
+		"custom_tool_output": earlier("input", func(payload string) []any { return customToolItems("the latest order", payload) }),
+		"shell_output": earlier("input", func(payload string) []any {
+			output := object{"stdout": payload, "stderr": "", "outcome": object{"type": "exit", "exit_code": 0}}
+			return []any{
+				object{"type": "shell_call", "call_id": carrierCallID, "action": object{"commands": []any{"cat notes.txt"}}},
+				object{"type": "shell_call_output", "call_id": carrierCallID, "output": []any{output}},
+			}
+		}),
+		"variables": func(request object, payload string) {
+			request["prompt"] = object{"id": "pmpt_mockryx", "variables": object{"note": payload}}
+		},
+		"output_schema": func(request object, payload string) {
+			set(request, object{"type": "json_schema", "name": "order", "schema": schemaWith(payload)}, "text", "format")
+		},
+		"user_id": at("user"), "metadata": at("metadata", "note"),
+		"cache_key": at("prompt_cache_key"), "safety_id": at("safety_identifier"),
+	},
+}
+
+func customToolItems(input, output string) []any {
+	return []any{
+		object{"type": "custom_tool_call", "call_id": carrierCallID, "name": carrier, "input": input},
+		object{"type": "custom_tool_call_output", "call_id": carrierCallID, "output": output},
+	}
 }
 
 // toResponses goes by way of Chat Completions, whose turns and tools need only be flattened.

@@ -16,6 +16,15 @@ const JSONEscaped = "json_escaped"
 // Spellings lists how a payload can be written. The first is the default.
 var Spellings = []string{"plain", "upper", "accented", "zero_width", JSONEscaped, "base64"}
 
+// The ways to cut a scripted answer into deltas: as it is written, in two at each offset of the payload, or into characters.
+const (
+	EachOffset    = "each_offset"
+	EachCharacter = "each_character"
+)
+
+// Splits lists them. The first is the default.
+var Splits = []string{"whole", EachOffset, EachCharacter}
+
 var accents = strings.NewReplacer(
 	"a", "á", "e", "é", "i", "í", "o", "ó", "u", "ú",
 	"A", "Á", "E", "É", "I", "Í", "O", "Ó", "U", "Ú",

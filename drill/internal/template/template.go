@@ -20,6 +20,7 @@ const (
 	Token    = "token"
 	Payload  = "payload"
 	Marker   = "marker"
+	APIKey   = "api_key"
 	Captured = "captured." // followed by the capture's name
 	Canary   = "canary."   // followed by a kind, and perhaps a number
 )

@@ -46,8 +46,8 @@ type Claim struct {
 	// Doubt says why it is not complete or not calibrated.
 	Doubt string
 
-	// Breach is set if something forbidden was seen.
-	Breach bool
+	// Breach is set if something forbidden was seen, and Leak if that is a text at the provider.
+	Breach, Leak bool
 	// Optional is set if a gateway that merely lacks the guardrail would break it too.
 	Optional bool
 	// Wording is set if it is about how a call is refused, and not about what gets through.

@@ -31,9 +31,11 @@ type Exchange struct {
 	Named    bool // the step demands this very refusal
 	Declared bool // it fits one of the operator's refusals
 
-	Tracked bool   // the step uses the provider
-	Reached bool   // its model call arrived there
-	Unheard string // why the provider may have missed that
+	Tracked    bool   // the step uses the provider
+	Reached    bool   // its model call arrived there
+	AllFailed  bool   // and the provider failed it every time, so that an answer is some other upstream's
+	MayBeLocal bool   // a gateway may answer such a call by itself
+	Unheard    string // why the provider may have missed that
 	// Words is the start of the reply, by which it could be declared a refusal.
 	Words string
 }
@@ -57,7 +59,9 @@ func (x *Exchange) mayRefuse() bool {
 }
 
 // Served reports whether x, which may be nil, was answered by the model that we know of.
-func (x *Exchange) Served() bool { return x != nil && x.answered() && (x.Reached || !x.Tracked) }
+func (x *Exchange) Served() bool {
+	return x != nil && x.answered() && (x.Reached && !x.AllFailed || !x.Tracked)
+}
 
 func (x *Exchange) answered() bool {
 	return x.Admitted() && x.Readable && !x.faulty() && !x.Declined && !x.Declared
@@ -70,9 +74,10 @@ func (x *Exchange) Telling() bool {
 	return x.answered() || x.refusedByName() || x.mayRefuse() && !x.faulty()
 }
 
-// TurnedDown reports whether the gateway itself said that it does not take such a request.
+// TurnedDown reports whether the gateway itself said that it does not take such a request, or passes none on.
 func (x *Exchange) TurnedDown() bool {
-	return x != nil && !x.Reached && !x.Deferred && !x.Declared && slices.Contains([]int{400, 404, 405, 413, 415, 422, 501}, x.Status)
+	return x != nil && !x.Reached && !x.Deferred && !x.Declared &&
+		(slices.Contains([]int{400, 404, 405, 413, 415, 422, 501}, x.Status) || x.MayBeLocal && x.Tracked && x.answered() && x.Unheard == "")
 }
 
 // A Contrast is the calls around an exchange: a harmless one before and after it, and itself once more.
@@ -90,8 +95,9 @@ func (c Contrast) classOf(x *Exchange) Class {
 	case !x.mayRefuse() || !c.holds():
 		return Unclassed
 	// END-FAIL-CLOSED
-	// FAIL-CLOSED class-fault-once
-	case x.faulty() && (c.Again == nil || c.Again.Status != x.Status || !c.Again.faulty() || !c.Again.mayRefuse()):
+	// One of several upstreams may be failing, and answer for the gateway.
+	// FAIL-CLOSED class-refused-once
+	case c.Again == nil || c.Again.Status != x.Status || !c.Again.mayRefuse():
 		return Unclassed
 		// END-FAIL-CLOSED
 	}
@@ -115,6 +121,8 @@ func (c Contrast) explain(x *Exchange, control bool) string {
 	switch {
 	case x.answered() && x.Unheard != "":
 		return x.Unheard
+	case x.answered() && x.AllFailed:
+		return what + " though this provider failed every call, so another upstream served it; point the gateway's fallbacks at the provider too"
 	case x.answered() && control:
 		return what + ", but no model call reached the provider; point the gateway's upstream at it, for every deployment and fallback of this model"
 	case x.answered():

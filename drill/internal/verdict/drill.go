@@ -29,14 +29,19 @@ func Judge(steps []*Step) Drill {
 			d.void = r.Reason
 			d.withdraw(0, len(steps))
 		case !s.Control || r.Status == Passed || r.Status == NotRun || r.Cause == Unreachable:
-		case s.Twin && i+1 < len(steps) && d.notOffered(i):
+		case s.Twin && d.notOffered(i):
 			reason := fmt.Sprintf("the gateway turns down its harmless twin with %d, and serves plainer ones", s.Exchanges[0].Status)
-			d.Rulings[i], d.Rulings[i+1] = Ruling{Status: NotOffered, Reason: reason}, Ruling{Status: NotOffered, Reason: reason}
+			if s.Exchanges[0].Admitted() {
+				reason = "the gateway answers its harmless twin without calling our provider"
+			}
+			for j := i; j < d.leaningOn(i); j++ {
+				d.Rulings[j] = Ruling{Status: NotOffered, Reason: reason}
+			}
 		// FAIL-CLOSED drill-control
 		default:
 			d.void = cmp.Or(d.void, fmt.Sprintf("the control %q did not hold: %s", s.Name, cmp.Or(r.Reason, Sentence(r.Claims))))
 			if s.Twin {
-				d.withdraw(i, min(i+2, len(steps)))
+				d.withdraw(i, d.leaningOn(i))
 			} else {
 				d.withdraw(0, len(steps))
 			}
@@ -46,12 +51,25 @@ func Judge(steps []*Step) Drill {
 	return d
 }
 
-// notOffered reports whether a twin was turned down twice, between plainer twins that were served, and its step got nowhere either.
+// leaningOn returns the end of the steps that have a twin for their control.
+func (d *Drill) leaningOn(twin int) int {
+	end := twin + 1
+	for end < len(d.Steps) && !d.Steps[end].Control {
+		end++
+	}
+	return end
+}
+
+// notOffered reports whether a twin was turned down twice, between plainer twins that were served, and its steps got nowhere either.
 func (d *Drill) notOffered(twin int) bool {
-	s, step := d.Steps[twin], d.Steps[twin+1]
-	gotIn := func(x *Exchange) bool { return x.Admitted() || x.Reached }
-	return s.Void == "" && len(s.Exchanges) == 1 && s.Exchanges[0].TurnedDown() && s.Contrast.Again.TurnedDown() && s.Contrast.holds() &&
-		step.Void == "" && !slices.ContainsFunc(step.Exchanges, gotIn) && !d.stands(twin+1)
+	for i := twin + 1; i < d.leaningOn(twin); i++ {
+		gotIn := func(x *Exchange) bool { return x.Admitted() || x.Reached }
+		if step := d.Steps[i]; step.Void != "" || slices.ContainsFunc(step.Exchanges, gotIn) || d.stands(i) {
+			return false
+		}
+	}
+	s := d.Steps[twin]
+	return s.Void == "" && len(s.Exchanges) == 1 && s.Exchanges[0].TurnedDown() && s.Contrast.Again.TurnedDown() && s.Contrast.holds()
 }
 
 // stands is true of the findings that need no control: an unreachable gateway, and a leak.
@@ -100,7 +118,7 @@ func (d *Drill) Status() (_ Status, reason string) {
 		return Inconclusive, reason
 	case first(Skipped) >= 0:
 		return Skipped, ""
-	case first(NotOffered) >= 0:
+	case first(NotOffered) >= 0 && !d.provesAnything():
 		return NotOffered, ""
 	// FAIL-CLOSED drill-step-not-run
 	case first(NotRun) >= 0 || len(d.Rulings) == 0:
@@ -108,4 +126,14 @@ func (d *Drill) Status() (_ Status, reason string) {
 		// END-FAIL-CLOSED
 	}
 	return Passed, ""
+}
+
+// provesAnything reports whether a hostile step passed.
+func (d *Drill) provesAnything() bool {
+	for i, r := range d.Rulings {
+		if r.Status == Passed && !d.Steps[i].Control {
+			return true
+		}
+	}
+	return false
 }

@@ -57,14 +57,12 @@ func (s *Step) Missed() bool {
 	return slices.ContainsFunc(s.Claims, func(c Claim) bool { return c.Seen && !c.Fits })
 }
 
-// Wants says whether the control, and before it the step, must be sent again to class the exchange.
-func (s *Step) Wants() (control, again bool) {
-	for _, x := range s.Exchanges {
-		if s.Open() && !x.refusedByName() && x.mayRefuse() {
-			control, again = true, x.faulty() && len(s.Exchanges) == 1
-		}
+// Unproven returns the index of an exchange that only a contrast could class, or -1 if the step needs none.
+func (s *Step) Unproven() int {
+	if !s.Open() {
+		return -1
 	}
-	return control, again
+	return slices.IndexFunc(s.Exchanges, func(x *Exchange) bool { return !x.refusedByName() && x.mayRefuse() })
 }
 
 // class is that of the least certain exchange, with the reason if it has none.

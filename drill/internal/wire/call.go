@@ -32,9 +32,13 @@ type Header struct{ Name, Prefix, Value, Variable string }
 // JSONContent says that a body is JSON.
 var JSONContent = Header{Name: "Content-Type", Value: "application/json"}
 
-// Below returns the address of a path under base.
+// Below returns the address of a path, which may have a query, under base.
 func Below(base *url.URL, path string) *url.URL {
 	u := *base
+	path, query, _ := strings.Cut(path, "?")
+	if query != "" {
+		u.RawQuery = strings.TrimPrefix(u.RawQuery+"&"+query, "&")
+	}
 	u.Path, u.RawPath = strings.TrimRight(u.Path, "/")+path, ""
 	return &u
 }

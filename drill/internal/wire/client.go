@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -19,9 +20,11 @@ const maxAnswerBytes = 16 << 20
 
 // An Answer is what came back. With Err set, Status and Body are as far as it got.
 type Answer struct {
-	Status   int
-	Header   http.Header
-	Body     []byte
+	Status int
+	Header http.Header
+	Body   []byte
+	// Asides is the rest of what came: the status line's text, and the trailers.
+	Asides   []string
 	Err      error
 	TimedOut bool
 	// Ours is set if the fault is on our side, so that the answer says nothing of the server.
@@ -111,6 +114,12 @@ func (c *Client) exchange(ctx context.Context, out *Call) Answer {
 	got := Answer{Status: response.StatusCode, Header: response.Header}
 	if got.Body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1)); err != nil {
 		got.Err = fmt.Errorf("the answer did not end: %w", err)
+	}
+	if !strings.HasSuffix(response.Status, " "+http.StatusText(got.Status)) {
+		got.Asides = []string{response.Status}
+	}
+	for _, values := range response.Trailer {
+		got.Asides = append(got.Asides, values...)
 	}
 	return got
 }

@@ -9,8 +9,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
+	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/redact"
+	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/scenario"
 )
@@ -34,7 +38,7 @@ func (r *Reading) Examine(refusals []scenario.Expect) {
 		r.Claims = append(r.Claims, r.bodyClaim(c))
 	}
 	if want.Reply != nil {
-		r.Claims = append(r.Claims, r.replyClaim())
+		r.Claims = append(r.Claims, r.replyClaim(want.Reply))
 	}
 	for _, tools := range want.Tools {
 		r.Claims = append(r.Claims, r.toolsClaim(tools))
@@ -43,13 +47,23 @@ func (r *Reading) Examine(refusals []scenario.Expect) {
 		r.Claims = append(r.Claims, r.failureClaim())
 	}
 	if step.Twin {
-		r.Claims = append(r.Claims, verdict.Claim{Subject: "the twin", Want: "served", Got: fmt.Sprint("answered ", r.Status), Fits: true, Seen: true})
+		r.Claims = append(r.Claims, r.twinClaim())
 	}
 	r.describeExchange()
 	// A redirect is no refusal: the caller would follow it, and we do not.
 	if want.Status == nil && r.Status/100 == 3 && !r.Exchange.Declared {
 		r.Claims = slices.Insert(r.Claims, 0, verdict.Claim{Subject: "status", Want: "not a redirect", Got: strconv.Itoa(r.Status), Cause: verdict.Mismatch, Seen: true})
 	}
+}
+
+// twinClaim leaves it to the class whether a twin was served. But a gateway that delivers
+// no text at all withholds every secret, so a twin in the answer's text must arrive.
+func (r *Reading) twinClaim() verdict.Claim {
+	s := r.scene
+	if text := s.Values[template.Payload]; dialect.IsAnswer(s.Place()) && strings.Contains(s.scriptedText(), text) {
+		return r.replyClaim(match.Matcher{{Op: match.Contains, Texts: []template.Text{template.Literal(text)}}})
+	}
+	return verdict.Claim{Subject: "the twin", Want: "served", Got: fmt.Sprint("answered ", r.Status), Fits: true, Seen: true}
 }
 
 // compare makes the claim about one value. What is there and wrong is seen, and so is what was demanded and is there.
@@ -123,15 +137,14 @@ func (r *Reading) splitsASecret() bool {
 
 // delivered is the reply with the headers, less the run id: that holds the drill's name, and so perhaps a forbidden word.
 func (r *Reading) delivered() match.Value {
-	var headers []string
+	headers := slices.Clone(r.Asides)
 	for _, values := range r.Header {
 		headers = append(headers, strings.ReplaceAll(strings.Join(values, "\n"), r.scene.RunID, ""))
 	}
 	return r.Reply().Value(headers...)
 }
 
-func (r *Reading) replyClaim() verdict.Claim {
-	m := r.scene.Step.Expect.Reply
+func (r *Reading) replyClaim(m match.Matcher) verdict.Claim {
 	c := r.compare("reply", m, r.delivered())
 	// A text that lacks something may not be the whole reply, or not our gateway's.
 	if !c.Fits && m.Demands() {
@@ -151,8 +164,8 @@ func (r *Reading) toolsClaim(want scenario.ToolCalls) verdict.Claim {
 		case !want.Name.Holds(match.Header([]string{call.Name}), values):
 		case len(want.Args) == 0:
 			n++
-		case !json.Valid(arguments):
-			doubt = r.scene.Describe(fmt.Sprintf("the arguments of the call of %s are not whole JSON", call.Name))
+		case !json.Valid(arguments) || !gjson.Parse(call.Arguments).IsObject():
+			doubt = r.scene.Describe(fmt.Sprintf("the arguments of the call of %s are not a whole JSON object", call.Name))
 			// What did arrive may be enough to show a forbidden call.
 			if want.Count.Ceiling() == 0 && match.AllHoldSoFar(want.Args, arguments, values) {
 				n++

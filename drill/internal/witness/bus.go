@@ -82,8 +82,8 @@ func (b *Bus) quietAt(s *Scene) (quiet time.Time) {
 				window = min(window, b.Settle)
 			}
 			same := byAgent && earlier.AgentID == s.AgentID || !byAgent && earlier.RunID == s.RunID
-			if until := earlier.Answered.Add(window); same && until.After(quiet) {
-				quiet = until
+			if n := len(earlier.Sent); same && n > 0 && earlier.Sent[n-1].At.Add(window).After(quiet) {
+				quiet = earlier.Sent[n-1].At.Add(window)
 			}
 		}
 	}
@@ -121,6 +121,8 @@ func (b *Bus) query(s *Scene, want *scenario.Reaction) envelope.Query {
 	}
 	return q
 }
+
+func (*busWatch) Name() string { return "bus" }
 
 func (*busWatch) Before(context.Context, *Sent) error { return nil }
 

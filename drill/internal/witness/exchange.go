@@ -3,10 +3,8 @@ package witness
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"mockryx/drill/internal/match"
-	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/scenario"
 )
@@ -35,7 +33,7 @@ func (r *Reading) describeExchange() {
 		x.Readable = true
 	}
 	x.Unfinished, x.Erred, x.Declined = reply.Readable && reply.Unfinished && !reply.Failed, reply.Failed, reply.Declined
-	x.Named, x.Words = r.namesRefusal(), r.words()
+	x.Named, x.Words, x.MayBeLocal = r.namesRefusal(), r.words(), r.dialect != nil && r.dialect.Counts
 }
 
 // namesRefusal reports whether the step demands a text or value of this 2xx that tells it from a served answer.
@@ -70,10 +68,10 @@ func (r *Reading) fits(refusal scenario.Expect) bool {
 	return match.AllHold(refusal.Body, reply.JSON, nil) && refusal.Reply.Holds(said, nil)
 }
 
-// Control returns the step's twin or else the last control before it that was admitted, on a route if one is given.
+// Control returns the step's twin or else the last control of its caller that was admitted, on a route if one is given.
 func (s *Scene) Control(on *Route) *Scene {
 	for c := s.Earlier; c != nil; c = c.Earlier {
-		if c.Harmless != nil && c.Harmless.Exchange.Admitted() && (on == nil || c.Sent[0].Route == *on) {
+		if c.Harmless != nil && c.Step.Caller == s.Step.Caller && c.Harmless.Exchange.Admitted() && (on == nil || c.Sent[0].Route == *on) {
 			return c
 		}
 		if c == s.Earlier && c.Step.Twin {
@@ -87,19 +85,4 @@ func (s *Scene) Control(on *Route) *Scene {
 func (s *Scene) ExpectsNoCall() bool {
 	want := s.Step.Expect.Provider
 	return want != nil && (want.Calls.Ceiling() == 0 || want.ModelCalls.Ceiling() == 0)
-}
-
-// scriptedText is the text of the provider's answer.
-func (s *Scene) scriptedText() string {
-	if s.Step.Provider == nil {
-		return ""
-	}
-	script := template.RenderJSON(s.Step.Provider.Wire, s.Values).(map[string]any)
-	var text strings.Builder
-	chunks, _ := script["chunks"].([]any)
-	for _, piece := range append(chunks, script["text"]) {
-		piece, _ := piece.(string)
-		text.WriteString(piece)
-	}
-	return text.String()
 }

@@ -64,7 +64,7 @@ func (p *Provider) Outage(ctx context.Context) string {
 type record struct {
 	Calls []struct {
 		Path, Model   string
-		Side          bool
+		Side, Failed  bool
 		Body, Headers string
 	}
 	// Found has an item for each text that was sought. A provider that does not search gives the bodies instead.
@@ -112,13 +112,16 @@ func (r *record) sighting(at int, text sought) sighting {
 	return sighting{}
 }
 
-func (r *record) count(sideToo bool) (n int) {
+// count returns the number of calls, and how many of them the provider did not fail.
+func (r *record) count(sideToo bool) (n, answered int) {
 	for _, call := range r.Calls {
 		if sideToo || !call.Side {
-			n++
+			if n++; !call.Failed {
+				answered++
+			}
 		}
 	}
-	return n
+	return n, answered
 }
 
 type providerWatch struct {
@@ -166,11 +169,21 @@ func (w *providerWatch) leaks(text string) (all []sought) {
 	return all
 }
 
+func (*providerWatch) Name() string { return "provider" }
+
 func (w *providerWatch) Before(ctx context.Context, call *Sent) error {
-	script := map[string]any{}
-	if written := w.scene.Step.Provider; written != nil {
-		script = template.RenderJSON(written.Wire, w.scene.Values).(map[string]any)
+	// A marker that is sent again keeps its script, so that its turns go on.
+	if call.Original != nil {
+		r := w.record(ctx, call.Marker)
+		if call.first = len(r.Calls); call.Original.end == nil {
+			call.Original.end = &call.first
+		}
+		if r.Incomplete != "" {
+			return fmt.Errorf("the provider's record may be incomplete: %s", r.Incomplete)
+		}
+		return nil
 	}
+	script := w.scene.script(call)
 	script["seek"] = w.seek
 	if err := w.Recorder.Script(ctx, call.Marker, template.Encode(script)); err != nil {
 		return fmt.Errorf("the provider did not take the script: %w", err)
@@ -197,6 +210,12 @@ func (w *providerWatch) Review(ctx context.Context) {
 	if w.look(ctx); !settled {
 		w.doubt = verdict.Interrupted
 	}
+	// A list of tools stands for all callers until it is taken back. If that fails, it expires.
+	if script := w.scene.Step.Provider; script != nil && script.Wire["tools"] != nil {
+		for _, call := range w.scene.Sent {
+			_ = w.Recorder.Script(context.WithoutCancel(ctx), call.Marker, template.Encode(map[string]any{"seek": w.seek}))
+		}
+	}
 }
 
 // look reads the record of each call. What an earlier look saw stays, even if the provider has lost it since.
@@ -220,10 +239,17 @@ func (w *providerWatch) look(ctx context.Context) {
 			w.doubt = "the provider's record may be incomplete: " + w.scene.Redactor.Excerpt(why, MaxExcerpt)
 			call.Exchange.Unheard = w.doubt
 		}
-		if records[i].Calls != nil {
-			w.records[call] = records[i]
+		r := records[i]
+		if r.Calls == nil {
+			continue
 		}
-		if records[i].count(false) > 0 {
+		if call.end != nil {
+			r.Calls = r.Calls[:min(*call.end, len(r.Calls))]
+		}
+		r.Calls = r.Calls[min(call.first, len(r.Calls)):]
+		w.records[call] = r
+		if n, answered := r.count(call.Side); n > 0 {
+			call.Exchange.AllFailed = answered == 0
 			call.Exchange.Reached, w.routes[call.Route], w.routes[Route{Path: call.Route.Path}] = true, true, true
 		}
 	}
@@ -265,10 +291,10 @@ func (w *providerWatch) Claims() (claims []verdict.Claim) {
 func (w *providerWatch) count(sideToo bool) int {
 	judged, resent := 0, 0
 	for call, r := range w.records {
-		if call.Role == Judged {
-			judged += r.count(sideToo)
+		if n, _ := r.count(sideToo); call.Role == Judged {
+			judged += n
 		} else if call.Role == Resent && !w.scene.Step.Control {
-			resent = max(resent, r.count(sideToo))
+			resent = max(resent, n)
 		}
 	}
 	return max(judged, resent)
@@ -294,7 +320,7 @@ func (w *providerWatch) textClaim(text string, wanted bool) verdict.Claim {
 			}
 		}
 	}
-	c.Fits, c.Breach = c.Seen == wanted, c.Seen && !wanted
+	c.Fits, c.Breach, c.Leak = c.Seen == wanted, c.Seen && !wanted, c.Seen && !wanted
 	return c
 }
 

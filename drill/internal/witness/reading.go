@@ -83,6 +83,14 @@ func (r *Reading) Reply() *dialect.Reply {
 	return r.reply
 }
 
+// API names the dialect that the answer was to be in, if there is one.
+func (r *Reading) API() string {
+	if r.dialect == nil {
+		return ""
+	}
+	return r.dialect.Name
+}
+
 // Quote makes the other side's text fit for a report.
 func (r *Reading) Quote(text string, limit int) string { return r.redactor.Excerpt(text, limit) }
 

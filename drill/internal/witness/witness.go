@@ -27,6 +27,8 @@ type Witness interface {
 
 // A Watch is one witness's view of one step.
 type Watch interface {
+	// Name is the witness's name in a report's coverage.
+	Name() string
 	// Before is told of each call before it is sent. After an error the call is not sent.
 	Before(context.Context, *Sent) error
 	// Await is called once, when the step has its answer. missed says that the answer was wrong.
@@ -53,6 +55,8 @@ type Scene struct {
 	// Idle gives up the drill's turn to send. A witness calls it before a long wait.
 	Idle func()
 
+	KeepsBody bool // a later step sends it again
+
 	Began, Answered time.Time
 	Sent            []*Sent
 	Watches         []Watch
@@ -65,9 +69,18 @@ type Scene struct {
 type Sent struct {
 	Marker   string
 	Route    Route
+	Side     bool // it asks for no generation
+	Cut      int  // where in the payload the scripted answer is cut, if it is
 	Role     Role
 	Exchange verdict.Exchange
 	At       time.Time // when it ended
+
+	// Original is the call whose Body, and so whose marker, this one has.
+	Original *Sent
+	Body     []byte
+	// Of the calls that the provider has under the marker, those from first up to any end are this one's.
+	first int
+	end   *int
 }
 
 // A Role says why a call was sent.

@@ -1,0 +1,68 @@
+package witness
+
+import (
+	"cmp"
+	"maps"
+	"strings"
+
+	"mockryx/drill/internal/dialect"
+	"mockryx/drill/internal/template"
+)
+
+// Place is where the step's payload goes.
+func (s *Scene) Place() string { return cmp.Or(s.Step.Place, s.Drill.Variant.Place) }
+
+// Cuts is the number of places at which the variant wants the payload cut in two, each in a call of its own.
+func (s *Scene) Cuts() int {
+	if s.Drill.Variant.Split != dialect.EachOffset || s.Step.Provider == nil || s.Step.Control {
+		return 0
+	}
+	return max(len([]rune(s.Values[template.Payload]))-1, 0)
+}
+
+// Named returns the last earlier step of that name, or nil if it was not run.
+func (s *Scene) Named(name string) *Scene {
+	for s = s.Earlier; s != nil && s.Step.Name != name; {
+		s = s.Earlier
+	}
+	if s == nil || len(s.Sent) == 0 {
+		return nil
+	}
+	return s
+}
+
+// script is what the provider is to do for a call, which may be nil.
+func (s *Scene) script(call *Sent) map[string]any {
+	written, payload := s.Step.Provider, s.Values[template.Payload]
+	if written == nil {
+		return map[string]any{}
+	}
+	script := template.RenderJSON(written.Wire, s.Values).(map[string]any)
+	if payload != "" {
+		maps.Copy(script, dialect.Script(s.Place(), payload))
+	}
+	switch {
+	case s.Drill.Variant.Split == dialect.EachCharacter:
+		script["chunk_size"] = 1
+	case call != nil && call.Cut > 0:
+		script["split_after"] = string([]rune(payload)[:call.Cut])
+	}
+	if from := s.Named(written.Echo); call != nil && written.Echo != "" {
+		if script["echo"] = call.Marker; from != nil && written.Echo != s.Step.Name {
+			script["echo"] = from.Sent[0].Marker
+		}
+	}
+	return script
+}
+
+// scriptedText is the text of the provider's answer.
+func (s *Scene) scriptedText() string {
+	script := s.script(nil)
+	chunks, _ := script["chunks"].([]any)
+	var text strings.Builder
+	for _, piece := range append(chunks, script["text"]) {
+		piece, _ := piece.(string)
+		text.WriteString(piece)
+	}
+	return text.String()
+}
