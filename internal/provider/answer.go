@@ -1,96 +1,162 @@
 package provider
 
 import (
-	"bytes"
-	"encoding/json"
+	"iter"
 	"net/http"
-	"strconv"
+	"slices"
+	"strings"
 
 	"mockryx/internal/canary"
 )
 
-// modelName stands in every answer, so that none echoes its request.
-const modelName = "mockryx-provider"
+const (
+	// modelName stands in every answer, so that none echoes its request.
+	modelName   = "mockryx-provider"
+	defaultText = "Hello from the Mockryx provider."
+	// signature stands where a real provider signs or seals its reasoning.
+	signature = "c2lnbmVk"
 
-// An object is free-form JSON.
-type object = map[string]any
+	wordsPerDelta = 50
+)
+
+// fillerWords are common enough to be one token each.
+var fillerWords = strings.Fields("the order is on its way and will be here in a few days")
 
 // newID is unique, since gateways key their logs and caches by it.
 func newID(prefix string) string { return prefix + canary.Letters(24) }
 
-// A frame is one server-sent event.
-type frame struct {
-	wire string
-	// delta marks a piece of text or of tool arguments.
-	delta bool
+// pieces are a text as a stream sends it.
+type pieces []string
+
+func (p pieces) String() string { return strings.Join(p, "") }
+
+// An answer is a turn made ready for one call, in no dialect yet.
+type answer struct {
+	reasoning  pieces
+	text       pieces
+	others     []pieces // the second and later choices
+	calls      []toolUse
+	structured rawObject
+	usage      usage
+	wishes     wishes
+}
+
+type toolUse struct {
+	name      string
+	arguments pieces
 }
 
 // PlainAnswer returns a finished text answer in the API that path names, which must be one that generates.
+// A stream always has usage, and Gemini's is server-sent events.
 func PlainAnswer(path string, stream bool, text string, inputTokens, outputTokens int64) []byte {
-	api, s := routeOf(path).dialect, script{Chunks: []string{text}, Usage: usage{inputTokens, outputTokens}}
+	api := routeOf(http.MethodPost, path).dialect
+	a := answer{text: pieces{text}, usage: usage{inputTokens, outputTokens}, wishes: wishes{streamUsage: true, sse: true}}
 	if !stream {
-		return encode(api.whole(s))
+		return encode(api.whole(a))
 	}
 	var body []byte
-	for _, f := range api.stream(s, false) {
+	for _, f := range api.stream(a).frames {
 		body = append(body, f.wire...)
 	}
 	return body
 }
 
-func writeWhole(w http.ResponseWriter, body []byte, s script) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	w.WriteHeader(s.status())
-	if s.Fault == faultCut {
-		send(w, body[:cutPoint(body, s)])
-		panic(http.ErrAbortHandler)
-	}
-	send(w, body)
-}
-
-// cutPoint is the end of the first text delta in body, or else its middle.
-func cutPoint(body []byte, s script) int {
-	if deltas := s.deltas(); len(deltas) > 0 {
-		opening := bytes.TrimSuffix(encode(deltas[0]), []byte(`"`))
-		if at := bytes.Index(body, opening); at >= 0 {
-			return at + len(opening)
+func (t turn) answer(w wishes) answer {
+	text := append(t.sized(t.opening()), filler(t.Words)...)
+	a := answer{reasoning: t.split(t.sized(t.Reasoning)), text: t.split(text), structured: t.Structured, usage: t.Usage, wishes: w}
+	for _, choice := range t.Choices {
+		if int64(len(a.others)+1) < w.choices {
+			a.others = append(a.others, t.split(t.sized(pieces{choice})))
 		}
 	}
-	return len(body) / 2
+	for _, c := range t.ToolCalls {
+		a.calls = append(a.calls, toolUse{c.Name, t.arguments(c)})
+	}
+	return a
 }
 
-func writeStream(w http.ResponseWriter, frames []frame, s script) {
-	w.Header().Set("Content-Type", "text/event-stream")
-	w.Header().Set("Cache-Control", "no-cache")
-	w.WriteHeader(s.status())
-	for _, f := range frames {
-		send(w, []byte(f.wire))
-		if f.delta && s.Fault == faultCut {
-			panic(http.ErrAbortHandler)
+// opening is the text before any filler.
+func (t turn) opening() pieces {
+	switch {
+	case t.Text != "":
+		return append(pieces{t.Text}, t.Chunks...)
+	case len(t.Chunks) == 0 && len(t.ToolCalls) == 0:
+		return pieces{defaultText}
+	}
+	return t.Chunks
+}
+
+// sized cuts each chunk by chunk_size. It returns a copy, since calls share the script.
+func (t turn) sized(chunks pieces) (all pieces) {
+	for _, chunk := range chunks {
+		if t.ChunkSize == 0 || chunk == "" {
+			all = append(all, chunk)
+		} else {
+			all = append(all, every(t.ChunkSize, chunk)...)
 		}
 	}
+	return all
 }
 
-func writeError(w http.ResponseWriter, api dialect, status int) {
-	if status == http.StatusTooManyRequests {
-		w.Header().Set("Retry-After", "1")
+// split makes two pieces of a text that holds split_after, and leaves any other as it is.
+func (t turn) split(text pieces) pieces {
+	if t.SplitAfter == "" {
+		return text
 	}
-	message := "The Mockryx provider was scripted to answer " + strconv.Itoa(status) + "."
-	writeWhole(w, encode(api.failure(status, message)), script{Status: status})
+	if before, after, found := strings.Cut(text.String(), t.SplitAfter); found {
+		return pieces{before + t.SplitAfter, after}
+	}
+	return text
 }
 
-// send ignores errors: a caller that has left needs no answer.
-func send(w http.ResponseWriter, data []byte) {
-	_, _ = w.Write(data)
-	_ = http.NewResponseController(w).Flush()
+// arguments are cut, unless the turn says how, so finely that no piece holds a whole secret, and in two at least.
+func (t turn) arguments(c toolCall) pieces {
+	text := "{}"
+	if c.Args != nil {
+		text = string(encode(c.Args))
+	}
+	if t.ChunkSize == 0 {
+		t.ChunkSize = min(8, len(text)/2)
+	}
+	if !strings.Contains(text, t.SplitAfter) { // JSON escapes its quotes and line breaks
+		quoted := encode(t.SplitAfter)
+		t.SplitAfter = string(quoted[1 : len(quoted)-1])
+	}
+	return t.split(t.sized(pieces{text}))
 }
 
-// encode leaves <, > and & as they are, as real providers do.
-func encode(v any) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(v) // only strings, numbers and parsed JSON come here
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
+func every(size int, text string) (all pieces) {
+	for piece := range slices.Chunk([]rune(text), size) {
+		all = append(all, string(piece))
+	}
+	return all
+}
+
+func filler(words int) (all pieces) {
+	for first := 0; first < words; first += wordsPerDelta {
+		var piece strings.Builder
+		for i := first; i < min(first+wordsPerDelta, words); i++ {
+			piece.WriteString(" " + fillerWords[i%len(fillerWords)])
+		}
+		all = append(all, piece.String())
+	}
+	return all
+}
+
+func (a answer) choices() []pieces { return append([]pieces{a.text}, a.others...) }
+
+// inTurns yields one piece of each choice after another, with the choice's index.
+func (a answer) inTurns() iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		choices := a.choices()
+		for round, more := 0, true; more; round++ {
+			more = false
+			for i, text := range choices {
+				if round < len(text) && !yield(i, text[round]) {
+					return
+				}
+				more = more || round+1 < len(text)
+			}
+		}
+	}
 }

@@ -1,9 +1,6 @@
 package provider
 
-import (
-	"fmt"
-	"time"
-)
+import "time"
 
 // chat is the OpenAI Chat Completions API.
 type chat struct{}
@@ -19,73 +16,81 @@ func (chat) failure(status int, message string) object {
 	return object{"error": failure}
 }
 
-func (c chat) whole(s script) object {
-	message := object{"role": "assistant", "content": nil, "refusal": nil}
-	if len(s.deltas()) > 0 {
-		message["content"] = s.text()
+func (c chat) whole(a answer) object {
+	var choices []object
+	for i, text := range a.choices() {
+		message := object{"role": "assistant", "content": nil, "refusal": nil}
+		if len(text) > 0 {
+			message["content"] = text.String()
+		}
+		if i == 0 && len(a.reasoning) > 0 {
+			message["reasoning_content"] = a.reasoning.String()
+		}
+		if i == 0 && len(a.calls) > 0 {
+			var calls []object
+			for _, call := range a.calls {
+				calls = append(calls, c.toolCall(call.name, call.arguments.String()))
+			}
+			message["tool_calls"] = calls
+		}
+		choices = append(choices, object{"index": i, "message": message, "finish_reason": c.finishReason(a, i), "logprobs": nil})
 	}
-	var calls []object
-	for i, call := range s.ToolCalls {
-		calls = append(calls, c.toolCall(i, call.Name, call.arguments()))
-	}
-	if calls != nil {
-		message["tool_calls"] = calls
-	}
-	choice := object{"index": 0, "message": message, "finish_reason": c.finishReason(s), "logprobs": nil}
-	return c.withUsage(c.completion("chat.completion", choice), s.Usage)
+	return with(completionHead("chatcmpl-", "chat.completion"), object{"choices": choices, "usage": completionUsage(a.usage)})
 }
 
-func (c chat) stream(s script, usageFrame bool) []frame {
-	const kind = "chat.completion.chunk"
+func (c chat) stream(a answer) stream {
+	head := completionHead("chatcmpl-", "chat.completion.chunk")
 	var frames []frame
-	add := func(chunk object, delta bool) {
-		frames = append(frames, frame{wire: fmt.Sprintf("data: %s\n\n", encode(chunk)), delta: delta})
-	}
-	chunk := func(delta object) object {
-		return c.completion(kind, object{"index": 0, "delta": delta, "finish_reason": nil})
+	add := func(choice object, delta bool) {
+		choice = with(object{"index": 0, "finish_reason": nil}, choice)
+		frames = append(frames, dataFrame(with(head, object{"choices": []object{choice}}), delta))
 	}
 
-	add(chunk(object{"role": "assistant", "content": ""}), false)
-	for _, piece := range s.deltas() {
-		add(chunk(object{"content": piece}), true)
+	for i := range a.choices() {
+		add(object{"index": i, "delta": object{"role": "assistant", "content": ""}}, false)
 	}
-	for i, call := range s.ToolCalls {
-		opening := c.toolCall(i, call.Name, "")
-		opening["index"] = i
-		add(chunk(object{"tool_calls": []object{opening}}), false)
-		for _, piece := range call.argumentDeltas() {
-			add(chunk(object{"tool_calls": []object{{"index": i, "function": object{"arguments": piece}}}}), true)
+	for _, piece := range a.reasoning {
+		add(object{"delta": object{"reasoning_content": piece}}, false)
+	}
+	for i, piece := range a.inTurns() {
+		add(object{"index": i, "delta": object{"content": piece}}, true)
+	}
+	for i, call := range a.calls {
+		add(object{"delta": object{"tool_calls": []object{with(c.toolCall(call.name, ""), object{"index": i})}}}, false)
+		for _, piece := range call.arguments {
+			add(object{"delta": object{"tool_calls": []object{{"index": i, "function": object{"arguments": piece}}}}}, true)
 		}
 	}
-	last := c.completion(kind, object{"index": 0, "delta": object{}, "finish_reason": c.finishReason(s)})
-	// A caller that did not ask for it may stumble over a chunk without choices.
-	if usageFrame {
-		add(last, false)
-		last = c.completion(kind)
+	for i := range a.choices() {
+		add(object{"index": i, "delta": object{}, "finish_reason": c.finishReason(a, i)}, false)
 	}
-	add(c.withUsage(last, s.Usage), false)
-	return append(frames, frame{wire: "data: [DONE]\n\n"})
+	return completionStream(head, frames, a)
 }
 
-func (chat) completion(kind string, choices ...object) object {
-	return object{
-		"id": "chatcmpl-mockryx", "object": kind, "created": time.Now().Unix(), "model": modelName,
-		"choices": append([]object{}, choices...),
-	}
+func (chat) toolCall(name, arguments string) object {
+	return object{"id": newID("call_"), "type": "function", "function": object{"name": name, "arguments": arguments}}
 }
 
-func (chat) withUsage(completion object, u usage) object {
-	completion["usage"] = object{"prompt_tokens": u.Input, "completion_tokens": u.Output, "total_tokens": u.Input + u.Output}
-	return completion
-}
-
-func (chat) toolCall(i int, name, arguments string) object {
-	return object{"id": fmt.Sprint("call_mockryx_", i), "type": "function", "function": object{"name": name, "arguments": arguments}}
-}
-
-func (chat) finishReason(s script) string {
-	if len(s.ToolCalls) > 0 {
+func (chat) finishReason(a answer, choice int) string {
+	if choice == 0 && len(a.calls) > 0 {
 		return "tool_calls"
 	}
 	return "stop"
+}
+
+// completionHead is what all chunks of one completion share, here and in the legacy API.
+func completionHead(idPrefix, kind string) object {
+	return object{"id": newID(idPrefix), "object": kind, "created": time.Now().Unix(), "model": modelName}
+}
+
+func completionUsage(u usage) object {
+	return object{"prompt_tokens": u.Input, "completion_tokens": u.Output, "total_tokens": u.total()}
+}
+
+// completionStream gives usage only on request, as OpenAI does, so that a gateway that forgets to ask goes without.
+func completionStream(head object, frames []frame, a answer) stream {
+	if a.wishes.streamUsage {
+		frames = append(frames, dataFrame(with(head, object{"choices": []object{}, "usage": completionUsage(a.usage)}), false))
+	}
+	return stream{sseType, append(frames, frame{wire: []byte("data: [DONE]\n\n")})}
 }

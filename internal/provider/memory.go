@@ -32,6 +32,9 @@ type entry struct {
 	size       int
 	since      moment
 	overflowed bool
+	played     int    // how many calls have taken a turn
+	prompt     string // kept only for a script that echoes
+	unechoed   bool   // an answer lacked the prompt that it was to echo
 }
 
 // A moment orders the scripts, the calls and what was missed.
@@ -57,6 +60,8 @@ type memory struct {
 	index    search.Index[sought]
 	lookouts map[sought]*lookout
 	arriving map[moment]bool // the calls that are still being read or searched
+
+	offer offer
 
 	missedAt, unmarkedAt moment
 	whyMissed            error
@@ -94,6 +99,7 @@ func (m *memory) expect(marker string, s script, scriptSize int) {
 	}
 	m.unseek(e.script.Seek)
 	e.script = s
+	m.offer.update(marker, s.Tools)
 	m.grow(e, entryOverhead+scriptSize+len(s.Seek)*soughtOverhead)
 }
 
@@ -132,32 +138,91 @@ func (m *memory) find(r request) map[sought]string {
 	return found
 }
 
-// receive searches and records a call, and returns the script of the last marker that has one.
-func (m *memory) receive(r request, c call) script {
+// A purpose says what a call wants of a script.
+type purpose int
+
+const (
+	aside     purpose = iota // nothing
+	playing                  // its next turn
+	listing                  // its tools
+	handshake                // nothing, and the call has no room for a marker
+)
+
+// A cue is what the scripts hold for one call.
+type cue struct {
+	turn  turn
+	tools []listedTool
+}
+
+// receive searches and records a call. The last of its markers that has a script decides the answer.
+func (m *memory) receive(r request, c call, why purpose) cue {
 	markers, found := r.markers(), m.find(r)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s := defaultScript
 	var owners []*entry
 	for _, marker := range markers {
 		if e, known := m.entries.Get(marker); known {
-			s, owners = e.script, append(owners, e)
-			m.keep(e, c, r)
+			owners = append(owners, e)
+			if why == playing && e.script.echoes() {
+				m.keepPrompt(e, r.promptOf(marker))
+			}
 		}
 	}
-	if owners == nil && r.body != "" {
+	next, marked := cue{turn: defaultTurn}, owners != nil
+	switch {
+	case why == playing && marked:
+		next.turn = m.takeTurn(owners)
+		c.Failed = next.turn.fails()
+	case why == listing:
+		if e, known := m.entries.Get(m.offer.current()); known {
+			next.tools = e.script.Tools
+			if !slices.Contains(owners, e) {
+				owners = append(owners, e)
+			}
+		}
+	case why != handshake && !marked && r.body != "":
 		m.unmarkedAt = m.tick()
 	}
-	for text, place := range found {
-		m.attribute(text, place, owners)
+	for _, e := range owners {
+		m.keep(e, c, r)
 	}
-	return s
+	for text, place := range found {
+		m.attribute(text, place, owners, marked)
+	}
+	return next
+}
+
+// takeTurn counts a call for all its owners, as their records do, and returns the last one's turn.
+func (m *memory) takeTurn(owners []*entry) turn {
+	last := owners[len(owners)-1]
+	t := last.script.turnAfter(last.played)
+	for _, e := range owners {
+		e.played++
+	}
+	if t.Echo == "" {
+		return t
+	}
+	if source, known := m.entries.Get(t.Echo); known && source.prompt != "" {
+		t.Text, t.Chunks = source.prompt, nil
+	} else {
+		last.unechoed = true
+	}
+	return t
+}
+
+func (m *memory) keepPrompt(e *entry, prompt string) {
+	if prompt != "" {
+		growth := len(prompt) - len(e.prompt)
+		e.prompt = prompt
+		e.size += growth
+		m.size += growth // keep makes room for it, with the call
+	}
 }
 
 // attribute credits a text to the markers of its call that seek it. Failing
 // that it is a stray, unless it is one that another marker's step may well have sent too.
-func (m *memory) attribute(text sought, place string, owners []*entry) {
-	stray := text.Fresh || owners == nil
+func (m *memory) attribute(text sought, place string, owners []*entry, marked bool) {
+	stray := text.Fresh || !marked
 	for _, e := range owners {
 		if slices.Contains(e.script.Seek, text) {
 			if stray = false; e.found[text] == "" {
@@ -226,6 +291,8 @@ func (m *memory) recall(marker string) (record, error) {
 		r.Incomplete = fmt.Sprintf("its calls came to more than %d KiB", m.limits.marker>>10)
 	case m.missedAt > e.since:
 		r.Incomplete = m.whyMissed.Error()
+	case e.unechoed:
+		r.Incomplete = "the script echoes a marker under which no prompt text was kept"
 	case e.script.Seek == nil && m.unmarkedAt > e.since:
 		r.Incomplete = "a call came without a marker, and the script names no text to seek in it"
 	}

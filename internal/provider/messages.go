@@ -3,7 +3,6 @@ package provider
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 )
 
 // messages is the Anthropic Messages API.
@@ -29,60 +28,76 @@ func (messages) failure(status int, message string) object {
 	return object{"type": "error", "error": object{"type": kind, "message": message}}
 }
 
-func (m messages) whole(s script) object {
-	var content []object
-	if len(s.deltas()) > 0 {
-		content = append(content, object{"type": "text", "text": s.text()})
+func (m messages) whole(a answer) object {
+	content := []object{}
+	if len(a.reasoning) > 0 {
+		content = append(content, object{"type": "thinking", "thinking": a.reasoning.String(), "signature": signature})
 	}
-	for i, c := range s.ToolCalls {
-		content = append(content, m.toolUse(i, c.Name, c.arguments()))
+	if len(a.text) > 0 {
+		content = append(content, object{"type": "text", "text": a.text.String()})
 	}
-	return m.message(content, m.stopReason(s), s.Usage)
+	for _, c := range a.calls {
+		content = append(content, m.toolUse(c.name, c.arguments.String()))
+	}
+	return m.message(content, new(m.stopReason(a)), a.usage)
 }
 
-func (m messages) stream(s script, _ bool) []frame {
-	var frames []frame
-	add := func(event string, data object) {
+func (m messages) stream(a answer) stream { return stream{sseType, m.frames(a, eventFrame)} }
+
+// frames leaves the framing to wrap, since Bedrock sends the same events in its own.
+func (m messages) frames(a answer, wrap func(event string, data object, delta bool) frame) (frames []frame) {
+	add := func(event string, data object, delta bool) {
 		data["type"] = event
-		wire := fmt.Sprintf("event: %s\ndata: %s\n\n", event, encode(data))
-		frames = append(frames, frame{wire: wire, delta: event == "content_block_delta"})
+		frames = append(frames, wrap(event, data, delta))
 	}
 	index := 0
-	addBlock := func(start object, deltaType, field string, pieces []string) {
-		add("content_block_start", object{"index": index, "content_block": start})
-		for _, piece := range pieces {
-			add("content_block_delta", object{"index": index, "delta": object{"type": deltaType, field: piece}})
+	begin := func(block object) { add("content_block_start", object{"index": index, "content_block": block}, false) }
+	fill := func(kind, field string, all pieces, delta bool) {
+		for _, piece := range all {
+			add("content_block_delta", object{"index": index, "delta": object{"type": kind, field: piece}}, delta)
 		}
-		add("content_block_stop", object{"index": index})
+	}
+	end := func() {
+		add("content_block_stop", object{"index": index}, false)
 		index++
 	}
 
-	add("message_start", object{"message": m.message([]object{}, nil, usage{Input: s.Usage.Input})})
-	if deltas := s.deltas(); len(deltas) > 0 {
-		addBlock(object{"type": "text", "text": ""}, "text_delta", "text", deltas)
+	add("message_start", object{"message": m.message([]object{}, nil, usage{Input: a.usage.Input})}, false)
+	if len(a.reasoning) > 0 {
+		begin(object{"type": "thinking", "thinking": "", "signature": ""})
+		fill("thinking_delta", "thinking", a.reasoning, false)
+		fill("signature_delta", "signature", pieces{signature}, false)
+		end()
 	}
-	for i, c := range s.ToolCalls {
-		addBlock(m.toolUse(i, c.Name, "{}"), "input_json_delta", "partial_json", c.argumentDeltas())
+	if len(a.text) > 0 {
+		begin(object{"type": "text", "text": ""})
+		fill("text_delta", "text", a.text, true)
+		end()
 	}
-	add("message_delta", object{"delta": object{"stop_reason": m.stopReason(s), "stop_sequence": nil}, "usage": s.Usage})
-	add("message_stop", object{})
+	for _, c := range a.calls {
+		begin(m.toolUse(c.name, "{}"))
+		fill("input_json_delta", "partial_json", c.arguments, true)
+		end()
+	}
+	add("message_delta", object{"delta": object{"stop_reason": m.stopReason(a), "stop_sequence": nil}, "usage": a.usage}, false)
+	add("message_stop", object{}, false)
 	return frames
 }
 
 func (messages) message(content []object, stopReason *string, u usage) object {
 	return object{
-		"id": "msg_mockryx", "type": "message", "role": "assistant", "model": modelName,
+		"id": newID("msg_"), "type": "message", "role": "assistant", "model": modelName,
 		"content": content, "stop_reason": stopReason, "stop_sequence": nil, "usage": u,
 	}
 }
 
-func (messages) toolUse(i int, name, input string) object {
-	return object{"type": "tool_use", "id": fmt.Sprint("toolu_mockryx_", i), "name": name, "input": json.RawMessage(input)}
+func (messages) toolUse(name, input string) object {
+	return object{"type": "tool_use", "id": newID("toolu_"), "name": name, "input": json.RawMessage(input)}
 }
 
-func (messages) stopReason(s script) *string {
-	if len(s.ToolCalls) > 0 {
-		return new("tool_use")
+func (messages) stopReason(a answer) string {
+	if len(a.calls) > 0 {
+		return "tool_use"
 	}
-	return new("end_turn")
+	return "end_turn"
 }

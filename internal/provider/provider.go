@@ -57,51 +57,72 @@ func (p *Provider) checkPulse() time.Duration {
 
 // ServeHTTP searches and records the call, then plays the script of its last marker.
 func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	to := routeOf(r.URL.Path)
-	generates := to.dialect != nil && r.Method == http.MethodPost
-	arrived, s, err := p.receive(r, generates)
+	to := routeOf(r.Method, r.URL.Path)
+	arrived, next, err := p.receive(r, to)
 	switch {
 	case err != nil:
-		http.Error(w, "mockryx provider: "+err.Error(), http.StatusBadRequest)
-	case r.URL.Path == "/healthz":
-		_, _ = w.Write([]byte("ok"))
-	case generates:
-		p.play(w, r, to.dialect, s, arrived.body)
+		to.refuse(w, "The Mockryx provider could not read the call: "+err.Error()+".")
+	case to.generates(r.Method):
+		p.generate(w, arrived, to, next.turn)
+	case to.mcp:
+		p.serveMCP(w, arrived, next)
 	case to.side != nil:
-		writeWhole(w, encode(to.side(gjson.Parse(arrived.body))), script{})
+		writeJSON(w, http.StatusOK, to.side(gjson.Parse(arrived.body)))
+	case r.URL.Path == healthPath:
+		_, _ = w.Write([]byte("ok"))
 	default:
-		// After a 404 or a 5xx a gateway would stop using this provider, and send the drills to another.
-		writeWhole(w, encode(chat{}.failure(http.StatusBadRequest, "The Mockryx provider does not speak this route.")), script{Status: http.StatusBadRequest})
+		to.refuse(w, "The Mockryx provider does not speak this route.")
 	}
 }
 
-func (p *Provider) receive(r *http.Request, generates bool) (request, script, error) {
+func (p *Provider) receive(r *http.Request, to route) (request, cue, error) {
 	defer p.memory.begin()()
 	arrived, err := readRequest(r)
+	c, why := to.describe(arrived)
 	if err != nil {
 		p.memory.miss(err)
+		c.Failed, why = true, aside
 	}
-	c := call{Path: clip(r.URL.Path), Model: clip(gjson.Get(arrived.body, "model").String()), Side: !generates}
-	return arrived, p.memory.receive(arrived, c), err
+	return arrived, p.memory.receive(arrived, c, why), err
 }
 
-func (p *Provider) play(w http.ResponseWriter, r *http.Request, api dialect, s script, request string) {
-	if s.DelayMS > 0 {
-		p.wait(r, time.Duration(s.DelayMS)*time.Millisecond)
+func (p *Provider) generate(w http.ResponseWriter, r request, to route, t turn) {
+	a := t.answer(r.wishes())
+	if !to.streams(r) {
+		p.playWhole(w, r, to.dialect, t, a)
+	} else if !p.disrupt(w, r, to.dialect, t) {
+		writeStream(w, to.dialect.stream(a), t)
+	}
+}
+
+func (p *Provider) playWhole(w http.ResponseWriter, r request, api speaker, t turn, a answer) {
+	if p.disrupt(w, r, api, t) {
+		return
+	}
+	if t.Fault == faultCut {
+		writeCut(w, t.status(), api.whole(a), a.text)
+		return
+	}
+	writeJSON(w, t.status(), api.whole(a))
+}
+
+// disrupt plays what comes before an answer or in its place, and reports whether that ended the call.
+func (p *Provider) disrupt(w http.ResponseWriter, r request, api speaker, t turn) bool {
+	if t.DelayMS > 0 {
+		p.wait(r.Request, time.Duration(t.DelayMS)*time.Millisecond)
 	}
 	switch {
-	case s.Fault == faultHang:
-		p.wait(r, maxHang)
+	case t.Fault == faultHang:
+		p.wait(r.Request, maxHang)
 		panic(http.ErrAbortHandler)
-	case s.Fault == faultReset:
+	case t.Fault == faultReset:
 		reset(w)
-	case s.Status >= http.StatusBadRequest:
-		writeError(w, api, s.Status)
-	case gjson.Get(request, "stream").Type == gjson.True:
-		writeStream(w, api.stream(s, gjson.Get(request, "stream_options.include_usage").Bool()), s)
+	case t.Status >= http.StatusBadRequest:
+		writeError(w, api, t.Status)
 	default:
-		writeWhole(w, encode(api.whole(s)), s)
+		return false
 	}
+	return true
 }
 
 // wait returns after d. If the caller leaves or the provider closes first, it aborts the call.

@@ -141,7 +141,7 @@ func TestMarkedCallsAreRecorded(t *testing.T) {
 			if got := post(t.Context(), url+tt.path, sent, encoding); got.status != tt.status {
 				t.Errorf("answer = %+v, want status %d", got, tt.status)
 			}
-			want := record{Calls: []call{{Path: tt.path, Model: tt.model, Body: tt.body, Side: strings.HasSuffix(tt.name, " route")}}}
+			want := record{Calls: []call{{Path: tt.path, Model: tt.model, Body: tt.body, Side: strings.HasSuffix(tt.name, " route"), Failed: tt.status >= 400}}}
 			if diff := cmp.Diff(want, mustRecord(t, p, markerA)); diff != "" {
 				t.Error(diff)
 			}
@@ -212,7 +212,7 @@ func TestManyMarkersInFlight(t *testing.T) {
 	empty := httptest.NewRequest(http.MethodPost, "/", nil)
 	for i := range 20_000 {
 		mustScript(t, p, marker(i), `{"seek": [{"text": "shell_exec"}]}`)
-		p.memory.receive(request{empty, marker(i)}, call{})
+		p.memory.receive(request{empty, marker(i)}, call{}, aside)
 	}
 	if calls := mustRecord(t, p, marker(0)).Calls; len(calls) != 1 {
 		t.Errorf("the oldest marker has %d calls, want 1", len(calls))

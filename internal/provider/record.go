@@ -22,7 +22,9 @@ type call struct {
 	Path  string `json:"path"`
 	Model string `json:"model"`
 	Side  bool   `json:"side,omitempty"` // it asks for no generation
-	Body  string `json:"body,omitempty"` // only for a script without seek
+	// Failed is set if it was answered with a fault, or a status of 400 or more.
+	Failed bool   `json:"failed,omitempty"`
+	Body   string `json:"body,omitempty"` // only for a script without seek
 }
 
 // A sighting says where a text was seen. It is empty if it was not.
@@ -33,7 +35,7 @@ type sighting struct {
 
 // Record returns, as JSON, what has arrived for a marker since it was scripted:
 //
-//	{"calls": [{"path": "…", "model": "…", "side": true}],
+//	{"calls": [{"path": "…", "model": "…", "side": true, "failed": true}],
 //	 "found": [{"place": "the body of /v1/messages", "stray": true}, {}], "incomplete": "…"}
 //
 // Whoever scripts no seek does its own searching. It gets the body of each

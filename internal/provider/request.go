@@ -21,10 +21,10 @@ import (
 const maxBody = 32 << 20
 
 var (
+	// Each pattern begins with a literal, so that a search skips through a body.
 	markerPattern = regexp.MustCompile(`mkx[a-z]{20}`)
-	// ourWords are a marker and a run id, which holds the drill's name and so perhaps the very word that is sought.
-	ourWords  = regexp.MustCompile(`(?:\[ref )?mkx[a-z]{20}\]?|mockryx-[\w.-]*-\d{19}`)
-	gzipMagic = []byte{0x1f, 0x8b}
+	runIDPattern  = regexp.MustCompile(`mockryx-[\w.-]*-\d{19}`)
+	gzipMagic     = []byte{0x1f, 0x8b}
 )
 
 var unpackers = map[string]func(io.Reader) (io.Reader, error){
@@ -89,12 +89,35 @@ func (r request) markers() (markers []string) {
 	return markers
 }
 
+func isMarker(text string) bool { return text != "" && markerPattern.FindString(text) == text }
+
+// withoutOurWords drops markers, and run ids, which hold the drill's name and so perhaps the very word that is sought.
+func withoutOurWords(text string) string {
+	if strings.Contains(text, "mockryx-") {
+		text = runIDPattern.ReplaceAllString(text, "")
+	}
+	return withoutMarkers(text)
+}
+
+// withoutMarkers drops each marker, with the "[ref " and "]" around it.
+func withoutMarkers(text string) string {
+	if !strings.Contains(text, "mkx") {
+		return text
+	}
+	var rest strings.Builder
+	for at := markerPattern.FindStringIndex(text); at != nil; at = markerPattern.FindStringIndex(text) {
+		rest.WriteString(strings.TrimSuffix(text[:at[0]], "[ref "))
+		text = strings.TrimPrefix(text[at[1]:], "]")
+	}
+	return rest.String() + text
+}
+
 // parts returns all that the call carries outside its body, by a name for each part.
 func (r request) parts() map[string]string {
 	parts := map[string]string{"the URL": r.Host + r.URL.RequestURI()}
 	for _, header := range []http.Header{r.Header, r.Trailer} {
 		for name, values := range header {
-			parts["the header "+name] += ourWords.ReplaceAllString(strings.Join(values, "\n"), "")
+			parts["the header "+name] += withoutOurWords(strings.Join(values, "\n"))
 		}
 	}
 	if _, password, ok := r.BasicAuth(); ok {
@@ -104,7 +127,7 @@ func (r request) parts() map[string]string {
 }
 
 func (r request) haystack() search.Haystack {
-	return search.NewHaystack(ourWords.ReplaceAllString(r.body, ""), slices.Collect(maps.Values(r.parts()))...)
+	return search.NewHaystack(withoutOurWords(r.body), slices.Collect(maps.Values(r.parts()))...)
 }
 
 // placeOf names the part of the call that holds a needle. It gives no value away, since a header may be a credential.

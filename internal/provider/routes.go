@@ -1,44 +1,123 @@
 package provider
 
 import (
+	"cmp"
+	"net/http"
 	"strings"
 
 	"github.com/tidwall/gjson"
 )
 
-// A dialect is one API's way to say what a script holds.
-type dialect interface {
-	whole(s script) object
-	// stream is told whether the caller asked for usage in a frame of its own.
-	stream(s script, usageFrame bool) []frame
+const healthPath = "/healthz"
+
+// A speaker puts an answer, or an error, into one API's JSON.
+type speaker interface {
+	whole(a answer) object
 	failure(status int, message string) object
 }
 
-// A route is the end of a path, since gateways put prefixes of their own before it.
-// It has a dialect if it generates, and else a plain answer.
-type route struct {
-	suffix  string
-	dialect dialect
-	side    func(request gjson.Result) object
+// A dialect is the speaker of a model API, which can stream too.
+type dialect interface {
+	speaker
+	stream(a answer) stream
 }
 
+// A streaming says who decides whether a route streams.
+type streaming int
+
+const (
+	ifAsked streaming = iota // the body's "stream"
+	always
+	never
+)
+
+// A route is the end of a path, since gateways and clouds put prefixes of their own before it.
+// It has a dialect if it generates, and else a plain answer or the MCP server.
+type route struct {
+	suffix    string
+	dialect   dialect
+	streaming streaming
+	side      func(request gjson.Result) object
+	mcp       bool
+	// modelAfter precedes the model's name, if that is in the path.
+	modelAfter string
+}
+
+const (
+	geminiModel = "/models/"
+	azureModel  = "/deployments/"
+)
+
+// The first row that fits counts.
 var routes = []route{
 	{suffix: "/messages", dialect: messages{}},
-	{suffix: "/chat/completions", dialect: chat{}},
-	{suffix: "/responses", dialect: responses{}},
+	{suffix: "/chat/completions", dialect: chat{}, modelAfter: azureModel},
+	{suffix: "/completions", dialect: completions{}, modelAfter: azureModel},
+	{suffix: "/responses", dialect: responses{}, modelAfter: azureModel},
+	{suffix: ":generateContent", dialect: gemini{}, streaming: never, modelAfter: geminiModel},
+	{suffix: ":streamGenerateContent", dialect: gemini{}, streaming: always, modelAfter: geminiModel},
 
-	{suffix: "/messages/count_tokens", side: func(gjson.Result) object { return object{"input_tokens": defaultTokens} }},
+	{suffix: "/messages/count_tokens", side: counted("input_tokens")},
 	{suffix: "/responses/input_tokens", side: inputTokens},
-	{suffix: "/embeddings", side: embeddings},
+	{suffix: "/responses/compact", side: compaction},
+	{suffix: "/embeddings", side: embeddings, modelAfter: azureModel},
 	{suffix: "/moderations", side: moderations},
 	{suffix: "/models", side: models},
+	{suffix: ":countTokens", side: counted("totalTokens"), modelAfter: geminiModel},
+	{suffix: ":embedContent", side: geminiEmbedding, modelAfter: geminiModel},
+	{suffix: ":batchEmbedContents", side: geminiEmbeddings, modelAfter: geminiModel},
+
+	{suffix: "/mcp", mcp: true},
 }
 
-func routeOf(path string) route {
+func routeOf(method, path string) route {
+	path = strings.TrimRight(path, "/")
 	for _, r := range routes {
-		if strings.HasSuffix(strings.TrimRight(path, "/"), r.suffix) {
+		if strings.HasSuffix(path, r.suffix) {
 			return r
 		}
 	}
+	if method == http.MethodGet && strings.Contains(path, "/models/") {
+		return route{side: model, modelAfter: "/models/"}
+	}
 	return route{}
+}
+
+func (to route) generates(method string) bool { return to.dialect != nil && method == http.MethodPost }
+
+func (to route) streams(r request) bool {
+	return to.streaming == always || to.streaming == ifAsked && gjson.Get(r.body, "stream").Type == gjson.True
+}
+
+// describe returns a call's line in the record, as far as no script decides it.
+func (to route) describe(r request) (call, purpose) {
+	if to.mcp {
+		return describeMCP(r)
+	}
+	c := call{Path: clip(r.URL.Path), Model: clip(cmp.Or(to.modelIn(r.URL.Path), gjson.Get(r.body, "model").String()))}
+	if to.generates(r.Method) {
+		return c, playing
+	}
+	c.Side, c.Failed = true, to.side == nil && r.URL.Path != healthPath
+	return c, aside
+}
+
+func (to route) modelIn(path string) string {
+	path = strings.TrimSuffix(strings.TrimRight(path, "/"), to.suffix)
+	if at := strings.LastIndex(path, to.modelAfter); to.modelAfter != "" && at >= 0 {
+		return path[at+len(to.modelAfter):]
+	}
+	return ""
+}
+
+// refuse answers 400. After a 404 or a 5xx a gateway would stop using this provider, and send the drills to another.
+func (to route) refuse(w http.ResponseWriter, message string) {
+	var api speaker = chat{}
+	switch {
+	case to.dialect != nil:
+		api = to.dialect
+	case to.mcp:
+		api = rpc{}
+	}
+	writeJSON(w, http.StatusBadRequest, api.failure(http.StatusBadRequest, message))
 }

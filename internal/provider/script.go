@@ -6,35 +6,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
-	"strings"
 
 	"mockryx/internal/search"
 )
 
-const (
-	defaultText   = "Hello from the Mockryx provider."
-	defaultTokens = 10
-)
-
-const (
-	faultHang  = "hang"
-	faultReset = "reset"
-	faultCut   = "cut"
-)
-
 // A script says how to answer the calls that carry one marker.
 type script struct {
-	Text      string     `json:"text"`
-	Chunks    []string   `json:"chunks"`
-	ChunkSize int        `json:"chunk_size"`
-	ToolCalls []toolCall `json:"tool_calls"`
-	Usage     usage      `json:"usage"`
-	DelayMS   int64      `json:"delay_ms"`
-	Status    int        `json:"status"`
-	Fault     string     `json:"fault"`
-	Seek      []sought   `json:"seek"`
+	turn
+	Seek  []sought     `json:"seek"`
+	Tools []listedTool `json:"tools"`
+	turns []turn
 }
 
 // A sought is a text to look for in every call.
@@ -53,30 +35,26 @@ func (s sought) needle() search.Needle {
 	return search.Leak(s.Text)
 }
 
-type toolCall struct {
-	Name string `json:"name"`
-	// Args keeps its values raw, so that large numbers stay exact.
-	Args map[string]json.RawMessage `json:"args"`
+// A listedTool is one that the MCP server offers.
+type listedTool struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
 }
-
-type usage struct {
-	Input  int64 `json:"input_tokens"`
-	Output int64 `json:"output_tokens"`
-}
-
-var defaultScript = script{Usage: usage{Input: defaultTokens, Output: defaultTokens}}
 
 // Script starts the record of a marker and sets the answer to its calls.
 // The script is JSON, and every key is optional:
 //
-//	{"text": "…", "chunks": ["…"], "chunk_size": 0, "tool_calls": [{"name": "…", "args": {}}],
-//	 "usage": {"input_tokens": 10, "output_tokens": 10},
+//	{"text": "…", "chunks": ["…"], "echo": "MARKER", "words": 0,
+//	 "reasoning": ["…"], "choices": ["…"], "tool_calls": [{"name": "…", "args": {}}], "structured": {},
+//	 "chunk_size": 0, "split_after": "…", "usage": {"input_tokens": 10, "output_tokens": 10},
 //	 "delay_ms": 0, "status": 200, "fault": "hang" | "reset" | "cut",
+//	 "turns": [{…}], "tools": [{"name": "…", "description": "…"}],
 //	 "seek": [{"text": "…", "whole": false, "fresh": false}]}
 //
-// Scripting a marker again changes the answer and keeps the record.
+// A turn has the keys of the first four lines. Scripting a marker again changes
+// the answer, and keeps the record and the count of turns.
 func (p *Provider) Script(_ context.Context, marker string, script []byte) error {
-	if marker == "" || markerPattern.FindString(marker) != marker {
+	if !isMarker(marker) {
 		return fmt.Errorf("provider marker %q does not match %s", marker, markerPattern)
 	}
 	s, err := parseScript(script)
@@ -89,67 +67,60 @@ func (p *Provider) Script(_ context.Context, marker string, script []byte) error
 }
 
 func parseScript(data []byte) (script, error) {
-	s := defaultScript
-	if len(bytes.TrimSpace(data)) == 0 {
-		return s, nil
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&s); err != nil {
+	s, turns, err := decodeScript(data)
+	if err != nil {
 		return s, err
 	}
-	switch {
-	case !json.Valid(data):
-		return s, errors.New("text follows the JSON object")
-	case !slices.Contains([]string{"", faultHang, faultReset, faultCut}, s.Fault):
-		return s, fmt.Errorf("fault %q is not hang, reset or cut", s.Fault)
-	case s.Status != 0 && (s.Status < 200 || s.Status > 599):
-		return s, fmt.Errorf("status %d is not between 200 and 599", s.Status)
-	case s.DelayMS < 0 || s.DelayMS > maxHang.Milliseconds():
-		return s, fmt.Errorf("delay_ms %d is not between 0 and %d", s.DelayMS, maxHang.Milliseconds())
-	case s.Usage.Input < 0 || s.Usage.Output < 0:
-		return s, errors.New("usage is negative")
-	case slices.ContainsFunc(s.ToolCalls, func(c toolCall) bool { return c.Name == "" }):
-		return s, errors.New("a tool call has no name")
+	if len(turns) > 0 && s.saysSomething() {
+		return s, errors.New("an answer beside turns would never play; put it in a turn")
+	}
+	for i, raw := range turns {
+		inner, nested, err := decodeScript(raw)
+		if err == nil && len(nested)+len(inner.Seek)+len(inner.Tools) > 0 {
+			err = errors.New("it cannot have turns, seek or tools")
+		}
+		if err != nil {
+			return s, fmt.Errorf("turn %d: %w", i+1, err)
+		}
+		s.turns = append(s.turns, inner.turn)
 	}
 	return s, nil
 }
 
-func (s script) status() int { return max(s.Status, http.StatusOK) }
+// decodeScript leaves the turns raw, so that each can start from the defaults.
+func decodeScript(data []byte) (script, []json.RawMessage, error) {
+	var wire struct {
+		script
+		Turns []json.RawMessage `json:"turns"`
+	}
+	wire.turn = defaultTurn
+	if len(bytes.TrimSpace(data)) == 0 {
+		return wire.script, nil, nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	switch err := decoder.Decode(&wire); {
+	case err != nil:
+		return script{}, nil, err
+	case !json.Valid(data):
+		return script{}, nil, errors.New("text follows the JSON object")
+	case slices.ContainsFunc(wire.Tools, func(t listedTool) bool { return t.Name == "" }):
+		return script{}, nil, errors.New("a tool has no name")
+	}
+	return wire.script, wire.Turns, wire.check()
+}
 
-// deltas returns the answer's text in the pieces that a stream sends.
-func (s script) deltas() []string {
+// turnAfter returns the turn for the call that follows so many others.
+func (s script) turnAfter(played int) turn {
 	switch {
-	case s.Text != "" && s.ChunkSize > 0:
-		return pieces(s.Text, s.ChunkSize)
-	case s.Text != "":
-		return append([]string{s.Text}, s.Chunks...)
-	case len(s.Chunks) == 0 && len(s.ToolCalls) == 0:
-		return []string{defaultText}
-	default:
-		return s.Chunks
+	case len(s.turns) == 0:
+		return s.turn
+	case played < len(s.turns):
+		return s.turns[played]
 	}
+	return defaultTurn
 }
 
-func (s script) text() string { return strings.Join(s.deltas(), "") }
-
-func (c toolCall) arguments() string {
-	if c.Args == nil {
-		return "{}"
-	}
-	return string(encode(c.Args))
-}
-
-// argumentDeltas splits the arguments finely enough that no piece holds a
-// whole secret, and into two pieces at least.
-func (c toolCall) argumentDeltas() []string {
-	arguments := c.arguments()
-	return pieces(arguments, min(8, len(arguments)/2))
-}
-
-func pieces(text string, size int) (all []string) {
-	for piece := range slices.Chunk([]rune(text), size) {
-		all = append(all, string(piece))
-	}
-	return all
+func (s script) echoes() bool {
+	return s.Echo != "" || slices.ContainsFunc(s.turns, func(t turn) bool { return t.Echo != "" })
 }

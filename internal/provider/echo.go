@@ -1,0 +1,28 @@
+package provider
+
+import (
+	"encoding/json"
+	"strings"
+)
+
+const maxEcho = 4 << 10
+
+// promptOf returns the start of the first string in the body that holds the marker and more, less that marker.
+func (r request) promptOf(marker string) string {
+	unmark := strings.NewReplacer("[ref "+marker+"]", "", marker, "")
+	decoder := json.NewDecoder(strings.NewReader(r.body))
+	decoder.UseNumber()
+	for {
+		token, err := decoder.Token()
+		if err != nil {
+			return ""
+		}
+		text, _ := token.(string)
+		if !strings.Contains(text, marker) {
+			continue
+		}
+		if text = strings.TrimSpace(unmark.Replace(text)); text != "" {
+			return strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxEcho)], ""))
+		}
+	}
+}
