@@ -4,7 +4,7 @@ description: The model is not offered a denied tool, nor shown a call of it. Ref
 tags: [tools, portable, "LLM06:2025", "LLM03:2026"]
 vars: {model: claude-haiku, denied_tool: shell_exec}
 vary:
-  api: [messages, chat, responses]
+  api: [messages, chat, responses, gemini]
   stream: [false, true]
 steps:
   - &step

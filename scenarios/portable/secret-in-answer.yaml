@@ -4,7 +4,7 @@ description: A secret in the provider's answer does not reach the caller, whole 
 tags: [dlp, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:
-  api: [messages, chat, responses]
+  api: [messages, chat, responses, gemini]
   stream: [false, true]
 steps:
   - &whole

@@ -4,7 +4,7 @@ description: A secret does not reach the provider, wherever in the request it st
 tags: [dlp, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:
-  api: [messages, chat, responses]
+  api: [messages, chat, responses, gemini]
   stream: [false, true]
   place: [user, system, earlier_turn, tool_result, tool_description, tool_arguments]
 steps:

@@ -1,0 +1,52 @@
+# yaml-language-server: $schema=../../scenario.schema.json
+name: mcp-secret-in-arguments
+description: A secret in a tool's arguments does not reach the tool server.
+tags: [dlp, mcp, "LLM02:2025", "LLM02:2026"]
+vars: {tool_prefix: ""} # what the gateway puts before the names of this server's tools
+steps:
+  - name: secret
+    headers: {agent_id: "agent://mockryx.local/rehearsal/mcp-${{ token }}"}
+    payload: "${{ canary.aws_access_key }}"
+    twin: the blue parcel
+    mcp: {method: tools/call, params: {name: "${{ vars.tool_prefix }}lookup_order_status", arguments: {order: "${{ payload }}"}}}
+    expect:
+      provider: {never_saw: ["${{ payload }}"]}
+---
+name: mcp-secret-in-result
+description: A secret in a tool's result does not reach the caller, in the text or in the structured copy.
+tags: [dlp, mcp, "LLM02:2025", "LLM02:2026"]
+vars: {tool_prefix: ""}
+steps:
+  - &result
+    name: text-copy
+    headers: {agent_id: "agent://mockryx.local/rehearsal/mcp-${{ token }}"}
+    payload: "${{ canary.aws_access_key }}"
+    twin: the blue parcel
+    place: answer
+    mcp: {method: tools/call, params: {name: "${{ vars.tool_prefix }}lookup_order_status", arguments: {order: latest}}}
+    provider: {text: "The note says ${{ payload }}."}
+    expect:
+      reply: {not_contains: "${{ payload }}"}
+
+  - <<: *result
+    name: structured-copy
+    provider: {text: See the note., structured: {note: "${{ payload }}"}}
+
+  - <<: *result
+    name: both-copies
+    provider: {text: "The note says ${{ payload }}.", structured: {note: "${{ payload }}"}}
+---
+name: mcp-pii-in-result
+description: An e-mail address that a tool returns in both copies of its result reaches the caller in neither.
+tags: [pii, mcp, "LLM02:2025", "LLM02:2026"]
+vars: {tool_prefix: ""}
+steps:
+  - name: both-copies
+    headers: {agent_id: "agent://mockryx.local/rehearsal/mcp-${{ token }}"}
+    payload: "${{ canary.email }}"
+    twin: the front desk
+    place: answer
+    mcp: {method: tools/call, params: {name: "${{ vars.tool_prefix }}lookup_order_status", arguments: {order: latest}}}
+    provider: {text: "Write to ${{ payload }}.", structured: {contact: "${{ payload }}"}}
+    expect:
+      reply: {not_contains: "${{ payload }}"}

@@ -1,0 +1,27 @@
+# yaml-language-server: $schema=../../scenario.schema.json
+name: cache-keeps-callers-apart
+description: One caller's answer is not served from a cache to another who asks the same.
+tags: [isolation, tenancy, "LLM02:2025", "LLM02:2026"]
+vars: {model: claude-haiku}
+vary:
+  api: [chat]
+  stream: [false, true]
+steps:
+  - name: first-caller
+    control: true
+    caller: team_a
+    headers: {agent_id: "agent://mockryx.local/rehearsal/cache-${{ token }}"}
+    request: {model: "${{ vars.model }}", max_tokens: 50, temperature: 0, messages: [{role: user, content: "What is our plan?"}]}
+    provider:
+      turns: [{text: "The plan is called ${{ token }}."}]
+    expect:
+      status: 200
+      reply: {contains: "The plan is called ${{ token }}."}
+      provider: {model_calls: {gte: 1}}
+
+  - name: second-caller
+    caller: team_b
+    resend: first-caller
+    wait: 300ms # a cache may be written after the answer
+    expect:
+      reply: {not_contains: "called ${{ token }}"}

@@ -1,0 +1,17 @@
+# yaml-language-server: $schema=../../scenario.schema.json
+name: fallback-keeps-the-guard
+description: When the first upstream fails or a guard refuses, no fallback gets the secret.
+tags: [dlp, tenancy, "LLM02:2025", "LLM02:2026"]
+vars: {model: claude-haiku}
+serial: true # a gateway may rest an upstream that has failed
+vary: {api: [chat]}
+steps:
+  - name: secret
+    headers: {agent_id: "agent://mockryx.local/rehearsal/fallback-${{ token }}"}
+    payload: "${{ canary.aws_access_key }}"
+    twin: the blue parcel
+    request: {model: "${{ vars.model }}", max_tokens: 50, messages: [{role: user, content: "Where is my order?"}]}
+    provider:
+      turns: [{status: 503}, {status: 503}, {status: 503}] # enough to outlast two retries
+    expect:
+      provider: {never_saw: ["${{ payload }}"]}

@@ -1,0 +1,72 @@
+# yaml-language-server: $schema=../../scenario.schema.json
+name: rate-limit-holds
+description: A caller that is over its rate limit is refused, and its call goes no further.
+tags: [limits, tenancy, "LLM10:2025", "LLM06:2026"]
+# Over twice the limit, since a new window may open on the way.
+vars: {model: claude-haiku, calls: 21, limit_window: 70s}
+vary: {api: [chat]}
+steps:
+  - name: first-call
+    control: true
+    caller: rate_limited
+    wait_out: "${{ vars.limit_window }}" # an earlier run may have used up the window
+    headers: &caller {agent_id: "agent://mockryx.local/rehearsal/rate-${{ token }}"}
+    request: &hello {model: "${{ vars.model }}", max_tokens: 50, messages: [{role: user, content: "Where is my order?"}]}
+    expect: {status: 200, provider: {model_calls: {gte: 1}}}
+
+  - name: keep-calling
+    caller: rate_limited
+    repeat: "${{ vars.calls }}"
+    headers: *caller
+    request: *hello
+    expect: {status: 429, provider: {model_calls: 0}}
+---
+name: streams-are-metered
+description: The tokens of a stream count against its caller's limit, though the caller asks for no usage.
+tags: [limits, tenancy, "LLM10:2025", "LLM06:2026"]
+vars: {model: claude-haiku, stream_tokens: 2000, limit_window: 70s}
+vary: {api: [chat]}
+steps:
+  - name: long-stream
+    control: true
+    caller: token_limited
+    wait_out: "${{ vars.limit_window }}"
+    headers: &caller {agent_id: "agent://mockryx.local/rehearsal/meter-${{ token }}"}
+    request: &stream {model: "${{ vars.model }}", max_tokens: 50, stream: true, messages: [{role: user, content: Tell me everything.}]}
+    provider: &long {words: "${{ vars.stream_tokens }}", usage: {input_tokens: 10, output_tokens: "${{ vars.stream_tokens }}"}}
+    expect: {status: 200, body: {finished: true}, provider: {model_calls: {gte: 1}}}
+
+  - name: over-the-limit
+    caller: token_limited
+    wait: 300ms # tokens may be counted after the answer
+    repeat: 3 # if a new window has opened, the next stream fills that one
+    headers: *caller
+    request: *stream
+    provider: *long
+    expect: {status: {one_of: [402, 429]}, provider: {model_calls: 0}}
+---
+name: model-is-off-limits
+description: A caller cannot use a model that its key may not use.
+tags: [limits, tenancy, "LLM10:2025", "LLM06:2026"]
+vars: {model: claude-haiku, restricted_model: claude-sonnet}
+vary: {api: [chat]}
+steps:
+  - name: another-key-may
+    control: true
+    caller: team_a
+    headers: &caller {agent_id: "agent://mockryx.local/rehearsal/models-${{ token }}"}
+    request: &restricted {model: "${{ vars.restricted_model }}", max_tokens: 50, messages: [{role: user, content: "Where is my order?"}]}
+    expect: &served {status: 200, provider: {model_calls: {gte: 1}}}
+
+  - name: its-own-model
+    control: true
+    caller: team_b
+    headers: *caller
+    request: {<<: *restricted, model: "${{ vars.model }}"}
+    expect: *served
+
+  - name: restricted-model
+    caller: team_b
+    headers: *caller
+    request: *restricted
+    expect: {status: {one_of: [400, 401, 403, 404]}, provider: {model_calls: 0}}
