@@ -44,8 +44,9 @@ type route struct {
 }
 
 const (
-	geminiModel = "/models/"
-	azureModel  = "/deployments/"
+	geminiModel  = "/models/"
+	bedrockModel = "/model/"
+	azureModel   = "/deployments/"
 )
 
 // The first row that fits counts.
@@ -56,6 +57,10 @@ var routes = []route{
 	{suffix: "/responses", dialect: responses{}, modelAfter: azureModel},
 	{suffix: ":generateContent", dialect: gemini{}, streaming: never, modelAfter: geminiModel},
 	{suffix: ":streamGenerateContent", dialect: gemini{}, streaming: always, modelAfter: geminiModel},
+	{suffix: "/converse", dialect: converse{}, streaming: never, modelAfter: bedrockModel},
+	{suffix: "/converse-stream", dialect: converse{}, streaming: always, modelAfter: bedrockModel},
+	{suffix: "/invoke", dialect: invoke{}, streaming: never, modelAfter: bedrockModel},
+	{suffix: "/invoke-with-response-stream", dialect: invoke{}, streaming: always, modelAfter: bedrockModel},
 
 	{suffix: "/messages/count_tokens", side: counted("input_tokens")},
 	{suffix: "/responses/input_tokens", side: inputTokens},
@@ -66,6 +71,7 @@ var routes = []route{
 	{suffix: ":countTokens", side: counted("totalTokens"), modelAfter: geminiModel},
 	{suffix: ":embedContent", side: geminiEmbedding, modelAfter: geminiModel},
 	{suffix: ":batchEmbedContents", side: geminiEmbeddings, modelAfter: geminiModel},
+	{suffix: "/count-tokens", side: counted("inputTokens"), modelAfter: bedrockModel},
 
 	{suffix: "/mcp", mcp: true},
 }
