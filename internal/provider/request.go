@@ -27,15 +27,6 @@ var (
 	gzipMagic     = []byte{0x1f, 0x8b}
 )
 
-var unpackers = map[string]func(io.Reader) (io.Reader, error){
-	"gzip":    func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) },
-	"deflate": func(r io.Reader) (io.Reader, error) { return zlib.NewReader(r) },
-	"br":      func(r io.Reader) (io.Reader, error) { return brotli.NewReader(r), nil },
-	"zstd": func(r io.Reader) (io.Reader, error) {
-		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxBody))
-	},
-}
-
 // A request is a call as it arrived, with its body unpacked.
 type request struct {
 	*http.Request
@@ -61,11 +52,20 @@ func readRequest(r *http.Request) (request, error) {
 }
 
 func unpack(encoding string, packed []byte) ([]byte, error) {
-	open, known := unpackers[encoding]
-	if !known {
+	var unpacked io.Reader
+	var err error
+	switch source := bytes.NewReader(packed); encoding {
+	case "gzip":
+		unpacked, err = gzip.NewReader(source)
+	case "deflate":
+		unpacked, err = zlib.NewReader(source)
+	case "br":
+		unpacked = brotli.NewReader(source)
+	case "zstd":
+		unpacked, err = zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxBody))
+	default:
 		return packed, fmt.Errorf("a request had the content encoding %.40q", encoding)
 	}
-	unpacked, err := open(bytes.NewReader(packed))
 	if err == nil {
 		packed, err = io.ReadAll(io.LimitReader(unpacked, maxBody+1))
 	}
