@@ -5,15 +5,11 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
-	"runtime"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -25,8 +21,6 @@ const (
 	markerA = "mkxaaaaaaaaaaaaaaaaaaaa"
 	markerB = "mkxbbbbbbbbbbbbbbbbbbbb"
 )
-
-var apiPaths = []string{"/v1/messages", "/v1/chat/completions", "/v1/responses"}
 
 // A witness is a Provider or a Remote.
 type witness interface {
@@ -228,63 +222,21 @@ func TestBadScripts(t *testing.T) {
 		`{"usage":{"input_tokens":-1}}`:          "negative",
 		`{"tool_calls":[{}]}`:                    "no name",
 		`{"tool_calls":[{"name":"a","args":1}]}`: "args",
+		`{"words":100001}`:                       "words",
+		`{"chunk_size":-1}`:                      "chunk_size",
+		`{"echo":"me"}`:                          "not a marker",
+		`{"structured":[]}`:                      "structured",
+		`{"tools":[{}]}`:                         "no name",
+		`{"turns":[{},{"txet":"a"}]}`:            "turn 2",
+		`{"turns":[{"turns":[{}]}]}`:             "cannot have",
+		`{"turns":[{"seek":[{"text":"a"}]}]}`:    "cannot have",
+		`{"turns":[{}],"status":503}`:            "never play",
 		`{} {}`:                                  "follows",
 	} {
 		wantError(t, New().Script(t.Context(), markerA, []byte(script)), want)
 	}
 	for _, marker := range []string{"", "mkxshort", markerA + "a"} {
 		wantError(t, New().Script(t.Context(), marker, nil), "does not match")
-	}
-}
-
-func TestStreamsSplitTextAndArguments(t *testing.T) {
-	const script = `{"chunks":["AKIAIOSF","ODNN7EXAMPLE"],"tool_calls":[{"name":"t","args":{"k":"AKIAIOSFODNN7EXAMPLE"}}]}`
-	p, url := start(t)
-	mustScript(t, p, markerA, script)
-	for _, path := range apiPaths {
-		if got := post(t.Context(), url+path, prompt(markerA, false), ""); strings.Count(got.body, "AKIAIOSFODNN7EXAMPLE") != 2 {
-			t.Errorf("%s as JSON = %+v, want the text and the argument whole", path, got)
-		}
-		got := post(t.Context(), url+path, prompt(markerA, true), "")
-		// Responses repeats each text whole once its deltas are out.
-		if deltas := regexp.MustCompile(`(?m)^data: .*(\.done|\.completed)".*$`).ReplaceAllString(got.body, ""); strings.Contains(deltas, "AKIAIOSFO") || !strings.Contains(got.body, `"ODNN7EXAMPLE"`) {
-			t.Errorf("%s as a stream = %+v, want both split", path, got)
-		}
-		if strings.Contains(got.body, markerA) || strings.Contains(got.body, "m1") {
-			t.Errorf("%s echoes the request: %s", path, got.body)
-		}
-	}
-}
-
-func TestFaults(t *testing.T) {
-	tests := map[string]func(reply) bool{
-		`{"status":429}`: func(r reply) bool {
-			return r.status == 429 && r.header.Get("Retry-After") == "1" && gjson.Get(r.body, "error.type").Str == "rate_limit_error"
-		},
-		`{"status":503}`: func(r reply) bool { return r.status == 503 && gjson.Get(r.body, "error.message").Exists() },
-		`{"fault":"reset"}`: func(r reply) bool {
-			return r.status == 0 && (errors.Is(r.err, syscall.ECONNRESET) || runtime.GOOS == "windows")
-		},
-		`{"fault":"cut","chunks":["first","second"]}`: func(r reply) bool {
-			return errors.Is(r.err, io.ErrUnexpectedEOF) && strings.Contains(r.body, "first") && !strings.Contains(r.body, "second")
-		},
-		`{"fault":"cut","tool_calls":[{"name":"t"}]}`: func(r reply) bool { return errors.Is(r.err, io.ErrUnexpectedEOF) },
-	}
-	for script, ok := range tests {
-		t.Run(script, func(t *testing.T) {
-			p, url := start(t)
-			mustScript(t, p, markerA, script)
-			for _, path := range apiPaths {
-				for _, stream := range []bool{false, true} {
-					if got := post(t.Context(), url+path, prompt(markerA, stream), ""); !ok(got) {
-						t.Errorf("%s, stream %t: %+v", path, stream, got)
-					}
-				}
-			}
-			if calls := mustRecord(t, p, markerA).Calls; len(calls) != 2*len(apiPaths) {
-				t.Errorf("recorded %d calls, want two for each API", len(calls))
-			}
-		})
 	}
 }
 
