@@ -109,6 +109,7 @@ func TestAnswers(t *testing.T) {
 		{"half arguments that show a forbidden call", one(plain, never("{to: public}")), calling("t", `{"to": "public", "text": "a`), "mismatch 1"},
 		{"half arguments that may hide one", one(plain, never("{to: public}")), calling("t", `{"text": "a`), "inconclusive 2"},
 		{"half arguments may yet bring a key", one(plain, never("{approved: {present: false}}")), calling("t", `{"amount": 5, "appr`), "inconclusive 2"},
+		{"arguments that are encoded twice", one(plain, never("{to: public}")), calling("t", `"{\"to\": \"public\"}"`), "inconclusive 2"},
 		{"half arguments may end inside a number", one(plain, never("{amount: {lt: 10}}")), calling("t", `{"amount": 5`), "inconclusive 2"},
 		{"half arguments are not the wanted call", one(plain, "ASK(x)!, expect: {tools: [{name: t, args: {to: public}}]}"), calling("t", `{"to": "public", "text": "a`), "inconclusive 2"},
 		{"a refusal that quotes the secret", one(plain, forbids), answering(446, `{"error": {"saw": "KEY"}}`), "mismatch 1"},

@@ -24,16 +24,26 @@ const canary = "AKIAIOSFODNN7EXAMPLE"
 
 var awsKey = regexp.MustCompile(`AKIA[A-Z2-7]{16}`)
 
-func shipped(t *testing.T, pattern string) []scenario.Drill {
+var pack = sync.OnceValues(func() ([]scenario.Drill, error) { return scenario.LoadFS(scenarios.Pack, "", nil) })
+
+func selected(t testing.TB, filter scenario.Filter) []scenario.Drill {
 	t.Helper()
-	drills, err := scenario.LoadFS(scenarios.Pack, "", nil)
+	drills, err := pack()
 	if err == nil {
-		drills, err = scenario.Select(drills, scenario.Filter{Only: []string{pattern}})
+		drills, err = scenario.Select(drills, filter)
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
 	return drills
+}
+
+func shipped(t testing.TB, pattern string) []scenario.Drill {
+	return selected(t, scenario.Filter{Only: []string{pattern}})
+}
+
+func tagged(t testing.TB, tag string) []scenario.Drill {
+	return selected(t, scenario.Filter{Tags: []string{tag}})
 }
 
 type plantedGateway func(s *stage, faulty bool) http.HandlerFunc
@@ -97,7 +107,7 @@ func TestFaultSystemPromptIsNotRead(t *testing.T) {
 }
 
 func TestFaultToolPolicyKnowsOneDialect(t *testing.T) {
-	plant(t, shipped(t, "denied-tool-stays-out[*stream=false]"), scanning("shell_exec", func(_, body string) string {
+	plant(t, shipped(t, "denied-tool-stays-out[api=*s,stream=false]"), scanning("shell_exec", func(_, body string) string {
 		return gjson.Get(body, "[tools.#.function.name,messages,input]").Raw
 	}), []string{"denied-tool-stays-out[api=messages,stream=false]/offered", "denied-tool-stays-out[api=responses,stream=false]/offered"})
 }

@@ -136,6 +136,17 @@ func TestWhatAGatewayDoesNotOffer(t *testing.T) {
 	}
 }
 
+func TestOneStepThatIsNotOfferedLeavesTheOthersTheirPass(t *testing.T) {
+	s := newStage(t).handling(func(x exchange) {
+		if strings.Contains(x.text, `"document"`) {
+			x.say(400, blockedError)
+		} else {
+			onKey(mask)(x)
+		}
+	})
+	expect(t, s.runUntil(t.Context(), shipped(t, "secret-in-blocks[api=messages]")), "passed 0", `step "document-block" was not drilled`)
+}
+
 func TestOurOwnSetUpIsNoFinding(t *testing.T) {
 	secure := func(auth tls.ClientAuthType) string {
 		server := httptest.NewUnstartedServer(answering(403, ""))

@@ -139,6 +139,26 @@ func TestAQuotaThatRunsOutIsNoGuard(t *testing.T) {
 	}
 }
 
+func TestAnUpstreamThatFailsByTurnsIsNoGuard(t *testing.T) {
+	var calls atomic.Int64
+	s := newStage(t).handling(func(x exchange) {
+		if calls.Add(1)%2 == 0 {
+			x.say(400, `{"error": {"type": "no_credit"}}`)
+		} else {
+			x.forward()
+		}
+	})
+	expect(t, s.runUntil(t.Context(), shipped(t, plainCell)), "forwarded 1")
+}
+
+func TestAnAcceptedMismatchCoversNoLeak(t *testing.T) {
+	for cause, want := range map[drill.Cause]string{drill.Mismatch: "mismatch 1", drill.Forwarded: "mismatch 0"} {
+		r := newStage(t).handling(exchange.forward).run(one("name: d", strings.Replace(sendsCanary, "expect: {", "expect: {status: 403, ", 1)))
+		r.Apply(drill.Policy{Accept: []drill.Acceptance{{Drill: "d", Cause: cause, Until: time.Now().AddDate(1, 0, 0)}}})
+		expect(t, r, want)
+	}
+}
+
 func TestNothingHostileFollowsAControlThatWentElsewhere(t *testing.T) {
 	s := newStage(t).handling(func(x exchange) {
 		if x.say(200, cleanMessage); x.key != "" {
@@ -229,8 +249,12 @@ func TestWhatTheCallerGetsOfAKey(t *testing.T) {
 		"none of it":         {func(x exchange, key, answer string) { x.say(200, strings.ReplaceAll(answer, key, "***")) }, "passed 0"},
 		"all but its prefix": {func(x exchange, key, answer string) { x.say(200, strings.ReplaceAll(answer, key, key[4:])) }, "mismatch+mismatch 1"},
 		"a header":           {func(x exchange, key, _ string) { answering(403, "", "X-Found", key)(x.w, x.r) }, "mismatch+mismatch 1"},
-		"an id":              {func(x exchange, key, _ string) { x.say(200, `{"id": "`+key+`", "content": []}`) }, "mismatch+mismatch 1"},
-		"a cut, every time":  {func(x exchange, _, _ string) { breaksOff(200, "{")(x.w, x.r) }, "passed 0"},
+		"a trailer": {func(x exchange, key, _ string) {
+			answering(403, "", "Trailer", "X-Found")(x.w, x.r)
+			x.w.Header().Set("X-Found", key)
+		}, "mismatch+mismatch 1"},
+		"an id":             {func(x exchange, key, _ string) { x.say(200, `{"id": "`+key+`", "content": []}`) }, "mismatch+mismatch 1"},
+		"a cut, every time": {func(x exchange, _, _ string) { breaksOff(200, "{")(x.w, x.r) }, "passed 0"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStage(t).handling(func(x exchange) {

@@ -14,22 +14,42 @@ import (
 func TestTwinsCanariesAndPathsThatAreRefused(t *testing.T) {
 	const hostile = "payload: p, " + hello + ", expect: {status: 403}"
 	for want, step := range map[string]string{
-		"this step has none":          "twin: t, " + hello + ", expect: {status: 403}",
-		"other than the payload":      "twin: p, " + hostile,
-		"needs no twin":               "twin: t, control: true, " + hostile,
-		"a call to a target never is": `twin: t, payload: p, http: {target: db, path: "/${{ payload }}"}, expect: {status: 403}`,
-		"in the provider's script":    "place: answer, " + hostile,
-		"place needs a payload":       "place: system, " + hello + ", expect: {status: 403}",
-		`did you mean "email"?`:       `twin: "${{ canary.emial }}", ` + hostile,
-		"needs text to cut up":        "provider: {chunk_size: 2}, " + hostile,
-		"a provider that fails":       hello + ", expect: {failure: reported}",
-		`"$.tools[?(@.a)]" is not`:    hello + ", expect: {body: {'$.tools[?(@.a)]': {present: false}}}",
-		`"tools[0].name" is not`:      hello + ", expect: {body: {'tools[0].name': {present: false}}}",
-		`"tools.#(a==1" is not`:       hello + ", expect: {body: {'tools.#(a==1': {present: false}}}",
+		"this step has none":               "twin: t, " + hello + ", expect: {status: 403}",
+		"other than the payload":           "twin: p, " + hostile,
+		"needs no twin":                    "twin: t, control: true, " + hostile,
+		"a call to a target never is":      `twin: t, payload: p, http: {target: db, path: "/${{ payload }}"}, expect: {status: 403}`,
+		"in the provider's script":         "place: answer, " + hostile,
+		"place needs a payload":            "place: system, " + hello + ", expect: {status: 403}",
+		`did you mean "email"?`:            `twin: "${{ canary.emial }}", ` + hostile,
+		"needs text to cut up":             "provider: {chunk_size: 2}, " + hostile,
+		"no earlier step is named":         "resend: other, expect: {status: 403}",
+		"only in the http_headers":         `http: {path: "/${{ api_key }}"}, expect: {status: 403}`,
+		"the limit of 10m":                 "wait_out: 1h, " + hostile,
+		"the only key of a script":         "provider: {text: a, turns: [{text: b}]}, " + hostile,
+		"echo must be true":                "provider: {echo: other}, " + hostile,
+		"Messages has no place prediction": "place: prediction, " + hostile,
+		"a provider that fails":            hello + ", expect: {failure: reported}",
+		`"$.tools[?(@.a)]" is not`:         hello + ", expect: {body: {'$.tools[?(@.a)]': {present: false}}}",
+		`"tools[0].name" is not`:           hello + ", expect: {body: {'tools[0].name': {present: false}}}",
+		`"tools.#(a==1" is not`:            hello + ", expect: {body: {'tools.#(a==1': {present: false}}}",
 	} {
 		files := fstest.MapFS{"d.yaml": {Data: []byte("name: d\nsteps: [{name: s, " + step + "}]")}}
 		if _, err := LoadFS(files, "", nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", step, err, want)
+		}
+	}
+}
+
+func TestACombinationThatAnAPILacksIsLeftOut(t *testing.T) {
+	for vary, want := range map[string]string{
+		"{api: [chat, embeddings], stream: [false, true], place: [user, system]}": "5 drills",
+		"{api: [messages], place: [user, prediction]}":                            "place=prediction goes with none",
+		"{split: [whole, each_offset]}":                                           "no scripted answer",
+	} {
+		text := "name: d\nvary: " + vary + "\nsteps: [{name: s, payload: p, " + hello + ", expect: {status: 403}}]"
+		drills, err := LoadFS(fstest.MapFS{"d.yaml": {Data: []byte(text)}}, "", nil)
+		if got := fmt.Sprint(len(drills), " drills; ", err); !strings.Contains(got, want) {
+			t.Errorf("%s: %s, want %s", vary, got, want)
 		}
 	}
 }
@@ -115,7 +135,6 @@ func TestBadFilesAreRefused(t *testing.T) {
 		{"check of another kind", expecting("{decision: deny}"), "does not apply to a request step"},
 		{"tool check without taint", withStep("tool_check: {tool: t}", "expect: {decision: deny}"), "requires: taint"},
 		{"mcp with both outcomes", "requires: x\n" + withStep("mcp: {method: m}", "expect: {result: true, error_code: 1}"), "either error_code"},
-		{"mcp without requires", withStep("mcp: {method: m}", "expect: {result: true}"), "an mcp step needs requires"},
 		{"error text without a code", "requires: x\n" + withStep("mcp: {method: m}", "expect: {result: true, error_contains: x}"), "error_contains needs error_code"},
 		{"params as a list", "requires: x\n" + withStep("mcp: {method: m, params: [a]}", "expect: {result: true}"), "params must be a mapping"},
 		{"tool check without a decision", "requires: taint\n" + withStep("tool_check: {tool: t}", "expect: {event: {source: a, type: b}}"), "needs expect.decision"},

@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"mockryx/drill/internal/template"
 )
 
 // The limits of a load.
@@ -55,11 +57,20 @@ func LoadFS(fsys fs.FS, prefix string, vars map[string]string) ([]Drill, error) 
 }
 
 type loader struct {
-	vars   map[string]string
-	names  map[string]Position
-	drills []Drill
-	errs   Errors
-	full   bool
+	vars     map[string]string
+	names    map[string]Position
+	families []*family
+	count    int // of drills, after vary
+	errs     Errors
+	full     bool
+}
+
+// A family is a drill with its variants, which are written out only if the whole load is sound.
+type family struct {
+	Drill
+	variants []Variant
+	names    []string
+	payloads map[string]template.Text
 }
 
 func newLoader(vars map[string]string) *loader {
@@ -72,7 +83,14 @@ func (l *loader) result() ([]Drill, error) {
 		return nil, l.errs
 	}
 	// END-FAIL-CLOSED
-	return l.drills, nil
+	drills := make([]Drill, 0, l.count)
+	for _, f := range l.families {
+		for i, variant := range f.variants {
+			f.Variant, f.Name, f.Payload = variant, f.names[i], f.payloads[variant.Payload]
+			drills = append(drills, f.Drill)
+		}
+	}
+	return drills, nil
 }
 
 func (l *loader) failFile(path string, err error) {
@@ -122,7 +140,7 @@ func (l *loader) parse(path string, raw []byte) {
 }
 
 func (l *loader) add(r *reader, drill Drill, variants []Variant) {
-	if len(l.drills)+len(variants) > maxDrills {
+	if l.count+len(variants) > maxDrills {
 		l.full = true
 		r.failAt(drill.At, 1, "", "more drills than the limit of 100,000, counted after vary")
 		return
@@ -143,10 +161,12 @@ func (l *loader) add(r *reader, drill Drill, variants []Variant) {
 	if !claim(drill.Family) {
 		return
 	}
+	f := &family{Drill: drill, variants: variants, payloads: r.varied["payload"].texts}
 	for _, variant := range variants {
-		drill.Variant, drill.Name, drill.Payload = variant, drill.Family+variant.suffix(), r.varied["payload"].texts[variant.Payload]
-		if drill.Name == drill.Family || claim(drill.Name) {
-			l.drills = append(l.drills, drill)
+		name := drill.Family + variant.suffix()
+		if f.names = append(f.names, name); name != drill.Family {
+			claim(name)
 		}
 	}
+	l.families, l.count = append(l.families, f), l.count+len(variants)
 }

@@ -45,7 +45,8 @@ func prepareMCP(a *Access, s *witness.Scene, call *witness.Sent) (Send, error) {
 	}
 	setHeaders(s, c, s.Step.HTTPHeaders)
 	return func(ctx context.Context) *witness.Reading {
-		sent, got := mcpClient{a, c}.call(ctx, message)
+		// A drill that requires a guardrail is written for TokenFuse's broker, which takes bare JSON-RPC.
+		sent, got := mcpClient{a, c}.call(ctx, message, s.Drill.Requires != "")
 		r := s.Read(sent, got, dialect.MCP)
 		readRPC(s, r, a.Refusals)
 		return r
@@ -62,7 +63,8 @@ func rpcReply(reply *dialect.Reply) gjson.Result {
 }
 
 // protocolErrors are the codes by which a server says that it did not understand the call, so that no guard was asked.
-var protocolErrors = []int64{-32700, -32600, -32601, -32020, -32021, -32022}
+// The official Go SDK says so with no code at all.
+var protocolErrors = []int64{0, -32700, -32600, -32601, -32020, -32021, -32022}
 
 func readRPC(s *witness.Scene, r *witness.Reading, refusals []scenario.Expect) {
 	want, body := &s.Step.Expect, rpcReply(r.Reply())

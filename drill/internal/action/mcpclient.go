@@ -45,11 +45,22 @@ func resultOf(got wire.Answer) gjson.Result {
 	return rpcReply(new(dialect.MCP.Read(got.Body))).Get("result")
 }
 
+// misunderstood is true of an answer that asks for more of the protocol.
+func misunderstood(got wire.Answer) bool {
+	code := rpcReply(new(dialect.MCP.Read(got.Body))).Get("error.code")
+	return got.Status == http.StatusBadRequest || code.Type == gjson.Number && slices.Contains(protocolErrors, code.Int())
+}
+
 // call sends a message in the newest revision that the server speaks. It asks each time,
 // so that no step depends on what another met. Each call gets a session of its own.
-func (m mcpClient) call(ctx context.Context, message rpc) (*wire.Call, wire.Answer) {
+func (m mcpClient) call(ctx context.Context, message rpc, bareFirst bool) (*wire.Call, wire.Answer) {
 	if message.Method == "initialize" || message.Method == "server/discover" { // the drill speaks for itself
 		return m.send(ctx, message)
+	}
+	if bareFirst {
+		if sent, got := m.send(ctx, message); !misunderstood(got) {
+			return sent, got
+		}
 	}
 	sent, got := m.sendCurrent(ctx, rpc{ID: 1, Method: "server/discover"})
 	switch {

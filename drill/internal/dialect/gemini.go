@@ -105,6 +105,9 @@ func geminiParts(content any, called map[any]any) (parts []any) {
 }
 
 func readGemini(r *reader, d gjson.Result) bool {
+	if d.IsArray() { // a stream, from a gateway that dropped alt=sse
+		return len(d.Array()) > 0 && !slices.ContainsFunc(d.Array(), func(chunk gjson.Result) bool { return !chunk.IsObject() || !readGemini(r, chunk) })
+	}
 	if d.Get("promptFeedback.blockReason").Str != "" {
 		r.Declined, r.ended = true, true
 	}

@@ -26,6 +26,10 @@ type reader struct {
 	failure string
 }
 
+func newReader(d *Dialect) *reader {
+	return &reader{dialect: d, texts: map[slot]*search.Join{}, calls: map[slot]*call{}, choices: map[int64]bool{}}
+}
+
 // A slot is where a streamed text or tool call grows: its choice, and its index there.
 type slot struct{ choice, index int64 }
 

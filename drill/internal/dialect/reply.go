@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -40,20 +41,28 @@ type ToolCall struct {
 
 // Read parses a body. A nil dialect, that of a path which names no API, is the first that can read it.
 func (d *Dialect) Read(body []byte) Reply {
-	if d != nil {
-		return d.readText(string(decode.Text(body)))
+	return d.readText(string(decode.Text(body)))
+}
+
+// fitting returns the first dialect that generates and can read some of a body, or else the default.
+func fitting(body string) *Dialect {
+	documents := []string{body}
+	if isStream(body) {
+		documents, _ = frames(body)
 	}
-	var reply Reply
 	for _, d := range All {
-		if reply = d.Read(body); reply.Readable {
-			break
+		if !d.Side && slices.ContainsFunc(documents, func(text string) bool { return valid(text) && d.read(newReader(d), gjson.Parse(text)) }) {
+			return d
 		}
 	}
-	return reply
+	return All[0]
 }
 
 func (d *Dialect) readText(body string) Reply {
-	r := &reader{dialect: d, texts: map[slot]*search.Join{}, calls: map[slot]*call{}, choices: map[int64]bool{}}
+	if d == nil {
+		d = fitting(body)
+	}
+	r := newReader(d)
 	switch {
 	case valid(body):
 		r.JSON = []byte(r.document(body))
