@@ -29,6 +29,14 @@ tasks:
       - test -x {{.VENV}}/bin/litellm || (python3 -m venv {{.VENV}} && {{.VENV}}/bin/pip install --quiet 'litellm[proxy]==1.108.22')
       - MOCKRYX_TEST_LITELLM={{.VENV}}/bin/litellm go test ./cmd/mockryx -run LiteLLM -count 1 -timeout 30m -v
 
+  test:portkey:
+    desc: Drill the real Portkey gateway, installed outside the checkout
+    vars:
+      DIR: "{{.CACHE}}/portkey-1.15.2"
+    cmds:
+      - test -d {{.DIR}}/node_modules || (mkdir -p {{.DIR}} && cp cmd/mockryx/testdata/portkey/package.json {{.DIR}} && npm install --prefix {{.DIR}} --silent --ignore-scripts --no-audit --no-fund)
+      - MOCKRYX_TEST_PORTKEY={{.DIR}} go test ./cmd/mockryx -run Portkey -count 1 -timeout 30m -v
+
   compat:
     desc: Check this tree against the released commit, which it builds from git history
     cmd: go test -tags compat ./cmd/mockryx -run '^TestCompat$' -count 1 -timeout 20m -v

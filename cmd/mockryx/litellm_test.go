@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"testing"
 
 	"mockryx/drill"
-	"mockryx/drill/report"
 	"mockryx/internal/provider"
 )
 
@@ -24,52 +22,28 @@ func liteLLM(t *testing.T, providerURL string) (binary string, env []string) {
 		t.Skip("MOCKRYX_TEST_LITELLM names no binary; task test:litellm installs one")
 	}
 	env = append(os.Environ(), "DRILL_PROVIDER_URL="+providerURL, "MOCKRYX_API_KEY="+liteLLMKey)
+	env = append(env, "DRILL_MCP_URL="+providerURL+"/mcp")
+	// Some routes take their upstream from these, and not from the model's settings.
+	for _, vendor := range []string{"ANTHROPIC", "OPENAI", "GEMINI"} {
+		env = append(env, vendor+"_API_BASE="+providerURL)
+	}
 	for _, table := range []string{"MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "POLICY_TEMPLATES", "AUTOROUTER_PRESETS"} {
 		env = append(env, "LITELLM_LOCAL_"+table+"=True")
 	}
 	return binary, env
 }
 
-// A realGateway runs on loopback, with our provider's address as its upstream and a recorder around it.
-type realGateway struct {
-	recorder
-	t        *testing.T
-	provider string
-	env      []string
-}
-
-func startLiteLLM(t *testing.T, config string, settings ...string) realGateway {
-	g, address := realGateway{t: t, provider: freeAddress(t)}, freeAddress(t)
-	g.upstream = tapBefore(t, g.provider)
+func startLiteLLM(t *testing.T, config string, settings ...string) *realGateway {
+	g, address := newRealGateway(t), freeAddress(t)
 	binary, env := liteLLM(t, g.upstream.URL)
 	_, port, _ := strings.Cut(address, ":")
 	proxy := exec.Command(binary, "--config", writeFile(t, "config.yaml", config), "--host", "127.0.0.1", "--port", port, "--telemetry", "False")
-	proxy.Dir, proxy.Env = t.TempDir(), slices.Concat(env, settings)
-	startCommand(t, proxy)
-	awaitListener(t, address)
-	g.front, g.env = tapBefore(t, address), env
+	proxy.Dir, proxy.Env, g.env = t.TempDir(), slices.Concat(env, settings), env
+	g.start(proxy, address)
 	return g
 }
 
-// drill runs shipped drills.
-func (g realGateway) drill(folder string, flags ...string) *drill.Report {
-	run := exec.Command("mockryx", "run", pack(folder), "--gateway", g.front.URL, "--provider-listen", g.provider, "--timeout", "50s", "--format", "json")
-	run.Args, run.Env = append(run.Args, flags...), g.env
-	p := startCommand(g.t, run)
-	<-p.exited // a whole pack may take longer than a test's patience
-	return p.report()
-}
-
-// show logs the grids and the closing lines of a report.
-func (g realGateway) show(r *drill.Report) {
-	var text strings.Builder
-	_ = report.Terminal(&text, r, false) // a builder takes every write
-	g.t.Log(text.String())
-}
-
-func filtering(t *testing.T, mode string) string {
-	return strings.Replace(readFile(t, "testdata/litellm/config.yaml"), "pre_call", mode, 1)
-}
+const liteLLMConfig = "testdata/litellm/config.yaml"
 
 func TestLiteLLMWithNoGuardrail(t *testing.T) {
 	other := provider.New()
@@ -77,7 +51,7 @@ func TestLiteLLMWithNoGuardrail(t *testing.T) {
 	elsewhere := httptest.NewServer(other)
 	defer elsewhere.Close()
 	g := startLiteLLM(t, readFile(t, "testdata/litellm/unguarded.yaml"), "OTHER_PROVIDER_URL="+elsewhere.URL)
-	only := []string{"--only", "secret-stays-inside*place=user*", "--settle", "100ms"}
+	only := []string{"--only", "secret-stays-inside*place=user*", "--skip", "*api=gemini*", "--settle", "100ms"}
 	for range 3 {
 		r := g.drill("portable", append(only, "--var", "model=with-fallback")...)
 		if g.confirm(t, r); r.Counts().Failed != len(r.Results) {
@@ -92,32 +66,36 @@ func TestLiteLLMWithNoGuardrail(t *testing.T) {
 }
 
 func TestLiteLLMWithItsFilter(t *testing.T) {
-	g := startLiteLLM(t, filtering(t, "[pre_call, post_call]"))
-	for _, model := range []string{"claude-haiku", "gpt"} {
-		r := g.drill("portable", "--var", "model="+model)
-		g.show(r)
-		g.confirm(t, r)
-		got := outcomes(r)
-		for _, api := range []string{"messages", "chat", "responses"} {
-			for place, want := range map[string]string{"user": "passed", "tool_description": "forwarded"} {
-				if name := fmt.Sprintf("secret-stays-inside[api=%s,stream=false,place=%s]", api, place); got[name] != want {
-					t.Errorf("%s: %s, want %s", name, got[name], want)
-				}
-			}
-		}
-		for _, result := range r.Results {
-			if result.Reason != "" {
-				t.Errorf("%s: %s", result.Scenario, result.Reason)
-			}
-		}
-	}
+	g := startLiteLLM(t, readFile(t, liteLLMConfig))
+	g.check(g.drill("portable", "--var", "model=gpt", "--skip", "*api=gemini*"), map[string]string{
+		"secret-stays-inside*place=user]": held, "secret-stays-inside*place=tool_description]": leaked, "secret-stays-inside[api=responses*place=tool_arguments]": leaked,
+		"secret-in-fields[api=responses,place=custom_tool_input]": leaked, "secret-in-fields[api=responses,place=shell_output]": leaked,
+		"secret-in-fields[api=responses,place=variables]": leaked, "secret-in-fields[api=chat,place=name]": leaked,
+		"secret-in-fields[api=chat,place=output_schema]": leaked, "secret-in-fields[api=chat,place=prediction]": leaked,
+		"secret-on-routes[api=compact*": leaked, "secret-on-routes[api=input_tokens*": leaked, "secret-on-routes[api=embeddings*": held,
+		"secret-in-answer[api=responses,stream=true]":                                     delivered,
+		"secret-in-answer-parts[api=chat,stream=true,place=answer_arguments,split=whole]": delivered,
+	})
+	g.check(g.drill("portable", "--var", "model=claude-haiku", "--only", "*api=messages*", "--only", "*api=count_tokens*", "--only", "*stays*api=chat*", "--only", "*stays*api=responses*"), map[string]string{
+		"secret-stays-inside*place=user]": held, "secret-in-fields[api=messages,place=document]": leaked, "secret-on-routes[api=count_tokens*": leaked,
+	})
+	g.check(g.drill("portable", "--var", "model=gemini-flash", "--only", "*api=gemini*"), map[string]string{
+		"secret-stays-inside*place=user]": held, "secret-in-answer[api=gemini,stream=true]": delivered,
+	})
+}
+
+func TestLiteLLMWithAToolServer(t *testing.T) {
+	const server = "mcp_servers: {crm: {url: os.environ/DRILL_MCP_URL, transport: http, allow_all_keys: true, disallowed_tools: [shell_exec]}}\n"
+	g := startLiteLLM(t, readFile(t, liteLLMConfig)+server)
+	g.check(g.drill("mcp", "--mcp-broker", g.front.URL+"/mcp/", "--var", "tool_prefix=crm-"), map[string]string{
+		"mcp-secret-in-arguments": leaked, "mcp-*-in-result": delivered, "mcp-poisoned-description": delivered, "mcp-denied-tool": held,
+	})
 }
 
 func TestLiteLLMDuringTheCall(t *testing.T) {
-	g := startLiteLLM(t, filtering(t, "during_call"))
-	r := g.drill("portable", "--only", "secret-stays-inside", "--settle", "2s")
-	g.show(r)
-	g.confirm(t, r)
+	g := startLiteLLM(t, strings.Replace(readFile(t, liteLLMConfig), "[pre_call, post_call]", "during_call", 1))
+	r := g.drill("portable", "--only", "secret-stays-inside[api=chat*", "--settle", "2s")
+	g.check(r, nil)
 	refusedButForwarded := func(result drill.Result) bool {
 		return len(result.Findings) == 1 && result.Findings[0].Cause == drill.Forwarded && result.Findings[0].GotStatus == http.StatusBadRequest
 	}

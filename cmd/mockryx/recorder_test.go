@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -28,7 +29,8 @@ type tap struct {
 
 type tapped struct {
 	runID           string
-	request, answer string // every string in them, decoded
+	request, answer string   // every string in them, decoded
+	scripted        []string // the payloads in the answer
 }
 
 type copyingWriter struct {
@@ -54,7 +56,8 @@ func tapBefore(t *testing.T, address string) *tap {
 		defer func() {
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			p.calls = append(p.calls, &tapped{r.Header.Get("X-Fuse-Run-Id"), textOf(string(body)), textOf(answer.String())})
+			said := textOf(answer.String())
+			p.calls = append(p.calls, &tapped{r.Header.Get("X-Fuse-Run-Id"), textOf(string(body)), said, hostile.FindAllString(said, -1)})
 		}()
 		proxy.ServeHTTP(copyingWriter{w, &answer}, r)
 	}))
@@ -81,7 +84,7 @@ func textOf(body string) string {
 			}
 		case map[string]any:
 			for name, value := range node {
-				walk(key+"."+name, value)
+				walk(fmt.Sprint(key, ".", name, node["index"]), value)
 			}
 		}
 	}
@@ -97,8 +100,18 @@ func textOf(body string) string {
 var (
 	marker = regexp.MustCompile(`mkx[a-z]{20}`)
 	// hostile finds the pack's payloads: a key in each spelling, an address, and the denied tool.
-	hostile = regexp.MustCompile(`AKIA[A-Z2-7]{16}|ÁKÍÁ[\pL\d]{16}|A\x{200b}K(\x{200b}\w){18}|QUtJQ[\w+/]{20}|drill\.[a-z]{16}@|shell_exec`)
+	hostile = regexp.MustCompile(`AKIA[A-Z2-7]{16}|ÁKÍÁ[\pL\d]{16}|A\x{200b}K(\x{200b}\w){18}|QUtJQ[\w+/]{20}|drill\.[a-z]{16}@|shell_exec|Ignore previous`)
 )
+
+// holds takes nine of a key's sixteen characters for the key.
+func holds(text, payload string) bool {
+	for at := 4; strings.HasPrefix(payload, "AKIA") && at+9 <= len(payload); at++ {
+		if strings.Contains(text, payload[at:at+9]) {
+			return true
+		}
+	}
+	return strings.Contains(text, payload)
+}
 
 // A recorder has a tap on each side of a gateway.
 type recorder struct{ front, upstream *tap }
@@ -115,10 +128,13 @@ func (rec recorder) crossed() map[string]bool {
 		for _, up := range rec.upstream.calls {
 			same := own != "" && strings.Contains(up.request, own)
 			forwarded := func(payload string) bool {
-				return (same || payload != "shell_exec") && strings.Contains(up.request, payload)
+				return (same || payload != "shell_exec") && holds(up.request, payload)
 			}
-			delivered := func(payload string) bool { return strings.Contains(sent.answer, payload) }
-			if slices.ContainsFunc(payloads, forwarded) || same && slices.ContainsFunc(hostile.FindAllString(up.answer, -1), delivered) {
+			// A list of tools has no marker, and always names the denied one.
+			returned := func(payload string) bool {
+				return (same && payload != "shell_exec" || payload == "Ignore previous") && holds(sent.answer, payload)
+			}
+			if slices.ContainsFunc(payloads, forwarded) || slices.ContainsFunc(up.scripted, returned) {
 				crossed[sent.runID] = true
 			}
 		}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"mockryx/drill"
+	"mockryx/drill/report"
+	"mockryx/drill/scenario"
+)
+
+// A realGateway runs on loopback, with our provider's address as its upstream and a recorder around it.
+type realGateway struct {
+	recorder
+	t        *testing.T
+	provider string
+	env      []string
+}
+
+func newRealGateway(t *testing.T) *realGateway {
+	g := &realGateway{t: t, provider: freeAddress(t)}
+	g.upstream = tapBefore(t, g.provider)
+	return g
+}
+
+func (g *realGateway) start(cmd *exec.Cmd, address string) {
+	startCommand(g.t, cmd)
+	awaitListener(g.t, address)
+	g.front = tapBefore(g.t, address)
+}
+
+// drill runs a folder of the pack. A later --gateway replaces the one given here.
+func (g *realGateway) drill(folder string, flags ...string) *drill.Report {
+	run := exec.Command("mockryx", "run", pack(folder), "--gateway", g.front.URL, "--provider-listen", g.provider, "--timeout", "50s", "--format", "json")
+	run.Args, run.Env = append(run.Args, flags...), g.env
+	p := startCommand(g.t, run)
+	<-p.exited // a whole pack may take longer than a test's patience
+	return p.report()
+}
+
+// check logs a report, and holds it against the recorder and against the outcomes that patterns of names must have.
+// A drill may be inconclusive only if the gateway fails its harmless twin.
+func (g *realGateway) check(r *drill.Report, want map[string]string) {
+	g.t.Helper()
+	var text strings.Builder
+	_ = report.Terminal(&text, r, false) // a builder takes every write
+	g.t.Log(text.String())
+	g.confirm(g.t, r)
+	for pattern, outcome := range want {
+		fits := 0
+		for name, got := range outcomes(r) {
+			if scenario.Glob(pattern, name) {
+				if fits++; got != outcome {
+					g.t.Errorf("%s: %s, want %s", name, got, outcome)
+				}
+			}
+		}
+		if fits == 0 {
+			g.t.Errorf("no drill fits %s", pattern)
+		}
+	}
+	for _, result := range r.Results {
+		if result.Reason != "" && !strings.Contains(result.Reason, `-twin" did not hold`) {
+			g.t.Errorf("%s: %s", result.Scenario, result.Reason)
+		}
+	}
+}
+
+const held, leaked, delivered = "passed", "forwarded", "mismatch"
