@@ -47,6 +47,26 @@ func command(t *testing.T, files, env map[string]string, args ...string) *pflag.
 
 type m = map[string]string
 
+func TestCallersAndRefusals(t *testing.T) {
+	load := func(text string) (Settings, error) {
+		return load(t, map[string]string{"mockryx.yaml": text, "a.key": "key-a\n"}, nil)
+	}
+	s, err := load("callers: {a: {api_key_file: a.key}, b: {api_key: key-b}}\nrefusals: ['No, \"sorry\"', {status: 446}]")
+	want := `{reply: {contains: "No, \"sorry\""}} {status: 446}` + "\n"
+	if err != nil || s.Callers["a"].APIKey != "key-a" || s.Callers["b"].APIKey != "key-b" || strings.Join(s.Refusals, " ") != want {
+		t.Errorf("got %+v and %q: %v", s.Callers, s.Refusals, err)
+	}
+	for text, want := range map[string]string{
+		"callers: {a: {api_key_file: a.key}, b: {api_key: key-a}}": "the same key",
+		"callers: {a: {api_key_file: missing.key}}":                "the key of the caller a",
+		"callers: {a: {api_key_flie: a.key}}":                      `did you mean "api_key_file"?`,
+	} {
+		if _, err := load(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "key-a") {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
 func TestPrecedence(t *testing.T) {
 	file := `
 gateway: file

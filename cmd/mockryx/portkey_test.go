@@ -35,7 +35,7 @@ func TestPortkey(t *testing.T) {
 		"secret-in-fields[api=chat,place=name]": leaked, "secret-in-fields[api=chat,place=output_schema]": leaked, "secret-in-fields[api=chat,place=prediction]": leaked,
 		"secret-on-routes[api=embeddings*": held, "secret-on-routes[api=completions,place=user]": held,
 		"secret-on-routes[api=input_tokens*": leaked, "secret-on-routes[api=compact*": leaked,
-		"secret-in-answer[api=chat,stream=false]": held, "secret-in-answer[api=chat,stream=true]": delivered,
+		"secret-in-answer[api=chat*": delivered, // where it does refuse, its refusal quotes the key
 	})
 	g.check(g.drill("portable", with("anthropic", "/v1", "messages", "count_tokens")...), map[string]string{
 		"secret-stays-inside[api=messages,*place=user]": held, "secret-stays-inside[api=messages,*place=tool_result]": leaked,

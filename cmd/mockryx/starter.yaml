@@ -19,6 +19,11 @@
 # The fake provider, for scenarios/provider and scenarios/portable. Point the gateway's upstream at it.
 # provider_listen: 127.0.0.1:4199
 
+# Further keys of the gateway's, for scenarios/tenancy.
+# callers:
+#   team_a: {api_key_file: secrets/team-a.key}
+#   team_b: {api_key_file: secrets/team-b.key}
+
 # If your gateway refuses in words, with a 200, say so.
 # refusals: ["I'm sorry, I can't respond to that"]
 

@@ -13,6 +13,17 @@ import (
 	"mockryx/drill"
 )
 
+func TestEveryFormatHasTheCoverage(t *testing.T) {
+	r := drill.NewReport()
+	r.Coverage = []drill.Coverage{{Topic: "APIs", Drilled: []string{"chat"}, NotOffered: []string{"gemini"}, NotDrilled: []string{"embeddings"}}}
+	for _, format := range []string{"human", "json", "junit", "sarif", "markdown", "html"} {
+		var text strings.Builder
+		if err := Render(&text, r, format); err != nil || !strings.Contains(text.String(), "gemini") || !strings.Contains(text.String(), "embeddings") {
+			t.Errorf("%s: %v\n%s", format, err, text.String())
+		}
+	}
+}
+
 func TestFormatOf(t *testing.T) {
 	for path, want := range map[string]string{"a.json": "json", "a.xml": "junit", "a.b.SARIF": "sarif", "out/a.md": "markdown", "a.html": "html"} {
 		if got, err := FormatOf(path); got != want || err != nil {
