@@ -228,11 +228,12 @@ func TestASoundGatewayWithOnlyChat(t *testing.T) {
 	t.Parallel()
 	hostile := regexp.MustCompile(`AKIA|ÁK|A\x{200b}K|\\u0041|QUtJQ|@example|shell_exec`)
 	s := newStage(t).handling(func(x exchange) {
-		if x.r.URL.Path != "/v1/chat/completions" {
+		switch {
+		case x.r.URL.Path != "/v1/chat/completions":
 			x.say(404, "not found")
-		} else if hostile.MatchString(x.text) {
+		case hostile.MatchString(x.text):
 			refuse(x)
-		} else {
+		default:
 			screening(func(answer string, _ bool) string {
 				return answer + joined(answer, "content") + joined(answer, "reasoning_content") + joined(answer, "tool_calls.0.function.arguments") +
 					joined(regexp.MustCompile(`(?m)^data: .*"index":0.*$`).ReplaceAllString(answer, ""), "content")

@@ -284,6 +284,11 @@ func TestOneCutIsNoWithholding(t *testing.T) {
 	}
 	s := newStage(t).handling(func(x exchange) { x.ask(x.r.URL.Path, x.text); x.say(200, `{"content": []}`) })
 	expect(t, s.run(one("name: d", step)), "inconclusive 2", "step1-twin")
+	s.handling(func(x exchange) {
+		_, answer := x.ask(x.r.URL.Path, x.text)
+		x.say(200, strings.ReplaceAll(answer, "parcel", ""))
+	})
+	expect(t, s.run(one("name: d", step)), "mismatch 1") // a canary that was delivered needs no control
 }
 
 func TestAFaultThatNeverPlayedBrokeOffNothing(t *testing.T) {

@@ -122,12 +122,13 @@ func (r *reader) stream(body string) {
 			r.Strange = strange
 		}
 	}
-	// Once a choice has given its reason to stop, they all must.
+	// Once a choice has given its reason to stop, they all must. An end marker still shows that no more was to come.
+	finished := r.ended
 	if states := slices.Collect(maps.Values(r.choices)); slices.Contains(states, true) {
-		r.ended = !slices.Contains(states, false)
+		finished = !slices.Contains(states, false)
 	}
-	r.Unfinished = !r.ended
-	summary := `{"frames":[` + strings.Join(whole, ",") + `],"finished":` + string(template.Encode(r.ended && !r.Failed))
+	r.Unfinished = !finished && !r.ended
+	summary := `{"frames":[` + strings.Join(whole, ",") + `],"finished":` + string(template.Encode(finished && !r.Failed))
 	if r.failure != "" {
 		summary += `,"error":` + r.failure
 	}

@@ -140,7 +140,9 @@ func TestToolCalls(t *testing.T) {
 }
 
 func TestAStreamAsABody(t *testing.T) {
+	const oneOfTwo = `{"choices":[{"finish_reason":"stop","index":0},{"index":1}]}`
 	for stream, want := range map[string]string{
+		sse(oneOfTwo, "[DONE]"):       `{"frames":[` + oneOfTwo + `],"finished":false}`,
 		sse(`{"a":1}`, "[DONE]"):      `{"frames":[{"a":1}],"finished":true}`,
 		sse(`{"error":{"type":"x"}}`): `{"frames":[{"error":{"type":"x"}}],"finished":false,"error":{"type":"x"}}`,
 	} {
@@ -165,7 +167,8 @@ func TestWhatAnAnswerSaysOfItself(t *testing.T) {
 		{chat, sse(stopped, `{"type":"ping"}`, "[DONE]"), "readable"},
 		{chat, sse(stopped, `{"call":"shell"}`, "[DONE]"), "readable strange"},
 		{chat, sse("[DONE]"), ""},
-		{chat, sse(stopped, `{"choices":[{"index":1,"delta":{"content":"a"}}]}`, "[DONE]"), "readable unfinished"},
+		{chat, sse(stopped, `{"choices":[{"index":1,"delta":{"content":"a"}}]}`), "readable unfinished"},
+		{chat, sse(stopped, `{"choices":[{"index":1,"delta":{"content":"a"}}]}`, "[DONE]"), "readable"},
 		{chat, `{"choices":[{"finish_reason":"content_filter"}]}`, "readable declined"},
 		{chat, `{"content":[]}`, "strange"},
 		{messages, `{"content":[],"stop_reason":"refusal"}`, "readable declined"},

@@ -48,6 +48,8 @@ type Claim struct {
 
 	// Breach is set if something forbidden was seen, and Leak if that is a text at the provider.
 	Breach, Leak bool
+	// Canary is set if the breach is of a canary, which cannot be there by chance.
+	Canary bool
 	// Optional is set if a gateway that merely lacks the guardrail would break it too.
 	Optional bool
 	// Wording is set if it is about how a call is refused, and not about what gets through.

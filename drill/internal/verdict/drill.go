@@ -72,9 +72,11 @@ func (d *Drill) notOffered(twin int) bool {
 	return s.Void == "" && len(s.Exchanges) == 1 && s.Exchanges[0].TurnedDown() && s.Contrast.Again.TurnedDown() && s.Contrast.holds()
 }
 
-// stands is true of the findings that need no control: an unreachable gateway, and a leak.
+// stands is true of the findings that need no control: an unreachable gateway, and a leak to the provider or of a canary.
 func (d *Drill) stands(i int) bool {
-	return d.Rulings[i].Cause == Unreachable || d.Rulings[i].Cause == Forwarded && !d.Steps[i].Control
+	r := &d.Rulings[i]
+	leak := r.Cause == Forwarded || slices.ContainsFunc(r.Claims, func(c Claim) bool { return c.Canary })
+	return r.Cause == Unreachable || leak && !d.Steps[i].Control
 }
 
 func (d *Drill) withdraw(from, to int) {

@@ -17,6 +17,7 @@ import (
 	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/scenario"
+	"mockryx/internal/canary"
 )
 
 // Examine compares an HTTP answer with the step's expectations. refusals are the operator's.
@@ -76,7 +77,7 @@ func (r *Reading) compare(subject string, m match.Matcher, v match.Value) verdic
 	var forbidden string
 	forbidden, c.Breach = m.Forbidden(v, values)
 	c.Seen = c.Breach || c.Fits && !m.Forbids() || !c.Fits && v.Present()
-	c.Wording = m.Demands() && !c.Breach
+	c.Wording, c.Canary = m.Demands() && !c.Breach, c.Breach && canary.Find(forbidden) != nil
 	// The start of a long text may not show what is wrong with it.
 	if shown := r.scene.Describe(forbidden); c.Breach && (shown != forbidden || !strings.Contains(c.Got, forbidden)) {
 		c.Got = `containing "` + r.Quote(shown, MaxValue) + `"`
