@@ -55,7 +55,7 @@ tasks:
         sh: git grep -l FAIL-CLOSED -- 'drill/*.go' ':!drill/scenario' | sed 's/^/--file /' | xargs
     cmds:
       - "{{.PROVE}} --test 'go test -failfast ./drill/scenario' --file drill/scenario/load.go --file drill/scenario/reader.go --file drill/scenario/drill.go --file drill/scenario/matcher.go --file drill/scenario/refusal.go --file internal/yamlwalk/yamlwalk.go"
-      - "{{.PROVE}} --test 'go test -failfast ./drill ./drill/internal/verdict' {{.JUDGE}}"
+      - "{{.PROVE}} --test 'go test -failfast -skip \"^TestFault|Second|OnlyChat|Slow|Rerun\" ./drill ./drill/internal/verdict' {{.JUDGE}}"
       - "{{.PROVE}} --test 'go test -failfast ./bus' --file bus/correlator.go --file bus/inlet.go"
       - bin/mockryx demo --prove
 

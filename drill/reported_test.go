@@ -207,6 +207,7 @@ func TestFaultOneVaultForAllCallers(t *testing.T) {
 }
 
 func TestARerunWaitsOutTheRateLimit(t *testing.T) {
+	t.Parallel()
 	var calls atomic.Int64
 	s := newStage(t).handling(func(x exchange) {
 		if n := calls.Add(1); n == 1 || n > 4 {

@@ -370,6 +370,7 @@ func TestAPolicyServiceThatIsDownRefusedNothing(t *testing.T) {
 }
 
 func TestASlowReactionDoesNotCountForTheNextStep(t *testing.T) {
+	t.Parallel()
 	for reactsTo, want := range map[string]string{"first": "no_reaction 1", "first|second": "passed 0"} {
 		var reacting sync.WaitGroup
 		s := newStage(t).handling(func(x exchange) {

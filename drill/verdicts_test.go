@@ -74,6 +74,7 @@ func replaying(answer string) http.HandlerFunc {
 
 // Each cell of the table is the exit code of the step alone, and then after a control.
 func TestVerdictsOfRawAnswers(t *testing.T) {
+	t.Parallel()
 	table, err := os.ReadFile("testdata/verdicts.txt")
 	if err != nil {
 		t.Fatal(err)
