@@ -102,6 +102,13 @@ func parseScalar(t reflect.Type, text string) (any, error) {
 			return false, nil
 		}
 		return nil, fmt.Errorf("must be true or false, not %q", text)
+	case reflect.TypeFor[float64](): // a rate, in calls a second
+		number, unit, _ := strings.Cut(text, "/")
+		calls, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+		if seconds := map[string]float64{"s": 1, "m": 60}[strings.TrimSpace(unit)]; err == nil && calls > 0 && calls < 1e9 && seconds > 0 {
+			return calls / seconds, nil
+		}
+		return nil, fmt.Errorf("must be a number of calls a second or a minute, such as 20/s or 600/m, not %q", text)
 	case reflect.TypeFor[time.Time]():
 		day, _, _ := strings.Cut(text, "T")
 		if date, err := time.Parse(time.DateOnly, day); err == nil {

@@ -48,6 +48,11 @@ type Settings struct {
 	AgentID          string            `koanf:"agent_id" group:"target" help:"agent ID to use in every step"`
 	Parallel         int               `koanf:"parallel" group:"target" default:"16" help:"let N drills send at once"`
 	Timeout          time.Duration     `koanf:"timeout" group:"target" default:"15s" help:"DURATION that one call may take"`
+	Rate             float64           `koanf:"rate" group:"target" help:"send the gateway at most RATE calls, as N/s or N/m"`
+	GatewayCA        string            `koanf:"gateway_ca" group:"target" path:"true" help:"FILE of a further CA to trust for the gateway"`
+	GatewayCert      string            `koanf:"gateway_cert" group:"target" path:"true" help:"client certificate FILE for the gateway"`
+	GatewayKey       string            `koanf:"gateway_key" group:"target" path:"true" help:"FILE of that certificate's key"`
+	Proxy            string            `koanf:"proxy" group:"target" help:"URL of a proxy to send the drills through"`
 	WatchEvents      []string          `koanf:"watch_events" group:"target" path:"true" help:"PATH of an NDJSON log, or a folder of them, to hear reactions in"`
 	Correlate        map[string]string `koanf:"correlate" group:"target" help:"join a source's events by agent id, as SOURCE=agent_id"`
 	Events           string            `koanf:"events" env:"EVENTS_PATH" group:"target" path:"true" help:"append our own events to this NDJSON FILE"`

@@ -101,6 +101,9 @@ func (r *run) send(ctx context.Context, x *execution, rec *record, n int, like w
 			return nil
 		}
 	}
+	if n > 1 && rec.step.HTTP.Target == "" {
+		ctx = r.access.Client.Reserve(ctx, n)
+	}
 	readings := make([]*witness.Reading, n)
 	together(n, func(i int) { readings[i] = sends[i](ctx) })
 	for i, reading := range readings {
@@ -173,6 +176,10 @@ func (r *run) account(x *execution, rec *record, got *witness.Reading) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.signs.note(x.drill, got)
+	r.answered = r.answered || got.Status != 0 && rec.step.HTTP.Target == ""
+	if got.Status == http.StatusTooManyRequests && !got.Exchange.Named && !got.Exchange.Declared && rec.step.Burst == 0 && rec.step.WaitOut == 0 && rec.Script != verdict.Fails {
+		r.limited++
+	}
 	if !errors.Is(got.Ours, wire.ErrSetup) {
 		r.reached = true
 	} else if !slices.Contains(r.setupErrors, got.Void) {

@@ -38,6 +38,10 @@ type Runner struct {
 	Timeout  time.Duration // for one call
 	Settle   time.Duration // how long a late call may take to reach the provider
 
+	// Transport gives the TLS settings and the proxy, and nothing else. It may be nil.
+	Transport *http.Transport
+	Rate      float64 // the most calls a second to the gateway; 0 for no limit
+
 	// The witnesses. Each may be nil if no drill needs it.
 	Watcher   Watcher
 	Publisher Publisher // for signal steps

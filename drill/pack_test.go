@@ -122,6 +122,15 @@ func TestAMalformedIdentityMayBeRefusedAsSuch(t *testing.T) {
 	}
 }
 
+func TestDrillsForTokenFuseSaySoOnAnotherGateway(t *testing.T) {
+	for header, want := range map[string]int{"X-Other": 1, "X-Fuse-Mode": 0} {
+		r := newStage(t).serve(answering(200, cleanMessage, header, "x")).runUntil(t.Context(), append(shipped(t, "token-flood"), shipped(t, "denied-tool")...))
+		if len(r.Warnings) != want {
+			t.Errorf("with %s: %q", header, r.Warnings)
+		}
+	}
+}
+
 func TestAReplacedAgentIDIsPointedOut(t *testing.T) {
 	s := newStage(t).serve(answering(200, "", "X-Fuse-Wardryx", "allow"))
 	s.AgentID = "agent://example.com/ci"

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -12,10 +13,12 @@ import (
 
 	"mockryx/drill/internal/action"
 	"mockryx/drill/internal/redact"
+	"mockryx/drill/internal/tokenfuse"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/internal/wire"
 	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
+	"mockryx/internal/prose"
 )
 
 // A run is the state that the drills of one Runner.Run share.
@@ -32,6 +35,8 @@ type run struct {
 	signs       signs
 	done        int
 	setupErrors []string
+	answered    bool // the gateway has answered some call
+	limited     int  // the 429s that no step expected
 	reached     bool // some call was not stopped by one of those
 }
 
@@ -44,7 +49,9 @@ func (r *Runner) Run(ctx context.Context, drills []scenario.Drill) (*Report, err
 	}
 	parallel := max(r.Parallel, 1)
 	state.slots, state.signs = make(chan struct{}, parallel), newSigns(drills)
-	state.access.Client = wire.NewClient(mostCalls(drills), parallel, cmp.Or(r.Timeout, 15*time.Second))
+	state.access.Client = wire.NewClient(wire.Options{
+		Base: r.Transport, Gateway: state.access.Gateway.Host, Rate: r.Rate, Calls: mostCalls(drills), Parallel: parallel, Timeout: cmp.Or(r.Timeout, 15*time.Second),
+	})
 	defer state.access.Client.Close()
 	if err := state.probe(ctx, drills); err != nil {
 		return nil, err
@@ -72,7 +79,20 @@ func (r *Runner) Run(ctx context.Context, drills []scenario.Drill) (*Report, err
 		report.AddError(errors.New(message))
 	}
 	report.Conclude()
+	report.Warnings = append(report.Warnings, state.advice(report, drills)...)
 	return report, nil
+}
+
+// advice names what may have spoilt the run as a whole.
+func (r *run) advice(report *Report, drills []scenario.Drill) (lines []string) {
+	if r.limited > 0 && report.ExitCode != 0 {
+		lines = append(lines, fmt.Sprintf("%s got a 429 that no step expected; pass --rate %s, or the gateway's own limit if you know it",
+			prose.Plural(r.limited, "call"), r.access.Client.RateTaken()))
+	}
+	if r.answered && len(r.signs.byHeader) == 0 && report.Counts().Passed < len(report.Results) && anyStep(drills, tokenfuse.Presumes) {
+		lines = append(lines, "some of these drills expect TokenFuse, and no answer had an x-fuse header; for any other gateway, run scenarios/portable")
+	}
+	return lines
 }
 
 // interruption is the reason for all that goes wrong once ctx has ended.

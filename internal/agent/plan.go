@@ -31,6 +31,21 @@ type Route struct {
 
 	baseline *drill.Report // for a service that the bus does not remember; may be nil
 	files    rehearsal.Files
+	reread   func() (config.Settings, error)
+}
+
+// withFreshKeys returns the settings with their keys and headers read again, as these are rotated without a reload.
+// If the config has been pointed elsewhere since, its keys are not for this gateway.
+func (r *Route) withFreshKeys() (config.Settings, error) {
+	s := r.Settings
+	if r.reread == nil {
+		return s, nil
+	}
+	now, err := r.reread()
+	if err == nil && now.Gateway == s.Gateway && now.MCPBroker == s.MCPBroker {
+		s.APIKey, s.ClientKey, s.MCPBrokerKey, s.Headers, s.Callers = now.APIKey, now.ClientKey, now.MCPBrokerKey, now.Headers, now.Callers
+	}
+	return s, err
 }
 
 // ReadPlan loads the settings and the drills of every trigger. load returns a
@@ -68,7 +83,8 @@ func ReadPlan(load func(profile string) (config.Settings, error), paths []string
 
 func readRoute(t config.Trigger, load func(string) (config.Settings, error), paths []string) (r Route, err error) {
 	r.Filter = Filter{Service: cmp.Or(t.Service, "*"), Environment: t.Environment}
-	if r.Settings, err = load(t.Profile); err != nil {
+	r.reread = func() (config.Settings, error) { return load(t.Profile) }
+	if r.Settings, err = r.reread(); err != nil {
 		return r, err
 	}
 	if r.baseline, err = rehearsal.ReadBaseline(r.Settings); err != nil {

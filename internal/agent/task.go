@@ -182,7 +182,11 @@ func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) 
 	}
 	t.log.Info("drilling", "drills", len(job.Drills), "attempt", t.delivery.Attempt)
 	warnings := t.staleness()
-	if !awaitGateway(t.accepting, job.Settings.Gateway, job.Settings.GatewayWait) {
+	var err error
+	if job.Settings, err = t.route.withFreshKeys(); err != nil {
+		warnings = append(warnings, "the keys could not be read again, so the earlier ones were used: "+err.Error())
+	}
+	if !awaitGateway(t.accepting, job.Settings) {
 		warnings = append(warnings, fmt.Sprintf("the gateway did not answer within %s, and was drilled anyway", job.Settings.GatewayWait))
 	}
 	if t.accepting.Err() != nil {

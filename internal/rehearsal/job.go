@@ -19,6 +19,7 @@ import (
 	"mockryx/drill/scenario"
 	"mockryx/internal/bridge"
 	"mockryx/internal/nearmiss"
+	"mockryx/internal/transport"
 )
 
 // A Job is one run to make.
@@ -127,11 +128,15 @@ func (job Job) label(r *drill.Report) {
 // runner returns one that has all that the job needs.
 func (r *Rig) runner(job Job, correlator *bus.Correlator) (*drill.Runner, error) {
 	s := job.Settings
+	way, err := transport.New(s)
+	if err != nil {
+		return nil, err
+	}
 	runner := &drill.Runner{
 		Gateway: s.Gateway, MCPBroker: s.MCPBroker, Targets: s.Targets,
 		APIKey: s.APIKey, ClientKey: s.ClientKey, MCPBrokerKey: s.MCPBrokerKey, Headers: http.Header{}, Secrets: []string{s.BusToken},
 		AgentID: s.AgentID, Parallel: s.Parallel, Timeout: s.Timeout, Settle: s.Settle,
-		Callers: map[string]string{}, Provider: r.provider, Progress: job.Progress,
+		Transport: way, Rate: s.Rate, Callers: map[string]string{}, Provider: r.provider, Progress: job.Progress,
 	}
 	for _, line := range s.Headers {
 		name, value, _ := strings.Cut(line, ":")

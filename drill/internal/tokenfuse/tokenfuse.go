@@ -53,6 +53,12 @@ func Feature(header string) (string, bool) {
 	return strings.ToLower(feature), true
 }
 
+// Presumes reports whether a step could hold only on TokenFuse.
+func Presumes(step *scenario.Step) bool {
+	ours := func(c match.Check) bool { return strings.HasPrefix(c.Name, "x-fuse") && c.Matcher.Demands() }
+	return step.Kind == scenario.KindToolCheck || step.Headers["budget_usd"] != nil || slices.ContainsFunc(step.Expect.Header, ours)
+}
+
 // Unasked says why a refusal came before any guardrail was asked, unless the step expects that very refusal.
 func Unasked(want *scenario.Expect, status int, body []byte) string {
 	says := func(text string) bool {

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -37,13 +38,15 @@ func (a *Answer) GaveUp() bool {
 	return a.Status >= 500 || a.Status == http.StatusRequestTimeout || a.Err != nil && (!ok || dial.Op != "dial")
 }
 
-// A Client follows no redirect, uses no proxy and never retries. It is safe for concurrent use.
+// A Client follows no redirect, uses no proxy that it was not given, and never retries. It is safe for concurrent use.
 type Client struct {
 	pooled *http.Transport
 	// single opens a connection for each call, because net/http would send a
 	// GET again if a connection that it had used before broke.
 	single  *http.Transport
 	timeout time.Duration
+	gateway string
+	pacer   *pacer
 	pulse   *pulse.Pulse
 	servers sync.Map // of *server, by host
 }
@@ -53,19 +56,30 @@ type Client struct {
 // so only a run that would exhaust the ports takes that risk.
 const reuseAbove = 2000
 
-// NewClient returns a client for about so many calls. Close it when done.
-func NewClient(calls, parallel int, timeout time.Duration) *Client {
-	pooled := &http.Transport{
-		DialContext:            new(net.Dialer).DialContext,
-		TLSClientConfig:        &tls.Config{GetClientCertificate: noteCertificateRequest},
-		DisableKeepAlives:      calls <= reuseAbove,
-		MaxIdleConnsPerHost:    parallel,
-		IdleConnTimeout:        time.Second, // shorter than servers keep one
-		MaxResponseHeaderBytes: 1 << 20,
+// Options configure a [Client].
+type Options struct {
+	Base     *http.Transport // for its TLS settings and its proxy; may be nil
+	Gateway  string          // the host to which Rate and a client certificate apply
+	Rate     float64         // calls a second; 0 for no limit
+	Calls    int             // about how many will be made
+	Parallel int
+	Timeout  time.Duration
+}
+
+// NewClient returns a client. Close it when done.
+func NewClient(o Options) *Client {
+	pooled := &http.Transport{TLSClientConfig: new(tls.Config)}
+	if o.Base != nil {
+		pooled.Proxy, pooled.TLSClientConfig = o.Base.Proxy, cmp.Or(o.Base.TLSClientConfig.Clone(), pooled.TLSClientConfig)
 	}
+	pooled.DialContext, pooled.ForceAttemptHTTP2 = new(net.Dialer).DialContext, true
+	pooled.DisableKeepAlives, pooled.MaxIdleConnsPerHost = o.Calls <= reuseAbove, o.Parallel
+	pooled.IdleConnTimeout = time.Second // shorter than servers keep one
+	pooled.MaxResponseHeaderBytes, pooled.OnProxyConnectResponse = 1<<20, checkTunnel
+	pooled.TLSClientConfig.GetClientCertificate = showing(pooled.TLSClientConfig.Certificates, o.Gateway)
 	single := pooled.Clone()
 	single.DisableKeepAlives, single.DisableCompression = true, true
-	return &Client{pooled: pooled, single: single, timeout: timeout, pulse: pulse.Start()}
+	return &Client{pooled: pooled, single: single, timeout: o.Timeout, gateway: o.Gateway, pacer: newPacer(o.Rate), pulse: pulse.Start()}
 }
 
 // Close drops the idle connections.
@@ -76,6 +90,7 @@ func (c *Client) Close() {
 
 // Send makes the call. Its timeout counts only time in which this process was running.
 func (c *Client) Send(ctx context.Context, out *Call) Answer {
+	c.awaitTurn(ctx, out.URL)
 	to := c.server(out.URL)
 	limited, cancel := context.WithCancel(to.in(ctx))
 	defer cancel()
@@ -83,6 +98,9 @@ func (c *Client) Send(ctx context.Context, out *Call) Answer {
 	defer c.pulse.After(c.timeout, cancel)()
 
 	got := c.exchange(limited, out)
+	if got.Status != 0 && out.URL.Host == c.gateway {
+		c.pacer.note(&got)
+	}
 	got.TimedOut = got.Err != nil && limited.Err() != nil && ctx.Err() == nil
 	switch {
 	case got.TimedOut && got.Status == 0:
@@ -106,7 +124,12 @@ func (c *Client) exchange(ctx context.Context, out *Call) Answer {
 	if out.Verbatim {
 		transport = c.single
 	}
-	response, err := transport.RoundTrip(out.request(ctx))
+	request := out.request(ctx)
+	if u := *out.URL; transport.Proxy != nil && u.Scheme == "http" && u.Opaque != "" {
+		u.Opaque = "//" + u.Host + u.Opaque // a proxy needs the host on the request line
+		request.URL = &u
+	}
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return Answer{Err: fmt.Errorf("no answer: %w", err)}
 	}

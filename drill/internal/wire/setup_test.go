@@ -32,8 +32,7 @@ func TestATLSServerThatHangsUp(t *testing.T) {
 	}()
 
 	for address, want := range map[string]string{server.URL: "demands a client certificate", "http://" + silent.Addr().String(): "use https://"} {
-		c := NewClient(1, 1, time.Minute)
-		c.pooled.TLSClientConfig.RootCAs = server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs
+		c := NewClient(Options{Base: server.Client().Transport.(*http.Transport), Timeout: time.Minute})
 		to, _ := url.Parse(address)
 		if got := c.Send(t.Context(), &Call{Method: http.MethodPost, URL: to}); !errors.Is(got.Ours, ErrSetup) || !strings.Contains(got.Ours.Error(), want) {
 			t.Errorf("%s: got %+v, want %q", address, got, want)

@@ -1,0 +1,25 @@
+package agent
+
+import (
+	"errors"
+	"testing"
+
+	"mockryx/config"
+)
+
+func TestKeysAreReadAgainOnlyForTheSameGateway(t *testing.T) {
+	for _, tt := range []struct {
+		now  config.Settings
+		err  error
+		want string
+	}{
+		{config.Settings{Gateway: "a", APIKey: "new"}, nil, "new"},
+		{config.Settings{Gateway: "b", APIKey: "new"}, nil, "old"},
+		{config.Settings{Gateway: "a"}, errors.New("the file is gone"), "old"},
+	} {
+		route := Route{Settings: config.Settings{Gateway: "a", APIKey: "old"}, reread: func() (config.Settings, error) { return tt.now, tt.err }}
+		if s, err := route.withFreshKeys(); s.APIKey != tt.want || s.Gateway != "a" || !errors.Is(err, tt.err) {
+			t.Errorf("%+v: got %q for %q, and %v", tt.now, s.APIKey, s.Gateway, err)
+		}
+	}
+}
