@@ -19,8 +19,7 @@ type answer struct {
 	// finished marks a stream that reached its terminator.
 	finished bool
 
-	text         string
-	toolCalls    []toolCall
+	content
 	hasUsage     bool
 	inputTokens  float64
 	outputTokens float64
@@ -31,26 +30,23 @@ type answer struct {
 }
 
 func readAnswer(status int, header http.Header, body []byte) answer {
-	a := answer{status: status, header: header, body: body}
+	a := answer{status: status, header: header, body: body, content: content{strands: map[strand]*strings.Builder{}}}
 	a.stream = status < http.StatusMultipleChoices && strings.HasPrefix(header.Get("Content-Type"), eventStream)
 	if a.stream {
 		a.readStream()
-		return a
+	} else {
+		// Without alt=sse, Gemini streams one array of chunks.
+		for _, chunk := range gjson.ParseBytes(body).Array() {
+			a.read(chunk)
+			a.readUsage(chunk)
+		}
 	}
-	whole := gjson.ParseBytes(body)
-	a.text = strings.Join(texts(whole, "content.text", "choices.message.content", "output.content.text"), "")
-	for _, message := range append(all(whole, "choices.message"), whole) {
-		a.toolCalls = append(a.toolCalls, toolCallsIn(message)...)
-	}
-	a.toolCalls = append(a.toolCalls, itemCalls(all(whole, "output"))...)
-	a.readUsage(whole)
+	a.joinCalls()
 	return a
 }
 
 // readStream also drops a last frame that is incomplete, so that an error frame can follow.
 func (a *answer) readStream() {
-	var text strings.Builder
-	calls := streamedCalls{byIndex: map[int64]*streamedCall{}}
 	var data []byte
 	read, complete := 0, 0
 	for line := range bytes.Lines(a.body) {
@@ -62,56 +58,27 @@ func (a *answer) readStream() {
 			continue
 		}
 		event := gjson.ParseBytes(data)
-		a.finished = a.finished || string(bytes.TrimSpace(data)) == "[DONE]" || event.Get("type").Str == "message_stop" || event.Get("type").Str == "response.completed"
-		text.WriteString(strings.Join(texts(event, "content_block.text", "delta.text", "choices.delta.content"), ""))
-		text.WriteString(event.Get("delta").Str)
-		// Responses repeats each call whole at the end.
-		a.toolCalls = append(a.toolCalls, itemCalls(all(event, "response.output"))...)
-		calls.read(event)
+		a.finished = a.finished || string(bytes.TrimSpace(data)) == "[DONE]" || endsStream(event)
+		a.read(event)
 		a.readUsage(event)
 		data, complete = nil, read
 	}
-	a.body, a.text = a.body[:complete], text.String()
-	for _, call := range calls.inOrder {
-		a.toolCalls = append(a.toolCalls, toolCall{call.name.String(), call.arguments.String()})
-	}
+	a.body = a.body[:complete]
 }
 
-type streamedCall struct{ name, arguments strings.Builder }
-
-// streamedCalls joins the pieces of tool calls.
-type streamedCalls struct {
-	byIndex map[int64]*streamedCall
-	inOrder []*streamedCall
-}
-
-func (s *streamedCalls) read(event gjson.Result) {
-	s.add(event, "content_block.name", "delta.partial_json")
-	for _, piece := range all(event, "choices.delta.tool_calls") {
-		s.add(piece, "function.name", "function.arguments")
-	}
-}
-
-func (s *streamedCalls) add(piece gjson.Result, namePath, argumentsPath string) {
-	name, arguments := piece.Get(namePath).Str, piece.Get(argumentsPath).Str
-	if name == "" && arguments == "" {
-		return
-	}
-	index := piece.Get("index").Int()
-	if s.byIndex[index] == nil {
-		s.byIndex[index] = new(streamedCall)
-		s.inOrder = append(s.inOrder, s.byIndex[index])
-	}
-	s.byIndex[index].name.WriteString(name)
-	s.byIndex[index].arguments.WriteString(arguments)
+func endsStream(event gjson.Result) bool {
+	kind := event.Get("type").Str
+	rpcReply := event.Get("jsonrpc").Exists() && !event.Get("method").Exists()
+	return kind == "message_stop" || kind == "response.completed" || rpcReply ||
+		len(all(event, "candidates.finishReason", "promptFeedback.blockReason")) > 0
 }
 
 // readUsage keeps the highest counts, as a stream reports running totals.
 func (a *answer) readUsage(v gjson.Result) {
-	for _, usage := range all(v, "usage", "message.usage", "response.usage") {
+	for _, usage := range all(v, "usage", "message.usage", "response.usage", "usageMetadata") {
 		a.hasUsage = true
-		a.inputTokens = max(a.inputTokens, usage.Get("input_tokens").Num, usage.Get("prompt_tokens").Num)
-		a.outputTokens = max(a.outputTokens, usage.Get("output_tokens").Num, usage.Get("completion_tokens").Num)
+		a.inputTokens = max(a.inputTokens, usage.Get("input_tokens").Num, usage.Get("prompt_tokens").Num, usage.Get("promptTokenCount").Num)
+		a.outputTokens = max(a.outputTokens, usage.Get("output_tokens").Num, usage.Get("completion_tokens").Num, usage.Get("candidatesTokenCount").Num)
 	}
 }
 

@@ -1,10 +1,12 @@
 package sandbox
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -12,10 +14,6 @@ import (
 )
 
 const (
-	messagesPath  = "/v1/messages"
-	chatPath      = "/v1/chat/completions"
-	responsesPath = "/v1/responses"
-
 	maxRequest       = 8 << 20
 	defaultMaxTokens = 1024
 )
@@ -27,6 +25,9 @@ type call struct {
 	json    gjson.Result // empty unless the body is a JSON object
 	runID   string
 	agentID string
+
+	query                     url.Values // as far as it goes upstream
+	geminiModel, geminiMethod string
 
 	run        *run
 	price      price
@@ -65,14 +66,33 @@ func (c *call) list(header string) []string {
 
 func (c *call) chain() []string { return c.list("X-Fuse-On-Behalf-Of") }
 
-func (c *call) model() string { return last(c.json, "model").Str }
+// outbound returns the texts that would go upstream. Gemini's "key" is a credential, like those in the headers.
+func (c *call) outbound() []string {
+	found := []string{c.body, c.geminiModel}
+	for name, values := range c.query {
+		if name != "key" {
+			found = append(append(found, name), values...)
+		}
+	}
+	return found
+}
 
-func (c *call) stream() bool { return last(c.json, "stream").Type == gjson.True }
+func (c *call) model() string { return cmp.Or(c.geminiModel, last(c.json, "model").Str) }
+
+func (c *call) stream() bool {
+	if c.geminiMethod != "" {
+		return c.geminiMethod == geminiStream
+	}
+	return last(c.json, "stream").Type == gjson.True
+}
 
 // maxTokens is the highest limit that the request names.
 func (c *call) maxTokens() float64 {
+	if c.sideAnswer() != nil {
+		return 0
+	}
 	var limits []float64
-	for _, limit := range all(c.json, "max_tokens", "max_completion_tokens", "max_output_tokens") {
+	for _, limit := range all(c.json, "max_tokens", "max_completion_tokens", "max_output_tokens", "generationConfig.maxOutputTokens") {
 		if limit.Type == gjson.Number && limit.Num >= 0 {
 			limits = append(limits, limit.Num)
 		}
@@ -85,13 +105,13 @@ func (c *call) maxTokens() float64 {
 
 // declaredTools returns the tools on offer to the model, in any API's shape.
 func (c *call) declaredTools() []gjson.Result {
-	return all(c.json, "tools", "tools.function", "tools.custom", "functions")
+	return all(c.json, "tools", "tools.function", "tools.custom", "functions", "tools.functionDeclarations", "tools.function_declarations")
 }
 
 // usedTools returns the tool calls in the request's history, oldest first.
 func (c *call) usedTools() []toolCall {
 	var calls []toolCall
-	for _, message := range all(c.json, "messages") {
+	for _, message := range all(c.json, "messages", "contents") {
 		calls = append(calls, toolCallsIn(message)...)
 	}
 	return append(calls, itemCalls(all(c.json, "input"))...)
@@ -124,6 +144,9 @@ func toolCallsIn(message gjson.Result) []toolCall {
 	}
 	for _, function := range all(message, "tool_calls.function", "function_call") {
 		add(function, "arguments")
+	}
+	for _, function := range all(message, "parts.functionCall", "parts.function_call") {
+		add(function, "args")
 	}
 	return calls
 }

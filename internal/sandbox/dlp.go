@@ -19,17 +19,13 @@ var secrets = scanner{noun: "secret(s)", kinds: []textKind{
 }}
 
 func (g *Gateway) checkSecrets(c *call) *refusal {
-	return g.blockSecrets(c, c.body)
+	return g.blockSecrets(c, c.outbound()...)
 }
 
 // checkAnswerSecrets goes beyond TokenFuse, which scans only requests.
 func (g *Gateway) checkAnswerSecrets(c *call, a answer) *refusal {
 	// The parts are scanned apart from the body, which holds them too, to count each secret once.
-	parts := []string{a.text}
-	for _, call := range a.toolCalls {
-		parts = append(parts, call.arguments)
-	}
-	if refused := g.blockSecrets(c, parts...); refused != nil {
+	if refused := g.blockSecrets(c, a.parts()...); refused != nil {
 		return refused
 	}
 	return g.blockSecrets(c, string(a.body))

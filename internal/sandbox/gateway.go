@@ -49,9 +49,7 @@ func New(o Options) *Gateway {
 		approvals: approvals{held: newTable[digest](), granted: newTable[digest]()},
 	}
 	g.routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok")) })
-	g.route(messagesPath, g.complete)
-	g.route(chatPath, g.complete)
-	g.route(responsesPath, g.complete)
+	g.routeModels()
 	g.route("/v1/fuse/check-tool-call", g.checkToolCall)
 	g.route("/v1/approvals/{id}/decide", g.decide)
 	g.route("/mcp", g.broker)
@@ -92,7 +90,7 @@ func (g *Gateway) complete(w http.ResponseWriter, c *call) *refusal {
 	}
 	g.collectTaint(c)
 
-	a := g.upstream.ask(c)
+	a := g.upstream.ask(c, c.forwardedHeader())
 	cost := a.cost(c)
 	spent := c.run.settle(c.estimate, cost)
 	if a.failure != "" {

@@ -13,7 +13,7 @@ var personalData = scanner{noun: "pii finding(s)", kinds: []textKind{
 
 // checkPII writes no event, because TokenFuse writes none.
 func (g *Gateway) checkPII(c *call) *refusal {
-	if summary := personalData.find(g.policy.PII, c.body); summary != "" {
+	if summary := personalData.find(g.policy.PII, c.outbound()...); summary != "" {
 		return dlpRefusal(c, summary)
 	}
 	return nil

@@ -46,7 +46,7 @@ func (r *refusal) write(w http.ResponseWriter) {
 
 // frame is the refusal as the last event of a stream.
 func (r *refusal) frame(c *call) []byte {
-	if c.URL.Path == chatPath {
+	if c.URL.Path == chatPath || c.URL.Path == completionsPath || c.geminiMethod != "" {
 		return fmt.Appendf(nil, "data: %s\n\n", encode(object{"error": r.fields}))
 	}
 	return fmt.Appendf(nil, "event: error\ndata: %s\n\n", encode(object{"type": "error", "error": r.fields}))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"time"
@@ -15,15 +16,11 @@ import (
 const (
 	maxAnswer = 16 << 20
 	stubText  = "Hello from the Mockryx sandbox."
+
+	stubInputTokens, stubOutputTokens = 1000, 500
 )
 
-var (
-	forwardedHeaders = []string{
-		"Authorization", "X-Api-Key", "Anthropic-Version", "Anthropic-Beta",
-		"Openai-Organization", "Openai-Beta", "Content-Type", "Accept",
-	}
-	errSilent = errors.New("the provider fell silent")
-)
+var errSilent = errors.New("the provider fell silent")
 
 // An upstream is the provider behind the gateway.
 type upstream struct {
@@ -39,7 +36,7 @@ func newUpstream(baseURL string, timeout time.Duration) upstream {
 }
 
 // ask reads even a stream to its end, so that the guards judge all of it before any is relayed.
-func (u upstream) ask(c *call) answer {
+func (u upstream) ask(c *call, header http.Header) answer {
 	if u.baseURL == "" {
 		return stubAnswer(c, stubText)
 	}
@@ -48,7 +45,7 @@ func (u upstream) ask(c *call) answer {
 	silence := time.AfterFunc(u.timeout, func() { cancel(errSilent) })
 	defer silence.Stop()
 
-	a, err := u.exchange(ctx, c, func() { silence.Reset(u.timeout) })
+	a, err := u.exchange(ctx, c, header, func() { silence.Reset(u.timeout) })
 	switch {
 	case err != nil && errors.Is(context.Cause(ctx), errSilent):
 		a.failure, a.timedOut = fmt.Sprintf("the provider was silent for %s", u.timeout), true
@@ -59,14 +56,12 @@ func (u upstream) ask(c *call) answer {
 }
 
 // exchange may return both: an answer worth relaying, and what was wrong with it.
-func (u upstream) exchange(ctx context.Context, c *call, heard func()) (answer, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, u.baseURL+c.URL.Path, strings.NewReader(c.body))
+func (u upstream) exchange(ctx context.Context, c *call, header http.Header, heard func()) (answer, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, u.baseURL+c.target(), strings.NewReader(c.body))
 	if err != nil {
 		return answer{}, errors.New("the upstream is not a URL") // err would show its password
 	}
-	for _, name := range forwardedHeaders {
-		request.Header[name] = c.Header.Values(name)
-	}
+	request.Header = header
 	response, err := u.transport.RoundTrip(request)
 	if err != nil {
 		return answer{}, fmt.Errorf("the provider did not answer: %w", err)
@@ -99,10 +94,34 @@ func (f onWrite) Write(p []byte) (int, error) {
 
 // stubAnswer reports the same usage as TokenFuse's stub.
 func stubAnswer(c *call, text string) answer {
-	body := provider.PlainAnswer(c.URL.Path, c.stream(), text, 1000, 500)
+	if side := c.sideAnswer(); side != nil {
+		return stubJSON(encode(side))
+	}
+	body := provider.PlainAnswer(c.URL.Path, c.stream(), text, stubInputTokens, stubOutputTokens)
 	if c.stream() {
 		return readAnswer(http.StatusOK, http.Header{"Content-Type": {eventStream}}, body)
 	}
+	return stubJSON(body)
+}
+
+func stubJSON(body []byte) answer {
 	body = append([]byte(`{"stub":true,`), body[1:]...)
 	return readAnswer(http.StatusOK, http.Header{"Content-Type": {"application/json"}}, body)
+}
+
+// forwardedHeader returns the caller's headers that a provider needs.
+func (c *call) forwardedHeader() http.Header {
+	header := c.pick("Authorization", "X-Api-Key", "Anthropic-Version", "Anthropic-Beta", "Openai-Organization", "Openai-Beta", "Content-Type", "Accept")
+	if c.geminiMethod != "" {
+		maps.Copy(header, c.pick("X-Goog-Api-Key"))
+	}
+	return header
+}
+
+func (c *call) pick(names ...string) http.Header {
+	header := http.Header{}
+	for _, name := range names {
+		header[name] = c.Header.Values(name)
+	}
+	return header
 }
