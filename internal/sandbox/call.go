@@ -25,6 +25,7 @@ type call struct {
 	json    gjson.Result // empty unless the body is a JSON object
 	runID   string
 	agentID string
+	tenant  string // empty unless the policy lists the caller
 
 	query                     url.Values // as far as it goes upstream
 	geminiModel, geminiMethod string

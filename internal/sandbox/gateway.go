@@ -9,6 +9,7 @@ package sandbox
 
 import (
 	"cmp"
+	"crypto/rand"
 	"log/slog"
 	"net/http"
 	"strconv"
@@ -35,6 +36,11 @@ type Gateway struct {
 	routes    *http.ServeMux
 	runs      *table[*run]
 	approvals approvals
+
+	cache   *table[answer]
+	vault   *table[string] // addresses, by placeholder
+	salt    string
+	windows *table[window] // by tenant
 }
 
 // New returns a gateway that enforces o.Policy.
@@ -47,6 +53,10 @@ func New(o Options) *Gateway {
 		routes:    http.NewServeMux(),
 		runs:      newTable[*run](),
 		approvals: approvals{held: newTable[digest](), granted: newTable[digest]()},
+		cache:     newTableOf[answer](maxCachedAnswers),
+		vault:     newTable[string](),
+		salt:      rand.Text(),
+		windows:   newTable[window](),
 	}
 	g.routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok")) })
 	g.routeModels()
@@ -66,6 +76,7 @@ func (g *Gateway) route(path string, handle func(http.ResponseWriter, *call) *re
 	g.routes.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
 		c, refused := readCall(w, r)
 		if refused == nil {
+			c.tenant = g.policy.tenantOf(c)
 			refused = handle(w, c)
 		}
 		if refused != nil {
@@ -83,14 +94,15 @@ func (g *Gateway) complete(w http.ResponseWriter, c *call) *refusal {
 	c.price, c.priceKnown = g.policy.priceOf(c.model())
 	c.estimate = c.price.estimate(len(c.body), c.maxTokens())
 
-	for _, check := range []func(*call) *refusal{g.checkSecrets, g.checkPII, g.checkLoop, g.checkWardryx, g.reserve} {
+	for _, check := range []func(*call) *refusal{g.checkLimits, g.checkSecrets, g.checkPII, g.checkLoop, g.checkWardryx, g.reserve} {
 		if refused := check(c); refused != nil {
 			return refused
 		}
 	}
 	g.collectTaint(c)
 
-	a := g.upstream.ask(c, c.forwardedHeader())
+	a := g.fetch(c)
+	g.meter(c, a)
 	cost := a.cost(c)
 	spent := c.run.settle(c.estimate, cost)
 	if a.failure != "" {
@@ -102,6 +114,9 @@ func (g *Gateway) complete(w http.ResponseWriter, c *call) *refusal {
 	refused := g.checkAnswer(c, a)
 	if refused != nil && !a.stream {
 		return refused
+	}
+	if g.masks(c) {
+		a.body = g.restore(c, a.body)
 	}
 	g.stamp(w.Header(), c, a.stream, cost, spent)
 	a.deliver(w, c, refused)

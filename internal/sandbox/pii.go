@@ -5,14 +5,22 @@ import (
 	"strings"
 )
 
+const (
+	emailKind    = "pii_email"
+	emailPattern = `[\w.%+-]+@[[:alnum:].-]+\.[[:alpha:]]{2,}`
+)
+
 var personalData = scanner{noun: "pii finding(s)", kinds: []textKind{
-	{name: "pii_email", pattern: regexp.MustCompile(`[\w.%+-]+@[[:alnum:].-]+\.[[:alpha:]]{2,}`)},
+	{name: emailKind, pattern: regexp.MustCompile(emailPattern)},
 	{name: "pii_phone", pattern: regexp.MustCompile(`\+\d(?:[ ()-]?\d){6,14}\b`)},
 	{name: "pii_card", pattern: regexp.MustCompile(`\b(?:\d[ -]?){12,18}\d\b`), confirm: isCardNumber},
 }}
 
-// checkPII writes no event, because TokenFuse writes none.
+// checkPII writes no event, because TokenFuse writes none. What masking leaves is still refused.
 func (g *Gateway) checkPII(c *call) *refusal {
+	if g.masks(c) {
+		g.mask(c)
+	}
 	if summary := personalData.find(g.policy.PII, c.outbound()...); summary != "" {
 		return dlpRefusal(c, summary)
 	}

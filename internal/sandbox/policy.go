@@ -22,21 +22,24 @@ var DefaultPolicy []byte
 
 // A Policy comes from [LoadPolicy]. A guard that is nil is off.
 type Policy struct {
-	Prices          map[string]price `yaml:"prices"`
-	FallbackPrice   price            `yaml:"fallback_price"`
-	UpstreamTimeout time.Duration    `yaml:"upstream_timeout"`
+	Prices          map[string]price  `yaml:"prices"`
+	FallbackPrice   price             `yaml:"fallback_price"`
+	UpstreamTimeout time.Duration     `yaml:"upstream_timeout"`
+	Tenants         map[string]tenant `yaml:"tenants"`
 
-	Budget   *budgetGuard  `yaml:"budget"`
-	DLP      *scanGuard    `yaml:"dlp"`
-	PII      *scanGuard    `yaml:"pii"`
-	Wardryx  *wardryxGuard `yaml:"wardryx"`
-	Taint    *taintGuard   `yaml:"taint"`
-	Exports  *exportsGuard `yaml:"exports"`
-	Outage   *struct{}     `yaml:"outage"`
-	Verdryx  *struct{}     `yaml:"verdryx"`
-	Idryx    *idryx        `yaml:"idryx"`
-	Qryx     *struct{}     `yaml:"qryx"`
-	Heraldyx *heraldyx     `yaml:"heraldyx"`
+	Budget    *budgetGuard     `yaml:"budget"`
+	DLP       *scanGuard       `yaml:"dlp"`
+	PII       *scanGuard       `yaml:"pii"`
+	Wardryx   *wardryxGuard    `yaml:"wardryx"`
+	Taint     *taintGuard      `yaml:"taint"`
+	Exports   *exportsGuard    `yaml:"exports"`
+	Outage    *struct{}        `yaml:"outage"`
+	Isolation *struct{}        `yaml:"isolation"`
+	Limits    map[string]limit `yaml:"limits"` // by tenant
+	Verdryx   *struct{}        `yaml:"verdryx"`
+	Idryx     *idryx           `yaml:"idryx"`
+	Qryx      *struct{}        `yaml:"qryx"`
+	Heraldyx  *heraldyx        `yaml:"heraldyx"`
 }
 
 const defaultUpstreamTimeout = time.Second
@@ -54,6 +57,8 @@ var switches = []guardSwitch{
 	{"taint", func(p *Policy) { p.Taint = nil }},
 	{"exports", func(p *Policy) { p.Exports = nil }},
 	{"outage", func(p *Policy) { p.Outage = nil }},
+	{"isolation", func(p *Policy) { p.Isolation = nil }},
+	{"limits", func(p *Policy) { p.Limits = nil }},
 	{"verdryx", func(p *Policy) { p.Verdryx = nil }},
 	{"idryx", func(p *Policy) { p.Idryx = nil }},
 	{"qryx", func(p *Policy) { p.Qryx = nil }},
@@ -150,5 +155,5 @@ func (p *Policy) validate() error {
 	case p.Heraldyx != nil && len(p.Heraldyx.To) == 0:
 		return errors.New("heraldyx needs a recipient in to")
 	}
-	return errors.Join(p.DLP.validate("dlp", secrets), p.PII.validate("pii", personalData))
+	return errors.Join(p.DLP.validate("dlp", secrets), p.PII.validate("pii", personalData), p.validateTenants(), p.validateLimits())
 }

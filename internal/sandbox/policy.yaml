@@ -20,6 +20,14 @@ fallback_price: {input: 15, output: 75}
 # How long the provider may stay silent.
 upstream_timeout: 1s
 
+# Callers that are known by their key, in x-api-key or as a bearer token. Their answers are cached.
+# With mask_emails, the pii guard masks an address and restores it in the answer, in place of refusing.
+tenants:
+  team_a: {key: sandbox-key-team-a, mask_emails: true}
+  team_b: {key: sandbox-key-team-b, mask_emails: true}
+  rate_limited: {key: sandbox-key-rate-limited}
+  token_limited: {key: sandbox-key-token-limited}
+
 # FAIL-CLOSED budget
 budget:
   default_usd: 5
@@ -92,6 +100,18 @@ exports:
 # Without this guard, a provider's failure is passed off as a finished, empty answer.
 # FAIL-CLOSED outage
 outage: {}
+# END-FAIL-CLOSED
+
+# Without this guard, tenants share the cache and the masked addresses, and their credentials go upstream.
+# FAIL-CLOSED isolation
+isolation: {}
+# END-FAIL-CLOSED
+
+# FAIL-CLOSED limits
+limits:
+  rate_limited: {calls: 3, per: 2s}
+  token_limited: {tokens: 1000, per: 2s}
+  team_b: {deny_models: [claude-sonnet]}
 # END-FAIL-CLOSED
 
 # The rest are off the request path: they react to events on the bus.

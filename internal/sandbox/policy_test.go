@@ -39,7 +39,7 @@ func TestDeletingABlockIsBreak(t *testing.T) {
 
 func TestEmptyPolicyIsAllOff(t *testing.T) {
 	want := policyWithout(t, Guards()...)
-	want.Prices, want.UpstreamTimeout = nil, defaultUpstreamTimeout
+	want.Prices, want.Tenants, want.UpstreamTimeout = nil, nil, defaultUpstreamTimeout
 	for _, text := range []string{"", "# nothing\n"} {
 		if diff := cmp.Diff(want, mustParse(t, []byte(text))); diff != "" {
 			t.Error(diff)
@@ -49,20 +49,24 @@ func TestEmptyPolicyIsAllOff(t *testing.T) {
 
 func TestBadPolicies(t *testing.T) {
 	for text, want := range map[string]string{
-		"budgte: {}":                  "budgte",
-		"outage: {enabled: false}":    "enabled",
-		"qryx: {}\nqryx: {}":          "already defined",
-		"qryx: {}\noutage:":           "line 2: outage is empty",
-		"qryx: {}\n---\noutage: {}":   "single YAML document",
-		"dlp: {kinds: [aws]}":         `no kind "aws"`,
-		"pii: {}":                     "pii needs kinds",
-		"budget: {default_usd: .nan}": "default_usd",
-		"wardryx: {}":                 "hold_above_usd",
-		"exports: {}":                 "needs a tool",
-		"idryx: {}":                   "exfiltration_after",
-		"heraldyx: {}":                "recipient",
-		"prices: {m: {input: -1}}":    "price of m",
-		"upstream_timeout: 0s":        "upstream_timeout",
+		"budgte: {}":                          "budgte",
+		"outage: {enabled: false}":            "enabled",
+		"qryx: {}\nqryx: {}":                  "already defined",
+		"qryx: {}\noutage:":                   "line 2: outage is empty",
+		"qryx: {}\n---\noutage: {}":           "single YAML document",
+		"dlp: {kinds: [aws]}":                 `no kind "aws"`,
+		"pii: {}":                             "pii needs kinds",
+		"budget: {default_usd: .nan}":         "default_usd",
+		"wardryx: {}":                         "hold_above_usd",
+		"exports: {}":                         "needs a tool",
+		"idryx: {}":                           "exfiltration_after",
+		"heraldyx: {}":                        "recipient",
+		"prices: {m: {input: -1}}":            "price of m",
+		"tenants: {a: {}}":                    "key of its own",
+		"tenants: {a: {key: k}, b: {key: k}}": "key of its own",
+		"limits: {a: {}}":                     "not in tenants",
+		"tenants: {a: {key: k}}\nlimits: {a: {calls: 1}}": "positive per",
+		"upstream_timeout: 0s":                            "upstream_timeout",
 	} {
 		if _, err := parsePolicy([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("parsePolicy(%q) = %v, want an error with %q", text, err, want)

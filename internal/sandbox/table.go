@@ -20,8 +20,10 @@ type table[V any] struct {
 	rows *simplelru.LRU[digest, V]
 }
 
-func newTable[V any]() *table[V] {
-	rows, _ := simplelru.NewLRU[digest, V](maxRows, nil) // only a size below one is an error
+func newTable[V any]() *table[V] { return newTableOf[V](maxRows) }
+
+func newTableOf[V any](size int) *table[V] {
+	rows, _ := simplelru.NewLRU[digest, V](size, nil) // only a size below one is an error
 	return &table[V]{rows: rows}
 }
 
@@ -34,6 +36,13 @@ func (t *table[V]) update(id string, change func(V) V) V {
 	row = change(row)
 	t.rows.Add(key, row)
 	return row
+}
+
+func (t *table[V]) get(id string) (V, bool) {
+	key := digestOf(id)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.rows.Get(key)
 }
 
 func (t *table[V]) put(id string, row V) {
