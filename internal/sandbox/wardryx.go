@@ -60,6 +60,10 @@ func (w *wardryxGuard) denial(c *call) string {
 	for _, call := range c.usedTools() {
 		tools = append(tools, call.name)
 	}
+	return w.toolDenial(c, tools)
+}
+
+func (w *wardryxGuard) toolDenial(c *call, tools []string) string {
 	for _, tool := range tools {
 		if slices.Contains(w.DenyTools, tool) {
 			return fmt.Sprintf("tool %q is denied", tool)
