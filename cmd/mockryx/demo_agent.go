@@ -46,27 +46,22 @@ func (d *demoStage) startAgent(ctx context.Context) (conn *bus.Conn, dashboardUR
 	if route.Drills, err = d.drills(); err != nil {
 		return nil, "", err
 	}
-	rig, err := rehearsal.Open(ctx, d.settings)
-	if err != nil {
-		return nil, "", err
-	}
-	d.closers = append(d.closers, rig.Close)
 	log := slog.New(slog.DiscardHandler)
-	replica, err := agent.New(ctx, rig, d.settings, &agent.Plan{Routes: []agent.Route{route}, Made: time.Now()}, log)
+	replica, err := agent.New(ctx, d.rig, d.settings, &agent.Plan{Routes: []agent.Route{route}, Made: time.Now()}, log)
 	if err != nil {
 		return nil, "", err
 	}
 	// It fails only for a permission or a credential, and this bus has neither.
 	d.closers = append(d.closers, inBackground(func(ctx context.Context) { _ = replica.Run(ctx) }))
 	if d.settings.HTTP == "" {
-		return rig.Bus, "", nil
+		return d.rig.Bus, "", nil
 	}
-	dashboardURL, stop, err := startAgentHTTP(replica, rig.Bus, d.settings, log)
+	dashboardURL, stop, err := startAgentHTTP(replica, d.rig.Bus, d.settings, log)
 	if err != nil {
 		return nil, "", err
 	}
 	d.closers = append(d.closers, stop)
-	return rig.Bus, dashboardURL, nil
+	return d.rig.Bus, dashboardURL, nil
 }
 
 func (d *demoStage) deploy(ctx context.Context, conn *bus.Conn) (*drill.Report, *demoPath, error) {

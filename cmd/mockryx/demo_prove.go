@@ -13,7 +13,6 @@ import (
 
 	"mockryx/config"
 	"mockryx/internal/prove"
-	"mockryx/internal/rehearsal"
 	"mockryx/internal/sandbox"
 )
 
@@ -61,15 +60,11 @@ func demoGateway(ctx context.Context, stage *demoStage) (g prove.Gateway, err er
 	if err != nil {
 		return g, err
 	}
-	s := &stage.settings
-	if g.Rig, err = rehearsal.Open(ctx, *s); err != nil {
+	if err := stage.aimAt("http://127.0.0.1:{port}"); err != nil {
 		return g, err
 	}
-	stage.closers = append(stage.closers, g.Rig.Close)
-	g.Start = fmt.Sprintf("%s sandbox --listen 127.0.0.1:{port} --policy %s --bus %s --upstream %s", prove.Quote(self), demoPolicy, s.Bus, upstream)
-
-	s.Targets = map[string]string{"wardryx": "http://127.0.0.1:{port}"}
-	g.Job.Settings = *s
+	g.Start = fmt.Sprintf("%s sandbox --listen 127.0.0.1:{port} --policy %s --bus %s --upstream %s", prove.Quote(self), demoPolicy, stage.settings.Bus, upstream)
+	g.Rig, g.Job.Settings = stage.rig, stage.settings
 	g.Job.Drills, err = stage.drills()
 	return g, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"net"
 	"slices"
 	"time"
 
@@ -11,12 +12,14 @@ import (
 	"mockryx/drill/scenario"
 	"mockryx/internal/natsd"
 	"mockryx/internal/rehearsal"
+	"mockryx/internal/sandbox"
 	"mockryx/scenarios"
 )
 
 // A demoStage is the demo's world on loopback: a bus, the fake provider and the sandbox.
 type demoStage struct {
 	settings config.Settings // points at them once they run
+	rig      *rehearsal.Rig
 	closers  []func()
 }
 
@@ -26,15 +29,32 @@ func (d *demoStage) start(ctx context.Context, broken []string) error {
 		return err
 	}
 	options := sandboxOptions{listen: "127.0.0.1:0", upstream: upstream, broken: broken}
-	url, stop, err := startSandbox(ctx, options, d.settings, slog.New(slog.DiscardHandler))
+	busOnly := d.settings
+	busOnly.ProviderListen = ""
+	url, stop, err := startSandbox(ctx, options, busOnly, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}
 	d.closers = append(d.closers, stop)
-	d.settings.Gateway, d.settings.Targets, d.settings.FailOnSkip = url, map[string]string{"wardryx": url}, true
+	d.settings.Gateway, d.settings.FailOnSkip = url, true
+	return d.aimAt(url)
+}
+
+// aimAt gives the drills the other addresses of the sandbox at url, and its tenants' keys.
+func (d *demoStage) aimAt(url string) error {
+	policy, err := sandbox.LoadPolicy("", nil)
+	if err != nil {
+		return err
+	}
+	s := &d.settings
+	s.Targets, s.MCPBroker, s.Callers = map[string]string{"wardryx": url}, url+"/mcp", map[string]config.Caller{}
+	for name, key := range policy.TenantKeys() {
+		s.Callers[name] = config.Caller{APIKey: key}
+	}
 	return nil
 }
 
+// startBusAndProvider has the rig run the provider: over the bus, each record would wait for a rival provider.
 func (d *demoStage) startBusAndProvider(ctx context.Context) (providerURL string, err error) {
 	nats, err := natsd.Start(natsd.Options{})
 	if err != nil {
@@ -43,12 +63,23 @@ func (d *demoStage) startBusAndProvider(ctx context.Context) (providerURL string
 	d.closers, d.settings.Bus = append(d.closers, nats.Close), nats.URL()
 	d.settings.Settle = 50 * time.Millisecond // the sandbox never forwards late
 
-	providerURL, stop, err := startProvider(ctx, "127.0.0.1:0", d.settings)
+	if d.settings.ProviderListen, err = unusedAddress(); err != nil {
+		return "", err
+	}
+	if d.rig, err = rehearsal.Open(ctx, d.settings); err != nil {
+		return "", err
+	}
+	d.closers = append(d.closers, d.rig.Close)
+	return "http://" + d.settings.ProviderListen, nil
+}
+
+// unusedAddress picks a port beforehand, since a rig does not tell which one it got.
+func unusedAddress() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", err
 	}
-	d.closers = append(d.closers, stop)
-	return providerURL, nil
+	return listener.Addr().String(), listener.Close()
 }
 
 // drills loads the whole pack.
