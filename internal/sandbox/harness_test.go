@@ -119,6 +119,7 @@ type reply struct {
 
 // post takes header lines as "budget-usd: 1". The run and agent ids are the
 // test's unless a line names them; a name alone leaves the header out.
+// A name with a capital gets no x-fuse- before it.
 func (s *stack) post(path, body string, lines ...string) reply {
 	s.t.Helper()
 	request, _ := http.NewRequestWithContext(s.t.Context(), http.MethodPost, s.url+path, strings.NewReader(body))
@@ -126,7 +127,10 @@ func (s *stack) post(path, body string, lines ...string) reply {
 		name, value, valued := strings.Cut(line, ":")
 		overridden := !slices.Contains(lines, line) && slices.ContainsFunc(lines, func(l string) bool { return strings.HasPrefix(l, name) })
 		if valued && !overridden {
-			request.Header.Add("x-fuse-"+name, strings.TrimSpace(value))
+			if name == strings.ToLower(name) {
+				name = "x-fuse-" + name
+			}
+			request.Header.Add(name, strings.TrimSpace(value))
 		}
 	}
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
@@ -178,7 +182,7 @@ func eachShape(t *testing.T, name string, test func(*testing.T, shape)) {
 
 func (s *stack) ask(sh shape, lines ...string) reply {
 	s.t.Helper()
-	return s.post(sh.path, request("Hello", fmt.Sprintf(`"stream":%t`, sh.stream)), lines...)
+	return s.post(sh.path, request("Hello", fmt.Sprintf(`"stream":%t,"stream_options":{"include_usage":true}`, sh.stream)), lines...)
 }
 
 func (r reply) wantServed(sh shape) {
