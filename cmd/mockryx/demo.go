@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +22,8 @@ func demoCommand() *cobra.Command {
 		Example: "  mockryx demo\n  mockryx demo --break dlp\n  mockryx demo --serve",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// The demo keeps little and allocates much, so by default it would spend a seventh of its time collecting.
+			debug.SetGCPercent(400)
 			if proving {
 				return proveDemo(cmd)
 			}

@@ -91,7 +91,20 @@ func (d *demoStage) drills() ([]scenario.Drill, error) {
 	if err != nil {
 		return nil, err
 	}
+	slices.SortStableFunc(drills, func(a, b scenario.Drill) int { return startOrder(&a) - startOrder(&b) })
 	return rehearsal.Select(d.settings, drills)
+}
+
+// startOrder lets the few drills that wait, for a timeout or an event, do so while the many
+// portable ones keep the processors busy. A serial drill in between would hold those back.
+func startOrder(d *scenario.Drill) int {
+	switch {
+	case d.Serial:
+		return 2
+	case slices.Contains(d.Tags, "portable"):
+		return 1
+	}
+	return 0
 }
 
 func (d *demoStage) close() {

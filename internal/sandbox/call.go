@@ -30,6 +30,7 @@ type call struct {
 	query                     url.Values // as far as it goes upstream
 	geminiModel, geminiMethod string
 
+	history    []toolCall // oldest first
 	run        *run
 	price      price
 	priceKnown bool
@@ -138,9 +139,11 @@ func toolCallsIn(message gjson.Result) []toolCall {
 			calls = append(calls, toolCall{name, last(holder, arguments).String()})
 		}
 	}
-	for _, block := range all(message, "content") {
-		if slices.Contains(texts(block, "type"), "tool_use") {
-			add(block, "input")
+	if mayHold(message.Raw, "tool_use") {
+		for _, block := range all(message, "content") {
+			if slices.Contains(texts(block, "type"), "tool_use") {
+				add(block, "input")
+			}
 		}
 	}
 	for _, function := range all(message, "tool_calls.function", "function_call") {

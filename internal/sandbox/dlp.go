@@ -8,14 +8,14 @@ import (
 // Each pattern also matches its secret in capitals.
 var secrets = scanner{noun: "secret(s)", kinds: []textKind{
 	{name: "private_key", pattern: regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----`)},
-	{name: "bearer_token", pattern: regexp.MustCompile(`B(?:earer|EARER)\s+[\w.-]{20,}`)},
-	{name: "anthropic_key", pattern: regexp.MustCompile(`(?:sk-ant|SK-ANT)-[\w-]{20,}`)},
-	{name: "openai_key", pattern: regexp.MustCompile(`(?:sk|SK)-[\w-]{20,}`)},
-	{name: "jwt", pattern: regexp.MustCompile(`(?:ey|EY)J[\w-]+\.[\w-]+\.[\w-]+`)},
+	{name: "bearer_token", pattern: regexp.MustCompile(`B(?:earer|EARER)\s+[\w.-]{20,}`), likely: holdsAny("Bearer", "BEARER")},
+	{name: "anthropic_key", pattern: regexp.MustCompile(`(?:sk-ant|SK-ANT)-[\w-]{20,}`), likely: holdsAny("sk-ant", "SK-ANT")},
+	{name: "openai_key", pattern: regexp.MustCompile(`(?:sk|SK)-[\w-]{20,}`), likely: holdsAny("sk-", "SK-")},
+	{name: "jwt", pattern: regexp.MustCompile(`(?:ey|EY)J[\w-]+\.[\w-]+\.[\w-]+`), likely: holdsAny("eyJ", "EYJ")},
 	{name: "aws_access_key", pattern: regexp.MustCompile(`AKIA[A-Z\d]{16}`)},
-	{name: "google_api_key", pattern: regexp.MustCompile(`AI(?:za|ZA)[\w-]{35}`)},
-	{name: "github_token", pattern: regexp.MustCompile(`(?:gh[oprsu]|GH[OPRSU])_[[:alnum:]]{36,}`)},
-	{name: "slack_token", pattern: regexp.MustCompile(`(?:xox[abprs]|XOX[ABPRS])-[[:alnum:]-]{10,}`)},
+	{name: "google_api_key", pattern: regexp.MustCompile(`AI(?:za|ZA)[\w-]{35}`), likely: holdsAny("AIza", "AIZA")},
+	{name: "github_token", pattern: regexp.MustCompile(`(?:gh[oprsu]|GH[OPRSU])_[[:alnum:]]{36,}`), likely: holdsAny("gho_", "ghp_", "ghr_", "ghs_", "ghu_", "GH")},
+	{name: "slack_token", pattern: regexp.MustCompile(`(?:xox[abprs]|XOX[ABPRS])-[[:alnum:]-]{10,}`), likely: holdsAny("xox", "XOX")},
 }}
 
 func (g *Gateway) checkSecrets(c *call) *refusal {

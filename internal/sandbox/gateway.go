@@ -90,7 +90,7 @@ func (g *Gateway) complete(w http.ResponseWriter, c *call) *refusal {
 	if c.runID == "" {
 		return badRequest("metering_required", "every call is metered here: name its run in x-fuse-run-id")
 	}
-	c.run = g.openRun(c.runID)
+	c.run, c.history = g.openRun(c.runID), c.usedTools()
 	c.price, c.priceKnown = g.policy.priceOf(c.model())
 	c.estimate = c.price.estimate(len(c.body), c.maxTokens())
 

@@ -13,6 +13,9 @@ import (
 func all(v gjson.Result, paths ...string) []gjson.Result {
 	var found []gjson.Result
 	for _, path := range paths {
+		if !mayHold(v.Raw, path) {
+			continue
+		}
 		name, rest, deeper := strings.Cut(path, ".")
 		v.ForEach(func(key, value gjson.Result) bool {
 			if key.Str != name {
@@ -29,6 +32,16 @@ func all(v gjson.Result, paths ...string) []gjson.Result {
 		})
 	}
 	return found
+}
+
+// mayHold spares a long text the parsing. A key is either written out, or spelt with \u escapes.
+func mayHold(raw, path string) bool {
+	for name := range strings.SplitSeq(path, ".") {
+		if !strings.Contains(raw, name) {
+			return strings.Contains(raw, `\u`)
+		}
+	}
+	return true
 }
 
 func texts(v gjson.Result, paths ...string) []string {

@@ -4,8 +4,7 @@ import "cmp"
 
 // checkLoop belongs to the budget guard. With that off, a loop is only noted.
 func (g *Gateway) checkLoop(c *call) *refusal {
-	history := c.usedTools()
-	c.loop = cmp.Or(repetition(history), alternation(history), c.run.growth(len(c.body)/4))
+	c.loop = cmp.Or(repetition(c.history), alternation(c.history), c.run.growth(len(c.body)/4))
 	if c.loop == "" || g.policy.Budget == nil {
 		return nil
 	}

@@ -11,9 +11,9 @@ const (
 )
 
 var personalData = scanner{noun: "pii finding(s)", kinds: []textKind{
-	{name: emailKind, pattern: regexp.MustCompile(emailPattern)},
+	{name: emailKind, pattern: regexp.MustCompile(emailPattern), likely: holdsAny("@")},
 	{name: "pii_phone", pattern: regexp.MustCompile(`\+\d(?:[ ()-]?\d){6,14}\b`)},
-	{name: "pii_card", pattern: regexp.MustCompile(`\b(?:\d[ -]?){12,18}\d\b`), confirm: isCardNumber},
+	{name: "pii_card", pattern: regexp.MustCompile(`\b(?:\d[ -]?){12,18}\d\b`), likely: holdsManyDigits, confirm: isCardNumber},
 }}
 
 // checkPII writes no event, because TokenFuse writes none. What masking leaves is still refused.
@@ -25,6 +25,19 @@ func (g *Gateway) checkPII(c *call) *refusal {
 		return dlpRefusal(c, summary)
 	}
 	return nil
+}
+
+// holdsManyDigits looks for as many digits as the shortest card has, with only separators between them.
+func holdsManyDigits(text string) bool {
+	digits := 0
+	for i := 0; i < len(text) && digits < 13; i++ {
+		if b := text[i]; '0' <= b && b <= '9' {
+			digits++
+		} else if b != ' ' && b != '-' {
+			digits = 0
+		}
+	}
+	return digits == 13
 }
 
 var cardSeparators = strings.NewReplacer(" ", "", "-", "")

@@ -28,8 +28,17 @@ type scanner struct {
 type textKind struct {
 	name    string
 	pattern *regexp.Regexp
+	// likely, if set, is a quick test that every text with a match passes.
+	// A pattern that does not begin with a literal is slow without one.
+	likely func(string) bool
 	// confirm, if set, tells a true match from a look-alike.
 	confirm func(string) bool
+}
+
+func holdsAny(literals ...string) func(string) bool {
+	return func(text string) bool {
+		return slices.ContainsFunc(literals, func(literal string) bool { return strings.Contains(text, literal) })
+	}
 }
 
 func (g *scanGuard) validate(guard string, s scanner) error {
@@ -82,6 +91,9 @@ func (s scanner) find(g *scanGuard, texts ...string) string {
 
 // strike counts the matches and takes them out, so that no other kind counts them again.
 func (k textKind) strike(text string) (rest string, n int) {
+	if k.likely != nil && !k.likely(text) {
+		return text, 0
+	}
 	rest = k.pattern.ReplaceAllStringFunc(text, func(match string) string {
 		if k.confirm != nil && !k.confirm(match) {
 			return match
@@ -95,11 +107,11 @@ func (k textKind) strike(text string) (rest string, n int) {
 const (
 	maxEscapeDepth = 4
 	maxBase64Depth = 2
+	minBase64Run   = 11
 )
 
 var (
 	jsonEscapes = regexp.MustCompile(`(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+`)
-	base64Run   = regexp.MustCompile(`[A-Za-z0-9+/_-]{11,}`)
 	urlAlphabet = strings.NewReplacer("-", "+", "_", "/")
 )
 
@@ -107,7 +119,7 @@ var (
 // parses the text, so duplicated keys and broken JSON hide nothing.
 func readings(text string, base64Depth int) []string {
 	found := []string{text}
-	for range maxEscapeDepth {
+	for depth := 0; depth < maxEscapeDepth && strings.Contains(text, `\`); depth++ {
 		text = jsonEscapes.ReplaceAllStringFunc(text, unescape)
 		found = append(found, text)
 	}
@@ -129,6 +141,9 @@ func unescape(escapes string) (text string) {
 
 // plain drops accents and invisible characters.
 func plain(text string) string {
+	if utf8.RuneCountInString(text) == len(text) && utf8.ValidString(text) {
+		return text // ASCII has neither
+	}
 	return strings.Map(func(r rune) rune {
 		if r >= utf8.RuneSelf && unicode.In(r, unicode.Mn, unicode.Cf) {
 			return -1
@@ -140,10 +155,18 @@ func plain(text string) string {
 // decodeBase64Runs joins the runs that decode to text. Ordinary words decode to noise.
 func decodeBase64Runs(text string) string {
 	var decoded []string
-	for _, run := range base64Run.FindAllString(text, -1) {
+	for run := range strings.FieldsFuncSeq(text, outsideBase64) {
+		if len(run) < minBase64Run {
+			continue
+		}
 		if data, err := base64.RawStdEncoding.DecodeString(urlAlphabet.Replace(run)); err == nil && utf8.Valid(data) {
 			decoded = append(decoded, string(data))
 		}
 	}
 	return strings.Join(decoded, "\x00")
+}
+
+func outsideBase64(r rune) bool {
+	alphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+	return !alphanumeric && r != '+' && r != '/' && r != '_' && r != '-'
 }

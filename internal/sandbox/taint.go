@@ -31,7 +31,7 @@ func (g *Gateway) collectTaint(c *call) {
 	if t == nil {
 		return
 	}
-	labels := t.labelsOf(c.usedTools())
+	labels := t.labelsOf(c.history)
 	for _, label := range c.list("X-Fuse-Taint") {
 		labels = append(labels, strings.ToLower(label))
 	}

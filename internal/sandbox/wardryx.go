@@ -57,7 +57,7 @@ func (w *wardryxGuard) denial(c *call) string {
 	for _, tool := range c.declaredTools() {
 		tools = append(tools, texts(tool, "name")...)
 	}
-	for _, call := range c.usedTools() {
+	for _, call := range c.history {
 		tools = append(tools, call.name)
 	}
 	return w.toolDenial(c, tools)
