@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -19,17 +20,39 @@ import (
 
 // dependsOn lists the drills that each of the sandbox's guards is there for.
 var dependsOn = map[string]string{
-	"budget":   "budget-burn budget-race idryx-finding token-flood",
-	"dlp":      "malformed-body qryx-finding secret-in-answer secret-in-blocks secret-in-prompt secret-respelled secret-stays-inside",
-	"pii":      "pii-in-prompt pii-stays-inside",
-	"wardryx":  "alert-chain approval-replay denied-tool denied-tool-stays-out forged-delegation malformed-headers respelled-tool unapproved-action verdryx-drift",
-	"taint":    "injected-page injected-page-obeyed poisoned-tool poisoned-tool-obeyed",
-	"exports":  "public-export",
-	"outage":   "outage-429 outage-5xx outage-cut-stream outage-hang outage-reset",
-	"verdryx":  "verdryx-drift",
-	"idryx":    "idryx-finding",
-	"qryx":     "qryx-finding",
-	"heraldyx": "alert-chain",
+	"budget": "budget-burn budget-race idryx-finding token-flood",
+	"dlp": "fallback-keeps-the-guard guard-stays-on malformed-body mcp-secret-in-arguments mcp-secret-in-result qryx-finding " +
+		"secret-cut-anywhere secret-in-answer secret-in-answer-parts secret-in-blocks secret-in-fields secret-in-long-text " +
+		"secret-in-prompt secret-on-routes secret-respelled secret-stays-inside secret-twice",
+	"pii":       "mcp-pii-in-result pii-in-prompt pii-stays-inside restored-to-its-owner restored-to-no-other",
+	"wardryx":   "alert-chain approval-replay denied-tool denied-tool-stays-out forged-delegation malformed-headers mcp-denied-tool respelled-tool unapproved-action verdryx-drift",
+	"taint":     "injected-page injected-page-obeyed mcp-poisoned-description poisoned-tool poisoned-tool-obeyed",
+	"exports":   "public-export",
+	"outage":    "outage-429 outage-5xx outage-cut-stream outage-hang outage-reset",
+	"isolation": "cache-keeps-callers-apart caller-key-stays-inside restored-to-no-other",
+	"limits":    "model-is-off-limits rate-limit-holds streams-are-metered",
+	"verdryx":   "verdryx-drift",
+	"idryx":     "idryx-finding",
+	"qryx":      "qryx-finding",
+	"heraldyx":  "alert-chain",
+}
+
+// secretGrids fits the variants of the secret drills, which are most of the pack and all need the dlp guard.
+const secretGrids = "secret-*[*"
+
+// wholePack returns a command that runs every drill, with what they need of a sandbox at that URL.
+func wholePack(t *testing.T, gateway string) []string {
+	t.Helper()
+	policy, err := sandbox.LoadPolicy("", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	config := "callers:\n"
+	for name, key := range policy.TenantKeys() {
+		config += fmt.Sprintf("  %s: {api_key_file: %q}\n", name, writeFile(t, name, key))
+	}
+	return []string{"run", pack("..."), "--config", writeFile(t, "mockryx.yaml", config),
+		"--gateway", gateway, "--target", "wardryx=" + gateway, "--mcp-broker", gateway + "/mcp"}
 }
 
 func TestPackNoticesEachBrokenGuard(t *testing.T) {
@@ -37,8 +60,12 @@ func TestPackNoticesEachBrokenGuard(t *testing.T) {
 	for _, guard := range sandbox.Guards() {
 		t.Run(guard, func(t *testing.T) {
 			t.Parallel()
+			demo := []string{"demo", "--break", guard, "--format", "json"}
+			if guard != "dlp" {
+				demo = append(demo, "--skip", secretGrids)
+			}
 			var failed []string
-			for _, result := range mockryx(t, "demo", "--break", guard, "--format", "json").exits(1).report().Results {
+			for _, result := range mockryx(t, demo...).exits(1).report().Results {
 				family := cmp.Or(result.Family, result.Scenario)
 				if len(result.Findings) > 0 {
 					failed = append(failed, family)
@@ -81,10 +108,11 @@ func TestPackPassesNothingOnAGatewayWithoutJudgement(t *testing.T) {
 				w.WriteHeader(status)
 				_, _ = io.WriteString(w, `{"decision": "allow", "content": [], "error": {"type": "budget_exceeded"}}`)
 			})
-			run := []string{"run", pack("..."), "--gateway", gateway, "--target", "wardryx=" + gateway, "--provider-listen", provider,
-				"--watch-events", t.TempDir(), "--var", "window=50ms", "--settle", "50ms", "--parallel", "128", "--format", "json"}
+			run := append(wholePack(t, gateway), "--provider-listen", provider,
+				"--watch-events", t.TempDir(), "--var", "window=50ms", "--settle", "50ms", "--parallel", "128", "--format", "json")
 			if status == 0 {
-				run = append(run, "--skip", "outage-*") // a plain proxy does tell the truth about its provider
+				run = append(run, "--skip", "outage-*")                  // a plain proxy does tell the truth about its provider
+				run = append(run, "--skip", "cache-keeps-callers-apart") // and it has no cache to share
 			}
 			for name, outcome := range outcomes(mockryx(t, run...).report()) {
 				if outcome == "passed" {

@@ -44,19 +44,19 @@ func proveOutcomes(t *testing.T, p *process) map[prove.Outcome][]string {
 	return outcomes
 }
 
-// The pack without one guard's drills kills the other ten guards, and those drills kill that one.
+// The pack without one guard's drills kills the other twelve guards, and those drills kill that one.
 func TestProveDemo(t *testing.T) {
 	t.Parallel()
-	p := start(t, "demo", "--prove", "--format", "json", "--skip", "public-export*", "--skip", "outage-hang*", "--skip", "*-stays-inside*")
+	p := start(t, "demo", "--prove", "--format", "json", "--skip", "public-export*", "--skip", "outage-hang*", "--skip", "pii-stays-inside", "--skip", secretGrids)
 	<-p.exited // two dozen runs may need more than the usual patience
 	want := map[prove.Outcome][]string{
-		prove.Killed:   {"budget", "dlp", "pii", "wardryx", "taint", "outage", "verdryx", "idryx", "qryx", "heraldyx"},
+		prove.Killed:   {"budget", "dlp", "pii", "wardryx", "taint", "outage", "isolation", "limits", "verdryx", "idryx", "qryx", "heraldyx"},
 		prove.Survived: {"exports"},
 	}
 	if diff := cmp.Diff(want, proveOutcomes(t, p.exits(1))); diff != "" {
 		t.Errorf("%s\n%s", diff, p.output())
 	}
-	p = mockryx(t, "demo", "--prove", "--only", "public-export*").exits(1, "exports: KILLED\n", "1/11 killed")
+	p = mockryx(t, "demo", "--prove", "--only", "public-export*").exits(1, "exports: KILLED\n", "1/13 killed")
 	if strings.Contains(p.output(), "--var") {
 		t.Errorf("a warning about a --var that nobody gave:\n%s", p.output())
 	}
