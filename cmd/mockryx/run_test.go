@@ -150,13 +150,13 @@ func TestRunSavesAndPublishesAfterCtrlC(t *testing.T) {
 func TestRunWithEachPartInAProcessOfItsOwn(t *testing.T) {
 	t.Parallel()
 	bus, provider, gateway := startNATS(t).URL(), freeAddress(t), freeAddress(t)
-	run := []string{"run", pack("..."), "--gateway", "http://" + gateway, "--target", "wardryx=http://" + gateway, "--bus", bus, "--fail-on-skip"}
+	run := append(wholePack(t, "http://"+gateway), "--bus", bus, "--fail-on-skip")
+	start(t, "sandbox", "--listen", gateway, "--bus", bus, "--upstream", "http://"+provider)
+	awaitListener(t, gateway)
 	mockryx(t, run...).exits(2, "the drills need the fake provider")
 
 	// Its port opens a moment before it answers on the bus.
 	agentProcess{process: start(t, "provider", "--listen", provider, "--bus", bus)}.logs("is listening")
-	start(t, "sandbox", "--listen", gateway, "--bus", bus, "--upstream", "http://"+provider)
-	awaitListener(t, gateway)
 	mockryx(t, run...).exits(0, "HELD")
 }
 
