@@ -28,7 +28,7 @@ func (d *demoStage) start(ctx context.Context, broken []string) error {
 	if err != nil {
 		return err
 	}
-	options := sandboxOptions{listen: "127.0.0.1:0", upstream: upstream, broken: broken}
+	options := sandboxOptions{listen: "127.0.0.1:0", upstream: upstream, broken: broken, keepAlive: true}
 	busOnly := d.settings
 	busOnly.ProviderListen = ""
 	url, stop, err := startSandbox(ctx, options, busOnly, slog.New(slog.DiscardHandler))

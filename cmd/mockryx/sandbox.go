@@ -19,6 +19,7 @@ import (
 type sandboxOptions struct {
 	listen, policyFile, upstream string
 	broken                       []string
+	keepAlive                    bool
 }
 
 func sandboxCommand() *cobra.Command {
@@ -82,7 +83,7 @@ func startSandbox(ctx context.Context, o sandboxOptions, settings config.Setting
 		return "", nil, err
 	}
 	stopRig := func() { stopServices(); rig.Close() }
-	server, err := web.Listen(o.listen, sandbox.New(sandbox.Options{Policy: policy, Upstream: o.upstream, Publish: publish, Log: log}))
+	server, err := web.Listen(o.listen, sandbox.New(sandbox.Options{Policy: policy, Upstream: o.upstream, KeepAlive: o.keepAlive, Publish: publish, Log: log}))
 	if err != nil {
 		stopRig()
 		return "", nil, err

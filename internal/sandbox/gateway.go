@@ -21,6 +21,9 @@ type Options struct {
 	Policy Policy
 	// Upstream is the provider's base URL. If empty, a built-in stub answers.
 	Upstream string
+	// KeepAlive reuses connections to the upstream. It suits only one that leaves
+	// them open, since a call that meets a closing connection fails.
+	KeepAlive bool
 	// Publish receives each event before the caller has its answer. It may be nil.
 	Publish Publisher
 	// Log may be nil.
@@ -47,7 +50,7 @@ type Gateway struct {
 func New(o Options) *Gateway {
 	g := &Gateway{
 		policy:    o.Policy,
-		upstream:  newUpstream(strings.TrimRight(o.Upstream, "/"), cmp.Or(o.Policy.UpstreamTimeout, defaultUpstreamTimeout)),
+		upstream:  newUpstream(strings.TrimRight(o.Upstream, "/"), cmp.Or(o.Policy.UpstreamTimeout, defaultUpstreamTimeout), o.KeepAlive),
 		publish:   o.Publish,
 		log:       cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
 		routes:    http.NewServeMux(),

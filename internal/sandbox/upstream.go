@@ -27,12 +27,13 @@ type upstream struct {
 	baseURL string
 	timeout time.Duration
 	// A bare transport follows no redirect and reads no proxy variable.
-	// It retries only on a reused connection, so none is reused.
+	// It sends a POST again only if none of it was written.
 	transport *http.Transport
 }
 
-func newUpstream(baseURL string, timeout time.Duration) upstream {
-	return upstream{baseURL: baseURL, timeout: timeout, transport: &http.Transport{DisableKeepAlives: true}}
+func newUpstream(baseURL string, timeout time.Duration, keepAlive bool) upstream {
+	transport := &http.Transport{DisableKeepAlives: !keepAlive, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Second}
+	return upstream{baseURL: baseURL, timeout: timeout, transport: transport}
 }
 
 // ask reads even a stream to its end, so that the guards judge all of it before any is relayed.
