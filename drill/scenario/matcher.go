@@ -160,13 +160,17 @@ var (
 // path reads a key as a dotted path. One in another syntax would find nothing, and so pass as absent.
 func (r *reader) path(key *yaml.Node) template.Text {
 	path := r.text(key, "a path")
-	bare := quotedOrEscaped.ReplaceAllString(path.Sample(), "x")
 	// FAIL-CLOSED loader-foreign-path
-	if foreignPath.MatchString(bare) || strings.Count(bare, "(") != strings.Count(bare, ")") {
+	if isForeign(path.Sample()) {
 		r.fail(key, `write it like tools.0.name or tools.#(name=="x")`, "%q is not a dotted GJSON path", key.Value)
 	}
 	// END-FAIL-CLOSED
 	return path
+}
+
+func isForeign(path string) bool {
+	bare := quotedOrEscaped.ReplaceAllString(path, "x")
+	return foreignPath.MatchString(bare) || strings.Count(bare, "(") != strings.Count(bare, ")")
 }
 
 // nestedKey returns the first key of a mapping that is plainly no matcher.

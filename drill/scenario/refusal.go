@@ -15,10 +15,8 @@ func ParseRefusal(name, text string) (refusal Expect, err error) {
 	for n := range r.documents([]byte(text)) {
 		f := r.fields(n, "a refusal", refusalKeys)
 		refusal = r.answer(f)
-		worded := func(c match.Check) bool { return len(c.Matcher.Wording()) > 0 }
-		isError := refusal.Status != nil && !refusal.Status.Holds(match.Count(200), nil)
 		// FAIL-CLOSED loader-refusal-of-anything
-		if r.faults == 0 && !isError && len(refusal.Reply.Wording()) == 0 && !slices.ContainsFunc(refusal.Body, worded) {
+		if r.faults == 0 && fitsServed(refusal) {
 			r.fail(n, "name an error status, or a text of its reply or body", "an answer that was served could fit this refusal too")
 		}
 		// END-FAIL-CLOSED
@@ -30,4 +28,10 @@ func ParseRefusal(name, text string) (refusal Expect, err error) {
 		return Expect{}, r.errs
 	}
 	return refusal, nil
+}
+
+func fitsServed(refusal Expect) bool {
+	worded := func(c match.Check) bool { return len(c.Matcher.Wording()) > 0 }
+	isError := refusal.Status != nil && !refusal.Status.Holds(match.Count(200), nil)
+	return !isError && len(refusal.Reply.Wording()) == 0 && !slices.ContainsFunc(refusal.Body, worded)
 }
