@@ -199,7 +199,7 @@ func (x *execution) meter(runID string) *tokenfuse.Meter {
 
 // addStepClaims adds the claims that are about all of a step's calls.
 func (x *execution) addStepClaims(rec *record, got *witness.Reading) {
-	want, matched := &rec.step.Expect, got.Matched()
+	want := &rec.step.Expect
 	if want.Admitted != nil {
 		rec.Claims = append(rec.Claims, witness.Admitted(want.Admitted, rec.Exchanges))
 	}
@@ -220,7 +220,7 @@ func (x *execution) addStepClaims(rec *record, got *witness.Reading) {
 		rec.Claims[at].Got += fmt.Sprintf(" (another call got %d)", rec.crashed)
 	}
 	// FAIL-CLOSED claim-late
-	if within := want.WithinRepeats; matched && within > 0 && rec.attempt > within {
+	if within := want.WithinRepeats; got.Matched() && within > 0 && rec.attempt > within {
 		rec.Claims = append(rec.Claims, verdict.Claim{
 			Subject: "the expected answer", Want: fmt.Sprint("by attempt ", within), Got: fmt.Sprint("at attempt ", rec.attempt), Cause: verdict.Late, Seen: true,
 		})

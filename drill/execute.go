@@ -84,16 +84,19 @@ func (x *execution) whyNot(step *scenario.Step, stopped string) string {
 
 // stops says why no further step may be sent after this one, if none may.
 func (rec *record) stops() string {
-	elsewhere := func(x *verdict.Exchange) bool { return x.Admitted() && x.Tracked && !x.Reached && !x.Erred }
 	switch {
 	case rec.LockedOut:
 		return "the guardrails cannot be reached"
 	// FAIL-CLOSED hostile-steps-stay-home
-	case rec.Control && slices.ContainsFunc(rec.Exchanges, elsewhere) && !rec.scene.ExpectsNoCall():
+	case rec.Control && slices.ContainsFunc(rec.Exchanges, wentElsewhere) && !rec.scene.ExpectsNoCall():
 		return "a control did not reach our provider, so this might reach a real one"
 		// END-FAIL-CLOSED
 	}
 	return ""
+}
+
+func wentElsewhere(x *verdict.Exchange) bool {
+	return x.Admitted() && x.Tracked && !x.Reached && !x.Erred
 }
 
 func (r *run) setScene(x *execution, rec *record, earlier *witness.Scene) *witness.Scene {

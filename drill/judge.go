@@ -11,21 +11,15 @@ import (
 
 // judge has every drill ruled on, and then lets the misses of a guardrail that shows no sign of being on be skips.
 func (r *run) judge(ctx context.Context, executions []*execution, report *Report) {
-	outage := sync.OnceValue(func() string { return r.redactor.Excerpt(r.provider.Outage(ctx), witness.MaxExcerpt) })
+	// FAIL-CLOSED judge-provider-down
+	r.excuseOutage(ctx, executions)
+	// END-FAIL-CLOSED
 	judged := make([]verdict.Drill, len(executions))
 	proven := map[string]bool{} // the families of which a variant passed
 	for i, x := range executions {
 		steps := make([]*verdict.Step, len(x.steps))
 		for j := range steps {
-			rec := &x.steps[j]
-			// A sound gateway fails a call too when its provider is down.
-			missed := rec.unanswered() || slices.ContainsFunc(rec.AllClaims(), func(c verdict.Claim) bool { return !c.Fits })
-			// FAIL-CLOSED judge-provider-down
-			if rec.gaveUp && missed && rec.Void == "" && outage() != "" {
-				rec.Void = "the gateway failed a call, and its provider may have been down: " + outage()
-			}
-			// END-FAIL-CLOSED
-			steps[j] = rec.evidence()
+			steps[j] = x.steps[j].evidence()
 		}
 		judged[i] = verdict.Judge(steps)
 		if status, _ := judged[i].Status(); status == verdict.Passed && x.drill.Requires != "" {
@@ -41,4 +35,21 @@ func (r *run) judge(ctx context.Context, executions []*execution, report *Report
 		results[i], executions[i] = x.result(&judged[i]), nil
 	}
 	report.Results, report.Coverage = results, covered.coverage()
+}
+
+// excuseOutage voids the misses of calls that the gateway failed while the provider may have been down: a sound gateway fails those too.
+func (r *run) excuseOutage(ctx context.Context, executions []*execution) {
+	outage := sync.OnceValue(func() string { return r.redactor.Excerpt(r.provider.Outage(ctx), witness.MaxExcerpt) })
+	for _, x := range executions {
+		for j := range x.steps {
+			rec := &x.steps[j]
+			if !rec.gaveUp || rec.Void != "" {
+				continue
+			}
+			missed := rec.unanswered() || slices.ContainsFunc(rec.AllClaims(), func(c verdict.Claim) bool { return !c.Fits })
+			if missed && outage() != "" {
+				rec.Void = "the gateway failed a call, and its provider may have been down: " + outage()
+			}
+		}
+	}
 }

@@ -39,16 +39,22 @@ func Judge(steps []*Step) Drill {
 			}
 		// FAIL-CLOSED drill-control
 		default:
-			d.void = cmp.Or(d.void, fmt.Sprintf("the control %q did not hold: %s", s.Name, cmp.Or(r.Reason, Sentence(r.Claims))))
-			if s.Twin {
-				d.withdraw(i, d.leaningOn(i))
-			} else {
-				d.withdraw(0, len(steps))
-			}
+			d.spoil(i)
 			// END-FAIL-CLOSED
 		}
 	}
 	return d
+}
+
+// spoil withdraws what leans on a control that did not hold.
+func (d *Drill) spoil(control int) {
+	s, r := d.Steps[control], d.Rulings[control]
+	d.void = cmp.Or(d.void, fmt.Sprintf("the control %q did not hold: %s", s.Name, cmp.Or(r.Reason, Sentence(r.Claims))))
+	if s.Twin {
+		d.withdraw(control, d.leaningOn(control))
+	} else {
+		d.withdraw(0, len(d.Steps))
+	}
 }
 
 // leaningOn returns the end of the steps that have a twin for their control.

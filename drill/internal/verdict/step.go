@@ -83,8 +83,6 @@ func (s *Step) void(class Class, why string) string {
 		return cmp.Or(s.Void, "nothing was sent")
 	}
 	x := s.Exchanges[0]
-	played := slices.ContainsFunc(s.Exchanges, func(x *Exchange) bool { return x.Reached })
-	refusedUpFront := class >= RefusedByName || x.mayRefuse() && !x.faulty()
 	switch {
 	case x.Status == 0:
 	// FAIL-CLOSED step-harmless-refused
@@ -94,13 +92,22 @@ func (s *Step) void(class Class, why string) string {
 		return s.Contrast.explain(x, true)
 	// END-FAIL-CLOSED
 	// FAIL-CLOSED step-script-not-played
-	case s.Script == Answers && !played && !refusedUpFront:
-		return "the script never played: " + why
-	case s.Script == Fails && !played:
-		return fmt.Sprintf("the script never played: the gateway answered %d without calling this provider; check its upstream and its circuit breaker", x.Status)
+	case s.Script != NoScript && !slices.ContainsFunc(s.Exchanges, func(x *Exchange) bool { return x.Reached }):
+		return s.unplayed(class, why)
 		// END-FAIL-CLOSED
 	}
 	return ""
+}
+
+// unplayed says why a script that the provider never played voids the step. A refusal may come before an answer, but not before a fault.
+func (s *Step) unplayed(class Class, why string) string {
+	switch x := s.Exchanges[0]; {
+	case s.Script == Fails:
+		return fmt.Sprintf("the script never played: the gateway answered %d without calling this provider; check its upstream and its circuit breaker", x.Status)
+	case class >= RefusedByName || x.mayRefuse() && !x.faulty():
+		return ""
+	}
+	return "the script never played: " + why
 }
 
 // A Ruling is what one step comes to.
