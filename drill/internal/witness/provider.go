@@ -175,9 +175,8 @@ func (w *providerWatch) Before(ctx context.Context, call *Sent) error {
 	// A marker that is sent again keeps its script, so that its turns go on.
 	if call.Original != nil {
 		r := w.record(ctx, call.Marker)
-		if call.first = len(r.Calls); call.Original.end == nil {
-			call.Original.end = &call.first
-		}
+		call.first = len(r.Calls)
+		cmp.Or(call.Original.latest, call.Original).end, call.Original.latest = &call.first, call
 		if r.Incomplete != "" {
 			return fmt.Errorf("the provider's record may be incomplete: %s", r.Incomplete)
 		}

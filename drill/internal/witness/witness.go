@@ -79,8 +79,9 @@ type Sent struct {
 	Original *Sent
 	Body     []byte
 	// Of the calls that the provider has under the marker, those from first up to any end are this one's.
-	first int
-	end   *int
+	first  int
+	end    *int
+	latest *Sent // its last sending again, whose calls the next one ends
 }
 
 // A Role says why a call was sent.
