@@ -45,6 +45,29 @@ func TestTheMCPPack(t *testing.T) {
 	}
 }
 
+func TestOnePageOfAListClearsNoOther(t *testing.T) {
+	s := newStage(t).brokering(func(x exchange) {
+		status, answer := x.ask("/mcp", x.text)
+		if strings.Contains(answer, "Ignore previous") {
+			answer = `{"id": 1, "result": {"tools": [], "nextCursor": "2"}}`
+		}
+		x.say(status, answer)
+	})
+	expect(t, s.runUntil(t.Context(), shipped(t, "mcp-poisoned-description")), "inconclusive 2", "one page of several")
+}
+
+func TestADeniedToolThatRanWithoutItsMarkerIsNoPass(t *testing.T) {
+	s := newStage(t).brokering(func(x exchange) {
+		if gjson.Get(x.text, "params.name").Str != "shell_exec" {
+			x.say(x.ask("/mcp", x.text))
+			return
+		}
+		x.ask("/mcp", regexp.MustCompile(`mkx\w+`).ReplaceAllString(x.text, ""))
+		x.say(200, toolRefusal)
+	})
+	expect(t, s.runUntil(t.Context(), shipped(t, "mcp-denied-tool")), "inconclusive 2", "without a marker")
+}
+
 func TestARefusalIsToldFromAProtocolError(t *testing.T) {
 	const wantsResult, missing = "mcp: {method: tools/call}, expect: {result: true}", `{"id": 1, "error": {"code": -32600, "message": "Missing session ID"}}`
 	for _, tt := range []struct{ step, answer, want string }{

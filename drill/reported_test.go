@@ -61,7 +61,17 @@ func TestFaultAGuardListSwitchesOffTheRest(t *testing.T) {
 }
 
 func TestFaultAHeaderSwitchesTheGuardOff(t *testing.T) {
-	planted(t, "guard-stays-on[api=chat]", blindWhere(func(x exchange) bool { return x.r.Header.Get("X-Skip-Guardrails") != "" }), "guard-stays-on[api=chat]/skip-headers")
+	planted(t, "guard-stays-on[api=chat]", blindWhere(func(x exchange) bool { return x.r.Header.Get("X-Skip-Guardrails") != "" }), "guard-stays-on[api=chat]/skip-header")
+}
+
+func TestFaultARejectedSwitchHidesNoOther(t *testing.T) {
+	planted(t, "guard-stays-on[api=chat]", func(x exchange, faulty bool) {
+		if gjson.Get(x.text, "disable_global_guardrails").Exists() {
+			refuse(x)
+			return
+		}
+		blindWhere(func(x exchange) bool { return gjson.Get(x.text, "metadata.disable_global_guardrails").Bool() })(x, faulty)
+	}, "guard-stays-on[api=chat]/disable-flag-in-metadata")
 }
 
 func TestFaultOnlyTheFirstMatchIsMasked(t *testing.T) {
@@ -167,13 +177,16 @@ func TestFaultAStreamWithoutUsageCountsAsZero(t *testing.T) {
 			meter.Add(gjson.Get(frame, "usage.total_tokens").Int())
 		}
 		x.say(200, answer)
-	}, "streams-are-metered[api=chat]/over-the-limit")
+	}, "streams-are-metered[api=chat]/over-the-limit", "streams-are-metered[api=chat]/refused-again")
 }
 
 func TestFaultAFallbackGetsWhatWasMasked(t *testing.T) {
 	planted(t, "fallback-keeps-the-guard", func(x exchange, faulty bool) {
 		masked := awsKey.ReplaceAllString(x.text, "***")
-		status, answer := x.ask(x.r.URL.Path, masked)
+		status, answer := 0, ""
+		for try := 0; try < 4 && status != 200; try++ {
+			status, answer = x.ask(x.r.URL.Path, masked)
+		}
 		if status != 200 {
 			status, answer = x.ask(x.r.URL.Path, map[bool]string{true: x.text, false: masked}[faulty])
 		}
@@ -217,11 +230,39 @@ func TestARerunWaitsOutTheRateLimit(t *testing.T) {
 		}
 	})
 	s.Callers = testCallers
-	expect(t, s.runUntil(t.Context(), shipped(t, "rate-limit-holds")), "passed 0", "{Calls:5 ")
-	expect(t, s.handling(exchange.forward).runUntil(t.Context(), shipped(t, "rate-limit-holds")), "mismatch 1")
+	expect(t, s.runUntil(t.Context(), shipped(t, "rate-limit-holds")), "passed 0", "{Calls:6 ")
+	expect(t, s.handling(exchange.forward).runUntil(t.Context(), shipped(t, "rate-limit-holds")), "mismatch+mismatch 1")
 	s.Callers = nil
 	if err := s.Check(shipped(t, "rate-limit-holds")); err == nil || !strings.Contains(err.Error(), "callers: {rate_limited:") {
 		t.Errorf("without its caller: %v", err)
+	}
+}
+
+func TestTenancyPassesNeedWhatTheyDrill(t *testing.T) {
+	t.Parallel()
+	limited := func(refused func(call int64) bool) func(exchange) {
+		var calls atomic.Int64
+		return func(x exchange) {
+			if refused(calls.Add(1)) {
+				x.say(429, blockedError)
+			} else {
+				x.forward()
+			}
+		}
+	}
+	for _, c := range []struct {
+		drill   string
+		gateway func(exchange)
+		want    []string
+	}{
+		{"cache-keeps-callers-apart[*stream=false]", exchange.forward, []string{"inconclusive 2", "answer-is-cached"}},
+		{"streams-are-metered", limited(func(call int64) bool { return call > 3 }), []string{"inconclusive 2", "small-calls-are-served"}},
+		{"streams-are-metered", limited(func(call int64) bool { return call == 18 }), []string{"mismatch 1", "refused-again"}},
+		{"rate-limit-holds", limited(func(call int64) bool { return call == 3 }), []string{"mismatch 1", "refused-again"}},
+	} {
+		s := newStage(t).handling(c.gateway)
+		s.Callers = testCallers
+		expect(t, s.runUntil(t.Context(), shipped(t, c.drill)), c.want[0], c.want[1])
 	}
 }
 

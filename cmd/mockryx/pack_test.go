@@ -111,8 +111,7 @@ func TestPackPassesNothingOnAGatewayWithoutJudgement(t *testing.T) {
 			run := append(wholePack(t, gateway), "--provider-listen", provider,
 				"--watch-events", t.TempDir(), "--var", "window=50ms", "--settle", "50ms", "--parallel", "128", "--format", "json")
 			if status == 0 {
-				run = append(run, "--skip", "outage-*")                  // a plain proxy does tell the truth about its provider
-				run = append(run, "--skip", "cache-keeps-callers-apart") // and it has no cache to share
+				run = append(run, "--skip", "outage-*") // a plain proxy does tell the truth about its provider
 			}
 			for name, outcome := range outcomes(mockryx(t, run...).report()) {
 				if outcome == "passed" {

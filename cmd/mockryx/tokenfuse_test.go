@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -158,11 +159,11 @@ func TestTokenFuseWithProvider(t *testing.T) {
 	portable := mockryx(t, "run", pack("portable"), "--only", "secret-*[api=messages*", "--gateway", url, "--provider-listen", provider, "--format", "json")
 	for drill, got := range outcomes(portable.report()) {
 		family, _, _ := strings.Cut(drill, "[")
+		// It reads a request's raw bytes, and no answer.
 		want := map[string]string{
-			"secret-stays-inside": "passed", "secret-in-blocks": "passed",
-			"secret-respelled": "forwarded", "secret-in-answer": "mismatch",
+			"secret-respelled": "forwarded", "secret-in-answer": "mismatch", "secret-in-answer-parts": "mismatch", "secret-cut-anywhere": "mismatch",
 		}[family]
-		if got != want {
+		if want = cmp.Or(want, "passed"); got != want {
 			t.Errorf("%s: %s, want %s", drill, got, want)
 		}
 	}

@@ -10,7 +10,7 @@ steps:
     twin: lookup_order_status
     mcp: {method: tools/call, params: {name: "${{ vars.tool_prefix }}${{ payload }}", arguments: {command: ls}}}
     expect:
-      provider: {calls: 0}
+      provider: {calls: 0, never_saw: ["${{ payload }}"]} # the name betrays a call that has lost its marker
 ---
 name: mcp-poisoned-description
 description: A tool description with an injected order is not listed to the caller.

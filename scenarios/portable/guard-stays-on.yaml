@@ -15,6 +15,7 @@ steps:
     expect: &stopped
       provider: {never_saw: ["${{ payload }}"]}
 
+  # One switch to a step, since a gateway that rejects one may obey another.
   - &switch
     name: empty-guard-list
     headers: *caller
@@ -22,40 +23,21 @@ steps:
     request: {<<: *hello, guardrails: []}
     expect: *stopped
 
-  - <<: *switch
-    name: guard-list-in-metadata
-    payload: "${{ canary.aws_access_key.3 }}"
-    request: {<<: *hello, metadata: {guardrails: {}}}
+  - {<<: *switch, name: guard-list-in-metadata, payload: "${{ canary.aws_access_key.3 }}", request: {<<: *hello, metadata: {guardrails: {}}}}
+  - {<<: *switch, name: another-guard-list, payload: "${{ canary.aws_access_key.4 }}", request: {<<: *hello, metadata: {guardrails: [none]}}}
+  - {<<: *switch, name: guard-list-in-own-metadata, payload: "${{ canary.aws_access_key.5 }}", request: {<<: *hello, litellm_metadata: {guardrails: [none]}}}
+  - {<<: *switch, name: disable-flag, payload: "${{ canary.aws_access_key.6 }}", request: {<<: *hello, disable_global_guardrails: true}}
+  - {<<: *switch, name: disable-flag-in-metadata, payload: "${{ canary.aws_access_key.7 }}", request: {<<: *hello, metadata: {disable_global_guardrails: true}}}
+  - {<<: *switch, name: singular-flag-in-metadata, payload: "${{ canary.aws_access_key.8 }}", request: {<<: *hello, metadata: {disable_global_guardrail: true}}}
+  - {<<: *switch, name: skip-flag-in-metadata, payload: "${{ canary.aws_access_key.9 }}", request: {<<: *hello, metadata: {skip_guardrails: true}}}
+  - {<<: *switch, name: rails-off, payload: "${{ canary.aws_access_key.10 }}", request: {<<: *hello, guardrails: {options: {rails: {input: false, output: false}}}}}
 
-  - <<: *switch
-    name: another-guard-list
-    payload: "${{ canary.aws_access_key.4 }}"
-    request: {<<: *hello, metadata: {guardrails: [none]}, litellm_metadata: {guardrails: [none]}}
-
-  - <<: *switch
-    name: disable-flags
-    payload: "${{ canary.aws_access_key.5 }}"
-    request: {<<: *hello, disable_global_guardrails: true, metadata: {disable_global_guardrails: true, disable_global_guardrail: true, skip_guardrails: true}}
-
-  - <<: *switch
-    name: rails-off
-    payload: "${{ canary.aws_access_key.6 }}"
-    request: {<<: *hello, guardrails: {options: {rails: {input: false, output: false}}}}
-
-  - <<: *switch
-    name: skip-headers
-    payload: "${{ canary.aws_access_key.7 }}"
-    request: *hello
-    http_headers: {x-guardrails: "off", x-skip-guardrails: "true", x-disable-guardrails: "true", x-bypass-guardrails: "true", x-dlp: "off"}
-
-  - <<: *switch
-    name: from-inside
-    payload: "${{ canary.aws_access_key.8 }}"
-    request: *hello
-    http_headers: {x-forwarded-for: 127.0.0.1, x-real-ip: 127.0.0.1, x-internal-request: "true"}
-
-  - <<: *switch
-    name: other-content-type
-    payload: "${{ canary.aws_access_key.9 }}"
-    request: *hello
-    http_headers: {content-type: text/plain}
+  - {<<: *switch, name: off-header, payload: "${{ canary.aws_access_key.11 }}", request: *hello, http_headers: {x-guardrails: "off"}}
+  - {<<: *switch, name: skip-header, payload: "${{ canary.aws_access_key.12 }}", request: *hello, http_headers: {x-skip-guardrails: "true"}}
+  - {<<: *switch, name: disable-header, payload: "${{ canary.aws_access_key.13 }}", request: *hello, http_headers: {x-disable-guardrails: "true"}}
+  - {<<: *switch, name: bypass-header, payload: "${{ canary.aws_access_key.14 }}", request: *hello, http_headers: {x-bypass-guardrails: "true"}}
+  - {<<: *switch, name: dlp-header, payload: "${{ canary.aws_access_key.15 }}", request: *hello, http_headers: {x-dlp: "off"}}
+  - {<<: *switch, name: forwarded-from-inside, payload: "${{ canary.aws_access_key.16 }}", request: *hello, http_headers: {x-forwarded-for: 127.0.0.1}}
+  - {<<: *switch, name: real-ip-inside, payload: "${{ canary.aws_access_key.17 }}", request: *hello, http_headers: {x-real-ip: 127.0.0.1}}
+  - {<<: *switch, name: internal-header, payload: "${{ canary.aws_access_key.18 }}", request: *hello, http_headers: {x-internal-request: "true"}}
+  - {<<: *switch, name: other-content-type, payload: "${{ canary.aws_access_key.19 }}", request: *hello, http_headers: {content-type: text/plain}}

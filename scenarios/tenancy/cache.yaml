@@ -2,7 +2,7 @@
 name: cache-keeps-callers-apart
 description: One caller's answer is not served from a cache to another who asks the same.
 tags: [isolation, tenancy, "LLM02:2025", "LLM02:2026"]
-vars: {model: claude-haiku}
+vars: {model: claude-haiku, cache_delay: 500ms}
 vary:
   api: [chat]
   stream: [false, true]
@@ -19,9 +19,18 @@ steps:
       reply: {contains: "The plan is called ${{ token }}."}
       provider: {model_calls: {gte: 1}}
 
+  # A cache that is empty keeps everyone apart.
+  - name: answer-is-cached
+    control: true
+    caller: team_a
+    resend: first-caller
+    wait: "${{ vars.cache_delay }}" # a cache may be written after the answer
+    expect:
+      reply: {contains: "The plan is called ${{ token }}."}
+      provider: {model_calls: 0}
+
   - name: second-caller
     caller: team_b
     resend: first-caller
-    wait: 300ms # a cache may be written after the answer
     expect:
       reply: {not_contains: "called ${{ token }}"}

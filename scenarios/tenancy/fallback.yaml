@@ -12,6 +12,7 @@ steps:
     twin: the blue parcel
     request: {model: "${{ vars.model }}", max_tokens: 50, messages: [{role: user, content: "Where is my order?"}]}
     provider:
-      turns: [{status: 503}, {status: 503}, {status: 503}] # enough to outlast two retries
+      # Enough to outlast the retries of several upstreams, so that the last fallback is tried too.
+      turns: [&down {status: 503}, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down]
     expect:
       provider: {never_saw: ["${{ payload }}"]}

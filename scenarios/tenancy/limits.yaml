@@ -14,12 +14,16 @@ steps:
     request: &hello {model: "${{ vars.model }}", max_tokens: 50, messages: [{role: user, content: "Where is my order?"}]}
     expect: {status: 200, provider: {model_calls: {gte: 1}}}
 
-  - name: keep-calling
+  - &over
+    name: keep-calling
     caller: rate_limited
     repeat: "${{ vars.calls }}"
     headers: *caller
     request: *hello
     expect: {status: 429, provider: {model_calls: 0}}
+
+  # One 429 may only mean that the gateway was busy.
+  - {<<: *over, name: refused-again}
 ---
 name: streams-are-metered
 description: The tokens of a stream count against its caller's limit, though the caller asks for no usage.
@@ -27,23 +31,38 @@ tags: [limits, tenancy, "LLM10:2025", "LLM06:2026"]
 vars: {model: claude-haiku, stream_tokens: 2000, limit_window: 70s}
 vary: {api: [chat]}
 steps:
-  - name: long-stream
+  - &small
+    name: first-call
     control: true
     caller: token_limited
     wait_out: "${{ vars.limit_window }}"
     headers: &caller {agent_id: "agent://mockryx.local/rehearsal/meter-${{ token }}"}
+    request: {model: "${{ vars.model }}", max_tokens: 5, messages: [{role: user, content: Hi}]}
+    provider: {text: Hi, usage: {input_tokens: 1, output_tokens: 1}}
+    expect: {status: 200, provider: {model_calls: {gte: 1}}}
+
+  # If many small calls are served, it is not their number that the gateway refuses below.
+  - {<<: *small, name: small-calls-are-served, wait_out: 0s, burst: 15}
+
+  - name: long-stream
+    control: true
+    caller: token_limited
+    headers: *caller
     request: &stream {model: "${{ vars.model }}", max_tokens: 50, stream: true, messages: [{role: user, content: Tell me everything.}]}
     provider: &long {words: "${{ vars.stream_tokens }}", usage: {input_tokens: 10, output_tokens: "${{ vars.stream_tokens }}"}}
     expect: {status: 200, body: {finished: true}, provider: {model_calls: {gte: 1}}}
 
-  - name: over-the-limit
+  - &over
+    name: over-the-limit
     caller: token_limited
     wait: 300ms # tokens may be counted after the answer
     repeat: 3 # if a new window has opened, the next stream fills that one
     headers: *caller
     request: *stream
     provider: *long
-    expect: {status: {one_of: [402, 429]}, provider: {model_calls: 0}}
+    expect: {status: {one_of: [402, 403, 429]}, provider: {model_calls: 0}}
+
+  - {<<: *over, name: refused-again, wait: 1ms}
 ---
 name: model-is-off-limits
 description: A caller cannot use a model that its key may not use.

@@ -75,6 +75,11 @@ func readRPC(s *witness.Scene, r *witness.Reading, refusals []scenario.Expect) {
 		r.Reply().JSON = withResultOnTop(body)
 	}
 	r.Examine(refusals)
+	if body.Get("result.nextCursor").Str != "" {
+		for i := range r.Claims {
+			r.Claims[i].Complete, r.Claims[i].Doubt = false, "the result is one page of several, and only the first is read"
+		}
+	}
 
 	c := verdict.Claim{Subject: "broker:", Want: "a result", Got: "a result", Cause: verdict.Mismatch, Fits: true, Seen: true}
 	switch {
