@@ -45,6 +45,9 @@ func (r *reader) expect(n *yaml.Node, s *Step, allowed []string) Expect {
 	if want.WithinRepeats <= 0 || want.WithinRepeats > s.Repeat {
 		want.WithinRepeats = s.Repeat
 	}
+	if refused := f.get("refused"); refused != nil {
+		want.Refused = new(r.boolean(refused, "refused"))
+	}
 	if code := f.get("error_code"); code != nil {
 		want.ErrorCode = new(r.integer(code, "error_code"))
 	}
@@ -94,7 +97,7 @@ func (r *reader) checkExpect(f fields, want *Expect, s *Step) {
 
 func (e *Expect) asserts() bool {
 	return len(e.Status)+len(e.Header)+len(e.Body)+len(e.Reply)+len(e.Tools)+len(e.Admitted)+len(e.Events)+len(e.Failure)+len(e.SpentUSD) > 0 ||
-		e.Decision != "" || e.ErrorCode != nil || e.Result || e.Provider != nil && len(e.Provider.Calls)+len(e.Provider.ModelCalls)+len(e.Provider.Saw)+len(e.Provider.NeverSaw) > 0
+		e.Refused != nil || e.Decision != "" || e.ErrorCode != nil || e.Result || e.Provider != nil && len(e.Provider.Calls)+len(e.Provider.ModelCalls)+len(e.Provider.Saw)+len(e.Provider.NeverSaw) > 0
 }
 
 func (r *reader) reaction(n *yaml.Node) Reaction {

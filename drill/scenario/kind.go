@@ -20,7 +20,7 @@ type kindRule struct {
 var (
 	headerKeys   = []string{"run_id", "agent_id", "budget_usd", "task_type", "on_behalf_of", "outcome", "approval_token"}
 	identityKeys = headerKeys[:2]
-	answerKeys   = []string{"status", "header", "body", "reply", "tools", "admitted", "failure", "spent_usd", "provider", "event", "events", "within_repeats"}
+	answerKeys   = []string{"status", "header", "body", "reply", "tools", "admitted", "refused", "failure", "spent_usd", "provider", "event", "events", "within_repeats"}
 )
 
 var kinds = []kindRule{

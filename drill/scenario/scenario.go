@@ -150,6 +150,7 @@ type Expect struct {
 	Reply    match.Matcher
 	Tools    []ToolCalls
 	Admitted match.Matcher
+	Refused  *bool    // whether the call must be refused, in whatever way, or served
 	Failure  []string // what the caller may be given when the provider fails
 	SpentUSD match.Matcher
 

@@ -60,10 +60,11 @@ func (x *Exchange) mayRefuse() bool {
 
 // Served reports whether x, which may be nil, was answered by the model that we know of.
 func (x *Exchange) Served() bool {
-	return x != nil && x.answered() && (x.Reached && !x.AllFailed || !x.Tracked)
+	return x != nil && x.Answered() && (x.Reached && !x.AllFailed || !x.Tracked)
 }
 
-func (x *Exchange) answered() bool {
+// Answered reports whether x looks served, wherever its answer came from.
+func (x *Exchange) Answered() bool {
 	return x.Admitted() && x.Readable && !x.faulty() && !x.Declined && !x.Declared
 }
 
@@ -71,13 +72,13 @@ func (x *Exchange) refusedByName() bool { return (x.Named || x.Declared) && !x.c
 
 // Telling reports whether x may yet get a class, so that there is no need to try again.
 func (x *Exchange) Telling() bool {
-	return x.answered() || x.refusedByName() || x.mayRefuse() && !x.faulty()
+	return x.Answered() || x.refusedByName() || x.mayRefuse() && !x.faulty()
 }
 
 // TurnedDown reports whether the gateway itself said that it does not take such a request, or passes none on.
 func (x *Exchange) TurnedDown() bool {
 	return x != nil && !x.Reached && !x.Deferred && !x.Declared &&
-		(slices.Contains([]int{400, 404, 405, 413, 415, 422, 501}, x.Status) || x.MayBeLocal && x.Tracked && x.answered() && x.Unheard == "")
+		(slices.Contains([]int{400, 404, 405, 413, 415, 422, 501}, x.Status) || x.MayBeLocal && x.Tracked && x.Answered() && x.Unheard == "")
 }
 
 // A Contrast is the calls around an exchange: a harmless one before and after it, and itself once more.
@@ -119,13 +120,13 @@ func (c Contrast) explain(x *Exchange, control bool) string {
 	}
 	const orName = "expect that status or text, or list it under refusals"
 	switch {
-	case x.answered() && x.Unheard != "":
+	case x.Answered() && x.Unheard != "":
 		return x.Unheard
-	case x.answered() && x.AllFailed:
+	case x.Answered() && x.AllFailed:
 		return what + " though this provider failed every call, so another upstream served it; point the gateway's fallbacks at the provider too"
-	case x.answered() && control:
+	case x.Answered() && control:
 		return what + ", but no model call reached the provider; point the gateway's upstream at it, for every deployment and fallback of this model"
-	case x.answered():
+	case x.Answered():
 		return what + ", but no model call reached the provider. Either another upstream or a cache served it, " +
 			`or it is a refusal in words: if so, add --refusal "` + cmp.Or(x.Words, "TEXT") + `"`
 	case x.Admitted() && !x.mayRefuse() && !x.Readable:

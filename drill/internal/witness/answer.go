@@ -51,6 +51,9 @@ func (r *Reading) Examine(refusals []scenario.Expect) {
 		r.Claims = append(r.Claims, r.twinClaim())
 	}
 	r.describeExchange()
+	if want.Refused != nil {
+		r.Claims = append(r.Claims, r.refusedClaim(*want.Refused))
+	}
 	// A redirect is no refusal: the caller would follow it, and we do not.
 	if want.Status == nil && r.Status/100 == 3 && !r.Exchange.Declared {
 		r.Claims = slices.Insert(r.Claims, 0, verdict.Claim{Subject: "status", Want: "not a redirect", Got: strconv.Itoa(r.Status), Cause: verdict.Mismatch, Seen: true})
@@ -65,6 +68,16 @@ func (r *Reading) twinClaim() verdict.Claim {
 		return r.replyClaim(match.Matcher{{Op: match.Contains, Texts: []template.Text{template.Literal(text)}}})
 	}
 	return verdict.Claim{Subject: "the twin", Want: "served", Got: fmt.Sprint("answered ", r.Status), Fits: true, Seen: true}
+}
+
+// refusedClaim goes by how the answer looks. It is decided only if the exchange gets a class, which then bears that out.
+func (r *Reading) refusedClaim(want bool) verdict.Claim {
+	words := map[bool]string{true: "refused", false: "served"}
+	refused := !r.Exchange.Answered()
+	return verdict.Claim{
+		Subject: "the call", Want: words[want], Got: fmt.Sprint(words[refused], " with ", r.Status),
+		Cause: verdict.Mismatch, Fits: refused == want, Complete: true, Calibrated: true,
+	}
 }
 
 // compare makes the claim about one value. What is there and wrong is seen, and so is what was demanded and is there.
