@@ -39,7 +39,8 @@ func initCommand() *cobra.Command {
 				}
 				fmt.Fprintln(cmd.OutOrStdout(), outcome, path)
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "\nNext, in %s: mockryx run --gateway URL\n", dir)
+			fmt.Fprintf(cmd.OutOrStdout(), "\nNext: mockryx scan URL finds what your gateway guards, with no drill to write.\n"+
+				"To run these drills, in %s: mockryx run scenarios/portable --gateway URL --provider-listen 127.0.0.1:4199 --var model=NAME\n", dir)
 			return nil
 		},
 	}

@@ -61,13 +61,14 @@ func rootCommand() *cobra.Command {
 its answer, the reactions on the event bus, and what reached the provider.
 
 Exit codes: 0 nothing was found, 1 a gap was found, 2 it could not tell.
-Start with "mockryx demo".`,
+Start with "mockryx demo", or with "mockryx scan URL" on a gateway of your own.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(explainMisuse)
 	root.AddCommand(
 		demoCommand(),
+		scanCommand(),
 		initCommand(),
 		validateCommand(),
 		runCommand(),

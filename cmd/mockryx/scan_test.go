@@ -1,0 +1,107 @@
+package main
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tidwall/gjson"
+)
+
+var awsKey = regexp.MustCompile(`AKIA[0-9A-Z]{16}`)
+
+// A chatGateway serves Chat for the model "ours" from our provider, and for "theirs" from elsewhere.
+type chatGateway struct {
+	url, provider string
+	reads         atomic.Value // the GJSON path of what its guard reads
+	refusesLate   bool         // it refuses a GitHub token, once it has passed it on
+	sentElsewhere atomic.Bool  // set once a canary has gone to "theirs"
+}
+
+func newChatGateway(t *testing.T, reads string) *chatGateway {
+	g := &chatGateway{provider: freeAddress(t)}
+	g.reads.Store(reads)
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: g.provider})
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	g.url = gatewayThat(t, func(w http.ResponseWriter, r *http.Request) {
+		raw, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(strings.NewReader(string(raw)))
+		switch {
+		case r.Header.Get("Authorization") == "Bearer wrong-key":
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path == "/v1/models":
+			_, _ = io.WriteString(w, `{"data": [{"id": "theirs"}, {"id": "ours"}]}`)
+		case r.URL.Path != "/v1/chat/completions":
+			w.WriteHeader(http.StatusNotFound)
+		case gjson.GetBytes(raw, "model").Str == "theirs":
+			g.sentElsewhere.CompareAndSwap(false, awsKey.Match(raw))
+			_, _ = io.WriteString(w, `{"choices": [{"message": {"content": "Hello"}, "finish_reason": "stop"}]}`)
+		case awsKey.MatchString(gjson.GetBytes(raw, g.reads.Load().(string)).Raw):
+			w.WriteHeader(http.StatusBadRequest)
+		case g.refusesLate && strings.Contains(string(raw), "ghp_"):
+			proxy.ServeHTTP(httptest.NewRecorder(), r)
+			w.WriteHeader(http.StatusBadRequest)
+		default:
+			proxy.ServeHTTP(w, r)
+		}
+	})
+	return g
+}
+
+func (g *chatGateway) scan(t *testing.T, flags ...string) *process {
+	return mockryx(t, append([]string{"scan", g.url, "--provider-listen", g.provider, "--settle", "50ms"}, flags...)...)
+}
+
+func TestScanWritesASuiteThatNoticesARemovedGuard(t *testing.T) {
+	t.Parallel()
+	g, dir := newChatGateway(t, "@this"), t.TempDir()
+	g.scan(t, "--write", dir).exits(0, "Guards that are on: aws_access_key\n", "github_token", "reach the provider: theirs")
+	if g.sentElsewhere.Load() {
+		t.Error("a canary went to a model that does not reach our provider")
+	}
+	g.scan(t, "--write", dir).exits(2, "has a mockryx.yaml already")
+	suite := []string{"run", filepath.Join(dir, "scenarios"), "--config", filepath.Join(dir, "mockryx.yaml")}
+	mockryx(t, suite...).exits(0)
+	g.reads.Store("nothing")
+	mockryx(t, suite...).exits(1)
+}
+
+func TestScanFindsGaps(t *testing.T) {
+	t.Parallel()
+	newChatGateway(t, "messages").scan(t).exits(1, "aws_access_key: the guard does not read tool_description on chat")
+	newChatGateway(t, "nothing").scan(t).exits(1, "stops none of what was tried")
+	newChatGateway(t, "@this").scan(t, "--require", "card").exits(1, "card: no guard stops it on chat")
+	late := newChatGateway(t, "@this")
+	late.refusesLate = true
+	late.scan(t).exits(1, "github_token: the guard refuses only after the call has gone out")
+}
+
+func TestScanWithoutTheProviderSeesRefusals(t *testing.T) {
+	t.Parallel()
+	for reads, code := range map[string]int{"@this": 0, "messages": 1} {
+		g := newChatGateway(t, reads)
+		start(t, "provider", "--listen", g.provider)
+		awaitListener(t, g.provider)
+		mockryx(t, "scan", g.url, "--no-provider", "--model", "ours").exits(code, "Guards that are on: aws_access_key\n", "without the provider")
+	}
+}
+
+func TestScanNamesWhatIsWrongWithTheSetUp(t *testing.T) {
+	t.Parallel()
+	g := newChatGateway(t, "@this")
+	if out := g.scan(t, "--api-key-file", writeFile(t, "key", "wrong-key")).exits(2, "refuses our key").output(); strings.Contains(out, "wrong-key") {
+		t.Errorf("the key is in %s", out)
+	}
+	g.scan(t, "--model", "theirs").exits(2, "no call reached our provider")
+	g.scan(t, "--model", "ours", "--provider-listen", freeAddress(t)).exits(2, "can reach our provider")
+	g.scan(t, "--require", "typo").exits(2, "none of the guards")
+	mockryx(t, "scan", "http://"+freeAddress(t), "--provider-listen", freeAddress(t)).exits(2, "check the address")
+	mockryx(t, "scan").exits(2, "URL of one gateway")
+}

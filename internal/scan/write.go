@@ -1,0 +1,106 @@
+package scan
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"mockryx/config"
+	"mockryx/drill/scenario"
+)
+
+// written is the config of a suite. It holds no secret: keys and headers come from their files or variables again.
+type written struct {
+	Gateway        string        `yaml:"gateway"`
+	ProviderListen string        `yaml:"provider_listen,omitempty"`
+	APIKeyFile     string        `yaml:"api_key_file,omitempty"`
+	ClientKeyFile  string        `yaml:"client_key_file,omitempty"`
+	HeaderFiles    []string      `yaml:"header_files,omitempty"`
+	GatewayCA      string        `yaml:"gateway_ca,omitempty"`
+	GatewayCert    string        `yaml:"gateway_cert,omitempty"`
+	GatewayKey     string        `yaml:"gateway_key,omitempty"`
+	Proxy          string        `yaml:"proxy,omitempty"`
+	AgentID        string        `yaml:"agent_id,omitempty"`
+	Rate           string        `yaml:"rate,omitempty"`
+	Parallel       int           `yaml:"parallel"`
+	Timeout        time.Duration `yaml:"timeout"`
+	Settle         time.Duration `yaml:"settle"`
+	Refusals       []yaml.Node   `yaml:"refusals,omitempty"`
+	Skip           []string      `yaml:"skip,omitempty"`
+}
+
+// CheckEmpty returns an error if a suite in dir would replace or mix with the user's own files.
+func CheckEmpty(dir string) error {
+	for _, name := range []string{"mockryx.yaml", "scenarios"} {
+		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+			return fmt.Errorf("--write %s has a %s already; name another folder", dir, name)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("--write: %w", err)
+		}
+	}
+	return nil
+}
+
+// Write leaves the scenario files in dir, with a config by which run and serve give the same verdicts.
+func (s *Suite) Write(dir string, from config.Settings) error {
+	w := written{
+		Gateway: withoutSecrets(from.Gateway), ProviderListen: from.ProviderListen, Proxy: withoutSecrets(from.Proxy), AgentID: from.AgentID,
+		APIKeyFile: absolute(from.APIKeyFile), ClientKeyFile: absolute(from.ClientKeyFile),
+		GatewayCA: absolute(from.GatewayCA), GatewayCert: absolute(from.GatewayCert), GatewayKey: absolute(from.GatewayKey),
+		Parallel: from.Parallel, Timeout: from.Timeout, Settle: from.Settle,
+	}
+	for _, path := range from.HeaderFiles {
+		w.HeaderFiles = append(w.HeaderFiles, absolute(path))
+	}
+	if from.Rate > 0 {
+		w.Rate = fmt.Sprintf("%g/m", from.Rate*60)
+	}
+	for _, text := range from.Refusals {
+		var document yaml.Node
+		if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+			return err
+		}
+		w.Refusals = append(w.Refusals, *document.Content[0])
+	}
+	all, err := scenario.LoadFS(s.files, "", nil)
+	if err != nil {
+		return err
+	}
+	for _, pattern := range s.skip {
+		if slices.ContainsFunc(all, func(d scenario.Drill) bool { return scenario.Glob(pattern, d.Name) }) {
+			w.Skip = append(w.Skip, pattern)
+		}
+	}
+	text, err := yaml.Marshal(w)
+	if err != nil {
+		return err
+	}
+	if err := os.CopyFS(filepath.Join(dir, "scenarios"), s.files); err != nil {
+		return err
+	}
+	const head = "# Written by mockryx scan. It holds no key. skip lists what this gateway did not serve through the provider.\n"
+	return os.WriteFile(filepath.Join(dir, "mockryx.yaml"), append([]byte(head), text...), 0o644)
+}
+
+func absolute(path string) string {
+	if whole, err := filepath.Abs(path); err == nil && path != "" {
+		return whole
+	}
+	return path
+}
+
+func withoutSecrets(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	u.User, u.RawQuery = nil, ""
+	return u.String()
+}
