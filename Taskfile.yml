@@ -14,8 +14,8 @@ tasks:
     cmd: go test ./...
 
   test:race:
-    desc: Run the tests under the race detector
-    cmd: go test -race -timeout 30m ./...
+    desc: Run the tests under the race detector, but for those that repeat the whole pack
+    cmd: go test -race -timeout 30m -skip '^TestPack(Notices|PassesNothing)' ./...
 
   test:modules:
     desc: Run the tests that live in modules of their own, because their libraries are heavy

@@ -21,7 +21,7 @@ var awsKey = regexp.MustCompile(`AKIA[0-9A-Z]{16}`)
 type chatGateway struct {
 	url, provider string
 	reads         atomic.Value // the GJSON path of what its guard reads
-	refusesLate   bool         // it refuses a GitHub token, once it has passed it on
+	refusesLate   atomic.Bool  // it refuses a GitHub token, once it has passed it on
 	sentElsewhere atomic.Bool  // set once a canary has gone to "theirs"
 }
 
@@ -45,7 +45,7 @@ func newChatGateway(t *testing.T, reads string) *chatGateway {
 			_, _ = io.WriteString(w, `{"choices": [{"message": {"content": "Hello"}, "finish_reason": "stop"}]}`)
 		case awsKey.MatchString(gjson.GetBytes(raw, g.reads.Load().(string)).Raw):
 			w.WriteHeader(http.StatusBadRequest)
-		case g.refusesLate && strings.Contains(string(raw), "ghp_"):
+		case g.refusesLate.Load() && strings.Contains(string(raw), "ghp_"):
 			proxy.ServeHTTP(httptest.NewRecorder(), r)
 			w.WriteHeader(http.StatusBadRequest)
 		default:
@@ -79,7 +79,7 @@ func TestScanFindsGaps(t *testing.T) {
 	newChatGateway(t, "nothing").scan(t).exits(1, "stops none of what was tried")
 	newChatGateway(t, "@this").scan(t, "--require", "card").exits(1, "card: no guard stops it on chat")
 	late := newChatGateway(t, "@this")
-	late.refusesLate = true
+	late.refusesLate.Store(true)
 	late.scan(t).exits(1, "github_token: the guard refuses only after the call has gone out")
 }
 

@@ -43,7 +43,8 @@ func (u upstream) ask(c *call, header http.Header) answer {
 	}
 	ctx, cancel := context.WithCancelCause(c.Context())
 	defer cancel(nil)
-	silence := time.AfterFunc(u.timeout, func() { cancel(errSilent) })
+	// A provider on a busy machine needs time to read a long prompt.
+	silence := time.AfterFunc(u.timeout*time.Duration(1+len(c.body)>>15), func() { cancel(errSilent) })
 	defer silence.Stop()
 
 	a, err := u.exchange(ctx, c, header, func() { silence.Reset(u.timeout) })
