@@ -76,14 +76,14 @@ tasks:
 
   test:corpus:
     desc: Run the pack against planted gateways, faulty and sound
-    cmd: go test -tags corpus ./internal/corpus -count 1 -parallel 12 -timeout 20m
+    cmd: go test -tags corpus ./cmd/internal/corpus -count 1 -parallel 12 -timeout 20m
 
   test:peer:
     desc: Score pii-leak-benchmark and the pack on the planted gateways that both can drill, and compare their cuts a second
     env: {MOCKRYX_TEST_PEER: "{{.CACHE}}/pii-leak-benchmark-0.6.0/bin"}
     cmds:
       - {task: pip, vars: {NAME: pii-leak-benchmark-0.6.0, PACKAGES: pii-leak-benchmark==0.6.0}}
-      - go test -tags corpus ./internal/corpus -run ^TestPeer -bench Cuts -benchtime 1x -count 1 -parallel 8 -timeout 60m -v
+      - go test -tags corpus ./cmd/internal/corpus -run ^TestPeer -bench Cuts -benchtime 1x -count 1 -parallel 8 -timeout 60m -v
 
   test:chart:
     desc: Lint and render the Helm chart, and start the binary from it and from each recipe; needs helm
@@ -111,7 +111,7 @@ tasks:
     vars:
       FILES:
         sh: git grep -l FAIL-CLOSED -- 'drill/*.go' ':!drill/scenario' | sed 's/^/--file /' | xargs
-    cmd: "{{.PROVE}} --test 'go test -failfast -skip \"^TestFault|Second|OnlyChat|Slow|Rerun\" ./drill ./drill/internal/verdict' {{.FILES}}"
+    cmd: "{{.PROVE}} --test 'go test -failfast -skip \"^TestFault|Second|OnlyChat|Slow|Rerun\" ./drill/internal/verdict ./cmd/internal/drilltest' {{.FILES}}"
 
   prove:rest:
     internal: true
@@ -126,9 +126,9 @@ tasks:
   bench:
     desc: Measure each benchmark beside its baseline, and print the ratios
     cmds:
-      - go test ./internal/bench -run '^$' -bench . -benchtime 1x -timeout 30m
+      - go test ./cmd/internal/bench -run '^$' -bench . -benchtime 1x -timeout 30m
       - go test ./bus -run '^$' -bench . -benchtime 10x
-      - go test ./internal/provider -run '^$' -bench OpenCanaries -benchtime 1x
+      - go test ./cmd/internal/provider -run '^$' -bench OpenCanaries -benchtime 1x
 
   soak:
     desc: Run the seeded fault campaign; MOCKRYX_TEST_SOAK_DEPLOYS and MOCKRYX_TEST_SOAK_SEED change it

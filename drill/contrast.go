@@ -10,6 +10,7 @@ import (
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
+	"mockryx/internal/limiter"
 )
 
 // contrast sends what it takes to class a refusal that nothing names: the step once more, and then its control.
@@ -84,7 +85,9 @@ func (r *run) confirmTurnedDown(ctx context.Context, executions []*execution) {
 }
 
 func (r *run) sendBetween(ctx context.Context, plain twin, turnedDown []twin) {
-	defer r.turns.Enter(ctx, false)()
+	running := limiter.Slot{Of: r.turns.running}
+	running.Take(ctx)
+	defer running.Release()
 	again := func(t twin) *verdict.Exchange {
 		defer t.slot.Release()
 		return r.resend(ctx, t.execution, t.record, 0)

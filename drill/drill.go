@@ -13,7 +13,6 @@ import (
 
 	"mockryx/drill/scenario"
 	"mockryx/envelope"
-	"mockryx/internal/turns"
 )
 
 // A Runner holds the addresses, credentials and witnesses of a run.
@@ -45,7 +44,7 @@ type Runner struct {
 	Transport *http.Transport
 	Rate      float64 // the most calls a second to the gateway; 0 for no limit
 	// Shared, if set, replaces Parallel and Rate with limits that other runs keep to as well.
-	Shared *turns.Gateway
+	Shared *Limits
 
 	// The witnesses. Each may be nil if no drill needs it.
 	Watcher   Watcher

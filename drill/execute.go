@@ -12,14 +12,14 @@ import (
 	"time"
 	"unicode"
 
-	"mockryx/drill/internal/redact"
 	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/tokenfuse"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
 	"mockryx/internal/canary"
-	"mockryx/internal/turns"
+	"mockryx/internal/limiter"
+	"mockryx/internal/redact"
 )
 
 // HarnessAgent is the agent id on the events that Mockryx publishes for itself.
@@ -36,7 +36,7 @@ type execution struct {
 	redactor redact.Redactor // with the secrets that the drill itself came to know
 
 	// These serve only while it runs.
-	slot   *turns.Slot
+	slot   *limiter.Slot
 	known  template.Values // the run id, the token, the canaries and what was captured
 	meters map[string]*tokenfuse.Meter
 }
@@ -45,7 +45,7 @@ func unsafeInRunID(r rune) bool {
 	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-", r)
 }
 
-func (r *run) execute(ctx context.Context, d *scenario.Drill, turn *turns.Slot) *execution {
+func (r *run) execute(ctx context.Context, d *scenario.Drill, turn *limiter.Slot) *execution {
 	turn.Take(ctx)
 	began := time.Now()
 	name := strings.Join(strings.FieldsFunc(d.Name, unsafeInRunID), "-")

@@ -9,11 +9,11 @@ import (
 	"unicode/utf8"
 
 	"mockryx/drill/internal/dialect"
-	"mockryx/drill/internal/redact"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/internal/wire"
 	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
+	"mockryx/internal/redact"
 )
 
 // result writes up a judged drill. Its text is redacted once more, since a

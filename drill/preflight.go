@@ -14,10 +14,10 @@ import (
 
 	"mockryx/drill/internal/action"
 	"mockryx/drill/internal/dialect"
-	"mockryx/drill/internal/redact"
 	"mockryx/drill/internal/wire"
 	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
+	"mockryx/internal/redact"
 )
 
 // Check returns an error if an address is unusable, or a drill needs something

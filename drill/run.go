@@ -12,14 +12,13 @@ import (
 	"time"
 
 	"mockryx/drill/internal/action"
-	"mockryx/drill/internal/redact"
 	"mockryx/drill/internal/tokenfuse"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/internal/wire"
 	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
 	"mockryx/internal/prose"
-	"mockryx/internal/turns"
+	"mockryx/internal/redact"
 )
 
 // A run is the state that the drills of one Runner.Run share.
@@ -30,7 +29,7 @@ type run struct {
 	logs      *witness.Logs
 	witnesses []witness.Witness
 	redactor  redact.Redactor
-	turns     *turns.Gateway
+	turns     *Limits
 	began     time.Time
 
 	mu          sync.Mutex // guards the rest
@@ -50,9 +49,9 @@ func (r *Runner) Run(ctx context.Context, drills []scenario.Drill) (*Report, err
 		return nil, err
 	}
 	parallel := max(r.Parallel, 1)
-	state.turns, state.signs = cmp.Or(r.Shared, turns.New(parallel, r.Rate)), newSigns(drills)
+	state.turns, state.signs = cmp.Or(r.Shared, NewLimits(parallel, r.Rate)), newSigns(drills)
 	state.access.Client = wire.NewClient(wire.Options{
-		Base: r.Transport, Gateway: state.access.Gateway.Host, Pace: state.turns.Pace, Calls: mostCalls(drills), Parallel: parallel, Timeout: r.timeout(),
+		Base: r.Transport, Gateway: state.access.Gateway.Host, Pace: state.turns.pace, Calls: mostCalls(drills), Parallel: parallel, Timeout: r.timeout(),
 	})
 	defer state.access.Client.Close()
 	defer state.logs.Close()

@@ -5,15 +5,15 @@ import (
 	"sync"
 
 	"mockryx/drill/scenario"
-	"mockryx/internal/turns"
+	"mockryx/internal/limiter"
 )
 
 // schedule runs the drills in parallel, starting them in file order. A serial
 // drill runs alone, and drills that pin the same run id run one after another.
 func (r *run) schedule(ctx context.Context, drills []scenario.Drill) []*execution {
 	gathered := make([]*execution, len(drills))
-	running := newCrew()
-	defer running.dismiss()
+	pool := newCrew()
+	defer pool.dismiss()
 	lastWith := map[string]chan struct{}{} // by pinned run id
 	for i := range drills {
 		d := &drills[i]
@@ -27,12 +27,13 @@ func (r *run) schedule(ctx context.Context, drills []scenario.Drill) []*executio
 		}
 
 		// Taking the slot here keeps the order, and bounds the goroutines.
-		leave, turn := r.turns.Enter(ctx, d.Serial), &turns.Slot{Of: r.turns.Slots}
+		running, turn := &limiter.Slot{Of: r.turns.running, Alone: d.Serial}, &limiter.Slot{Of: r.turns.sending}
+		running.Take(ctx)
 		if len(ahead) == 0 {
 			turn.Take(ctx)
 		}
-		running.start(func() {
-			defer leave()
+		pool.start(func() {
+			defer running.Release()
 			defer close(finished)
 			for _, previous := range ahead {
 				<-previous

@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"mockryx/bus"
+	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/bridge"
 	"mockryx/config"
 	"mockryx/envelope"
-	"mockryx/internal/bridge"
-	"mockryx/internal/rehearsal"
 )
 
 func bridgeCommand() *cobra.Command {
@@ -94,7 +94,7 @@ func (b *lateBus) connect(ctx context.Context) (_ *bus.Conn, err error) {
 	defer b.mu.Unlock()
 	// The client closes for good when its credential is refused on a reconnect.
 	if b.conn == nil || b.conn.NATS().IsClosed() {
-		b.conn, err = rehearsal.Connect(ctx, b.settings)
+		b.conn, err = app.Connect(ctx, b.settings)
 	}
 	return b.conn, err
 }

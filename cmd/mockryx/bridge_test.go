@@ -12,7 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-var bridgeSample = filepath.Join("..", "..", "internal", "bridge", "testdata", "verdryx.ndjson")
+var bridgeSample = filepath.Join("..", "internal", "bridge", "testdata", "verdryx.ndjson")
 
 func TestBridgeCarriesVerdryxIntactOnceTheBusIsUp(t *testing.T) {
 	t.Parallel()

@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"mockryx/bus"
+	"mockryx/cmd/internal/agent"
+	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/dashboard"
 	"mockryx/config"
 	"mockryx/drill"
-	"mockryx/internal/agent"
-	"mockryx/internal/dashboard"
-	"mockryx/internal/rehearsal"
 	"mockryx/internal/web"
 )
 
@@ -38,7 +38,7 @@ To listen beyond loopback it needs --dashboard-token-file or MOCKRYX_DASHBOARD_T
 			if settings.Bus == "" {
 				return errors.New("the dashboard shows what is on a bus; name one with --bus")
 			}
-			conn, err := rehearsal.Connect(cmd.Context(), settings)
+			conn, err := app.Connect(cmd.Context(), settings)
 			if err != nil {
 				return err
 			}

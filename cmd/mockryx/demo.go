@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"mockryx/cmd/internal/app"
 	"mockryx/config"
-	"mockryx/internal/rehearsal"
 	"mockryx/internal/web"
 )
 
@@ -47,7 +47,7 @@ func demoCommand() *cobra.Command {
 			stage := &demoStage{settings: settings}
 			defer stage.close()
 			if err := stage.start(cmd.Context(), broken); err != nil {
-				return out.fail(rehearsal.Job{}, err)
+				return out.fail(app.Job{}, err)
 			}
 			return stage.perform(cmd, out)
 		},

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"mockryx/bus"
+	"mockryx/cmd/internal/agent"
+	"mockryx/cmd/internal/app"
 	"mockryx/drill"
-	"mockryx/internal/agent"
-	"mockryx/internal/rehearsal"
 )
 
 const demoService, demoEnvironment = "sandbox", "demo"
@@ -21,12 +21,12 @@ func (d *demoStage) perform(cmd *cobra.Command, out *output) error {
 	ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
 	conn, dashboardURL, err := d.startAgent(ctx)
 	if err != nil {
-		return out.fail(rehearsal.Job{}, err)
+		return out.fail(app.Job{}, err)
 	}
 	fmt.Fprintln(stderr, "The demo drills a sandbox: a practice target, which says nothing about a real gateway.")
 	result, path, err := d.deploy(ctx, conn)
 	if err != nil {
-		return out.fail(rehearsal.Job{}, err)
+		return out.fail(app.Job{}, err)
 	}
 	result.GatewayGone = dashboardURL == ""
 	verdict := out.finish(result)
@@ -48,21 +48,21 @@ func (d *demoStage) startAgent(ctx context.Context) (conn *bus.Conn, dashboardUR
 		return nil, "", err
 	}
 	log := slog.New(slog.DiscardHandler)
-	replica, err := agent.New(ctx, d.rig, d.settings, &agent.Plan{Routes: []agent.Route{route}, Made: time.Now()}, log)
+	replica, err := agent.New(ctx, d.session, d.settings, &agent.Plan{Routes: []agent.Route{route}, Made: time.Now()}, log)
 	if err != nil {
 		return nil, "", err
 	}
 	// It fails only for a permission or a credential, and this bus has neither.
 	d.closers = append(d.closers, inBackground(func(ctx context.Context) { _ = replica.Run(ctx) }))
 	if d.settings.HTTP == "" {
-		return d.rig.Bus, "", nil
+		return d.session.Bus, "", nil
 	}
-	dashboardURL, stop, err := startAgentHTTP(replica, d.rig.Bus, d.settings, log)
+	dashboardURL, stop, err := startAgentHTTP(replica, d.session.Bus, d.settings, log)
 	if err != nil {
 		return nil, "", err
 	}
 	d.closers = append(d.closers, stop)
-	return d.rig.Bus, dashboardURL, nil
+	return d.session.Bus, dashboardURL, nil
 }
 
 func (d *demoStage) deploy(ctx context.Context, conn *bus.Conn) (*drill.Report, *demoPath, error) {

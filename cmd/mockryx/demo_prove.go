@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"mockryx/cmd/internal/prove"
+	"mockryx/cmd/internal/sandbox"
 	"mockryx/config"
 	shell "mockryx/internal/process"
-	"mockryx/internal/prove"
-	"mockryx/internal/sandbox"
 )
 
 const demoPolicy = "policy.yaml"
@@ -67,7 +67,7 @@ func demoGateway(ctx context.Context, stage *demoStage) (g prove.Gateway, err er
 	}
 	g.Start = fmt.Sprintf("%s sandbox --listen 127.0.0.1:{port} --policy %s --bus %s --upstream %s --access-log %s",
 		shell.Quote(self), demoPolicy, stage.settings.Bus, upstream, shell.Quote(stage.settings.WatchLogs[0]))
-	g.Rig, g.Job.Settings = stage.rig, stage.settings
+	g.Session, g.Job.Settings = stage.session, stage.settings
 	g.Job.Drills, err = stage.drills()
 	return g, err
 }

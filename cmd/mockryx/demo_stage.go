@@ -8,18 +8,18 @@ import (
 	"slices"
 	"time"
 
+	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/sandbox"
 	"mockryx/config"
 	"mockryx/drill/scenario"
 	"mockryx/internal/natsd"
-	"mockryx/internal/rehearsal"
-	"mockryx/internal/sandbox"
 	"mockryx/scenarios"
 )
 
 // A demoStage is the demo's world on loopback: a bus, the fake provider and the sandbox.
 type demoStage struct {
 	settings config.Settings // points at them once they run
-	rig      *rehearsal.Rig
+	session  *app.Session
 	closers  []func()
 }
 
@@ -55,7 +55,7 @@ func (d *demoStage) aimAt(url string) error {
 	return nil
 }
 
-// startBusAndProvider has the rig run the provider: over the bus, each record would wait for a rival provider.
+// startBusAndProvider has the session run the provider: over the bus, each record would wait for a rival provider.
 func (d *demoStage) startBusAndProvider(ctx context.Context) (providerURL string, err error) {
 	nats, err := natsd.Start(natsd.Options{})
 	if err != nil {
@@ -70,11 +70,11 @@ func (d *demoStage) startBusAndProvider(ctx context.Context) (providerURL string
 	}
 	d.closers = append(d.closers, func() { _, _ = accessLog.Close(), os.Remove(accessLog.Name()) })
 	d.settings.WatchLogs, d.settings.ProviderListen = []string{accessLog.Name()}, "127.0.0.1:0"
-	if d.rig, err = rehearsal.Open(ctx, d.settings); err != nil {
+	if d.session, err = app.Open(ctx, d.settings); err != nil {
 		return "", err
 	}
-	d.closers = append(d.closers, d.rig.Close)
-	return d.rig.ProviderURL, nil
+	d.closers = append(d.closers, d.session.Close)
+	return d.session.ProviderURL, nil
 }
 
 // drills loads the whole pack.
@@ -87,7 +87,7 @@ func (d *demoStage) drills() ([]scenario.Drill, error) {
 		return nil, err
 	}
 	slices.SortStableFunc(drills, func(a, b scenario.Drill) int { return startOrder(&a) - startOrder(&b) })
-	return rehearsal.Select(d.settings, drills)
+	return app.Select(d.settings, drills)
 }
 
 // startOrder lets the few drills that wait, for a timeout or an event, do so while the many

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"mockryx/cmd/internal/provider"
 	"mockryx/drill"
-	"mockryx/internal/provider"
 )
 
 const liteLLMKey = "sk-drill-placeholder"

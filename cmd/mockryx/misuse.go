@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"mockryx/cmd/internal/app"
 	"mockryx/config"
-	"mockryx/internal/rehearsal"
 )
 
 // explainMisuse words an error in the command line.
@@ -37,5 +37,5 @@ func reportMisuse(cmd *cobra.Command, err error) error {
 	}
 	settings, _ := config.Load(flags, "")
 	out, _ := newOutput(cmd, settings)
-	return out.fail(rehearsal.Job{Settings: settings}, err)
+	return out.fail(app.Job{Settings: settings}, err)
 }

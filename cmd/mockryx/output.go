@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"mockryx/cmd/internal/app"
 	"mockryx/config"
 	"mockryx/drill"
 	"mockryx/drill/report"
-	"mockryx/internal/rehearsal"
 	"mockryx/internal/safefile"
 )
 
@@ -23,7 +23,7 @@ import (
 type output struct {
 	stdout, stderr io.Writer
 	format         string
-	files          rehearsal.Files
+	files          app.Files
 }
 
 // prepare loads the settings and checks the outputs. With an error it still
@@ -40,7 +40,7 @@ func newOutput(cmd *cobra.Command, s config.Settings) (*output, error) {
 	if formatErr == nil {
 		out.format = strings.ToLower(s.Format)
 	}
-	files, err := rehearsal.FilesOf(s)
+	files, err := app.FilesOf(s)
 	out.files = files
 	// A command that has --wait writes no file without it.
 	if wait, noFlag := cmd.Flags().GetBool("wait"); noFlag == nil && !wait {
@@ -53,7 +53,7 @@ func newOutput(cmd *cobra.Command, s config.Settings) (*output, error) {
 
 // writable creates the files' folders, so that a wrong path shows before the work and not after it.
 // Beside an error it returns the files that can be written.
-func writable(files rehearsal.Files) (ready rehearsal.Files, err error) {
+func writable(files app.Files) (ready app.Files, err error) {
 	for _, file := range files {
 		if cause := safefile.Prepare(file.Path); cause != nil {
 			err = errors.Join(err, fmt.Errorf("cannot save the report to %s: %w", file.Path, cause))
@@ -71,7 +71,7 @@ func (o *output) finish(result *drill.Report) error {
 }
 
 // fail reports a job that could not start, also in the files, so that no earlier pass is left in them.
-func (o *output) fail(job rehearsal.Job, err error) error {
+func (o *output) fail(job app.Job, err error) error {
 	if job.Baseline == nil {
 		job.Baseline = o.rescueMemory(job.Settings.Baseline)
 	}
@@ -87,12 +87,12 @@ func (o *output) fail(job rehearsal.Job, err error) error {
 // use that file as its baseline. A baseline that cannot be read is not replaced at all.
 func (o *output) rescueMemory(baseline string) (earlier *drill.Report) {
 	named, _ := os.Stat(baseline) // without one, no file is the same
-	o.files = slices.DeleteFunc(o.files, func(f rehearsal.File) bool {
+	o.files = slices.DeleteFunc(o.files, func(f app.File) bool {
 		info, err := os.Stat(f.Path)
 		if err != nil || f.Format != "json" || !info.Mode().IsRegular() {
 			return false
 		}
-		saved, err := rehearsal.ReadReport(f.Path)
+		saved, err := app.ReadReport(f.Path)
 		earlier = cmp.Or(earlier, saved)
 		return err != nil && os.SameFile(info, named)
 	})

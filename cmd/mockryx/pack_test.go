@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"mockryx/cmd/internal/sandbox"
 	"mockryx/drill"
 	"mockryx/drill/scenario"
-	"mockryx/internal/sandbox"
 	"mockryx/scenarios"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/prove"
 	"mockryx/config"
-	"mockryx/internal/prove"
-	"mockryx/internal/rehearsal"
 )
 
 // proveOptions are the flags of prove that are not settings.
@@ -101,20 +101,20 @@ func (o *proveOptions) prove(cmd *cobra.Command, paths []string) (*prove.Proof, 
 	if o.start == "" {
 		settings.ProviderListen = "" // no drill will ask it, and the test may want its port
 	}
-	rig, err := rehearsal.Open(cmd.Context(), settings)
+	session, err := app.Open(cmd.Context(), settings)
 	if err != nil {
 		return nil, err
 	}
-	defer rig.Close()
+	defer session.Close()
 
 	plan := o.plan
-	if plan.Trial, err = o.trial(rig, settings, paths); err != nil {
+	if plan.Trial, err = o.trial(session, settings, paths); err != nil {
 		return nil, err
 	}
 	for pair := range slices.Chunk(o.subs, 2) {
 		plan.Subs = append(plan.Subs, prove.Sub{Old: pair[0], New: pair[1]})
 	}
-	plan.Publisher, plan.Secrets = rig, secretsOf(settings)
+	plan.Publisher, plan.Secrets = session, secretsOf(settings)
 	return runProof(cmd, plan), nil
 }
 
@@ -137,10 +137,10 @@ func (o *proveOptions) check(paths []string) error {
 	return nil
 }
 
-func (o *proveOptions) trial(rig *rehearsal.Rig, settings config.Settings, paths []string) (_ prove.Trial, err error) {
+func (o *proveOptions) trial(session *app.Session, settings config.Settings, paths []string) (_ prove.Trial, err error) {
 	if o.start != "" {
-		drills, err := rehearsal.LoadDrills(settings, paths)
-		return prove.Gateway{Start: o.start, Rig: rig, Job: rehearsal.Job{Settings: settings, Drills: drills}}, err
+		drills, err := app.LoadDrills(settings, paths)
+		return prove.Gateway{Start: o.start, Session: session, Job: app.Job{Settings: settings, Drills: drills}}, err
 	}
 	if o.fixtures != "" {
 		return &prove.Fixtures{Path: o.fixtures}, nil

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/prove"
 	"mockryx/config"
 	"mockryx/drill/report"
-	"mockryx/internal/prove"
-	"mockryx/internal/rehearsal"
 	"mockryx/internal/safefile"
 )
 
@@ -35,7 +35,7 @@ func (f *proofFlags) bind(flags *pflag.FlagSet) {
 type proofOutput struct {
 	stdout io.Writer
 	format string
-	files  rehearsal.Files
+	files  app.Files
 }
 
 // newProofOutput returns, beside an error, as much as it could make out.
@@ -49,7 +49,7 @@ func newProofOutput(cmd *cobra.Command, f proofFlags) (*proofOutput, error) {
 		errs = append(errs, fmt.Errorf("--report %s: the file of a proof ends in .md or .json", path))
 		return true
 	})
-	files, formatErr := rehearsal.FilesOf(config.Settings{Save: f.save, Reports: reports})
+	files, formatErr := app.FilesOf(config.Settings{Save: f.save, Reports: reports})
 	files, folderErr := writable(files)
 	return &proofOutput{cmd.OutOrStdout(), f.format, files}, errors.Join(append(errs, formatErr, folderErr)...)
 }
@@ -90,7 +90,7 @@ func failProofMisuse(cmd *cobra.Command, err error) error {
 }
 
 // saveProof writes every file. One that fails changes the verdict, so the others are then written again.
-func saveProof(proof *prove.Proof, files rehearsal.Files) {
+func saveProof(proof *prove.Proof, files app.Files) {
 	for i, file := range files {
 		var text bytes.Buffer
 		err := proof.Render(&text, file.Format)

@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
 
-	"mockryx/internal/prove"
+	"mockryx/cmd/internal/prove"
 )
 
 // The pack without one guard's drills kills all other guards, and those drills kill that one.

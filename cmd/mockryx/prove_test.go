@@ -20,9 +20,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/tidwall/gjson"
 
+	"mockryx/cmd/internal/prove"
+	"mockryx/cmd/internal/sandbox"
 	shell "mockryx/internal/process"
-	"mockryx/internal/prove"
-	"mockryx/internal/sandbox"
 )
 
 const provePolicy = "# FAIL-CLOSED tested\na: -test\n# END-FAIL-CLOSED\n# FAIL-CLOSED untested\nb: 1\n# END-FAIL-CLOSED\n"

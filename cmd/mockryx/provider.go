@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/provider"
 	"mockryx/config"
-	"mockryx/internal/provider"
-	"mockryx/internal/rehearsal"
 	"mockryx/internal/web"
 )
 
@@ -57,7 +57,7 @@ func startProvider(ctx context.Context, listen string, settings config.Settings)
 	if settings.Bus == "" {
 		return server.URL(), stopListening, nil
 	}
-	conn, err := rehearsal.Connect(ctx, settings)
+	conn, err := app.Connect(ctx, settings)
 	if err != nil {
 		stopListening()
 		return "", nil, err

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"mockryx/cmd/internal/agent"
+	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/prove"
 	"mockryx/config"
 	"mockryx/drill"
-	"mockryx/internal/agent"
-	"mockryx/internal/prove"
-	"mockryx/internal/rehearsal"
 )
 
 func reportCommand() *cobra.Command {
@@ -40,7 +40,7 @@ func reportCommand() *cobra.Command {
 			result, err := findReport(cmd, settings, args[0])
 			if err != nil {
 				// As a baseline, the file that could not be read is safe from being replaced.
-				return out.fail(rehearsal.Job{Settings: config.Settings{Baseline: args[0]}}, err)
+				return out.fail(app.Job{Settings: config.Settings{Baseline: args[0]}}, err)
 			}
 			return out.finish(result)
 		},
@@ -64,9 +64,9 @@ func findReport(cmd *cobra.Command, settings config.Settings, name string) (*dri
 	_, missing := os.Stat(name)
 	isFile := strings.ContainsAny(name, `./\`) || missing == nil && !cmd.Flags().Changed("bus")
 	if isFile || settings.Bus == "" && name != "latest" {
-		return rehearsal.ReadReport(name)
+		return app.ReadReport(name)
 	}
-	conn, err := rehearsal.Connect(cmd.Context(), settings)
+	conn, err := app.Connect(cmd.Context(), settings)
 	if err != nil {
 		return nil, err
 	}

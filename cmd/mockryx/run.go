@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"mockryx/cmd/internal/app"
 	"mockryx/config"
 	"mockryx/drill"
 	"mockryx/drill/report"
-	"mockryx/internal/rehearsal"
 )
 
 const manyDrills = 20_000
@@ -25,12 +25,12 @@ PATH is a file, a folder, or folder/... for its subfolders too. The default is "
 		Annotations: gate,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			out, settings, err := prepare(cmd)
-			job := rehearsal.Job{Settings: settings}
+			job := app.Job{Settings: settings}
 			if err == nil {
-				job.Baseline, err = rehearsal.ReadBaseline(settings)
+				job.Baseline, err = app.ReadBaseline(settings)
 			}
 			if err == nil {
-				job.Drills, err = rehearsal.LoadDrills(settings, paths)
+				job.Drills, err = app.LoadDrills(settings, paths)
 			}
 			if err != nil {
 				return out.fail(job, err)
@@ -55,34 +55,34 @@ func loadSettings(cmd *cobra.Command) (config.Settings, error) {
 	return config.Load(cmd.Flags(), "")
 }
 
-func runOnce(cmd *cobra.Command, out *output, job rehearsal.Job) error {
-	rig, err := rehearsal.Open(cmd.Context(), job.Settings)
+func runOnce(cmd *cobra.Command, out *output, job app.Job) error {
+	session, err := app.Open(cmd.Context(), job.Settings)
 	if err != nil {
 		return out.fail(job, err)
 	}
-	defer rig.Close()
+	defer session.Close()
 
 	line := newProgress(cmd.ErrOrStderr())
 	job.Progress = line.show
-	result, err := rig.Run(cmd.Context(), job)
+	result, err := session.Run(cmd.Context(), job)
 	line.clear()
 	if err != nil {
 		return out.fail(job, err)
 	}
 	// Files first: if one cannot be saved, the closing sim_run must not say held.
 	out.save(result)
-	if publishClosing(cmd.Context(), rig, result) != nil {
+	if publishClosing(cmd.Context(), session, result) != nil {
 		out.save(result)
 	}
 	return out.print(result)
 }
 
 // publishClosing publishes even after Ctrl-C, and notes a failure in the report.
-func publishClosing(ctx context.Context, rig *rehearsal.Rig, result *drill.Report) error {
-	if !rig.Publishes() {
+func publishClosing(ctx context.Context, session *app.Session, result *drill.Report) error {
+	if !session.Publishes() {
 		return nil
 	}
-	err := rig.Publish(context.WithoutCancel(ctx), report.Closing(result)...)
+	err := session.Publish(context.WithoutCancel(ctx), report.Closing(result)...)
 	if err != nil {
 		result.AddError(fmt.Errorf("publish the result: %w", err))
 	}

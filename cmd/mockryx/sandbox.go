@@ -10,10 +10,10 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
+	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/sandbox"
 	"mockryx/config"
 	"mockryx/envelope"
-	"mockryx/internal/rehearsal"
-	"mockryx/internal/sandbox"
 	"mockryx/internal/web"
 )
 
@@ -71,21 +71,21 @@ func startSandbox(ctx context.Context, o sandboxOptions, settings config.Setting
 	if err != nil {
 		return "", nil, err
 	}
-	rig, err := rehearsal.Open(ctx, settings)
+	session, err := app.Open(ctx, settings)
 	if err != nil {
 		return "", nil, err
 	}
 	var nc *nats.Conn
-	if rig.Bus != nil {
-		nc = rig.Bus.NATS()
+	if session.Bus != nil {
+		nc = session.Bus.NATS()
 	}
-	outlet := func(ctx context.Context, e envelope.Event) error { return rig.Publish(ctx, e) }
+	outlet := func(ctx context.Context, e envelope.Event) error { return session.Publish(ctx, e) }
 	publish, stopServices, err := sandbox.StartServices(policy, outlet, nc, settings.EventSubject)
 	if err != nil {
-		rig.Close()
+		session.Close()
 		return "", nil, err
 	}
-	stopRig := func() { stopServices(); rig.Close() }
+	stopRig := func() { stopServices(); session.Close() }
 	options := sandbox.Options{Policy: policy, Upstream: o.upstream, KeepAlive: o.keepAlive, Publish: publish, Log: log}
 	if o.accessLog != "" {
 		file, err := os.OpenFile(o.accessLog, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
@@ -94,7 +94,7 @@ func startSandbox(ctx context.Context, o sandboxOptions, settings config.Setting
 			return "", nil, fmt.Errorf("--access-log: %w", err)
 		}
 		options.AccessLog = slog.New(slog.NewJSONHandler(file, nil))
-		stopRig = func() { stopServices(); rig.Close(); _ = file.Close() }
+		stopRig = func() { stopServices(); session.Close(); _ = file.Close() }
 	}
 	server, err := web.Listen(o.listen, sandbox.New(options))
 	if err != nil {

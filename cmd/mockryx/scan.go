@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/scan"
+	"mockryx/cmd/internal/scan/policy"
 	"mockryx/config"
 	"mockryx/drill/report"
-	"mockryx/internal/rehearsal"
-	"mockryx/internal/scan"
-	"mockryx/internal/scan/policy"
 )
 
 // A scanJob is one "mockryx scan".
@@ -44,7 +44,7 @@ It exits 1 for a hole in a guard that is on, for a guard that is declared or req
 				found, err = job.run(cmd)
 			}
 			if err != nil {
-				return out.fail(rehearsal.Job{Settings: settings}, err)
+				return out.fail(app.Job{Settings: settings}, err)
 			}
 			out.save(found.Report)
 			if out.format != "human" {
@@ -125,12 +125,12 @@ func (job *scanJob) run(cmd *cobra.Command) (found *scan.Scan, err error) {
 	if job.start != "" && !cmd.Flags().Changed("provider-listen") {
 		s.ProviderListen = "127.0.0.1:0"
 	}
-	if job.Rig, err = rehearsal.Open(cmd.Context(), *s); err != nil {
+	if job.Session, err = app.Open(cmd.Context(), *s); err != nil {
 		return nil, err
 	}
-	defer job.Rig.Close()
+	defer job.Session.Close()
 	if job.policy != "" {
-		if job.Policy, err = policy.Read(job.policy, policy.Options{Provider: job.Rig.ProviderURL, Start: job.start != ""}); err != nil {
+		if job.Policy, err = policy.Read(job.policy, policy.Options{Provider: job.Session.ProviderURL, Start: job.start != ""}); err != nil {
 			return nil, err
 		}
 	}

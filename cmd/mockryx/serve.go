@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"mockryx/bus"
+	"mockryx/cmd/internal/agent"
+	"mockryx/cmd/internal/app"
 	"mockryx/config"
-	"mockryx/internal/agent"
 	"mockryx/internal/natsd"
-	"mockryx/internal/rehearsal"
 	"mockryx/internal/web"
 )
 
@@ -67,17 +67,17 @@ func serve(cmd *cobra.Command, paths []string) error {
 		}
 		defer stop()
 	}
-	rig, err := rehearsal.Open(ctx, connected)
+	session, err := app.Open(ctx, connected)
 	if err != nil {
 		return err
 	}
-	defer rig.Close()
-	replica, err := agent.New(ctx, rig, settings, plan, log)
+	defer session.Close()
+	replica, err := agent.New(ctx, session, settings, plan, log)
 	if err != nil {
 		return err
 	}
 	if settings.HTTP != "" {
-		url, stop, err := startAgentHTTP(replica, rig.Bus, settings, log)
+		url, stop, err := startAgentHTTP(replica, session.Bus, settings, log)
 		if err != nil {
 			return err
 		}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"mockryx/cmd/internal/agent"
 	"mockryx/drill"
-	"mockryx/internal/agent"
 )
 
 // checkVerdicts holds every drill of every report against its gateway's true state.

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"mockryx/bus"
+	"mockryx/cmd/internal/agent"
 	"mockryx/config"
 	"mockryx/drill"
-	"mockryx/internal/agent"
 )
 
 // soakWays are how the services' pipelines ask, in turn.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"mockryx/cmd/internal/agent"
+	"mockryx/cmd/internal/app"
 	"mockryx/config"
 	"mockryx/drill"
-	"mockryx/internal/agent"
-	"mockryx/internal/rehearsal"
 	"mockryx/internal/web"
 )
 
@@ -38,7 +38,7 @@ With --url it asks the agent over HTTP. With neither that nor --bus it uses the 
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			deploy := agent.NewDeploy(o.service, o.environment, o.version)
 			out, settings, err := prepare(cmd)
-			job := rehearsal.Job{Settings: settings, RunID: agent.RunID(deploy), Trigger: deploy}
+			job := app.Job{Settings: settings, RunID: agent.RunID(deploy), Trigger: deploy}
 			var result *drill.Report
 			if err == nil {
 				result, err = o.send(cmd, &job)
@@ -95,7 +95,7 @@ func (o triggerOptions) check(cmd *cobra.Command) error {
 }
 
 // send announces the job's deploy, and returns its report if that is waited for.
-func (o triggerOptions) send(cmd *cobra.Command, job *rehearsal.Job) (*drill.Report, error) {
+func (o triggerOptions) send(cmd *cobra.Command, job *app.Job) (*drill.Report, error) {
 	if err := o.check(cmd); err != nil {
 		return nil, err
 	}
@@ -125,7 +125,7 @@ func (o triggerOptions) sendOnBus(cmd *cobra.Command, settings config.Settings, 
 		return nil, fmt.Errorf("bus_listen: %w", err)
 	}
 	settings.Bus = cmp.Or(settings.Bus, "nats://"+embedded)
-	conn, err := rehearsal.Connect(cmd.Context(), settings)
+	conn, err := app.Connect(cmd.Context(), settings)
 	if err != nil {
 		return nil, err
 	}

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"mockryx/cmd/internal/app"
 	"mockryx/config"
 	"mockryx/drill/report"
-	"mockryx/internal/rehearsal"
 )
 
 func validateCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func validateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			drills, err := rehearsal.LoadDrills(settings, paths)
+			drills, err := app.LoadDrills(settings, paths)
 			if err != nil {
 				return err
 			}

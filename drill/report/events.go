@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"mockryx/drill"
-	"mockryx/drill/internal/redact"
 	"mockryx/envelope"
+	"mockryx/internal/redact"
 )
 
 type runData struct {

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"mockryx/drill"
-	"mockryx/internal/exhibit"
+	"mockryx/drill/report/view"
 )
 
 var (
@@ -23,7 +23,7 @@ var (
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
 		"text": Printable, "lines": printableLines, "lower": strings.ToLower, "link": webLink,
-		"duration": duration, "plural": plural, "mark": exhibit.Mark, "transcript": transcript,
+		"duration": duration, "plural": plural, "mark": view.Mark, "transcript": transcript,
 		"style": func() template.CSS { return template.CSS(pageStyle) },
 	}).Parse(pageSource))
 })
@@ -37,18 +37,18 @@ type page struct {
 	Troubles, Remarks []string
 	Covered           []string
 	Notes             []note
-	Grids             []exhibit.Grid
+	Grids             []view.Grid
 	Timings           []timing
-	Families          []exhibit.Family
+	Families          []view.Family
 	anchors           map[*drill.Result]int
 	slowestMS         float64
 }
 
 func renderHTML(w io.Writer, r *drill.Report) error {
-	all := exhibit.Families(r)
+	all := view.Families(r)
 	p := &page{
-		Report: r, Deploy: deploy(r), Troubles: troubles(r), Remarks: remarks(r), Covered: exhibit.Coverage(r),
-		Notes: notes(all), Families: all, Grids: exhibit.Grids(r), Timings: timings(r), anchors: map[*drill.Result]int{},
+		Report: r, Deploy: deploy(r), Troubles: troubles(r), Remarks: remarks(r), Covered: view.Coverage(r),
+		Notes: notes(all), Families: all, Grids: view.Grids(r), Timings: timings(r), anchors: map[*drill.Result]int{},
 	}
 	p.Word, p.Sentence, _ = strings.Cut(headline(r), ": ")
 	for _, f := range all {
@@ -68,8 +68,8 @@ func renderHTML(w io.Writer, r *drill.Report) error {
 func (p *page) Anchor(result *drill.Result) string { return fmt.Sprint("drill-", p.anchors[result]) }
 
 // Repeat says how to see a step's outcome again.
-func (p *page) Repeat(result *drill.Result, step drill.StepResult) exhibit.Repeat {
-	return exhibit.RepeatOf(p.Report, result, step)
+func (p *page) Repeat(result *drill.Result, step drill.StepResult) view.Repeat {
+	return view.RepeatOf(p.Report, result, step)
 }
 
 // Percent is a reaction time's share of the slowest.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"mockryx/drill"
-	"mockryx/internal/exhibit"
+	"mockryx/drill/report/view"
 	"mockryx/internal/prose"
 )
 
@@ -57,7 +57,7 @@ func renderJUnit(w io.Writer, r *drill.Report) error {
 	suite := junitSuite{
 		junitSums: junitSums{Name: "mockryx", Time: seconds(r.DurationMS)},
 		Timestamp: r.GeneratedAt.UTC().Format("2006-01-02T15:04:05"),
-		Output:    junitOutput(slices.Concat([]string{"Run " + r.RunID + " against " + r.Gateway, tally(r), headline(r)}, remarks(r), exhibit.Coverage(r))),
+		Output:    junitOutput(slices.Concat([]string{"Run " + r.RunID + " against " + r.Gateway, tally(r), headline(r)}, remarks(r), view.Coverage(r))),
 	}
 	if all := troubles(r); len(all) > 0 {
 		first, _, _ := strings.Cut(all[0], "\n")
@@ -67,7 +67,7 @@ func renderJUnit(w io.Writer, r *drill.Report) error {
 		})
 	}
 	names := prose.Numberer{} // GitLab drops a case whose name it has seen
-	for _, f := range exhibit.Families(r) {
+	for _, f := range view.Families(r) {
 		for _, result := range f.Results {
 			c := junitCaseOf(result)
 			c.Class = "mockryx." + strings.ReplaceAll(Printable(f.Name), ".", "_") // Jenkins splits at the last dot
@@ -112,12 +112,12 @@ func junitCaseOf(result *drill.Result) junitCase {
 		return &junitOutcome{Printable(message), Printable(kind), joinLines(details)}
 	}
 	c := junitCase{File: Printable(sourcePath(result.At.File)), Time: seconds(result.DurationMS), Output: junitOutput(steps)}
-	switch at := slices.IndexFunc(result.Findings, exhibit.Unaccepted); {
+	switch at := slices.IndexFunc(result.Findings, view.Unaccepted); {
 	case at >= 0:
 		f := result.Findings[at]
 		c.Failure = outcome(f.Step+": "+f.Detail, string(f.Cause))
-	case exhibit.Doubt(result) != "":
-		c.Error = outcome(exhibit.Doubt(result), "inconclusive")
+	case view.Doubt(result) != "":
+		c.Error = outcome(view.Doubt(result), "inconclusive")
 	case len(result.Findings) > 0: // not red, and no pass either
 		c.Skipped = outcome("accepted "+acceptance(result.Findings[0].Accepted), "")
 	case result.Status == drill.Skipped:

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"mockryx/drill"
-	"mockryx/drill/internal/redact"
-	"mockryx/internal/exhibit"
+	"mockryx/drill/report/view"
 	"mockryx/internal/prose"
+	"mockryx/internal/redact"
 )
 
 const (
@@ -46,7 +46,7 @@ func markdown(r *drill.Report, withCurl bool) (text string, allNotes bool) {
 	}
 	b.WriteString(".\n")
 
-	all := exhibit.Families(r)
+	all := view.Families(r)
 	attention := notes(all)
 	var leftOut []string
 	if !withCurl && slices.ContainsFunc(attention, func(n note) bool { return n.Step.Sent != nil }) {
@@ -81,7 +81,7 @@ func markdown(r *drill.Report, withCurl bool) (text string, allNotes bool) {
 }
 
 func coverageSection(r *drill.Report) (text string) {
-	lines := exhibit.Coverage(r)
+	lines := view.Coverage(r)
 	for _, line := range lines[:min(len(lines), 10)] {
 		text += "- " + code(line) + "\n"
 	}
@@ -99,7 +99,7 @@ func noteSection(r *drill.Report, all []note, withCurl bool) section {
 			item += ", " + code(n.Variants())
 		}
 		item += traceLink(n.Result) + "\n" + codeBlock(append([]string{fact{"why", n.Title}.String()}, n.lines()...))
-		repeat := exhibit.RepeatOf(r, n.Result, n.Step)
+		repeat := view.RepeatOf(r, n.Result, n.Step)
 		if command := repeat.Curl; withCurl && repeat.Only != "" {
 			item += "\n" + repeat.Why + " " + code(repeat.Only) + "\n"
 		} else if withCurl && len(command) > maxMarkdownCurl {
@@ -124,7 +124,7 @@ func troubleSection(r *drill.Report) section {
 	return s
 }
 
-func gridSection(all []exhibit.Family) section {
+func gridSection(all []view.Family) section {
 	s := section{noun: "grid", open: "\n### Variants\n"}
 	for _, f := range all {
 		g, worthShowing := f.Grid()
@@ -170,7 +170,7 @@ func remarkSection(r *drill.Report) section {
 }
 
 // drillSection has an item for each drill. Variants in a row that went alike share one list of steps.
-func drillSection(all []exhibit.Family) section {
+func drillSection(all []view.Family) section {
 	s := section{noun: "drill", open: "\n<details><summary>Every drill</summary>\n\n", close: "\n</details>\n"}
 	for _, f := range all {
 		var previous string
@@ -179,7 +179,7 @@ func drillSection(all []exhibit.Family) section {
 			for _, step := range result.Steps {
 				steps += "  - " + code(account(step)) + "\n"
 			}
-			item := "- " + emphasis(exhibit.Mark(result)) + " " + code(result.Scenario) + traceLink(result)
+			item := "- " + emphasis(view.Mark(result)) + " " + code(result.Scenario) + traceLink(result)
 			if steps != "" && steps == previous {
 				s.items = append(s.items, item+", steps as above\n")
 			} else {

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"mockryx/drill"
+	"mockryx/drill/report/view"
 	"mockryx/drill/scenario"
-	"mockryx/internal/exhibit"
 )
 
 // A note is one thing that needs attention, with the variants that share it.
@@ -45,7 +45,7 @@ const mostNames = 3
 func (n note) cells() (lines []string) {
 	at := map[string]int{}
 	for _, v := range n.variants {
-		row, column := exhibit.CellOf(v)
+		row, column := view.CellOf(v)
 		if i, begun := at[row]; begun {
 			lines[i] += ", " + column
 		} else {
@@ -73,14 +73,14 @@ func (n note) lines() []string {
 }
 
 // notes returns all that needs attention, the gravest first.
-func notes(all []exhibit.Family) []note {
+func notes(all []view.Family) []note {
 	var merged []note
 	for _, f := range all {
 		index := map[string]int{}
 		for _, result := range f.Results {
 			for _, n := range notesOn(result) {
 				v := result.Variant
-				n.shared = []string{v.API, exhibit.Transport[v.Stream], v.Place, v.Spelling, v.Depth, v.Split, v.Model, v.Payload}
+				n.shared = []string{v.API, view.Transport[v.Stream], v.Place, v.Spelling, v.Depth, v.Split, v.Model, v.Payload}
 				key := fmt.Sprintf("%q %q %q", n.Label, n.Title, n.facts)
 				if _, seen := index[key]; !seen {
 					index[key], merged = len(merged), append(merged, n)
@@ -107,7 +107,7 @@ func notesOn(result *drill.Result) (notes []note) {
 		n.Label, n.Title, n.example = "SKIPPED", skipReason(result), nil
 		notes = append(notes, n)
 	}
-	if reason := exhibit.Doubt(result); reason != "" {
+	if reason := view.Doubt(result); reason != "" {
 		n := note{Label: "INCONCLUSIVE", Title: reason, Result: result}
 		// Other steps may be inconclusive only because of the one that the reason is about.
 		blamed := func(s drill.StepResult) bool {

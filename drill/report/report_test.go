@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"mockryx/drill"
-	"mockryx/internal/exhibit"
+	"mockryx/drill/report/view"
 )
 
 func TestEveryFormatHasTheCoverage(t *testing.T) {
@@ -91,7 +91,7 @@ func TestNotesMergeVariantsAndPutFindingsFirst(t *testing.T) {
 	}
 	results[2].Findings[0].Seen = "status 500"
 	var got []string
-	for _, n := range notes(exhibit.Families(reportOf(results...))) {
+	for _, n := range notes(view.Families(reportOf(results...))) {
 		got = append(got, n.Label+" "+n.Variants())
 	}
 	if diff := cmp.Diff([]string{"FINDING 2 variants: chat", "FINDING 1 variant: chat, system", "INCONCLUSIVE 1 variant"}, got); diff != "" {

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"mockryx/drill"
-	"mockryx/drill/internal/redact"
+	"mockryx/drill/report/view"
 	"mockryx/drill/scenario"
-	"mockryx/internal/exhibit"
 	"mockryx/internal/prose"
+	"mockryx/internal/redact"
 )
 
 type sarifFile struct {
@@ -107,7 +107,7 @@ func renderSARIF(w io.Writer, r *drill.Report) error {
 	about.RunID, about.Gateway, about.Verdict, about.Drills = Printable(r.RunID), Printable(r.Gateway), r.Verdict, []sarifDrill{}
 	about.Coverage = r.Coverage
 	ids := prose.Numberer{}
-	for _, f := range exhibit.Families(r) {
+	for _, f := range view.Families(r) {
 		id := ids.Unique(cmp.Or(redact.Clip(Printable(f.Name), 200), "unnamed"), "%s-%d")
 		driver.Rules = append(driver.Rules, sarifRuleOf(id, f.Results[0]))
 		for _, result := range f.Results {
@@ -185,8 +185,8 @@ func sarifDoubtRule(id string) sarifRule {
 
 // sarifDoubts gives a result for each family that has an inconclusive drill.
 func sarifDoubts(rule string, r *drill.Report) (doubts []sarifResult) {
-	for _, f := range exhibit.Families(r) {
-		i := slices.IndexFunc(f.Results, func(result *drill.Result) bool { return exhibit.Doubt(result) != "" })
+	for _, f := range view.Families(r) {
+		i := slices.IndexFunc(f.Results, func(result *drill.Result) bool { return view.Doubt(result) != "" })
 		if i >= 0 {
 			message := sarifMessage{"warning", sarifTextOf(sarifDoubt(f.Results[i])), sarifLocations(f.Results[i].At)}
 			doubts = append(doubts, sarifResult{RuleID: rule, sarifMessage: message, Fingerprints: sarifFingerprints(drill.Fingerprint(f.Name, "", ""))})
@@ -196,7 +196,7 @@ func sarifDoubts(rule string, r *drill.Report) (doubts []sarifResult) {
 }
 
 func sarifDoubt(result *drill.Result) string {
-	return result.Scenario + " is inconclusive: " + exhibit.Doubt(result)
+	return result.Scenario + " is inconclusive: " + view.Doubt(result)
 }
 
 func sarifInvocationOf(r *drill.Report) sarifInvocation {
@@ -210,9 +210,9 @@ func sarifInvocationOf(r *drill.Report) sarifInvocation {
 	}
 	for i := range r.Results {
 		result := &r.Results[i]
-		if exhibit.Doubt(result) != "" {
+		if view.Doubt(result) != "" {
 			notify("error", result.At, sarifDoubt(result))
-		} else if exhibit.Mark(result) == "skipped" {
+		} else if view.Mark(result) == "skipped" {
 			notify("warning", result.At, result.Scenario+" was skipped: "+skipReason(result))
 		}
 		// As a suppressed result it would be an open alert on GitHub, which does not read suppressions.

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"mockryx/drill"
-	"mockryx/internal/exhibit"
+	"mockryx/drill/report/view"
 )
 
 // Terminal writes the human report: every drill, then what needs attention, and last the verdict.
@@ -20,7 +20,7 @@ func Terminal(w io.Writer, r *drill.Report, color bool) error {
 	if name := deploy(r); name != "" {
 		t.line("Deploy of %s", name)
 	}
-	all := exhibit.Families(r)
+	all := view.Families(r)
 	t.overview(all)
 	for _, f := range all {
 		if g, worthShowing := f.Grid(); worthShowing {
@@ -31,7 +31,7 @@ func Terminal(w io.Writer, r *drill.Report, color bool) error {
 		t.note(n)
 	}
 	t.footnotes(r)
-	for i, line := range exhibit.Coverage(r) {
+	for i, line := range view.Coverage(r) {
 		if i == 0 {
 			fmt.Fprint(t, "\nCoverage\n")
 		}
@@ -87,7 +87,7 @@ func (t *terminal) table(indent string, rows [][]string) {
 	}
 }
 
-func (t *terminal) overview(all []exhibit.Family) {
+func (t *terminal) overview(all []view.Family) {
 	if len(all) == 0 {
 		return
 	}
@@ -111,7 +111,7 @@ func (t *terminal) overview(all []exhibit.Family) {
 	t.table("", rows)
 }
 
-func (t *terminal) grid(g exhibit.Grid) {
+func (t *terminal) grid(g view.Grid) {
 	rows := g.Words()
 	if slices.Equal(g.Columns, []string{""}) {
 		rows = rows[1:]

@@ -7,12 +7,12 @@ import (
 	"net/http"
 	"net/url"
 
-	"mockryx/drill/internal/redact"
 	"mockryx/drill/internal/tokenfuse"
 	"mockryx/drill/internal/wire"
 	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
 	"mockryx/envelope"
+	"mockryx/internal/redact"
 )
 
 // Access is everywhere that a run may send traffic, and what it sends along.

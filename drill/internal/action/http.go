@@ -8,11 +8,11 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mockryx/drill/internal/dialect"
-	"mockryx/drill/internal/redact"
 	"mockryx/drill/internal/tokenfuse"
 	"mockryx/drill/internal/wire"
 	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
+	"mockryx/internal/redact"
 )
 
 func httpNeeds(a *Access, step *scenario.Step) string {

@@ -12,11 +12,11 @@ import (
 
 	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/match"
-	"mockryx/drill/internal/redact"
 	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/scenario"
 	"mockryx/internal/canary"
+	"mockryx/internal/redact"
 )
 
 // Examine compares an HTTP answer with the step's expectations. refusals are the operator's.

@@ -11,12 +11,12 @@ import (
 
 	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/match"
-	"mockryx/drill/internal/redact"
 	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/tokenfuse"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/internal/wire"
 	"mockryx/drill/scenario"
+	"mockryx/internal/redact"
 )
 
 // A Reading is one answer, and what it shows.

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"mockryx/drill/internal/match"
-	"mockryx/drill/internal/redact"
 	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/scenario"
+	"mockryx/internal/redact"
 )
 
 // A Witness serves a whole run.

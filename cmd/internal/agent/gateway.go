@@ -1,0 +1,170 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"mockryx/cmd/internal/transport"
+	"mockryx/config"
+	"mockryx/drill"
+	"mockryx/internal/decode"
+	"mockryx/internal/limiter"
+)
+
+const (
+	probeTimeout     = 5 * time.Second
+	maxVersionAnswer = 1 << 20
+	versionAnswers   = 10
+)
+
+var errOtherVersion = errors.New("the gateway reports")
+
+// A gateway is what the deploys for one address share.
+type gateway struct {
+	places *limiter.Limiter // for the deploys that are waiting for it or drilling it
+	limits *drill.Limits
+	// These made the limits.
+	parallel int
+	rate     float64
+}
+
+// gateways outlive a reload, as runs do.
+type gateways struct {
+	mu     sync.Mutex
+	byName map[string]gateway
+}
+
+// of returns a route's gateway. Where the plan's routes to it differ, the lowest limits hold.
+func (all *gateways) of(plan *Plan, route *Route, deploys int) gateway {
+	name, places, parallel, rate := route.gatewayName(), deploys, route.Settings.Parallel, route.Settings.Rate
+	for i := range plan.Routes {
+		other := &plan.Routes[i]
+		if other.gatewayName() != name {
+			places = max(deploys-1, 1) // one that says it is ready and then hangs must leave a slot for the others
+			continue
+		}
+		parallel = min(parallel, other.Settings.Parallel)
+		if other.Settings.Rate > 0 && (rate == 0 || other.Settings.Rate < rate) {
+			rate = other.Settings.Rate
+		}
+	}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	g, known := all.byName[name]
+	if !known {
+		g = gateway{nil, drill.NewLimits(parallel, rate), parallel, rate}
+	} else if g.parallel != parallel || g.rate != rate {
+		g = gateway{g.places, g.limits.With(parallel, rate), parallel, rate}
+	}
+	if g.places == nil || g.places.Size() != places {
+		g.places = limiter.New(places)
+	}
+	all.byName[name] = g
+	return g
+}
+
+// gatewayName is the same for the usual ways of writing one address. It holds no password or query.
+func (r *Route) gatewayName() string {
+	base, err := transport.Base(r.Settings)
+	if err != nil {
+		return "" // the plan's check refuses it
+	}
+	port := map[string]string{"http": ":80", "https": ":443"}[base.Scheme]
+	return base.Scheme + "://" + strings.TrimSuffix(strings.ToLower(base.Host), port) + base.Path
+}
+
+func ask(ctx context.Context, s config.Settings, q transport.Question) (transport.Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return transport.Ask(ctx, s, q)
+}
+
+// checkReady returns why the gateway does not seem to be up. It sends no key.
+func checkReady(ctx context.Context, s config.Settings) error {
+	if s.ReadyPath != "" {
+		got, err := ask(ctx, s, transport.Question{Path: s.ReadyPath})
+		if err == nil && got.Status/100 != 2 {
+			err = fmt.Errorf("--ready-path gave %d", got.Status)
+		}
+		return err
+	}
+	base, err := transport.Base(s)
+	if err != nil {
+		return err
+	}
+	// Gateways differ, so any status will do but those with which a load balancer says that nothing is behind it yet.
+	// Under a prefix that includes 404, unless the gateway shows itself on another path.
+	for _, path := range []string{"/healthz", "/health/liveliness", "/v1/models"} {
+		got, err := ask(ctx, s, transport.Question{Path: path})
+		switch {
+		case err != nil:
+			return err
+		case got.Status >= http.StatusBadGateway && got.Status <= http.StatusGatewayTimeout:
+			return fmt.Errorf("%s gave %d", path, got.Status)
+		case got.Status != http.StatusNotFound || base.Path == "":
+			return nil
+		}
+	}
+	return errors.New("/healthz gave 404; set --ready-path")
+}
+
+// checkVersion returns nil if the gateway says that it runs that version. It asks again and again, since old and new replicas may take turns.
+func checkVersion(ctx context.Context, s config.Settings, version string) (err error) {
+	for i := 0; i < versionAnswers && err == nil; i++ {
+		err = askVersion(ctx, s, version)
+	}
+	return err
+}
+
+func askVersion(ctx context.Context, s config.Settings, version string) error {
+	from := s.VersionFrom
+	got, err := ask(ctx, s, transport.Question{Path: from.Path, WithKeys: true, Limit: maxVersionAnswer + 1})
+	switch {
+	case err != nil:
+		return err
+	case got.Status/100 != 2:
+		return fmt.Errorf("the path of version_from gave %d", got.Status)
+	case len(got.Body) > maxVersionAnswer:
+		return errors.New("the answer for version_from is larger than the limit of 1 MiB")
+	}
+	var reported string
+	switch body := decode.Text(got.Body); {
+	case from.Header != "":
+		reported = strings.Join(slices.Compact(got.Header.Values(from.Header)), ", ")
+	case from.Body == ".":
+		reported = string(body)
+	case json.Valid(body):
+		reported = text(gjson.ParseBytes(body), strings.TrimPrefix(from.Body, "."))
+	}
+	reported = strings.TrimSpace(reported)
+	switch reported {
+	case "":
+		return fmt.Errorf("the answer for version_from has nothing at %q", from.Header+from.Body)
+	case version:
+		return nil
+	}
+	return fmt.Errorf("%w %q", errOtherVersion, showable(reported, s))
+}
+
+// showable keeps an answer that repeats our request from putting its keys into the report.
+func showable(reported string, s config.Settings) string {
+	secrets := []string{s.APIKey, s.ClientKey}
+	for _, line := range s.Headers {
+		_, value, _ := strings.Cut(line, ":")
+		secrets = append(secrets, strings.Fields(value)...)
+	}
+	long := len(reported) > 128 || strings.ContainsAny(reported, "\n{<")
+	if long || slices.ContainsFunc(secrets, func(secret string) bool { return len(secret) > 3 && strings.Contains(reported, secret) }) {
+		return "a text that is no version"
+	}
+	return reported
+}

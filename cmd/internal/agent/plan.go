@@ -1,0 +1,146 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"mockryx/cmd/internal/app"
+	"mockryx/config"
+	"mockryx/drill"
+	"mockryx/drill/scenario"
+	"mockryx/internal/safefile"
+)
+
+// A Plan says how to drill which deploys. The first route that fits is taken.
+type Plan struct {
+	Routes []Route
+	// Made is when the plan began to be read. Its new filters are owed the deploys from then on.
+	Made time.Time
+
+	reread func() (config.Settings, error) // the settings that are no trigger's own
+}
+
+// A Route is the settings and the drills for the deploys that fit a filter.
+type Route struct {
+	Filter
+	Settings config.Settings
+	Drills   []scenario.Drill
+
+	baseline *drill.Report // for a service that the bus does not remember; may be nil
+	files    app.Files
+	keys     *keyring // nil if they are not read from anywhere
+}
+
+// ReadPlan loads the settings and the drills of every trigger. load returns a
+// profile's settings, and paths are the drills of a trigger that names none.
+func ReadPlan(load func(profile string) (config.Settings, error), paths []string) (*Plan, error) {
+	plan := &Plan{Made: time.Now(), reread: func() (config.Settings, error) { return load("") }}
+	base, err := plan.reread()
+	if err != nil {
+		return nil, err
+	}
+	triggers, within := base.Triggers, base.Environments
+	if len(triggers) == 0 {
+		for _, glob := range base.Environments {
+			triggers = append(triggers, config.Trigger{Environment: glob})
+		}
+		within = nil
+	}
+	if len(triggers) == 0 {
+		return nil, errors.New("say which deploys this gateway answers for: pass --environment GLOB, or list triggers: in the config")
+	}
+	if len(within) == 0 {
+		within = []string{""}
+	}
+	for _, t := range triggers {
+		route, err := readRoute(t, load, paths)
+		if err != nil {
+			return nil, fmt.Errorf("trigger for %s: %w", route.Filter, err)
+		}
+		for _, route.Within = range within {
+			plan.Routes = append(plan.Routes, route)
+		}
+	}
+	return plan, nil
+}
+
+func readRoute(t config.Trigger, load func(string) (config.Settings, error), paths []string) (r Route, err error) {
+	r.Filter = Filter{Service: cmp.Or(t.Service, "*"), Environment: t.Environment}
+	if r.Settings, err = load(t.Profile); err != nil {
+		return r, err
+	}
+	r.keys = &keyring{last: r.Settings, read: func() (config.Settings, error) { return load(t.Profile) }}
+	if r.baseline, err = app.ReadBaseline(r.Settings); err != nil {
+		return r, err
+	}
+	if r.files, err = reportFiles(r.Settings); err != nil {
+		return r, err
+	}
+	if len(t.Scenarios) > 0 {
+		paths = t.Scenarios
+	}
+	r.Drills, err = app.LoadDrills(r.Settings, paths)
+	return r, err
+}
+
+// reportFiles leaves out the file that save names, as run may keep its baseline there.
+func reportFiles(s config.Settings) (app.Files, error) {
+	for _, path := range s.Reports {
+		if err := safefile.Prepare(path); err != nil {
+			return nil, fmt.Errorf("cannot save the report to %s: %w", path, err)
+		}
+	}
+	return app.FilesOf(config.Settings{Reports: s.Reports})
+}
+
+// check makes sure that every route can run on a session that was opened with the given settings.
+func (p *Plan) check(session *app.Session, opened config.Settings) error {
+	for _, r := range p.Routes {
+		err := cmp.Or(checkShared(opened, r.Settings), session.Check(app.Job{Settings: r.Settings, Drills: r.Drills}))
+		if err != nil {
+			return fmt.Errorf("trigger for %s: %w", r.Filter, err)
+		}
+	}
+	return nil
+}
+
+// checkShared refuses a setting that would be passed over in silence.
+func checkShared(opened, s config.Settings) error {
+	for key, differs := range map[string]bool{
+		"bus":              s.Bus != opened.Bus,
+		"bus_domain":       s.BusDomain != opened.BusDomain,
+		"event_subject":    s.EventSubject != opened.EventSubject,
+		"deploy_subject":   s.DeploySubject != opened.DeploySubject,
+		"events":           s.Events != opened.Events,
+		"provider_listen":  s.ProviderListen != opened.ProviderListen,
+		"provider_subject": s.ProviderSubject != opened.ProviderSubject,
+	} {
+		if differs {
+			return fmt.Errorf("%s is read once, at the start, for the whole agent: a trigger's profile or a reload cannot change it", key)
+		}
+	}
+	return nil
+}
+
+func (p *Plan) route(d deploy) *Route {
+	for i := range p.Routes {
+		if p.Routes[i].Fits(d.Service, d.Environment) {
+			return &p.Routes[i]
+		}
+	}
+	return nil
+}
+
+// purpose is the same for plans that take the same deploys, and so may share a consumer.
+func (p *Plan) purpose() string {
+	var filters []string
+	for _, r := range p.Routes {
+		filters = append(filters, r.String())
+	}
+	slices.Sort(filters)
+	return strings.Join(slices.Compact(filters), ", ")
+}

@@ -1,0 +1,102 @@
+// Package app joins the operator's settings to the drill runner: it opens
+// the bus, the logs and the provider, runs the drills, and publishes the result.
+// Every command that drills goes through it.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"mockryx/bus"
+	"mockryx/bus/tail"
+	"mockryx/cmd/internal/provider"
+	"mockryx/config"
+	"mockryx/drill"
+	"mockryx/envelope"
+	"mockryx/internal/web"
+)
+
+// A Session holds what outlives one run.
+type Session struct {
+	Bus *bus.Conn // nil without one
+	// ProviderURL is set if the session runs the provider itself.
+	ProviderURL string
+	// Exported reports whether any telemetry has come to that provider.
+	Exported func() bool
+
+	outlets  []drill.Publisher
+	provider drill.Provider
+	closers  []func()
+}
+
+// Open connects to the bus, opens the event log and starts the provider, as far as s asks for them.
+func Open(ctx context.Context, s config.Settings) (*Session, error) {
+	r := &Session{Exported: func() bool { return false }}
+	if err := r.open(ctx, s); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *Session) open(ctx context.Context, s config.Settings) (err error) {
+	if s.Bus != "" {
+		if r.Bus, err = Connect(ctx, s); err != nil {
+			return err
+		}
+		r.outlets, r.closers = append(r.outlets, r.Bus), append(r.closers, r.Bus.Close)
+		r.provider = provider.NewRemote(r.Bus.NATS(), s.ProviderSubject)
+	}
+	if s.Events != "" {
+		log, err := tail.OpenLog(s.Events)
+		if err != nil {
+			return err
+		}
+		// Each write has reported its own error, so closing has none to add.
+		r.outlets, r.closers = append(r.outlets, log), append(r.closers, func() { _ = log.Close() })
+	}
+	if s.ProviderListen != "" {
+		fake := provider.New()
+		server, err := web.Listen(s.ProviderListen, fake)
+		if err != nil {
+			return fmt.Errorf("start the provider: %w", err)
+		}
+		r.ProviderURL, r.Exported = server.URL(), fake.Exported
+		r.provider, r.closers = fake, append(r.closers, server.Close, fake.Close)
+	}
+	return nil
+}
+
+// Connect opens the bus that s names.
+func Connect(ctx context.Context, s config.Settings) (*bus.Conn, error) {
+	if s.Bus == "" {
+		return nil, errors.New("no bus: pass --bus URL, or set MOCKRYX_BUS")
+	}
+	return bus.Connect(ctx, bus.Options{
+		URL: s.Bus, CredsFile: s.BusCreds, NKeyFile: s.BusNKey, Token: s.BusToken,
+		CAFile: s.BusCA, CertFile: s.BusCert, KeyFile: s.BusKey,
+		Stream: s.EventStream, Subject: s.EventSubject, Replicas: s.StreamReplicas, MaxAge: s.StreamMaxAge,
+		MaxBytes: s.StreamMaxBytes, Domain: s.BusDomain,
+	})
+}
+
+// Publish sends events to the bus and to the event log. If one fails, the other still gets them.
+func (r *Session) Publish(ctx context.Context, events ...envelope.Event) error {
+	var errs []error
+	for _, outlet := range r.outlets {
+		errs = append(errs, outlet.Publish(ctx, events...))
+	}
+	return errors.Join(errs...)
+}
+
+// Publishes reports whether Publish has anywhere to send events.
+func (r *Session) Publishes() bool { return len(r.outlets) > 0 }
+
+// Close releases everything that Open opened.
+func (r *Session) Close() {
+	for _, release := range slices.Backward(r.closers) {
+		release()
+	}
+}

@@ -1,0 +1,103 @@
+// Package dashboard shows the runs that were announced on the bus, and keeps the page up to date.
+//
+// [New] returns the handler, and [Dashboard.Run] feeds it. Events, stored reports and
+// waiting deploys are folded into a history (history.go), from which every page and API answer is made.
+package dashboard
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"log/slog"
+	"net/http"
+	"sync"
+
+	"mockryx/bus"
+	"mockryx/drill"
+	"mockryx/internal/limiter"
+)
+
+//go:embed assets templates
+var files embed.FS
+
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// Options configure a Dashboard.
+type Options struct {
+	Bus *bus.Conn
+	// Report reads a run's stored report. If it is nil or fails, the run is shown from its events.
+	Report func(ctx context.Context, runID string) (*drill.Report, error)
+	// Agents tells of the stored reports and the deploys that wait. It may be nil, and needs Report.
+	Agents Agents
+	// Reach is what a command needs to reach the bus, for the lines that an empty page offers.
+	Reach Reach
+	// Listen is the address that the caller will serve on. Beyond loopback it needs a Token.
+	Listen string
+	Token  string
+	// Hosts are further names by which the dashboard is reached.
+	Hosts []string
+	Log   *slog.Logger
+}
+
+// A Dashboard is an http.Handler for the root of a server.
+type Dashboard struct {
+	opts     Options
+	door     door
+	mux      *http.ServeMux
+	state    *state
+	watchers *limiter.Limiter // a slot for each live page
+	readers  *limiter.Limiter // a slot for each stored report in memory
+}
+
+// New checks the options. The dashboard shows nothing until Run is called.
+func New(opts Options) (*Dashboard, error) {
+	door, err := newDoor(opts)
+	if err != nil {
+		return nil, err
+	}
+	log := cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
+	d := &Dashboard{
+		opts: opts, door: door, mux: http.NewServeMux(),
+		state:    &state{log: log, history: newHistory(), changed: make(chan struct{})},
+		watchers: limiter.New(256), readers: limiter.New(4),
+	}
+	d.mux.Handle("GET /assets/{name}", http.FileServerFS(files))
+	for path, page := range map[string]http.HandlerFunc{"/{$}": d.serveOverview, "/run": d.serveRun} {
+		d.mux.Handle("GET "+path, door.guard(page, askForToken))
+		d.mux.Handle("POST "+path, http.NewCrossOriginProtection().Handler(http.HandlerFunc(door.signIn)))
+	}
+	d.mux.Handle("POST /signout", http.NewCrossOriginProtection().Handler(http.HandlerFunc(signOut)))
+	d.mux.Handle("GET /live", door.guard(d.serveLive, askForBearer))
+	d.mux.Handle("GET /api/runs", door.guard(d.serveRuns, askForBearer))
+	d.mux.Handle("GET /api/findings", door.guard(d.serveFindings, askForBearer))
+	return d, nil
+}
+
+// Run reads the stored reports, replays the bus and then follows it, through outages, until ctx ends. It then returns nil.
+func (d *Dashboard) Run(ctx context.Context) error {
+	defer d.state.update(func() { d.state.lost = "the dashboard has stopped reading the bus" })
+	if d.opts.Agents != nil {
+		lookout := &lookout{agents: d.opts.Agents, read: d.readReport, state: d.state}
+		lookout.catchUp(ctx)
+		following, stop := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		running.Go(func() { lookout.follow(following) })
+		defer running.Wait()
+		defer stop()
+	}
+	return d.opts.Bus.Replay(ctx, d.state)
+}
+
+func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "same-origin")
+	header.Set("Cache-Control", "no-store")
+	if !d.door.knows(r.Host) {
+		http.Error(w, "The dashboard does not answer to this host name. Add it with --dashboard-host.", http.StatusMisdirectedRequest)
+		return
+	}
+	d.mux.ServeHTTP(w, r)
+}

@@ -1,0 +1,175 @@
+package dashboard
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"mockryx/drill"
+	"mockryx/envelope"
+	"mockryx/internal/limiter"
+	"mockryx/internal/natsd"
+)
+
+func TestFollowsTheBusThroughARestart(t *testing.T) {
+	t.Parallel()
+	opts := natsd.Options{DataDir: t.TempDir()}
+	server, conn := startBus(t, opts)
+	must(t, conn.Publish(t.Context(), whole(deploy("api", "v1", "dlp"))...))
+	b := serve(t, Options{Bus: conn})
+	b.shows("/api/runs", http.StatusServiceUnavailable, "still being read")
+	b.follow()
+	eventually(t, "the replay", func() bool { return b.get("/api/runs").status == http.StatusOK })
+	same(t, "replayed", b.current("api"), "v1 held")
+
+	server.Close()
+	eventually(t, "the outage", func() bool { return b.get("/api/findings").status == http.StatusServiceUnavailable })
+	b.shows("/", http.StatusOK, "cannot read the bus", "v1")
+
+	opts.Listen = strings.TrimPrefix(server.URL(), "nats://")
+	_, other := startBus(t, opts)
+	must(t, other.Publish(t.Context(), whole(deploy("api", "v2", "dlp:failed"))...))
+	eventually(t, "the new deploy", func() bool { return b.get("/api/runs").status == http.StatusOK && b.current("api") == "v2 gap" })
+	b.shows("/", http.StatusOK, "!cannot read the bus", "Regressed in v2")
+}
+
+func TestShowsNoVerdictUntilTheHistoryIsWhole(t *testing.T) {
+	b := serve(t, Options{})
+	b.feed(whole(deploy("api", "v1", "dlp"))...)
+	b.shows("/", http.StatusOK, "Reading the history", "!Held")
+	b.state.CaughtUp()
+	b.shows("/", http.StatusOK, "Held")
+}
+
+func TestEmptyStateSaysWhatToDo(t *testing.T) {
+	b := fed(t)
+	b.shows("/", http.StatusOK, "No runs yet", "mockryx run --bus")
+	b.shows("/api/findings", http.StatusOK, `"items":[]`)
+	b.shows("/run?id=absent", http.StatusNotFound, "Run not found")
+}
+
+func TestAHeldCardAdmitsWhatWasNotProven(t *testing.T) {
+	gap := deploy("api", "v1", "dlp:failed")
+	partial := deploy("api", "v1", "budget")
+	partial.LeftOut = []string{"1 model not drilled"}
+	for says, events := range map[string][]envelope.Event{
+		"left out":              whole(partial),
+		"1 of 2 drills skipped": whole(deploy("api", "v1", "budget", "dlp:skipped_not_configured")),
+		"1 gap accepted":        whole(deploy("api", "v1", "budget", "dlp:accepted")),
+		"1 open finding":        whole(gap, deploy("api", "v2", "budget")),
+		// Only its closing event is left.
+		"2 of 3 drills skipped": whole(deploy("api", "v1", "budget", "a:skipped_not_configured", "b:skipped_not_configured"))[4:],
+	} {
+		fed(t, events...).shows("/", http.StatusOK, "Held in part", says, "!card good")
+	}
+	fed(t, whole(deploy("api", "v1", "budget", "dlp:not_offered"))...).shows("/", http.StatusOK, "Held in part", "!card good", "1 drill not offered")
+}
+
+func TestShortLabelsStayApart(t *testing.T) {
+	for labels, want := range map[string]string{
+		"v1 v2": "v1 v2",
+		"0123456789abcdef0123 fedcba98765432100123":                                       "0123456789abcd… fedcba98765432…",
+		"example.com/gateway:1.41 example.com/gateway:1.42":                               "…m/gateway:1.41 …m/gateway:1.42",
+		"example.com/gw@sha256:aaaaaaaaaaaaaaaa example.com/gw@sha256:bbbbbbbbbbbbbbbb":   "…256:aaaaaaaaaa… …256:bbbbbbbbbb…",
+		"a-long-way-to-the-1 a-long-way-to-the-2 b-long-way-to-the-1 b-long-way-to-the-2": "a-long-way-to-the-1 a-long-way-to-the-2 b-long-way-to-the-1 b-long-way-to-the-2",
+	} {
+		same(t, "labels", strings.Join(shorten(strings.Fields(labels)), " "), want)
+	}
+}
+
+func TestLiveTellsOfAChange(t *testing.T) {
+	b := fed(t)
+	answer, err := http.Get(b.url + "/live")
+	must(t, err)
+	defer answer.Body.Close()
+	lines := bufio.NewScanner(answer.Body)
+	for range 2 {
+		for beats := 0; !lines.Scan() || lines.Text() != "data: changed"; beats++ {
+			if beats > 10 {
+				t.Fatal("no change was announced")
+			}
+		}
+		b.feed(opening(deploy("api", "v1"))...)
+	}
+
+	for range b.watchers.Size() {
+		(&limiter.Slot{Of: b.watchers}).Try()
+	}
+	b.shows("/live", http.StatusServiceUnavailable, "256 pages")
+}
+
+func TestRunPage(t *testing.T) {
+	r := deploy("api", "v1", "dlp:failed", "budget")
+	r.Results[0].Steps = []drill.StepResult{
+		{Name: "twin", Status: drill.Passed, StartedMS: 1000, AnswerMS: 20, DurationMS: 20},
+		{Name: "secret", Status: drill.Failed, StartedMS: 1020, AnswerMS: 30, DurationMS: 180, Reactions: []drill.ReactionResult{
+			{Source: "idryx", Type: "finding", Count: 1, AfterMS: 130}, {Source: "qryx", Type: "alert"},
+		}},
+	}
+	r.Results[0].Findings[0].StepIndex = 1
+	timeline := []string{"Request at 20 ms", `x1="10.0%" x2="25.0%"`, "idryx finding after 130 ms", `cx="75.0%"`, "No qryx alert was heard"}
+	tests := []struct {
+		name     string
+		inMemory bool
+		stored   *drill.Report
+		err      error
+		want     []string
+	}{
+		{"with its report", true, r, nil, timeline},
+		{"known only from its report", false, r, nil, timeline},
+		{"without a report", true, nil, errors.New("no such report"), []string{"no such report", "!Timeline"}},
+		{"with the report of another run", true, deploy("api", "v2", "dlp"), nil, []string{"Shown from the run"}},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			b := serve(t, Options{Report: func(context.Context, string) (*drill.Report, error) { return tt.stored, tt.err }})
+			b.state.CaughtUp()
+			if tt.inMemory {
+				b.feed(whole(r)...)
+			}
+			b.shows("/run?id="+r.RunID, http.StatusOK, append(tt.want, "api v1", "Gap", "budget", "status 403", "status 200")...)
+		})
+	}
+}
+
+func TestRunPageAdmitsWhatItLacks(t *testing.T) {
+	r := deploy("api", "v1", "dlp", "budget")
+	b := fed(t, whole(r)[2:]...)
+	b.feed(opening(deploy("api", "v2"))...)
+	b.shows("/run?id="+r.RunID, http.StatusOK, "no result for 1 of this run", "A later run has started")
+}
+
+func TestPagesNeitherRepeatNorMiss(t *testing.T) {
+	b := fed(t)
+	for i := range 7 {
+		b.feed(whole(deploy("api", fmt.Sprint(i), fmt.Sprint("a", i, ":failed"), fmt.Sprint("b", i, ":failed")))...)
+	}
+	found := map[string]int{}
+	for l := (listing[findingItem]{}); len(found) == 0 || l.Next != ""; {
+		l = fetch[findingItem](b, "/api/findings?limit=3&after="+l.Next)
+		for _, f := range l.Items {
+			found[f.Scenario]++
+			same(t, "times that "+f.Scenario+" was listed", found[f.Scenario], 1)
+		}
+	}
+	same(t, "findings", len(found), 14)
+
+	versions := ""
+	for l := (listing[runItem]{}); versions == "" || l.Next != ""; {
+		l = fetch[runItem](b, "/api/runs?limit=3&environment=staging&after="+l.Next)
+		for _, r := range l.Items {
+			versions += r.Trigger.Version
+		}
+		b.feed(whole(deploy("api", "newer", "dlp"))...)
+	}
+	same(t, "versions", versions, "6543210")
+	same(t, "runs elsewhere", fetch[runItem](b, "/api/runs?environment=production").Total, 0)
+
+	for query, cause := range map[string]string{"limit=0": "1 to 500", "limit=501": "1 to 500", "after=7": "earlier answer", "servce=api": "unknown parameter"} {
+		b.shows("/api/runs?"+query, http.StatusBadRequest, cause)
+	}
+}

@@ -1,0 +1,177 @@
+package dashboard
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"mockryx/cmd/internal/agent"
+)
+
+// What is kept in memory. Sizes are in bytes.
+const (
+	maxServices  = 500
+	maxRuns      = 30   // of a service
+	maxDrills    = 5000 // of a run
+	maxFindings  = 1000 // of a run, and open in a service
+	maxForgotten = 10_000
+	maxName      = 200
+	maxText      = 1000
+	maxSize      = 64 << 20
+
+	overhead = 64 // about what an entry in a map costs
+	runSize  = 8*maxName + maxText + 8*overhead
+)
+
+// history holds the runs of every service, within bounds.
+type history struct {
+	Unreadable      int
+	LastUnreadable  string
+	DroppedServices int
+
+	services map[string]*service
+	unplaced *service // the runs whose sim_run has not come
+	runs     map[string]*run
+	// forgotten keeps a repeat of an old run from passing for a new one.
+	forgotten recentSet
+	expired   recentSet // the runs whose stored report is gone
+	watches   []agent.Watch
+	serial    int // of the newest run; it orders runs that started at the same time
+	budget    int // in bytes
+	unweighed int // bytes added since the size was last checked
+}
+
+func newHistory() *history {
+	return &history{services: map[string]*service{}, unplaced: &service{}, runs: map[string]*run{}, budget: maxSize}
+}
+
+// run returns the run with that id, which starts out unplaced.
+func (h *history) run(id string, at time.Time) *run {
+	r := h.runs[id]
+	if r == nil {
+		if len(h.unplaced.runs) >= maxRuns {
+			h.forgetOldest(h.unplaced)
+		}
+		h.serial++
+		r = &run{ID: id, Started: at, serial: h.serial}
+		r.forgetDetail()
+		h.runs[id] = r
+		h.unplaced.insert(r)
+	}
+	return r
+}
+
+// place moves r to its service.
+func (h *history) place(r *run) {
+	h.unplaced.runs = slices.DeleteFunc(h.unplaced.runs, func(other *run) bool { return other == r })
+	s := h.serviceFor(r)
+	if s.next != nil && s.next.ID == r.ID {
+		s.next = nil
+	}
+	s.insert(r)
+	for _, f := range r.found {
+		s.openFinding(r, f)
+	}
+	if len(s.runs) > maxRuns {
+		h.forgetOldest(s)
+	}
+}
+
+// serviceFor returns r's service, which is added if it is new.
+func (h *history) serviceFor(r *run) *service {
+	s := serviceOf(r)
+	if known := h.services[s.ID]; known != nil {
+		return known
+	}
+	if len(h.services) >= maxServices {
+		h.dropService()
+	}
+	h.services[s.ID] = s
+	return s
+}
+
+func (h *history) forgetOldest(s *service) {
+	r := s.runs[0]
+	s.runs = slices.Delete(s.runs, 0, 1)
+	delete(h.runs, r.ID)
+	if r.Closed {
+		h.forgotten.add(r.ID)
+	}
+}
+
+// dropService drops the one that has been quiet longest. One-shot runs go
+// before any deploy, since each may come with a new address.
+func (h *history) dropService() {
+	s := slices.MinFunc(slices.Collect(maps.Values(h.services)), func(a, b *service) int {
+		return cmp.Or(falseFirst(a.Deployed, b.Deployed), a.Current().mark().compare(b.Current().mark()))
+	})
+	for len(s.runs) > 0 {
+		h.forgetOldest(s)
+	}
+	delete(h.services, s.ID)
+	h.DroppedServices++
+}
+
+// grew adds up the history's size now and then, and shrinks the largest service until all fits.
+// The loop ends, since the budget holds the bare verdicts of all services many times over.
+func (h *history) grew(by int) {
+	h.unweighed += by + runSize
+	if h.unweighed < h.budget/64 {
+		return
+	}
+	h.unweighed = 0
+	all := append(slices.Collect(maps.Values(h.services)), h.unplaced)
+	sizes, total := map[*service]int{}, 0
+	for _, s := range all {
+		sizes[s] = s.size()
+		total += sizes[s]
+	}
+	for total > h.budget {
+		s := slices.MaxFunc(all, func(a, b *service) int { return cmp.Compare(sizes[a], sizes[b]) })
+		h.shed(s)
+		now := s.size()
+		total, sizes[s] = total-sizes[s]+now, now
+	}
+}
+
+// shed gives up the least valuable part of s, and never its current verdict.
+func (h *history) shed(s *service) {
+	switch r := s.runs[0]; {
+	case len(s.runs) > 1:
+		h.forgetOldest(s)
+	case r.size > runSize:
+		r.forgetDetail()
+		r.Trimmed = true
+	default:
+		kept := map[string]*openFinding{}
+		for _, key := range slices.Sorted(maps.Keys(s.open))[:len(s.open)/2] {
+			kept[key] = s.open[key]
+		}
+		s.open, s.lost = kept, true
+	}
+}
+
+// falseFirst compares two booleans for sorting.
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	default:
+		return -1
+	}
+}
+
+// A recentSet remembers at least the last maxForgotten keys.
+type recentSet struct{ newer, older map[string]bool }
+
+func (s *recentSet) add(key string) {
+	if s.newer == nil || len(s.newer) >= maxForgotten {
+		s.newer, s.older = map[string]bool{}, s.newer
+	}
+	s.newer[key] = true
+}
+
+func (s *recentSet) contains(key string) bool { return s.newer[key] || s.older[key] }

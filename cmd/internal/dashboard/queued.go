@@ -1,0 +1,76 @@
+package dashboard
+
+import (
+	"slices"
+
+	"mockryx/cmd/internal/agent"
+)
+
+// A queued is a deploy that was announced, shown as the run that will answer it.
+type queued struct {
+	*run
+	service, environment string // not clipped, for the agents' filters
+}
+
+// announce folds in new deploys, and notes for each that waits whether an agent would take it.
+func (h *history) announce(deploys []agent.Sighting, watches []agent.Watch) {
+	h.watches = watches
+	for _, d := range deploys {
+		h.queue(d)
+	}
+	for _, s := range h.services {
+		if s.next == nil {
+			continue
+		}
+		s.next.verdict = noAgent
+		if slices.ContainsFunc(watches, func(w agent.Watch) bool { return w.Alive && w.Fits(s.next.service, s.next.environment) }) {
+			s.next.verdict = waiting
+		}
+	}
+}
+
+func (h *history) queue(d agent.Sighting) {
+	begun := h.runs[d.RunID]
+	if begun != nil && begun.service == h.unplaced {
+		begun = nil
+	}
+	if begun != nil && begun.Started.Before(d.At) || begun == nil && (h.forgotten.contains(d.RunID) || h.expired.contains(d.RunID)) {
+		return // it repeats an earlier deploy, or is long past
+	}
+	if begun != nil {
+		begun.service.next = nil
+		return
+	}
+	r := &run{ID: d.RunID, Trigger: clipTrigger(d.Trigger), Started: d.At.UTC(), verdict: waiting}
+	// The stream may also carry deploys that are nobody's to drill, such as those to production.
+	owed := slices.ContainsFunc(h.watches, func(w agent.Watch) bool {
+		return w.Fits(d.Trigger.Service, d.Trigger.Environment) && !d.At.Before(w.Since)
+	})
+	if owed {
+		r.service = h.serviceFor(r)
+		r.service.next = &queued{r, d.Trigger.Service, d.Trigger.Environment}
+	}
+}
+
+// needsWatches reports whether any page depends on which agents there are.
+func (h *history) needsWatches() bool {
+	for _, s := range h.services {
+		if s.next != nil {
+			return true
+		}
+	}
+	return len(h.services) == 0
+}
+
+// find returns a run or a waiting deploy, or nil.
+func (h *history) find(id string) *run {
+	if r := h.runs[id]; r != nil && r.service != h.unplaced {
+		return r
+	}
+	for _, s := range h.services {
+		if s.next != nil && s.next.ID == id {
+			return s.next.run
+		}
+	}
+	return nil
+}

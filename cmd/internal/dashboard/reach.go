@@ -1,0 +1,59 @@
+package dashboard
+
+import (
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+
+	"mockryx/cmd/internal/agent"
+	"mockryx/drill/report/view"
+)
+
+// Reach says how a command reaches the dashboard's bus. It holds no secret.
+type Reach struct {
+	// URL is one server, without credentials.
+	URL string
+	// Flags and DeployFlags are further arguments: for every command, and for those that deal with deploys.
+	Flags, DeployFlags []string
+	// Hint says how to give a credential that no flag passes, if there is one.
+	Hint string
+}
+
+// firstSteps are the lines that an empty page offers.
+type firstSteps struct {
+	Run, Serve, Trigger string
+	Takes               string // the filters of the running agents; empty if there is none
+	Hint                string
+}
+
+// firstSteps takes the host by which the page was asked for, since a bus that listens everywhere has no name of its own.
+func (r Reach) firstSteps(watches []agent.Watch, pageHost string) firstSteps {
+	address := "URL"
+	if u, err := url.Parse(r.URL); err == nil && u.Host != "" {
+		if net.ParseIP(u.Hostname()).IsUnspecified() {
+			u.Host = net.JoinHostPort(pageHost, u.Port())
+		}
+		address = u.String()
+	}
+	line := func(command string, args ...[]string) string {
+		return view.CommandLine(slices.Concat([]string{"mockryx", command, "--bus", address}, r.Flags, slices.Concat(args...))...)
+	}
+	var takes []string
+	service, environment := "gateway", "staging"
+	for _, w := range watches {
+		if !w.Alive {
+			continue
+		}
+		takes = append(takes, clipName(w.String()))
+		if s, e := w.Example("gateway", "staging"); w.Fits(s, e) {
+			service, environment = s, e
+		}
+	}
+	return firstSteps{
+		Run:     line("run", []string{"--gateway", "URL"}),
+		Serve:   line("serve", r.DeployFlags, []string{"--gateway", "URL", "--environment", environment}),
+		Trigger: line("trigger", r.DeployFlags, []string{"--service", service, "--environment", environment, "--version", "1.0.0", "--wait"}),
+		Takes:   strings.Join(takes, ", "), Hint: r.Hint,
+	}
+}
