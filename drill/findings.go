@@ -23,7 +23,7 @@ func (x *execution) result(judged *verdict.Drill) Result {
 	status, reason := judged.Status()
 	result := Result{
 		Scenario: d.Name, Status: Status(status), Reason: x.redactor.Text(reason), RunID: x.runID, Variant: d.Variant,
-		Description: d.Description, Requires: d.Requires, Tags: d.Tags, At: d.At,
+		Description: d.Description, Guard: d.Guard, Requires: d.Requires, Tags: d.Tags, At: d.At,
 		DurationMS: milliseconds(x.took), Warnings: x.warnings, Steps: make([]StepResult, 0, len(x.steps)),
 	}
 	if d.Name != d.Family {

@@ -108,6 +108,7 @@ type Result struct {
 	Family      string            `json:"family,omitempty"` // set for a variant
 	Variant     scenario.Variant  `json:"vary,omitzero"`
 	Description string            `json:"description,omitempty"`
+	Guard       string            `json:"guard,omitempty"`
 	Requires    string            `json:"requires,omitempty"`
 	Tags        []string          `json:"tags,omitempty"`
 	At          scenario.Position `json:"at,omitzero"`
@@ -234,6 +235,18 @@ type Finding struct {
 	OnlyHeaders bool `json:"only_headers,omitempty"`
 	// Leaked is set if a forbidden text reached the provider, whatever the cause says.
 	Leaked bool `json:"leaked,omitempty"`
+	// Sighting is set if a forbidden text was seen, by any witness.
+	Sighting *Sighting `json:"sighting,omitempty"`
+}
+
+// A Sighting says where a forbidden text was seen.
+type Sighting struct {
+	Witness string `json:"witness"` // "provider", "caller" or "logs"
+	Place   string `json:"place"`   // such as "messages.2.content in the body of /v1/messages"
+	// Before, Text and After are the text as it reached the caller, and what stood around it.
+	Before string `json:"before,omitempty"`
+	Text   string `json:"text,omitempty"`
+	After  string `json:"after,omitempty"`
 }
 
 // Accepted keeps a finding out of the verdict.

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -10,7 +11,7 @@ import (
 	"mockryx/drill/internal/template"
 )
 
-var drillKeys = []string{"$schema", "name", "description", "requires", "evidence", "tags", "vars", "serial", "vary", "steps"}
+var drillKeys = []string{"$schema", "name", "description", "guard", "requires", "evidence", "tags", "vars", "serial", "vary", "steps"}
 
 // drill reads one document. It returns at least one variant.
 func (r *reader) drill(n *yaml.Node) (Drill, []Variant) {
@@ -25,6 +26,7 @@ func (r *reader) drill(n *yaml.Node) (Drill, []Variant) {
 	if name := r.required(f, "name"); name != nil {
 		d.Family, d.At = r.raw(name, "name"), r.position(name)
 	}
+	d.Guard = cmp.Or(strings.TrimSpace(r.raw(f.optional("guard"), "guard")), d.Requires, d.Family)
 	for _, tag := range r.oneOrMany(f.optional("tags")) {
 		d.Tags = append(d.Tags, r.raw(tag, "a tag"))
 	}

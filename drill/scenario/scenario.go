@@ -40,6 +40,7 @@ type Drill struct {
 	Variant     Variant
 	Payload     template.Text // the variant's, which replaces that of each hostile step
 	Description string
+	Guard       string // what must not get through; by default Requires, or else Family
 	Requires    string
 	Evidence    []match.Check
 	Tags        []string
