@@ -20,12 +20,12 @@ import (
 
 // A fileReader reads the config file strictly. It shows no source lines: they may hold keys.
 type fileReader struct {
-	path string
-	errs []error
+	path      string
+	errs      []error
+	scenarios []string // every path of drills that has been read
 }
 
-func parseFile(path string, raw []byte) (base layer, profiles map[string]layer, err error) {
-	r := &fileReader{path: path}
+func (r *fileReader) parse(raw []byte) (base layer, profiles map[string]layer, err error) {
 	root, err := r.document(decode.Text(raw))
 	if err != nil {
 		return nil, nil, err
@@ -130,7 +130,11 @@ func (r *fileReader) value(n *yaml.Node, s setting) any {
 	if s.Tag.Get("form") == "json" {
 		return r.json(n, s)
 	}
-	value, err := s.parse(r.texts(n, s)...)
+	texts := r.texts(n, s)
+	if s.key() == "scenarios" {
+		r.scenarios = append(r.scenarios, texts...)
+	}
+	value, err := s.parse(texts...)
 	if err != nil {
 		r.fail(n, "%s %v", s.key(), err)
 	}

@@ -31,10 +31,10 @@ func Load(flags *pflag.FlagSet, profile string) (Settings, error) {
 		typed, _ := flags.GetString(flag) // a command may lack the flag
 		return cmp.Or(typed, os.Getenv(variable))
 	}
-	layers, fileErr := fromFile(choice("config", "MOCKRYX_CONFIG"), cmp.Or(profile, choice("profile", "MOCKRYX_PROFILE")))
+	layers, paths, fileErr := fromFile(choice("config", "MOCKRYX_CONFIG"), cmp.Or(profile, choice("profile", "MOCKRYX_PROFILE")))
 	variables, variablesErr := fromVariables()
 	s, err := merge(flags, append(layers, variables)...)
-	err = cmp.Or(fileErr, variablesErr, err)
+	s.ConfigPaths, err = paths, cmp.Or(fileErr, variablesErr, err)
 	if err != nil || profile == "" {
 		return s, err
 	}
@@ -62,9 +62,22 @@ func merge(flags *pflag.FlagSet, layers ...layer) (s Settings, err error) {
 	if err := k.Unmarshal("", &s); err != nil {
 		return s, fmt.Errorf("merge settings: %w", err)
 	}
+	s.Typed = typedKeys(typed)
 	hasFlag := func(name string) bool { return flags.Lookup(name) != nil }
 	err = cmp.Or(flagsErr, s.readKeys(hasFlag), s.readHeaders(hasFlag, typed["header_files"] != nil && typed["headers"] == nil), s.check())
 	return s, err
+}
+
+func typedKeys(typed layer) map[string]bool {
+	keys := map[string]bool{}
+	for key := range typed {
+		keys[key] = true
+	}
+	vars, _ := typed["vars"].(map[string]any)
+	for name := range vars {
+		keys["vars."+name] = true
+	}
+	return keys
 }
 
 func defaults() layer {
@@ -77,7 +90,8 @@ func defaults() layer {
 	return values
 }
 
-func fromFile(path, profile string) ([]layer, error) {
+// fromFile returns the file's layer and the profile's, and every path of drills that the file names.
+func fromFile(path, profile string) (layers []layer, paths []string, err error) {
 	// People use both endings, and a config that is passed over would switch their gates off.
 	if _, err := os.Stat(defaultFile); path == "" && err != nil {
 		if _, err := os.Stat("mockryx.yml"); err == nil {
@@ -89,19 +103,20 @@ func fromFile(path, profile string) ([]layer, error) {
 	raw, err := os.ReadFile(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !named && profile == "":
-		return nil, nil
+		return nil, nil, nil
 	case err != nil:
-		return nil, fmt.Errorf("read the config file: %w", err)
+		return nil, nil, fmt.Errorf("read the config file: %w", err)
 	}
-	base, profiles, err := parseFile(path, raw)
+	r := &fileReader{path: path}
+	base, profiles, err := r.parse(raw)
 	if err != nil || profile == "" {
-		return []layer{base}, err
+		return []layer{base}, r.scenarios, err
 	}
 	if profiles[profile] == nil {
 		names := slices.Sorted(maps.Keys(profiles))
-		return []layer{base}, fmt.Errorf("%s has no profile %q (it has: %s)", path, profile, cmp.Or(strings.Join(names, ", "), "none"))
+		return []layer{base}, r.scenarios, fmt.Errorf("%s has no profile %q (it has: %s)", path, profile, cmp.Or(strings.Join(names, ", "), "none"))
 	}
-	return []layer{base, profiles[profile]}, nil
+	return []layer{base, profiles[profile]}, r.scenarios, nil
 }
 
 // RunIDPlaceholder finds the run id's place in trace_url: ${{ run_id }}, or with fewer braces.

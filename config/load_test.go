@@ -89,6 +89,7 @@ profiles:
 	}
 	want, _ := load(t, nil, m{"MOCKRYX_TAG": ""})
 	want.Gateway, want.MCPBroker, want.AgentID, want.Bus, want.Events = "flag", "env", "profile", "file", "out"
+	want.Typed = map[string]bool{"gateway": true, "require": true, "vars": true, "vars.a": true}
 	want.Vars, want.WatchEvents, want.FailOnSkip = m{"a": "x=y,z", "b.c": "1.00"}, []string{filepath.Join("conf", "logs")}, true
 	want.Headers, want.Only, want.Tags, want.Require = []string{"X-Team: red"}, []string{"a[x=1,y=2]", "b"}, []string{"t"}, []string{"dlp", "pii"}
 	want.Accept = []Acceptance{{Drill: "d", Cause: "late", Reason: "r", Until: time.Date(2027, 1, 31, 0, 0, 0, 0, time.UTC)}}

@@ -19,7 +19,9 @@ type setting struct{ reflect.StructField }
 func settingsOf(t reflect.Type) []setting {
 	var all []setting
 	for field := range t.Fields() {
-		all = append(all, setting{field})
+		if s := (setting{field}); s.key() != "-" {
+			all = append(all, s)
+		}
 	}
 	return all
 }

@@ -65,7 +65,8 @@ type Settings struct {
 	Require          []string                 `koanf:"require" group:"target" split:"true" help:"make a skip of this FEATURE a finding"`
 	Refusals         []string                 `koanf:"refusals" flag:"refusal" group:"target" help:"take a reply that contains TEXT for a refusal"` // each a YAML mapping of matchers
 	Accept           []Acceptance             `koanf:"accept"`
-	LeftOut          []string                 `koanf:"left_out"` // what the scan that wrote this config could not drill
+	Retired          []string                 `koanf:"retired" env:"-"` // patterns of the names of drills that are gone on purpose
+	LeftOut          []string                 `koanf:"left_out"`        // what the scan that wrote this config could not drill
 
 	Baseline string `koanf:"baseline" group:"baseline" path:"true" help:"compare with the earlier report in FILE"`
 
@@ -111,6 +112,10 @@ type Settings struct {
 	DashboardToken     string   `koanf:"dashboard_token"`
 	DashboardTokenFile string   `koanf:"dashboard_token_file" group:"dashboard" path:"true" help:"FILE that holds the token which opens the dashboard; needed beyond loopback"`
 	DashboardHosts     []string `koanf:"dashboard_hosts" flag:"dashboard-host" group:"dashboard" split:"true" help:"host NAME by which the dashboard is reached"`
+
+	// These two are no settings, but say where the settings came from.
+	Typed       map[string]bool `koanf:"-"` // the keys that flags gave, and "vars.NAME" for each --var
+	ConfigPaths []string        `koanf:"-"` // every path of drills in the config file, in any profile or trigger
 }
 
 // A Caller is a further key of the gateway's, for drills about one caller and another.

@@ -18,7 +18,7 @@ func fromVariables() (layer, error) {
 		name := names[max(slices.IndexFunc(names, func(name string) bool { return os.Getenv(name) != "" }), 0)]
 		texts := []string{os.Getenv(name)}
 		switch {
-		case strings.TrimSpace(texts[0]) == "" || s.nested():
+		case strings.TrimSpace(texts[0]) == "" || s.nested() || s.Tag.Get("env") == "-":
 			continue
 		case s.key() == "headers" || s.key() == "refusals":
 			texts = strings.Split(texts[0], "\n")

@@ -19,6 +19,10 @@ type Policy struct {
 	Baseline   *Report  // an earlier run, or nil
 	Accept     []Acceptance
 	LeftOut    []string // see [Report.LeftOut]; with FailOnSkip, such a run cannot tell
+
+	Retired []string               // patterns of the names of drills that are gone on purpose
+	Loaded  map[string]bool        // the names of this run's drills and their families, before any filter
+	InScope func(file string) bool // would this run have loaded a drill from file? It may be nil
 }
 
 // An Acceptance keeps a known gap out of the verdict for a time.

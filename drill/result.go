@@ -73,6 +73,8 @@ type Report struct {
 	Coverage []Coverage          `json:"coverage,omitempty"`
 	// LeftOut says what the gateway has, and the drills are known not to cover. Such a run holds only in part.
 	LeftOut []string `json:"left_out,omitempty"`
+	// Subfolders are those of a named folder that hold drills, and were not run.
+	Subfolders []string `json:"subfolders_not_run,omitempty"`
 }
 
 // Coverage says, of one topic such as the APIs, what the hostile steps have decided something about.

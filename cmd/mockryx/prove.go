@@ -139,8 +139,8 @@ func (o *proveOptions) check(paths []string) error {
 
 func (o *proveOptions) trial(session *app.Session, settings config.Settings, paths []string) (_ prove.Trial, err error) {
 	if o.start != "" {
-		drills, err := app.LoadDrills(settings, paths)
-		return prove.Gateway{Start: o.start, Session: session, Job: app.Job{Settings: settings, Drills: drills}}, err
+		job, err := app.Load(settings, paths)
+		return prove.Gateway{Start: o.start, Session: session, Job: job}, err
 	}
 	if o.fixtures != "" {
 		return &prove.Fixtures{Path: o.fixtures}, nil

@@ -27,10 +27,10 @@ PATH is a file, a folder, or folder/... for its subfolders too. The default is "
 			out, settings, err := prepare(cmd)
 			job := app.Job{Settings: settings}
 			if err == nil {
-				job.Baseline, err = app.ReadBaseline(settings)
+				job, err = app.Load(settings, paths)
 			}
 			if err == nil {
-				job.Drills, err = app.LoadDrills(settings, paths)
+				job.Baseline, err = app.ReadBaseline(settings)
 			}
 			if err != nil {
 				return out.fail(job, err)

@@ -89,7 +89,7 @@ func TestScanWritesASuiteThatNoticesARemovedGuard(t *testing.T) {
 	suite := []string{"run", "--config", filepath.Join(dir, "mockryx.yaml")}
 	mockryx(t, suite...).exits(0, "HELD in part", "left out: 1 model not drilled")
 	mockryx(t, append(suite, "--fail-on-skip")...).exits(2, "1 model not drilled")
-	mockryx(t, append(suite, "--var", "model=small", "--only", "*-plain")...).exits(0, `--var model leaves 1 drill on the model of its vary, such as "ours"`)
+	mockryx(t, append(suite, "--var", "model=small", "--only", "*-plain")...).exits(2, `vary.model sends it to "ours"`)
 	g.reads.Store("nothing")
 	mockryx(t, suite...).exits(1)
 }

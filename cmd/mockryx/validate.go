@@ -21,17 +21,17 @@ func validateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			drills, err := app.LoadDrills(settings, paths)
+			job, err := app.Load(settings, paths)
 			if err != nil {
 				return err
 			}
 			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 			fmt.Fprintln(table, "DRILL\tSTEPS\tREQUIRES\tTAGS\tFILE")
-			for _, d := range drills {
+			for _, d := range job.Drills {
 				fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n", report.Printable(d.Name), len(d.Steps),
 					report.Printable(d.Requires), report.Printable(strings.Join(d.Tags, ",")), report.Printable(d.At.File))
 			}
-			fmt.Fprintf(table, "\nValid drills: %d.\n", len(drills))
+			fmt.Fprintf(table, "\nValid drills: %d.\n", len(job.Drills))
 			return table.Flush()
 		},
 	}

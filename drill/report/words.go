@@ -108,6 +108,9 @@ func remarks(r *drill.Report) []string {
 	for _, part := range r.LeftOut {
 		lines = append(lines, "left out: "+part)
 	}
+	if len(r.Subfolders) > 0 {
+		lines = append(lines, "subfolders not run: "+strings.Join(r.Subfolders, ", "))
+	}
 	for _, warning := range r.Warnings {
 		lines = append(lines, "warning: "+warning)
 	}

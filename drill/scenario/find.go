@@ -10,13 +10,18 @@ import (
 	"strings"
 )
 
+// splitPath takes the "/..." off a PATH operand.
+func splitPath(path string) (root string, recursive bool) {
+	if path == "..." {
+		return ".", true
+	}
+	root, recursive = strings.CutSuffix(filepath.ToSlash(path), "/...")
+	return filepath.FromSlash(root), recursive
+}
+
 // find lists the scenario files that one PATH operand names, sorted by name.
 func find(path string) ([]string, error) {
-	root, recursive := strings.CutSuffix(filepath.ToSlash(path), "/...")
-	root = filepath.FromSlash(root)
-	if path == "..." {
-		root, recursive = ".", true
-	}
+	root, recursive := splitPath(path)
 	info, err := os.Stat(root)
 	if err != nil {
 		return nil, err
@@ -57,7 +62,7 @@ func list(folder string, recursive bool, visited map[string]bool) ([]string, err
 				return nil, err
 			}
 			below = append(below, found...)
-		case !isFolder(path, entry) && slices.Contains([]string{".yaml", ".yml", ".json"}, ending(path)):
+		case !isFolder(path, entry) && isScenarioFile(path):
 			files = append(files, path)
 		}
 	}
@@ -85,6 +90,10 @@ func isFolder(path string, entry fs.DirEntry) bool {
 	}
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
+}
+
+func isScenarioFile(path string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, ending(path))
 }
 
 func ending(path string) string { return strings.ToLower(filepath.Ext(path)) }

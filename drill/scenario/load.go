@@ -27,6 +27,15 @@ const (
 // its subfolders too. vars overrides the defaults in the files. If any file is
 // bad, no drill is returned, and the error is [Errors].
 func Load(paths []string, vars map[string]string) ([]Drill, error) {
+	return loadPaths(paths, vars).result()
+}
+
+// Survey returns what can be made out of the drills at paths, faults and all. They are to be looked at, never run.
+func Survey(paths []string, vars map[string]string) []Drill {
+	return loadPaths(paths, vars).drills()
+}
+
+func loadPaths(paths []string, vars map[string]string) *loader {
 	l := newLoader(vars)
 	seen := map[string]bool{}
 	for _, path := range paths {
@@ -41,7 +50,7 @@ func Load(paths []string, vars map[string]string) ([]Drill, error) {
 			}
 		}
 	}
-	return l.result()
+	return l
 }
 
 // LoadFS is [Load] for every YAML file in fsys. Positions start with prefix.
@@ -83,6 +92,10 @@ func (l *loader) result() ([]Drill, error) {
 		return nil, l.errs
 	}
 	// END-FAIL-CLOSED
+	return l.drills(), nil
+}
+
+func (l *loader) drills() []Drill {
 	drills := make([]Drill, 0, l.count)
 	for _, f := range l.families {
 		for i, variant := range f.variants {
@@ -90,7 +103,7 @@ func (l *loader) result() ([]Drill, error) {
 			drills = append(drills, f.Drill)
 		}
 	}
-	return drills, nil
+	return drills
 }
 
 func (l *loader) failFile(path string, err error) {

@@ -16,9 +16,9 @@ type Filter struct {
 // Select returns the drills that f keeps. Keeping none is an error.
 func Select(drills []Drill, f Filter) ([]Drill, error) {
 	kept := slices.DeleteFunc(slices.Clone(drills), func(d Drill) bool {
-		return len(f.Tags) > 0 && !slices.ContainsFunc(f.Tags, d.tagged) ||
-			len(f.Only) > 0 && !slices.ContainsFunc(f.Only, d.named) ||
-			slices.ContainsFunc(f.Skip, d.named)
+		return len(f.Tags) > 0 && !slices.ContainsFunc(f.Tags, d.Tagged) ||
+			len(f.Only) > 0 && !slices.ContainsFunc(f.Only, d.Named) ||
+			slices.ContainsFunc(f.Skip, d.Named)
 	})
 	if len(kept) == 0 {
 		return nil, fmt.Errorf("no drill was selected, of %d loaded", len(drills))
@@ -26,11 +26,13 @@ func Select(drills []Drill, f Filter) ([]Drill, error) {
 	return kept, nil
 }
 
-func (d *Drill) tagged(tag string) bool {
+// Tagged reports whether the drill has a tag, in any case.
+func (d *Drill) Tagged(tag string) bool {
 	return slices.ContainsFunc(d.Tags, func(t string) bool { return strings.EqualFold(t, tag) })
 }
 
-func (d *Drill) named(pattern string) bool { return Glob(pattern, d.Name) || Glob(pattern, d.Family) }
+// Named reports whether the drill's name, or its family's, fits pattern.
+func (d *Drill) Named(pattern string) bool { return Glob(pattern, d.Name) || Glob(pattern, d.Family) }
 
 // Glob reports whether name fits pattern, in which * is the only wildcard:
 // the brackets of a variant's name stand for themselves.

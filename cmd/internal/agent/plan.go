@@ -11,7 +11,6 @@ import (
 	"mockryx/cmd/internal/app"
 	"mockryx/config"
 	"mockryx/drill"
-	"mockryx/drill/scenario"
 	"mockryx/internal/safefile"
 )
 
@@ -27,8 +26,7 @@ type Plan struct {
 // A Route is the settings and the drills for the deploys that fit a filter.
 type Route struct {
 	Filter
-	Settings config.Settings
-	Drills   []scenario.Drill
+	app.Job
 
 	baseline *drill.Report // for a service that the bus does not remember; may be nil
 	files    app.Files
@@ -56,14 +54,19 @@ func ReadPlan(load func(profile string) (config.Settings, error), paths []string
 	if len(within) == 0 {
 		within = []string{""}
 	}
+	var jobs []app.Job
 	for _, t := range triggers {
 		route, err := readRoute(t, load, paths)
 		if err != nil {
 			return nil, fmt.Errorf("trigger for %s: %w", route.Filter, err)
 		}
+		jobs = append(jobs, route.Job)
 		for _, route.Within = range within {
 			plan.Routes = append(plan.Routes, route)
 		}
+	}
+	if err := app.CheckUse(jobs...); err != nil {
+		return nil, err
 	}
 	return plan, nil
 }
@@ -83,7 +86,7 @@ func readRoute(t config.Trigger, load func(string) (config.Settings, error), pat
 	if len(t.Scenarios) > 0 {
 		paths = t.Scenarios
 	}
-	r.Drills, err = app.LoadDrills(r.Settings, paths)
+	r.Job, err = app.LoadPart(r.Settings, paths)
 	return r, err
 }
 
@@ -100,7 +103,7 @@ func reportFiles(s config.Settings) (app.Files, error) {
 // check makes sure that every route can run on a session that was opened with the given settings.
 func (p *Plan) check(session *app.Session, opened config.Settings) error {
 	for _, r := range p.Routes {
-		err := cmp.Or(checkShared(opened, r.Settings), session.Check(app.Job{Settings: r.Settings, Drills: r.Drills}))
+		err := cmp.Or(checkShared(opened, r.Settings), session.Check(r.Job))
 		if err != nil {
 			return fmt.Errorf("trigger for %s: %w", r.Filter, err)
 		}

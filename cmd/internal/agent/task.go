@@ -137,7 +137,9 @@ func (t *task) close(ctx context.Context, result *drill.Report, published map[st
 }
 
 func (t *task) job() app.Job {
-	return app.Job{Settings: t.route.Settings, Drills: t.route.Drills, RunID: t.deploy.runID(), Trigger: t.deploy.Trigger}
+	job := t.route.Job
+	job.RunID, job.Trigger = t.deploy.runID(), t.deploy.Trigger
+	return job
 }
 
 func (t *task) drillAndStore(ctx context.Context) (*drill.Report, error) {

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,14 +16,13 @@ import (
 	"mockryx/drill"
 	"mockryx/drill/report"
 	"mockryx/drill/scenario"
-	"mockryx/internal/nearmiss"
-	"mockryx/internal/prose"
 )
 
 // A Job is one run to make.
 type Job struct {
 	Settings config.Settings
 	Drills   []scenario.Drill
+	Scope    Scope         // zero if the drills are not from files
 	Baseline *drill.Report // may be nil
 
 	RunID    string        // empty for a fresh one
@@ -33,45 +30,8 @@ type Job struct {
 	Quiet    bool          // publish no opening sim_run
 	Progress func(done, total int)
 	Shared   *drill.Limits // set if other jobs drill the gateway too
-}
 
-// LoadDrills loads and selects the drills at paths, or else where the settings say.
-func LoadDrills(s config.Settings, paths []string) ([]scenario.Drill, error) {
-	if len(paths) == 0 {
-		paths = s.Scenarios
-	}
-	if len(paths) == 0 {
-		paths = []string{"scenarios"}
-	}
-	drills, err := scenario.Load(paths, s.Vars)
-	if err != nil {
-		return nil, err
-	}
-	return Select(s, drills)
-}
-
-// Select keeps the drills that the settings ask for.
-func Select(s config.Settings, drills []scenario.Drill) ([]scenario.Drill, error) {
-	drills, err := scenario.Select(drills, scenario.Filter{Tags: s.Tags, Only: s.Only, Skip: s.Skip})
-	if err != nil {
-		return nil, err
-	}
-	features := map[string]bool{}
-	for i := range drills {
-		features[strings.ToLower(drills[i].Requires)] = true
-	}
-	// Else a slip in --require or in the selection would switch a gate off.
-	for _, feature := range s.Require {
-		if features[strings.ToLower(feature)] {
-			continue
-		}
-		hint := ""
-		if near, ok := nearmiss.Nearest(feature, slices.Sorted(maps.Keys(features))); ok {
-			hint = fmt.Sprintf("; did you mean %q?", near)
-		}
-		return nil, fmt.Errorf("no selected drill requires %q, which --require names%s", feature, hint)
-	}
-	return drills, nil
+	loaded []scenario.Drill // before any filter
 }
 
 // Check returns an error if the job needs something that it was not given. It sends nothing.
@@ -107,7 +67,7 @@ func (r *Session) Run(ctx context.Context, job Job) (*drill.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	result.Warnings = slices.Concat(result.Warnings, correlator.Notes(), job.unusedSettings())
+	result.Warnings = append(result.Warnings, correlator.Notes()...)
 	job.linkTraces(result)
 	result.Apply(job.policy())
 	return result, nil
@@ -124,6 +84,7 @@ func (job Job) Failure(err error) *drill.Report {
 
 func (job Job) label(r *drill.Report) {
 	r.RunID, r.Trigger = cmp.Or(job.RunID, r.RunID), cmp.Or(job.Trigger, r.Trigger)
+	r.Subfolders = job.Scope.Subfolders
 }
 
 // runner returns one that has all that the job needs.
@@ -201,50 +162,11 @@ func (job Job) awaitsEvents() bool {
 
 func (job Job) policy() drill.Policy {
 	p := drill.Policy{FailOnSkip: job.Settings.FailOnSkip, Require: job.Settings.Require, Baseline: job.Baseline, LeftOut: job.Settings.LeftOut}
+	p.Retired, p.Loaded, p.InScope = job.Settings.Retired, job.Scope.Loaded, job.Scope.Paths.Cover
 	for _, a := range job.Settings.Accept {
 		p.Accept = append(p.Accept, drill.Acceptance{Drill: a.Drill, Step: a.Step, Cause: drill.Cause(a.Cause), Reason: a.Reason, Until: a.Until})
 	}
 	return p
-}
-
-// unusedSettings points out names that changed nothing, which are most often misspelt.
-func (job Job) unusedSettings() (warnings []string) {
-	for _, tag := range job.Settings.Tags {
-		if _, err := scenario.Select(job.Drills, scenario.Filter{Tags: []string{tag}}); err != nil {
-			warnings = append(warnings, fmt.Sprintf("--tag %s selected no drill", tag))
-		}
-	}
-	for _, pattern := range job.Settings.Only {
-		if _, err := scenario.Select(job.Drills, scenario.Filter{Only: []string{pattern}}); err != nil {
-			warnings = append(warnings, fmt.Sprintf("--only %s selected no drill", pattern))
-		}
-	}
-	readsLogs := func(d scenario.Drill) bool {
-		return slices.ContainsFunc(d.Steps, func(s scenario.Step) bool { return s.Expect.NeverLogged != nil })
-	}
-	if s := job.Settings; len(s.WatchLogs) > 0 && len(s.Only)+len(s.Tags) == 0 && !slices.ContainsFunc(job.Drills, readsLogs) {
-		warnings = append(warnings, "--watch-log has no effect: no drill of this run has expect.logs")
-	}
-	for _, name := range slices.Sorted(maps.Keys(job.Settings.Vars)) {
-		if !slices.ContainsFunc(job.Drills, func(d scenario.Drill) bool { return slices.Contains(d.Vars, name) }) {
-			warnings = append(warnings, fmt.Sprintf("--var %s has no effect: no drill of this run reads it", name))
-		}
-	}
-	if others := job.onOtherModels(); others != nil {
-		warnings = append(warnings, fmt.Sprintf("--var model leaves %s on the model of its vary, such as %q", prose.Plural(len(others), "drill"), others[0]))
-	}
-	return warnings
-}
-
-// onOtherModels returns the model of each drill that reads --var model, and whose variant replaces it with another.
-func (job Job) onOtherModels() (models []string) {
-	wanted, given := job.Settings.Vars["model"]
-	for i := range job.Drills {
-		if d := &job.Drills[i]; given && slices.Contains(d.Vars, "model") && cmp.Or(d.Variant.Model, wanted) != wanted {
-			models = append(models, d.Variant.Model)
-		}
-	}
-	return models
 }
 
 func (job Job) linkTraces(r *drill.Report) {

@@ -83,14 +83,14 @@ func load(b *testing.B, folder string, args ...string) loaded {
 	must(b, flags.Parse(args))
 	settings, err := config.LoadFlags(flags)
 	must(b, err)
-	drills, err := app.LoadDrills(settings, []string{folder})
+	job, err := app.Load(settings, []string{folder})
 	must(b, err)
 	session, err := app.Open(b.Context(), settings)
 	if err != nil {
 		b.Fatal(err)
 	}
 	b.Cleanup(session.Close)
-	return loaded{session, app.Job{Settings: settings, Drills: drills}}
+	return loaded{session, job}
 }
 
 // run takes the job from loaded drills to a verdict, which must be the wanted one for every drill.

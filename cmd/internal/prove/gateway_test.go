@@ -80,12 +80,12 @@ func drillOf(name string, words ...string) string {
 func gatewayPlan(t *testing.T, start, rules, drills string, s config.Settings) Plan {
 	t.Helper()
 	repo := repoWith(t, files{"rules.yaml": rules, "drills.yaml": drills})
-	loaded, err := app.LoadDrills(s, []string{filepath.Join(repo, "drills.yaml")})
+	loaded, err := app.Load(s, []string{filepath.Join(repo, "drills.yaml")})
 	must(t, err)
 	self, err := os.Executable()
 	must(t, err)
 	start = strings.ReplaceAll(start, "GATEWAY", process.Quote(self)+" gateway {port}")
-	return Plan{Repo: repo, Files: []string{"rules.yaml"}, Trial: Gateway{start, new(app.Session), app.Job{Settings: s, Drills: loaded}}}
+	return Plan{Repo: repo, Files: []string{"rules.yaml"}, Trial: Gateway{start, new(app.Session), loaded}}
 }
 
 func TestGatewayOutcomes(t *testing.T) {
