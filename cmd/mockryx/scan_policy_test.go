@@ -8,6 +8,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -26,6 +28,7 @@ import (
 // wordFilter is a program that takes a LiteLLM config and a port. It refuses the words of the guardrails that are on,
 // and masks what a pattern has under "masks", for each model or for the one under "model", which need not be what it declares.
 // It does so only "once" if that is set, and not in a body with the text under "unless".
+// If the config has a fallback for a model, it also sends each of that model's calls there, as if the first try had failed.
 // It notes its port and its environment in the file that is its third argument, and with a fourth it logs each prompt.
 func wordFilter() {
 	var config struct {
@@ -34,6 +37,9 @@ func wordFilter() {
 				Base string `yaml:"api_base"`
 			} `yaml:"litellm_params"`
 		} `yaml:"model_list"`
+		Router struct {
+			Fallbacks []map[string][]map[string]string
+		} `yaml:"router_settings"`
 		Guardrails []struct {
 			Params struct {
 				On       bool                       `yaml:"default_on"`
@@ -79,9 +85,16 @@ func wordFilter() {
 		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 		if refused {
 			w.WriteHeader(http.StatusBadRequest)
-		} else {
-			proxy.ServeHTTP(w, r)
+			return
 		}
+		for _, fallbacks := range config.Router.Fallbacks {
+			for _, target := range fallbacks[model] {
+				if answer, err := http.Post(target["api_base"]+r.URL.Path, "application/json", bytes.NewReader(body)); err == nil {
+					answer.Body.Close()
+				}
+			}
+		}
+		proxy.ServeHTTP(w, r)
 	})))
 }
 
@@ -138,6 +151,21 @@ func TestScanOfAPolicy(t *testing.T) {
 		t.Errorf("the suite does not say what it lacks:\n%s", config)
 	}
 	scanStarted(t, strings.Replace(wordPolicy, "blocked_words", "blocked_word", 1), filterCommand).exits(2, "check the spelling")
+}
+
+func TestAStartedGatewayCallsNoRealUpstream(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int64
+	upstream := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls.Add(1) }))
+	defer upstream.Close()
+	fallback := "router_settings: {fallbacks: [{gpt: [{model: gpt, api_base: '" + upstream.URL + "', api_key: sk-of-the-user}]}]}\n"
+	scanStarted(t, wordPolicy+fallback, filterCommand).exits(0, "codenames.bluebird")
+	if calls.Load() > 0 {
+		t.Errorf("the real upstream got %d calls", calls.Load())
+	}
+	// Nothing says that this one is a key, but that it is one elsewhere.
+	scanStarted(t, wordPolicy+strings.Replace(fallback, "api_key", "user", 1), filterCommand).
+		exits(2, "also stands at router_settings.fallbacks[0].gpt[0].user")
 }
 
 func TestScanOfARuleThatIsEnforcedInPart(t *testing.T) {

@@ -73,6 +73,9 @@ func parse(text []byte) (config tree, err error) {
 func asPythonReads(n *yaml.Node) {
 	for i, child := range n.Content {
 		isKey := n.Kind == yaml.MappingNode && i%2 == 0
+		if isKey && child.Kind == yaml.AliasNode && child.Alias.Kind == yaml.ScalarNode {
+			*child = *child.Alias
+		}
 		truth, isWord := map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}[strings.ToLower(child.Value)]
 		switch {
 		case child.Kind != yaml.ScalarNode:
@@ -123,18 +126,3 @@ func isPlain(v any) bool {
 	_, isText := v.(string)
 	return !isText && text(v) != ""
 }
-
-var secretKey = regexp.MustCompile(`(?i)key$|key_id|secret|password|token$|credential|headers|api_base|url|endpoint|provider_specific`)
-
-// keep returns the entries of t that pass a test and whose keys name no secret or address.
-func keep(t tree, test func(key string, value any) bool) tree {
-	kept := tree{}
-	for key, value := range t {
-		if !secretKey.MatchString(key) && test(key, value) {
-			kept[key] = value
-		}
-	}
-	return kept
-}
-
-func anything(string, any) bool { return true }

@@ -59,7 +59,10 @@ func (p *Policy) readLiteLLM(path string, config tree, o Options) error {
 		guardrails = append(guardrails, g)
 	}
 	if o.Start {
-		p.Copy = copyLiteLLM(config, guardrails, o.Provider)
+		var err error
+		if p.Copy, err = copyLiteLLM(config, guardrails, o.Provider); err != nil {
+			return fmt.Errorf("the policy %s: %w", path, err)
+		}
 	}
 	for _, g := range guardrails {
 		p.readGuardrail(g, config, guardrails, o)
@@ -218,8 +221,7 @@ func attachedTo(name string, config tree, all []string) (models []string, why st
 			models = append(models, all...)
 		default:
 			for _, glob := range texts(attachment["models"]) {
-				fits := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(glob, "")), `\*`, ".*") + "$")
-				models = append(models, slices.DeleteFunc(slices.Clone(all), func(model string) bool { return !fits.MatchString(model) })...)
+				models = append(models, slices.DeleteFunc(slices.Clone(all), func(model string) bool { return !fitsGlob(glob, model) })...)
 			}
 		}
 	}
@@ -227,6 +229,11 @@ func attachedTo(name string, config tree, all []string) (models []string, why st
 		return models, ""
 	}
 	return nil, why
+}
+
+func fitsGlob(glob, name string) bool {
+	source := strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(glob, "")), `\*`, ".*")
+	return regexp.MustCompile("^" + source + "$").MatchString(name)
 }
 
 // adds reports whether a policy, or one that it inherits from, has a guardrail.

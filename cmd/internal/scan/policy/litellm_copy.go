@@ -11,25 +11,25 @@ import (
 	"mockryx/internal/canary"
 )
 
-const placeholderKey = "placeholder"
-
 var (
 	// localGuardrails call no service, and run no code of the user's.
 	localGuardrails = []string{"litellm_content_filter", "tool_permission", "block_code_execution", "hide-secrets"}
 	// routing are the settings whose texts name only models and strategies.
 	routing = []string{"fallbacks", "default_fallbacks", "context_window_fallbacks", "content_policy_fallbacks", "model_group_alias", "retry_policy", "completion_model"}
 	// needsMore are the switches that need a service outside, or would turn a scan's calls away.
-	needsMore = regexp.MustCompile(`redis|database|_db|db_|kms|vault|cache|telemetry|health|alert|auth|sso|jwt|budget|^[rt]pm|parallel|cost|enforce`)
+	needsMore = regexp.MustCompile(`redis|database|_db|db_|kms|vault|cache|telemetry|health|alert|auth|sso|jwt|budget|` +
+		`^[rt]pm|parallel|cost|enforce|trust_env|key$|token$|secret|password|credential|headers|url|endpoint`)
+	vendorsModel = regexp.MustCompile(`^[\w-]+/\S+$`)
 )
 
-// copyLiteLLM builds the copy from what is known to be safe, so that a key which we do not know cannot name an upstream.
-func copyLiteLLM(config tree, guardrails []guardrail, provider string) *Copy {
+// copyLiteLLM takes the parts of a config that can run here, and then replaces what is private in them.
+func copyLiteLLM(config tree, guardrails []guardrail, provider string) (*Copy, error) {
 	c := &Copy{Key: "sk-" + canary.Letters(24)}
 	file := tree{}
 	for _, key := range slices.Sorted(maps.Keys(config)) {
 		switch key {
 		case "litellm_settings", "router_settings", "general_settings":
-			file[key] = c.settings(key, mapping(config[key]))
+			file[key] = withOurVendors(c.settings(key, mapping(config[key])), items(config["model_list"]))
 		case "policies", "policy_attachments":
 			file[key] = config[key]
 		case "model_list", "guardrails":
@@ -39,9 +39,9 @@ func copyLiteLLM(config tree, guardrails []guardrail, provider string) *Copy {
 	}
 	file["model_list"], file["guardrails"] = c.models(items(config["model_list"]), provider), c.guardrails(guardrails, provider)
 
-	general := tree{"master_key": c.Key}
+	general := tree{}
 	maps.Copy(general, mapping(file["general_settings"]))
-	var routes []tree
+	var routes []any
 	for _, route := range items(mapping(config["general_settings"])["pass_through_endpoints"]) {
 		routes = append(routes, tree{"path": text(mapping(route)["path"]), "target": provider + text(mapping(route)["path"])})
 	}
@@ -60,14 +60,55 @@ func copyLiteLLM(config tree, guardrails []guardrail, provider string) *Copy {
 	for _, table := range []string{"MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "POLICY_TEMPLATES", "AUTOROUTER_PRESETS"} {
 		c.Env = append(c.Env, "LITELLM_LOCAL_"+table+"=True")
 	}
+	file = replacePrivate(file, provider)
+	mapping(file["general_settings"])["master_key"] = c.Key
 	c.File, _ = yaml.Marshal(file) // it holds only what has just been decoded
-	return c
+	return c, checkCopy(file, config, provider)
+}
+
+// keep returns the entries of t that are switches or numbers and need nothing more, and those that are named.
+func keep(t tree, named ...string) tree {
+	kept := tree{}
+	for key, value := range t {
+		if slices.Contains(named, key) || isPlain(value) && !needsMore.MatchString(key) {
+			kept[key] = value
+		}
+	}
+	return kept
+}
+
+// withOurVendors puts a stand-in wherever settings name a vendor of their own, as a fallback or an alias can.
+func withOurVendors(settings tree, models []any) any {
+	return rewrite(settings, place{}, func(at place, value any) any {
+		name := text(value)
+		serves := func(entry any) bool { return fitsGlob(text(mapping(entry)["model_name"]), name) }
+		switch {
+		case at.key == "custom_llm_provider":
+			return "openai"
+		case vendorsModel.MatchString(name) && !slices.ContainsFunc(models, serves):
+			return ourModel(name)
+		}
+		return value
+	})
+}
+
+const standIn = "openai/stand-in"
+
+// ourModel returns a model with its vendor if our provider can play that vendor. The others sign in at an address of their own.
+func ourModel(model string) string {
+	switch vendor, _, named := strings.Cut(model, "/"); {
+	case named && slices.Contains([]string{"anthropic", "openai", "gemini", "azure"}, vendor):
+		return model
+	case !named && strings.HasPrefix(model, "claude"):
+		return "anthropic/" + model
+	case !named && strings.HasPrefix(model, "gpt"):
+		return "openai/" + model
+	}
+	return standIn
 }
 
 func (c *Copy) settings(section string, given tree) tree {
-	kept := keep(given, func(key string, value any) bool {
-		return slices.Contains(routing, key) || isPlain(value) && !needsMore.MatchString(key)
-	})
+	kept := keep(given, routing...)
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		if _, stays := kept[key]; !stays && key != "master_key" && key != "pass_through_endpoints" {
 			c.Dropped = append(c.Dropped, section+"."+nameOf(key))
@@ -76,38 +117,27 @@ func (c *Copy) settings(section string, given tree) tree {
 	return kept
 }
 
-func (c *Copy) models(list []any, provider string) (all []tree) {
+func (c *Copy) models(list []any, provider string) (all []any) {
 	for _, entry := range list {
 		name, given := text(mapping(entry)["model_name"]), mapping(mapping(entry)["litellm_params"])
 		if name == "" || isVariable(name) {
 			continue
 		}
-		params := keep(given, func(key string, value any) bool {
-			return key == "guardrails" || isPlain(value) && !needsMore.MatchString(key)
-		})
+		params := keep(given, "guardrails")
 		for _, limit := range []string{"rpm", "tpm", "max_budget"} {
 			if given[limit] != nil && !slices.Contains(c.Dropped, "the models' "+limit) {
 				c.Dropped = append(c.Dropped, "the models' "+limit)
 			}
 		}
-		model := text(given["model"])
-		vendor, _, named := strings.Cut(model, "/")
-		if named && given["custom_llm_provider"] != nil || isVariable(model) {
-			vendor = ""
+		model := ourModel(text(given["model"]))
+		if given["custom_llm_provider"] != nil && strings.Contains(text(given["model"]), "/") {
+			model = standIn // what comes before the slash is then no vendor
 		}
-		switch {
-		case vendor == "anthropic" || vendor == "openai" || vendor == "gemini":
-		case vendor == "azure":
+		if strings.HasPrefix(model, "azure/") {
 			params["api_version"] = "2025-04-01-preview"
-		case !named && strings.HasPrefix(model, "claude"):
-			model = "anthropic/" + model
-		case !named && strings.HasPrefix(model, "gpt"):
-			model = "openai/" + model
-		default: // other vendors sign in at an address of their own
-			model = "openai/stand-in"
-			if !slices.Contains(c.StandIns, name) {
-				c.StandIns = append(c.StandIns, name)
-			}
+		}
+		if model == standIn && !slices.Contains(c.StandIns, name) {
+			c.StandIns = append(c.StandIns, name)
 		}
 		params["model"], params["api_base"], params["api_key"] = model, provider, placeholderKey
 		all = append(all, tree{"model_name": name, "litellm_params": params})
@@ -120,10 +150,10 @@ func scannerAddress(g guardrail, provider string) string {
 	return provider + "/scanner/" + nameOf(g.name)
 }
 
-func (c *Copy) guardrails(guardrails []guardrail, provider string) []tree {
-	all := []tree{}
+func (c *Copy) guardrails(guardrails []guardrail, provider string) []any {
+	all := []any{}
 	for _, g := range guardrails {
-		params := keep(g.params, anything)
+		params := maps.Clone(g.params)
 		for _, list := range []string{"patterns", "blocked_words"} {
 			if given, isList := params[list].([]any); isList {
 				params[list] = slices.DeleteFunc(slices.Clone(given), func(item any) bool {

@@ -94,7 +94,7 @@ type Options struct {
 	Start    bool   // the gateway will be started on the copy
 }
 
-// Read never writes to path. Its errors quote nothing of the file.
+// Read never writes to path. Its errors quote no value of the file.
 func Read(path string, o Options) (*Policy, error) {
 	config, err := readDocument(path)
 	if err != nil {
@@ -108,7 +108,7 @@ func Read(path string, o Options) (*Policy, error) {
 	case has("model_list", "include", "litellm_settings", "general_settings", "guardrails"):
 		err = p.readLiteLLM(path, config, o)
 	case has("provider", "virtual_key", "targets", "input_guardrails", "output_guardrails", "before_request_hooks", "after_request_hooks"):
-		p.readPortkey(config, o)
+		err = p.readPortkey(path, config, o)
 	default:
 		err = fmt.Errorf("%s is neither a LiteLLM config, which has model_list, nor a Portkey config, which has provider or targets", path)
 	}

@@ -28,9 +28,14 @@ type portkey struct {
 	setsModel bool
 }
 
-func (p *Policy) readPortkey(config tree, o Options) {
+func (p *Policy) readPortkey(path string, config tree, o Options) error {
 	p.Gateway, p.Copy = Portkey, new(Copy)
-	p.Copy.File, _ = json.Marshal((&portkey{Policy: p, provider: o.Provider, setsModel: setsModel(config)}).target(config, true)) // a config with a NaN gives none, which the gateway refuses
+	k := &portkey{Policy: p, provider: o.Provider, setsModel: setsModel(config)}
+	file := replacePrivate(k.target(config, true), o.Provider)
+	if err := checkCopy(file, config, o.Provider); err != nil {
+		return fmt.Errorf("the policy %s: %w", path, err)
+	}
+	p.Copy.File, _ = json.Marshal(file) // a config with a NaN gives none, which the gateway refuses
 	// A header is read as Latin-1.
 	p.Copy.Header = "x-portkey-config: " + regexp.MustCompile(`[^ -~]`).ReplaceAllStringFunc(string(p.Copy.File), func(char string) (escaped string) {
 		for _, unit := range utf16.Encode([]rune(char)) {
@@ -43,6 +48,7 @@ func (p *Policy) readPortkey(config tree, o Options) {
 	}
 	p.noteReplacedHooks(config, nil, "input_guardrails", "input_mutators", "before_request_hooks")
 	p.noteReplacedHooks(config, nil, "output_guardrails", "output_mutators", "after_request_hooks")
+	return nil
 }
 
 // noteReplacedHooks finds targets with hooks of their own on one side of the call. Those run in place of the hooks above them.
@@ -80,7 +86,7 @@ func (k *portkey) target(given tree, everyCall bool) tree {
 		case "strategy", "retry", "weight", "name", "on_status_codes", "request_timeout", "override_params", "strict_open_ai_compliance":
 			copied[key] = value
 		case "input_guardrails", "output_guardrails", "before_request_hooks", "after_request_hooks":
-			hooks := []tree{}
+			hooks := []any{}
 			for _, hook := range items(value) {
 				if hook := k.hook(mapping(hook), key, everyCall); hook != nil {
 					hooks = append(hooks, hook)
@@ -95,7 +101,7 @@ func (k *portkey) target(given tree, everyCall bool) tree {
 	}
 	if targets := items(given["targets"]); len(targets) > 0 {
 		mode := text(mapping(given["strategy"])["mode"])
-		var all []tree
+		var all []any
 		for i, target := range targets {
 			all = append(all, k.target(mapping(target), everyCall && (len(targets) == 1 || i == 0 && (mode == "fallback" || mode == "single"))))
 		}
@@ -131,7 +137,8 @@ func (k *portkey) hook(given tree, list string, everyCall bool) tree {
 		}
 		kept++
 		if localChecks[at] == "webhook" {
-			params = keep(params, anything)
+			params = maps.Collect(maps.All(params))
+			delete(params, "headers") // they may be JSON in a text, which a placeholder is not
 			params["webhookURL"] = fmt.Sprint(k.provider, "/scanner/", k.hooks, "-", kept)
 		}
 		r := r
@@ -157,9 +164,9 @@ func (k *portkey) hook(given tree, list string, everyCall bool) tree {
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		switch value := given[key]; {
 		case key == "checks":
-			var checks []tree
+			var checks []any
 			for _, item := range items(value) {
-				check := keep(mapping(item), anything)
+				check := maps.Collect(maps.All(mapping(item)))
 				if params := keeps(text(check["id"]), mapping(check["parameters"])); params != nil {
 					check["parameters"], checks = params, append(checks, check)
 				}
