@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"log/slog"
 	"net/url"
@@ -16,7 +15,6 @@ import (
 	"mockryx/cmd/internal/app"
 	"mockryx/cmd/internal/dashboard"
 	"mockryx/config"
-	"mockryx/drill"
 	"mockryx/internal/web"
 )
 
@@ -72,9 +70,6 @@ func newDashboard(conn *bus.Conn, listen string, s config.Settings, log *slog.Lo
 	return dashboard.New(dashboard.Options{
 		Agents: agents, Reach: busReach(conn, s),
 		Bus: conn, Listen: listen, Token: s.DashboardToken, Hosts: s.DashboardHosts, Log: log,
-		Report: func(ctx context.Context, runID string) (*drill.Report, error) {
-			return agent.ReadReport(ctx, conn, runID)
-		},
 	})
 }
 

@@ -153,6 +153,8 @@ func (b *dashboardBrowser) checkWaiting(t *testing.T) {
 
 	agentMust(t, a.Process.Signal(os.Interrupt))
 	a.exits(0)
+	b.shows("#connection", "No agent")
+	b.shows("#no-agent", "No agent is running")
 	s.send(`{"id":"a","source":"ci","service":"other","environment":"production","version":"v9"}`)
 	s.send(`{"id":"b","source":"ci","service":"gateway","environment":"staging","version":"v2"}`)
 	b.shows(".card:not(.good)", "No agent", "v2")
@@ -161,6 +163,7 @@ func (b *dashboardBrowser) checkWaiting(t *testing.T) {
 	late := freeAddress(t)
 	s.serve("--gateway", "http://"+late, "--gateway-wait", "10m")
 	b.shows(".card:not(.good)", "Waiting", "v2")
+	b.shows("#connection", "Live")
 	b.follow(".card .version")
 	b.shows(".verdict", "Waiting", "waiting for the gateway")
 	s.listenAt(late)
@@ -274,11 +277,51 @@ func (b *dashboardBrowser) checkPhone(t *testing.T) {
 }
 
 func (b *dashboardBrowser) checkSignOut(t *testing.T) {
-	address := startAgentBus(t).startDashboard("--dashboard-token-file", writeFile(t, "token", dashboardToken))
-	b.do(chromedp.Navigate(address), chromedp.SendKeys(chromedp.CSS("#token"), dashboardToken+kb.Enter))
+	node := startAgentNode(t, agentDocumentedUsers(t))
+	s := newAgentStage(joinAgentBus(t, "admin:example@", node), agentDrill)
+	s.serve()
+	flags := []string{"--bus", node.as("dashboard"), "--dashboard-token-file", writeFile(t, "token", dashboardToken+" \n")}
+	address, replica := s.startDashboard(flags...), s.startDashboard(flags...)
+	b.do(chromedp.Navigate(address), chromedp.SendKeys(chromedp.CSS("#token"), dashboardToken+" "+kb.Enter))
 	b.shows("#empty", "No runs yet")
+
+	copied, other := signIn(t, address), signIn(t, address)
+	for _, at := range []string{address, replica} {
+		eventually(t, "the cookie to work", func() bool { return askWith(t, copied, "GET", at+"/api/runs") == http.StatusOK })
+	}
+	if got := askWith(t, copied, "POST", address+"/signout"); got != http.StatusSeeOther {
+		t.Errorf("signing out gave %d", got)
+	}
+	for _, at := range []string{address, replica, s.startDashboard(flags...)} {
+		eventually(t, "the other session to work", func() bool { return askWith(t, other, "GET", at+"/api/runs") == http.StatusOK })
+		eventually(t, "the copy to fail", func() bool { return askWith(t, copied, "GET", at+"/api/runs") == http.StatusUnauthorized })
+	}
+
+	// As another tab would, which leaves this one open.
+	b.holds("fetch('signout', {method: 'POST'}) && true")
+	b.shows("h1", "Sign in")
+	b.do(chromedp.SendKeys(chromedp.CSS("#token"), dashboardToken+kb.Enter))
 	b.follow("#signout")
 	b.shows("h1", "Sign in")
 	b.do(chromedp.Navigate(address + "/api/runs"))
 	b.shows("body", "Authorization: Bearer")
+}
+
+func signIn(t *testing.T, address string) *http.Cookie {
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	answer, err := client.PostForm(address, url.Values{"token": {dashboardToken}})
+	agentMust(t, err)
+	defer answer.Body.Close()
+	return answer.Cookies()[0]
+}
+
+// askWith returns the status of a request with that cookie.
+func askWith(t *testing.T, cookie *http.Cookie, method, address string) int {
+	request, err := http.NewRequestWithContext(t.Context(), method, address, nil)
+	agentMust(t, err)
+	request.AddCookie(cookie)
+	answer, err := http.DefaultTransport.RoundTrip(request)
+	agentMust(t, err)
+	defer answer.Body.Close()
+	return answer.StatusCode
 }

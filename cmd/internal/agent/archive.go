@@ -72,7 +72,7 @@ func digest(texts ...string) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-func encode[T stamp | entry | watch | presence](value T) []byte {
+func encode[T stamp | entry | watch | presence | signOut](value T) []byte {
 	text, _ := json.Marshal(value) // strings, numbers and times always encode
 	return text
 }

@@ -13,6 +13,7 @@
 //	  report.LANE.RUN     {run_id, lane, object, baseline, deployed_at}
 //	  closed.RUN          empty once the run has begun, and JSON once its events are published
 //	  watch.HASH          {service, environment, within, uptime_ms}: a trigger, dated by its first use
+//	  signout.ID          {session}: a session of the dashboard that has ended
 //	MOCKRYX_LEASES
 //	  LANE                a random token
 //	  agent.HASH.ID       {id, routes}: a running agent's triggers

@@ -11,11 +11,12 @@ import (
 	"mockryx/drill"
 )
 
-// An Observer follows what the agents keep on the bus, and changes nothing there. It is for one goroutine.
+// An Observer follows what the agents keep on the bus, and changes nothing of theirs. It is for one goroutine.
 type Observer struct {
 	conn             *bus.Conn
 	subject          string
 	entries, deploys *bus.Cursor
+	signOuts         *bus.Cursor
 }
 
 // A Sighting is a stored report or an announced deploy.
@@ -44,11 +45,12 @@ func Observe(conn *bus.Conn, s config.Settings) (*Observer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Observer{conn, s.DeploySubject, openArchive(conn).index.Cursor("report.*.*"), queue.Cursor()}, nil
+	index := openArchive(conn).index
+	return &Observer{conn, s.DeploySubject, index.Cursor("report.*.*"), queue.Cursor(), index.Cursor("signout.*")}, nil
 }
 
 // Stored returns the reports that were stored since the last call, oldest first, and with an error as many as it got.
-// [ReadReport] loads one, unless it has expired.
+// [Observer.Report] loads one, unless it has expired.
 func (o *Observer) Stored(ctx context.Context) (all []Sighting, err error) {
 	err = o.entries.Read(ctx, func(msg *bus.Delivery) {
 		if len(msg.Body) == 0 {
@@ -63,7 +65,12 @@ func (o *Observer) Stored(ctx context.Context) (all []Sighting, err error) {
 	return all, err
 }
 
-// Announced does the same for deploys. It passes over the events that an agent would drop.
+// Report is [ReadReport]. Any goroutine may call it.
+func (o *Observer) Report(ctx context.Context, runID string) (*drill.Report, error) {
+	return ReadReport(ctx, o.conn, runID)
+}
+
+// Announced is like Stored, for deploys. It passes over the events that an agent would drop.
 func (o *Observer) Announced(ctx context.Context) (all []Sighting, err error) {
 	err = o.deploys.Read(ctx, func(msg *bus.Delivery) {
 		if d, err := readDeploy(msg); err == nil {

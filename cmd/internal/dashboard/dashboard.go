@@ -13,7 +13,6 @@ import (
 	"sync"
 
 	"mockryx/bus"
-	"mockryx/drill"
 	"mockryx/internal/limiter"
 )
 
@@ -26,9 +25,7 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 // Options configure a Dashboard.
 type Options struct {
 	Bus *bus.Conn
-	// Report reads a run's stored report. If it is nil or fails, the run is shown from its events.
-	Report func(ctx context.Context, runID string) (*drill.Report, error)
-	// Agents tells of the stored reports and the deploys that wait. It may be nil, and needs Report.
+	// Agents tells of the stored reports and the deploys that wait.
 	Agents Agents
 	// Reach is what a command needs to reach the bus, for the lines that an empty page offers.
 	Reach Reach
@@ -43,7 +40,7 @@ type Options struct {
 // A Dashboard is an http.Handler for the root of a server.
 type Dashboard struct {
 	opts     Options
-	door     door
+	auth     *auth
 	mux      *http.ServeMux
 	state    *state
 	watchers *limiter.Limiter // a slot for each live page
@@ -52,40 +49,38 @@ type Dashboard struct {
 
 // New checks the options. The dashboard shows nothing until Run is called.
 func New(opts Options) (*Dashboard, error) {
-	door, err := newDoor(opts)
+	auth, err := newAuth(opts)
 	if err != nil {
 		return nil, err
 	}
 	log := cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	d := &Dashboard{
-		opts: opts, door: door, mux: http.NewServeMux(),
+		opts: opts, auth: auth, mux: http.NewServeMux(),
 		state:    &state{log: log, history: newHistory(), changed: make(chan struct{})},
 		watchers: limiter.New(256), readers: limiter.New(4),
 	}
 	d.mux.Handle("GET /assets/{name}", http.FileServerFS(files))
 	for path, page := range map[string]http.HandlerFunc{"/{$}": d.serveOverview, "/run": d.serveRun} {
-		d.mux.Handle("GET "+path, door.guard(page, askForToken))
-		d.mux.Handle("POST "+path, http.NewCrossOriginProtection().Handler(http.HandlerFunc(door.signIn)))
+		d.mux.Handle("GET "+path, auth.require(page, askForToken))
+		d.mux.Handle("POST "+path, http.NewCrossOriginProtection().Handler(http.HandlerFunc(auth.signIn)))
 	}
-	d.mux.Handle("POST /signout", http.NewCrossOriginProtection().Handler(http.HandlerFunc(signOut)))
-	d.mux.Handle("GET /live", door.guard(d.serveLive, askForBearer))
-	d.mux.Handle("GET /api/runs", door.guard(d.serveRuns, askForBearer))
-	d.mux.Handle("GET /api/findings", door.guard(d.serveFindings, askForBearer))
+	d.mux.Handle("POST /signout", http.NewCrossOriginProtection().Handler(http.HandlerFunc(d.signOut)))
+	d.mux.Handle("GET /live", auth.require(d.serveLive, askForBearer))
+	d.mux.Handle("GET /api/runs", auth.require(d.serveRuns, askForBearer))
+	d.mux.Handle("GET /api/findings", auth.require(d.serveFindings, askForBearer))
 	return d, nil
 }
 
 // Run reads the stored reports, replays the bus and then follows it, through outages, until ctx ends. It then returns nil.
 func (d *Dashboard) Run(ctx context.Context) error {
 	defer d.state.update(func() { d.state.lost = "the dashboard has stopped reading the bus" })
-	if d.opts.Agents != nil {
-		lookout := &lookout{agents: d.opts.Agents, read: d.readReport, state: d.state}
-		lookout.catchUp(ctx)
-		following, stop := context.WithCancel(ctx)
-		var running sync.WaitGroup
-		running.Go(func() { lookout.follow(following) })
-		defer running.Wait()
-		defer stop()
-	}
+	poller := &poller{Dashboard: d}
+	poller.catchUp(ctx)
+	following, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { poller.follow(following) })
+	defer running.Wait()
+	defer stop()
 	return d.opts.Bus.Replay(ctx, d.state)
 }
 
@@ -95,7 +90,7 @@ func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")
-	if !d.door.knows(r.Host) {
+	if !d.auth.knows(r.Host) {
 		http.Error(w, "The dashboard does not answer to this host name. Add it with --dashboard-host.", http.StatusMisdirectedRequest)
 		return
 	}

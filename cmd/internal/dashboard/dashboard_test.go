@@ -2,7 +2,6 @@ package dashboard
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -126,7 +125,7 @@ func TestRunPage(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			b := serve(t, Options{Report: func(context.Context, string) (*drill.Report, error) { return tt.stored, tt.err }})
+			b := serve(t, Options{Agents: &archive{reports: map[string]*drill.Report{r.RunID: tt.stored}, readErr: tt.err}})
 			b.state.CaughtUp()
 			if tt.inMemory {
 				b.feed(whole(r)...)

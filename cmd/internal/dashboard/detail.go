@@ -58,12 +58,12 @@ func (d *Dashboard) serveRun(w http.ResponseWriter, r *http.Request) {
 }
 
 func (d *Dashboard) readReport(ctx context.Context, id string) (*drill.Report, error) {
-	if d.opts.Report == nil || id == "" {
+	if id == "" {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, reportPatience)
 	defer cancel()
-	stored, err := d.opts.Report(ctx, id)
+	stored, err := d.opts.Agents.Report(ctx, id)
 	// A store may know other names for a report, such as "latest".
 	if err != nil || stored == nil || stored.RunID != id {
 		return nil, err

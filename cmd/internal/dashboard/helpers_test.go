@@ -74,6 +74,9 @@ type board struct {
 
 func serve(t *testing.T, opts Options) *board {
 	t.Helper()
+	if opts.Agents == nil {
+		opts.Agents = &archive{reports: map[string]*drill.Report{}}
+	}
 	d, err := New(opts)
 	must(t, err)
 	server := httptest.NewServer(d)

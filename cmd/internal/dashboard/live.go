@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"mockryx/internal/limiter"
+	"mockryx/internal/wait"
 )
 
 const (
@@ -27,7 +28,7 @@ func (d *Dashboard) serveLive(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Accel-Buffering", "no") // for nginx
 	control := http.NewResponseController(w)
 	var told chan struct{}
-	for {
+	for d.auth.admits(r) { // the reader may sign out in another tab
 		d.state.mu.RLock()
 		changed := d.state.changed
 		d.state.mu.RUnlock()
@@ -44,7 +45,7 @@ func (d *Dashboard) serveLive(w http.ResponseWriter, r *http.Request) {
 			return
 		case <-time.After(heartbeat):
 		case <-changed:
-			time.Sleep(coalesce)
+			wait.For(r.Context(), coalesce)
 		}
 	}
 }

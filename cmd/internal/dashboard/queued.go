@@ -52,14 +52,9 @@ func (h *history) queue(d agent.Sighting) {
 	}
 }
 
-// needsWatches reports whether any page depends on which agents there are.
-func (h *history) needsWatches() bool {
-	for _, s := range h.services {
-		if s.next != nil {
-			return true
-		}
-	}
-	return len(h.services) == 0
+// agentsGone reports whether an agent has run on this bus, and none does now.
+func (h *history) agentsGone() bool {
+	return len(h.watches) > 0 && !slices.ContainsFunc(h.watches, func(w agent.Watch) bool { return w.Alive })
 }
 
 // find returns a run or a waiting deploy, or nil.

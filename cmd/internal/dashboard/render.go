@@ -82,7 +82,7 @@ func (d *Dashboard) render(name string, view func(*history) page) answer {
 	} else {
 		name = "replaying"
 	}
-	p.Bus, p.Lost, p.Locked = s.busState(), s.lost, d.door.token != ""
+	p.Bus, p.Lost, p.Locked = s.busState(), s.lost, d.auth.token != ""
 	return render(name, p)
 }
 

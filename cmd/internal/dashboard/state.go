@@ -72,6 +72,8 @@ func (s *state) busState() string {
 		return "lost"
 	case !s.replayed:
 		return "replaying"
+	case s.history.agentsGone():
+		return "no_agent"
 	default:
 		return "live"
 	}

@@ -46,7 +46,11 @@ func (a *archive) Watches(context.Context) ([]agent.Watch, error) {
 	return []agent.Watch{{Filter: agent.Filter{Service: "*", Environment: "staging"}, Alive: a.alive}}, nil
 }
 
-func (a *archive) read(_ context.Context, id string) (*drill.Report, error) {
+func (a *archive) SignOut(context.Context, string) error { return a.readErr }
+
+func (a *archive) SignedOut(context.Context) ([]string, error) { return nil, nil }
+
+func (a *archive) Report(_ context.Context, id string) (*drill.Report, error) {
 	switch {
 	case a.readErr != nil:
 		return nil, a.readErr
@@ -58,9 +62,9 @@ func (a *archive) read(_ context.Context, id string) (*drill.Report, error) {
 
 // watched returns an empty board, and a function that makes it look at the archive once.
 func watched(t *testing.T) (b *board, a *archive, look func()) {
-	b, a = fed(t), &archive{reports: map[string]*drill.Report{}}
-	l := &lookout{agents: a, read: a.read, state: b.state}
-	return b, a, func() { l.look(t.Context()) }
+	b = fed(t)
+	p := &poller{Dashboard: b.Dashboard}
+	return b, b.opts.Agents.(*archive), func() { p.poll(t.Context()) }
 }
 
 // after makes r the successor of baseline, as the agent does.

@@ -4,7 +4,7 @@
 
 const silenceLimit = 15000; // three heartbeats
 const retryPause = 2000;
-const labels = { live: "Live", replaying: "Reading the history", lost: "Bus lost", offline: "Disconnected", snapshot: "Connecting" };
+const labels = { live: "Live", replaying: "Reading the history", lost: "Bus lost", no_agent: "No agent", offline: "Disconnected", snapshot: "Connecting" };
 
 let source, timer, shown;
 let wanted = false, fetching = false;

@@ -49,8 +49,8 @@ func TestTokenGuardsAllData(t *testing.T) {
 		{},
 		{"Authorization", "Bearer " + testToken + "x"},
 		{"Authorization", "Bearer"},
-		{"Cookie", sessionCookie + "=" + b.door.session(time.Now().Unix()-1)},
-		{"Cookie", sessionCookie + "=" + door{token: "an earlier token"}.session(tomorrow)},
+		{"Cookie", sessionCookie + "=" + b.auth.cookie("id", time.Now().Unix()-1)},
+		{"Cookie", sessionCookie + "=" + (&auth{token: "an earlier token"}).cookie("id", tomorrow)},
 	}
 	for _, path := range []string{"/", "/run?id=" + r.RunID, "/api/runs", "/api/findings", "/live", "/?token=" + testToken} {
 		for _, headers := range refused {
@@ -73,7 +73,7 @@ func TestSignIn(t *testing.T) {
 	same(t, "its cookie", wrong.header.Get("Set-Cookie"), "")
 	same(t, "from another site", post(testToken, "Sec-Fetch-Site", "cross-site").status, http.StatusForbidden)
 
-	right := post(testToken, "X-Forwarded-Proto", "https")
+	right := post(testToken+"+%0A", "X-Forwarded-Proto", "https")
 	same(t, "where it leads", right.header.Get("Location"), "/run?id=7")
 	cookie, err := http.ParseSetCookie(right.header.Get("Set-Cookie"))
 	must(t, err)

@@ -1,0 +1,153 @@
+package dashboard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"mockryx/bus"
+	"mockryx/cmd/internal/agent"
+	"mockryx/drill"
+	"mockryx/drill/report"
+	"mockryx/internal/wait"
+)
+
+const (
+	pollPause = 500 * time.Millisecond
+	// deniedPause keeps a missing permission from filling the bus's log.
+	deniedPause = time.Minute
+	// maxTries is how often a read may fail before the dashboard goes on without it, and says so.
+	maxTries = 3
+)
+
+// Agents tells what the agents keep on the bus beside their events. It is an [agent.Observer].
+type Agents interface {
+	// Stored and Announced return what is new since the last call, oldest first.
+	Stored(context.Context) ([]agent.Sighting, error)
+	Announced(context.Context) ([]agent.Sighting, error)
+	Watches(context.Context) ([]agent.Watch, error)
+	Report(ctx context.Context, runID string) (*drill.Report, error)
+	// SignOut records the end of a session, and SignedOut returns those that are new since its last call.
+	SignOut(ctx context.Context, session string) error
+	SignedOut(context.Context) ([]string, error)
+}
+
+// blindness says why a source cannot be read. Each is empty while it can.
+type blindness struct{ Reports, Deploys string }
+
+// A poller adds to the history what the events do not tell: the runs that
+// have left the event stream, and the deploys whose runs have not started.
+type poller struct {
+	*Dashboard
+
+	unread    []agent.Sighting // stored reports
+	tries     int              // of the first of them
+	announced []agent.Sighting // deploys that are not in the history yet
+	watches   []agent.Watch    // as the history has them
+
+	reportsDenied, deploysDenied time.Time
+}
+
+// catchUp comes before the replay, since a finding's first sighting is right only if runs come in order.
+func (p *poller) catchUp(ctx context.Context) {
+	for range maxTries {
+		if p.poll(ctx) || !wait.For(ctx, pollPause) {
+			return
+		}
+	}
+}
+
+func (p *poller) follow(ctx context.Context) {
+	for wait.For(ctx, pollPause) {
+		p.poll(ctx)
+	}
+}
+
+// poll reports whether nothing went wrong that may pass.
+func (p *poller) poll(ctx context.Context) bool {
+	reports := p.try(ctx, p.readIndex, &p.reportsDenied, &p.state.blind.Reports)
+	deploys := p.try(ctx, p.readDeploys, &p.deploysDenied, &p.state.blind.Deploys)
+	return reports && deploys
+}
+
+func (p *poller) try(ctx context.Context, read func(context.Context) error, denied *time.Time, blind *string) bool {
+	if time.Since(*denied) < deniedPause {
+		return true
+	}
+	err, why := read(ctx), ""
+	if err != nil {
+		why = clip(err.Error(), maxText)
+	}
+	if bus.Denied(err) {
+		*denied = time.Now()
+	}
+	if why != *blind && ctx.Err() == nil { // only this goroutine writes it
+		p.state.update(func() { *blind = why })
+	}
+	return err == nil || bus.Denied(err)
+}
+
+func (p *poller) readIndex(ctx context.Context) error {
+	sessions, err := p.opts.Agents.SignedOut(ctx)
+	for _, id := range sessions {
+		p.auth.signedOut.Store(id, true)
+	}
+	if err != nil {
+		return err
+	}
+	return p.readReports(ctx)
+}
+
+func (p *poller) readReports(ctx context.Context) error {
+	more, err := p.opts.Agents.Stored(ctx)
+	p.unread = append(p.unread, more...)
+	if err != nil {
+		return err
+	}
+	for ; len(p.unread) > 0; p.unread, p.tries = p.unread[1:], 0 {
+		run := p.unread[0]
+		if run.Err != nil {
+			p.state.Unreadable(run.Err)
+			continue
+		}
+		stored, err := p.readReport(ctx, run.RunID)
+		p.tries++
+		switch {
+		case stored != nil:
+			p.addReport(stored, run.At)
+		case err == nil || errors.Is(err, agent.ErrNoReport):
+			p.state.update(func() { p.state.history.expired.add(run.RunID) })
+		case p.tries < maxTries || bus.Denied(err) || ctx.Err() != nil:
+			return err
+		default:
+			p.state.Unreadable(fmt.Errorf("the report of %s: %w", run.RunID, err))
+		}
+	}
+	return nil
+}
+
+func (p *poller) addReport(stored *drill.Report, at time.Time) {
+	events := report.Closing(stored)
+	var err error
+	p.state.update(func() { err, p.state.unread = p.state.history.addReport(stored, events, at), len(p.unread)-1 })
+	if err != nil {
+		p.state.Unreadable(err)
+	}
+}
+
+func (p *poller) readDeploys(ctx context.Context) error {
+	more, err := p.opts.Agents.Announced(ctx)
+	p.announced = append(p.announced, more...)
+	if err != nil {
+		return err
+	}
+	watches, err := p.opts.Agents.Watches(ctx)
+	if err != nil || len(p.announced) == 0 && slices.Equal(watches, p.watches) {
+		return err
+	}
+	p.state.update(func() { p.state.history.announce(p.announced, watches) })
+	p.announced, p.watches = nil, watches
+	return nil
+}
