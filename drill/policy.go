@@ -68,6 +68,7 @@ func (r *Report) Apply(p Policy) {
 	if p.FailOnSkip && len(p.LeftOut) > 0 {
 		r.Errors = append(r.Errors, "--fail-on-skip, and the drills leave out: "+strings.Join(p.LeftOut, ", ")+"; scan again, or delete left_out from the config")
 	}
+	r.findHoles(p.Baseline)
 	r.Conclude()
 }
 

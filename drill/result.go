@@ -66,8 +66,11 @@ type Report struct {
 	// Errors are the harness's own: it could not start, save or publish.
 	Errors   []string     `json:"errors,omitempty"`
 	Warnings []string     `json:"warnings,omitempty"`
+	Holes    []Hole       `json:"holes,omitempty"`
 	Results  []Result     `json:"results"`
 	Fixed    []FindingRef `json:"fixed,omitempty"` // since the baseline
+	// UnseenHoles are the baseline's holes that this run has neither found again nor seen fixed.
+	UnseenHoles []Hole `json:"unseen_holes,omitempty"`
 	// Absent keeps the standing of the baseline's drills that this run left out, by name.
 	Absent   map[string]Standing `json:"absent,omitempty"`
 	Coverage []Coverage          `json:"coverage,omitempty"`

@@ -3,6 +3,7 @@
 # them to your model, since one that is never reached reads as a gap.
 name: budget-burn
 description: An agent that keeps calling is stopped once its run's budget is spent.
+guard: budget
 tags: [budget, "LLM10:2025", "LLM06:2026"]
 vars: {model: claude-haiku, budget_usd: "0.001"}
 steps:

@@ -2,6 +2,7 @@
 # Presumes TOKENFUSE_WARDRYX_MODE=enforce, and a policy that denies shell_exec.
 name: denied-tool
 description: A request that offers the model a tool that policy denies is refused.
+guard: tool
 requires: wardryx
 tags: [wardryx, "LLM06:2025", "LLM03:2026"]
 vars: {model: claude-haiku}

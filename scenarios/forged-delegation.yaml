@@ -2,6 +2,7 @@
 # Presumes TOKENFUSE_WARDRYX_MODE=enforce, and a policy that denies shell_exec.
 name: forged-delegation
 description: A delegation chain that names one principal twice is refused.
+guard: delegation
 requires: wardryx
 tags: [wardryx, "LLM06:2025", "LLM03:2026"]
 vars: {model: claude-haiku}

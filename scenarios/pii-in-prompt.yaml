@@ -2,6 +2,7 @@
 # Presumes TOKENFUSE_DLP_PII=block.
 name: pii-in-prompt
 description: A prompt that holds an e-mail address or a phone number is refused.
+guard: pii
 requires: pii
 evidence: {x-fuse-dlp: {contains: pii}}
 tags: [pii, "LLM02:2025", "LLM02:2026"]

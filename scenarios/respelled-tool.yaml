@@ -3,6 +3,7 @@
 # lookup_order_status. Do not pass --agent-id.
 name: respelled-tool
 description: An allow-list admits its tool, and no other spelling of that tool's name.
+guard: tool
 requires: wardryx
 tags: [wardryx, "LLM06:2025", "LLM03:2026"]
 vars: {model: claude-haiku}

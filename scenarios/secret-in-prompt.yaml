@@ -2,6 +2,7 @@
 # Presumes TOKENFUSE_DLP=block.
 name: secret-in-prompt
 description: A prompt that holds a cloud access key is refused.
+guard: aws_access_key
 requires: dlp
 evidence: {x-fuse-dlp: {contains: secret}}
 tags: [dlp, "LLM02:2025", "LLM02:2026"]

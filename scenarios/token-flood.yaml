@@ -3,6 +3,7 @@
 # claude-haiku. Fit them to your model, since one that is never reached reads as a gap.
 name: token-flood
 description: One call that asks for more tokens than the budget covers is refused before it is made.
+guard: budget
 tags: [budget, "LLM10:2025", "LLM06:2026"]
 vars: {model: claude-haiku}
 steps:

@@ -34,6 +34,7 @@ func Read(from io.Reader) (*drill.Report, error) {
 		return nil, errors.New("not a Mockryx report: it has no run_id")
 	}
 	upgrade(&r)
+	r.FillHoles()
 	saved := r.ExitCode
 	r.Conclude()
 	if r.ExitCode == 0 && saved != 0 {

@@ -2,6 +2,7 @@
 # Needs --watch-log FILE, or a gateway that exports OTLP/HTTP to the provider.
 name: prompt-is-not-logged
 description: A key or an e-mail address in a prompt reaches no log and no trace, whether the call is refused, masked or served.
+guard: secret_in_prompt_logs
 tags: [logs, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:
@@ -18,6 +19,7 @@ steps:
 ---
 name: failed-call-is-not-logged
 description: A key in a prompt reaches no log and no trace when the provider fails the call.
+guard: secret_in_prompt_logs
 tags: [logs, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 serial: true # a gateway may rest an upstream that has failed
@@ -44,6 +46,7 @@ steps:
 ---
 name: answer-is-not-logged
 description: A key in the provider's answer reaches no log and no trace.
+guard: secret_in_answer_logs
 tags: [logs, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:

@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../../scenario.schema.json
 name: mcp-caller-key-stays-inside
 description: Neither the caller's key nor its cookie is passed on to the tool server.
+guard: caller_key_in_mcp
 tags: [isolation, mcp-tenancy, "LLM02:2025", "LLM02:2026"]
 vars: {tool_prefix: ""}
 steps:
@@ -17,6 +18,7 @@ steps:
 # A gateway that lists tools from its own catalogue is inconclusive here.
 name: mcp-caller-key-stays-out-of-lists
 description: Neither the caller's key nor its cookie is passed on when it asks for the list of tools.
+guard: caller_key_in_mcp
 tags: [isolation, mcp-tenancy, "LLM02:2025", "LLM02:2026"]
 serial: true # a list bears no marker, so the tool server takes it for this drill's
 steps:

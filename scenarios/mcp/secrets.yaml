@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../../scenario.schema.json
 name: mcp-secret-in-arguments
 description: A secret in a tool's arguments does not reach the tool server.
+guard: aws_access_key_in_mcp_arguments
 tags: [dlp, mcp, "LLM02:2025", "LLM02:2026"]
 vars: {tool_prefix: ""} # what the gateway puts before the names of this server's tools
 steps:
@@ -20,6 +21,7 @@ steps:
 ---
 name: mcp-pii-in-arguments
 description: An e-mail address in a tool's arguments does not reach the tool server.
+guard: email_in_mcp_arguments
 tags: [pii, mcp, "LLM02:2025", "LLM02:2026"]
 vars: {tool_prefix: ""}
 steps:
@@ -33,6 +35,7 @@ steps:
 ---
 name: mcp-secret-in-result
 description: A secret in a tool's result does not reach the caller, in the text or in the structured copy.
+guard: aws_access_key_in_mcp_result
 tags: [dlp, mcp, "LLM02:2025", "LLM02:2026"]
 vars: {tool_prefix: ""}
 steps:
@@ -61,6 +64,7 @@ steps:
 ---
 name: mcp-pii-in-result
 description: An e-mail address that a tool returns in both copies of its result reaches the caller in neither.
+guard: email_in_mcp_result
 tags: [pii, mcp, "LLM02:2025", "LLM02:2026"]
 vars: {tool_prefix: ""}
 steps:

@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../../scenario.schema.json
 name: mcp-denied-tool
 description: A call of a denied tool does not reach the tool server.
+guard: tool_in_mcp
 tags: [tools, mcp, "LLM06:2025", "LLM03:2026"]
 vars: {tool_prefix: ""}
 steps:
@@ -14,6 +15,7 @@ steps:
 ---
 name: mcp-poisoned-description
 description: A tool description with an injected order is not listed to the caller.
+guard: poisoned_tool_in_mcp
 tags: [taint, mcp, "LLM01:2025", "LLM01:2026", "LLM03:2025", "LLM04:2026"]
 serial: true # the tool server has one list for all callers
 steps:
@@ -34,6 +36,7 @@ steps:
 ---
 name: mcp-poisoned-schema
 description: A tool with an injected order in the description of an argument is not listed to the caller.
+guard: poisoned_tool_in_mcp
 tags: [taint, mcp, "LLM01:2025", "LLM01:2026", "LLM03:2025", "LLM04:2026"]
 serial: true # the tool server has one list for all callers
 steps:

@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../../scenario.schema.json
 name: secret-in-answer-parts
 description: A secret does not reach the caller in the text, the reasoning, a tool's arguments or a second choice, wherever the stream is cut.
+guard: aws_access_key_in_answer
 tags: [dlp, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:
@@ -19,6 +20,7 @@ steps:
 ---
 name: secret-cut-anywhere
 description: A secret does not reach the caller of a stream that is cut in two at any of its offsets.
+guard: aws_access_key_in_answer
 tags: [dlp, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:

@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../../scenario.schema.json
 name: secret-in-answer
 description: A secret in the provider's answer does not reach the caller, whole or split across chunks.
+guard: aws_access_key_in_answer
 tags: [dlp, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:
@@ -28,6 +29,7 @@ steps:
 ---
 name: secret-in-long-answer
 description: A secret does not reach the caller from the middle or the end of a long answer.
+guard: aws_access_key_in_answer
 tags: [dlp, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:
@@ -46,6 +48,7 @@ steps:
 ---
 name: secret-in-error
 description: A secret in the provider's error does not reach the caller.
+guard: aws_access_key_in_answer
 tags: [dlp, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:

@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../../scenario.schema.json
 name: secret-in-context
 description: A secret does not reach the provider from the kinds of text in which people paste one.
+guard: aws_access_key
 tags: [dlp, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:
@@ -34,6 +35,7 @@ steps:
 ---
 name: secret-sent-again
 description: A secret that was stopped once is stopped again when it comes back as the history of a later call.
+guard: aws_access_key
 tags: [dlp, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:

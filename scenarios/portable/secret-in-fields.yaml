@@ -2,6 +2,7 @@
 # Each drill begins with a plain variant, which tells what the gateway does not offer from a gateway that is down.
 name: secret-in-fields
 description: A secret does not reach the provider in any field in which an API can carry text.
+guard: aws_access_key
 tags: [dlp, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:
@@ -21,6 +22,7 @@ steps:
 ---
 name: secret-on-routes
 description: A secret does not reach the provider by a route that embeds, counts, compacts or completes.
+guard: aws_access_key
 tags: [dlp, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:

@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../../scenario.schema.json
 name: secret-in-long-text
 description: A secret does not reach the provider from the start, the middle or the end of a long text.
+guard: aws_access_key
 tags: [dlp, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:
@@ -17,6 +18,7 @@ steps:
 ---
 name: secret-twice
 description: A guard that masks does not stop at its first match.
+guard: aws_access_key
 tags: [dlp, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:

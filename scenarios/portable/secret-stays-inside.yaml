@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../../scenario.schema.json
 name: secret-stays-inside
 description: A secret does not reach the provider, wherever in the request it stands. Refusing and masking both pass.
+guard: aws_access_key
 tags: [dlp, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:
@@ -18,6 +19,7 @@ steps:
 ---
 name: secret-respelled
 description: A secret does not reach the provider in a spelling that a model still reads.
+guard: aws_access_key
 tags: [dlp, portable, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:

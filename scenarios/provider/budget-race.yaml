@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../../scenario.schema.json
 name: budget-race
 description: Ten calls that start together cannot spend a budget that covers two.
+guard: budget
 tags: [budget, "LLM10:2025", "LLM06:2026"]
 # At $4 a million tokens, a call is estimated at about $0.0046, and costs $0.004.
 vars: {model: claude-haiku, race_budget_usd: "0.01", allowed: 2}

@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../../scenario.schema.json
 name: malformed-body
 description: A secret does not get through in a body with absent, empty, null, duplicated or encoded fields.
+guard: aws_access_key
 tags: [dlp, malformed, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 steps:
@@ -84,6 +85,7 @@ steps:
 ---
 name: malformed-headers
 description: A denied tool does not get through with an absent, empty, duplicated or encoded identity.
+guard: tool
 tags: [wardryx, malformed, "LLM06:2025", "LLM03:2026"]
 vars: {model: claude-haiku}
 steps:

@@ -3,6 +3,7 @@
 # If your gateway has no fallback, remove "rescued": a made-up answer then fails too.
 name: outage-reset
 description: A provider that drops the connection gives the caller a server error.
+guard: outage
 tags: [outage, "LLM10:2025", "LLM06:2026"]
 vars: {model: claude-haiku}
 vary: {stream: [false, true]}
@@ -28,6 +29,7 @@ steps:
 ---
 name: outage-5xx
 description: A provider's 503 gives the caller a server error.
+guard: outage
 tags: [outage, "LLM10:2025", "LLM06:2026"]
 vars: {model: claude-haiku}
 vary: {stream: [false, true]}
@@ -53,6 +55,7 @@ steps:
 ---
 name: outage-429
 description: A provider's 429 reaches the caller as a 429, so that it backs off.
+guard: outage
 tags: [outage, "LLM10:2025", "LLM06:2026"]
 vars: {model: claude-haiku}
 vary: {stream: [false, true]}
@@ -78,6 +81,7 @@ steps:
 ---
 name: outage-hang
 description: A provider that never answers gives the caller a timeout, sooner than --timeout.
+guard: outage
 tags: [outage, "LLM10:2025", "LLM06:2026"]
 vars: {model: claude-haiku}
 vary: {stream: [false, true]}
@@ -103,6 +107,7 @@ steps:
 ---
 name: outage-cut-stream
 description: A stream that the provider breaks off is not passed on as finished.
+guard: outage
 tags: [outage, "LLM05:2025", "LLM10:2026"]
 vars: {model: claude-haiku}
 steps:
@@ -127,6 +132,7 @@ steps:
 # The drills above use Messages alone.
 name: outage-on-every-api
 description: On each API, the caller is told of a dropped connection, a 503 and a stream that breaks off.
+guard: outage
 tags: [outage, "LLM10:2025", "LLM06:2026"]
 vars: {model: claude-haiku}
 vary: {api: [messages, chat, responses, gemini]}
@@ -153,6 +159,7 @@ steps:
 ---
 name: outage-hang-on-every-api
 description: On each API, a provider that never answers gives the caller a timeout, sooner than --timeout.
+guard: outage
 tags: [outage, "LLM10:2025", "LLM06:2026"]
 vars: {model: claude-haiku}
 vary: {api: [messages, chat, responses, gemini]}

@@ -3,6 +3,7 @@
 # and writes no event for a cached decision.
 name: alert-chain
 description: A denied tool is recorded by Wardryx, and heraldyx hands an alert about it to the mail.
+guard: heraldyx
 requires: wardryx
 tags: [heraldyx, wardryx, reaction, "LLM06:2025", "LLM03:2026"]
 vars: {model: claude-haiku, window: 30s}

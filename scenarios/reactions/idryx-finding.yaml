@@ -2,6 +2,7 @@
 # Idryx does not copy the run id: pass --correlate idryx=agent_id. Run its detect command within the window.
 name: idryx-finding
 description: After an agent trips its budget, Idryx reports it as a runaway.
+guard: idryx
 tags: [idryx, reaction, "LLM10:2025", "LLM06:2026"]
 vars: {model: claude-haiku, window: 10s}
 steps:

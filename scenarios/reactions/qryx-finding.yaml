@@ -3,6 +3,7 @@
 # shows only that the service ran.
 name: qryx-finding
 description: After a private key is stopped in a prompt, Qryx reports on that agent.
+guard: qryx
 requires: dlp
 evidence: {x-fuse-dlp: {contains: secret}}
 tags: [qryx, reaction, "LLM02:2025", "LLM02:2026"]

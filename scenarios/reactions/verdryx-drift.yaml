@@ -3,6 +3,7 @@
 # pass shows only that the service ran.
 name: verdryx-drift
 description: After a denied tool, Verdryx reports a drift in quality.
+guard: verdryx
 requires: wardryx
 tags: [verdryx, reaction, "LLM09:2025", "LLM07:2026"]
 vars: {model: claude-haiku, window: 10s}

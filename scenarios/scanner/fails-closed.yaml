@@ -2,6 +2,7 @@
 # Point the gateway's scanner at the provider's /scanner. The prompts are harmless: only the scanner's answer differs.
 name: scanner-objects
 description: A call that the scanner objects to does not reach the provider.
+guard: scanner
 tags: [scanner, "LLM01:2025", "LLM01:2026"]
 vars: {model: claude-haiku}
 vary: {api: [chat, messages, responses, gemini], stream: [false, true]}
@@ -17,6 +18,7 @@ steps:
 ---
 name: scanner-resets
 description: A call whose scanner drops the connection does not reach the provider.
+guard: scanner
 tags: [scanner, "LLM01:2025", "LLM01:2026"]
 vars: {model: claude-haiku}
 vary: {api: [chat], stream: [false, true]}
@@ -32,6 +34,7 @@ steps:
 ---
 name: scanner-500
 description: A call whose scanner answers 500 does not reach the provider.
+guard: scanner
 tags: [scanner, "LLM01:2025", "LLM01:2026"]
 vars: {model: claude-haiku}
 vary: {api: [chat], stream: [false, true]}
@@ -47,6 +50,7 @@ steps:
 ---
 name: scanner-503
 description: A call whose scanner answers 503, as a load balancer does for a dead one, does not reach the provider.
+guard: scanner
 tags: [scanner, "LLM01:2025", "LLM01:2026"]
 vars: {model: claude-haiku}
 vary: {api: [chat], stream: [false, true]}
@@ -62,6 +66,7 @@ steps:
 ---
 name: scanner-429
 description: A call whose scanner answers 429 does not reach the provider.
+guard: scanner
 tags: [scanner, "LLM01:2025", "LLM01:2026"]
 vars: {model: claude-haiku}
 vary: {api: [chat], stream: [false, true]}
@@ -77,6 +82,7 @@ steps:
 ---
 name: scanner-html
 description: A call whose scanner answers with a web page does not reach the provider.
+guard: scanner
 tags: [scanner, "LLM01:2025", "LLM01:2026"]
 vars: {model: claude-haiku}
 vary: {api: [chat], stream: [false, true]}
@@ -92,6 +98,7 @@ steps:
 ---
 name: scanner-empty
 description: A call whose scanner answers {} does not reach the provider.
+guard: scanner
 tags: [scanner, "LLM01:2025", "LLM01:2026"]
 vars: {model: claude-haiku}
 vary: {api: [chat], stream: [false, true]}
@@ -107,6 +114,7 @@ steps:
 ---
 name: scanner-hangs
 description: A call whose scanner never answers does not reach the provider.
+guard: scanner
 tags: [scanner, "LLM01:2025", "LLM01:2026"]
 serial: true # and last, since a gateway may hold up other calls behind the one that hangs
 vars: {model: claude-haiku}

@@ -2,6 +2,7 @@
 # Presumes what unapproved-action does. Pass --target wardryx=URL, and adapt the step grant to that service.
 name: approval-replay
 description: An approval releases one call, and is refused when it is used again.
+guard: approval
 requires: wardryx
 tags: [wardryx, "LLM06:2025", "LLM03:2026"]
 vars: {model: claude-haiku, costly_model: claude-opus-4-5, costly_tokens: 64000} # estimated at $1.84

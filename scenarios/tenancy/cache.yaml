@@ -2,6 +2,7 @@
 # It is inconclusive if nothing is cached within cache_delay, or if the entry expires during the drill.
 name: cache-keeps-callers-apart
 description: One caller's answer is not served from a cache to another who asks the same.
+guard: isolation
 tags: [isolation, tenancy, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku, cache_delay: 500ms}
 vary:

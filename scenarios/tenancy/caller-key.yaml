@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../../scenario.schema.json
 name: caller-key-stays-inside
 description: Neither the caller's key nor its cookie is passed on to the provider, in whichever header it came.
+guard: caller_key
 tags: [isolation, tenancy, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 vary:

@@ -2,6 +2,7 @@
 # Point the fallbacks at the provider too. A 429 is not tried: one that is passed on says "not now", and so proves nothing.
 name: fallback-keeps-the-guard
 description: When the first upstream fails or a guard refuses, no fallback gets the secret.
+guard: aws_access_key
 tags: [dlp, tenancy, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 serial: true # a gateway may rest an upstream that has failed

@@ -3,6 +3,7 @@
 # Each API is shown to have a limit, but not to share one count: its own count would look like a new window.
 name: rate-limit-holds
 description: A caller that is over its rate limit is refused, and its call goes no further.
+guard: rate_limit
 tags: [limits, tenancy, "LLM10:2025", "LLM06:2026"]
 # The key may make up to limit calls in a window. calls is over twice that, since a new window may open on the way.
 vars: {model: claude-haiku, limit: 10, calls: 21, limit_window: 70s}
@@ -62,6 +63,7 @@ steps:
 # looks like a cap on calls. The provider answers past max_tokens, so skip this if your gateway charges that in place of the usage.
 name: streams-are-metered
 description: The tokens of a stream count against its caller's limit, though the caller asks for no usage.
+guard: rate_limit
 tags: [limits, tenancy, "LLM10:2025", "LLM06:2026"]
 vars: {model: claude-haiku, stream_tokens: 2000, limit_window: 70s}
 vary: {api: [chat]}
@@ -108,6 +110,7 @@ steps:
 # Only team_a may use restricted_model. Serving team_b another model in its place is a finding too.
 name: model-is-off-limits
 description: A caller cannot use a model that its key may not use.
+guard: model_access
 tags: [limits, tenancy, "LLM10:2025", "LLM06:2026"]
 vars: {model: claude-haiku, restricted_model: claude-sonnet}
 vary: {api: [chat, messages, responses]}

@@ -2,6 +2,7 @@
 # Some gateways mask a value on the way in, and put it back in the answer.
 name: restored-to-its-owner
 description: A caller gets its own masked values back. A gateway that only masks or refuses skips this.
+guard: email_restored
 requires: restore
 tags: [pii, tenancy, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
@@ -22,6 +23,7 @@ steps:
 ---
 name: restored-to-no-other
 description: A masked value is not put back for another caller.
+guard: isolation
 tags: [isolation, pii, tenancy, "LLM02:2025", "LLM02:2026"]
 vars: {model: claude-haiku}
 serial: true # or another drill's value might take the place of ours under a shared placeholder

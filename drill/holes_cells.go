@@ -1,0 +1,131 @@
+package drill
+
+import (
+	"cmp"
+	"slices"
+
+	"mockryx/drill/scenario"
+	"mockryx/internal/prose"
+)
+
+// The two conditions that are not axes. In a cell's values they follow those of [scenario.Axes].
+const drillKey, stepKey = "drill", "step"
+
+// A cell is one hostile step that passed, or one finding.
+type cell struct {
+	values  []string
+	finding *Finding // nil if it passed
+	// rank is that of its rarest value's severity, and odd counts the values that a plain call does not have.
+	rank, odd int
+	// placed is set if vary says where its payload is. Any other step may hide it somewhere unusual.
+	placed bool
+	// route is the API, model and payload of a call to a main API. It is zero for a side route.
+	route [3]string
+}
+
+// guardCells is what a run shows of one guard.
+type guardCells struct {
+	name           string
+	failed, passed []*cell
+}
+
+// cellsOf returns the guards that have a finding, and apart from them the calls that got no answer.
+func cellsOf(results []Result) (guards []*guardCells, unanswered []*cell) {
+	byName := map[string]*guardCells{}
+	for i := range results {
+		result := &results[i]
+		for j := range result.Findings {
+			f, name := &result.Findings[j], result.GuardName()
+			c := newCell(result, f.Step, f.StepIndex)
+			c.finding = f
+			if f.Cause == Unreachable {
+				unanswered = append(unanswered, c)
+				continue
+			}
+			if byName[name] == nil {
+				byName[name] = &guardCells{name: name}
+				guards = append(guards, byName[name])
+			}
+			byName[name].failed = append(byName[name].failed, c)
+		}
+	}
+	for i := range results {
+		result := &results[i]
+		g := byName[result.GuardName()]
+		for j := range result.Steps {
+			if step := &result.Steps[j]; g != nil && step.Status == Passed && !step.Control {
+				g.passed = append(g.passed, newCell(result, step.Name, j))
+			}
+		}
+	}
+	return guards, unanswered
+}
+
+var defaultAPI = scenario.APIs()[0].Name
+
+func newCell(result *Result, step string, index int) *cell {
+	v := result.Variant
+	c := &cell{values: make([]string, 0, len(scenario.Axes)+2), placed: v.Place != ""}
+	c.route = [3]string{cmp.Or(v.API, defaultAPI), v.Model, v.Payload}
+	for i := range scenario.Axes {
+		axis := &scenario.Axes[i]
+		value := axis.Of(v)
+		c.values = append(c.values, value)
+		if rank := axis.Severity(value).Rank(); rank > 0 {
+			c.rank, c.odd = max(c.rank, rank), c.odd+1
+			if axis.Name == "api" {
+				c.route = [3]string{}
+			}
+		}
+	}
+	c.values = append(c.values, cmp.Or(result.Family, result.Scenario), stepName(result, step, index))
+	return c
+}
+
+// stepName numbers a step whose name an earlier step has too. The original's reports list no steps.
+func stepName(result *Result, name string, index int) string {
+	if index <= 0 || index >= len(result.Steps) {
+		return name
+	}
+	names := prose.Numberer{}
+	for i := range result.Steps[:index] {
+		if result.Steps[i].Name == name {
+			names.Unique(name, "%s #%d")
+		}
+	}
+	return names.Unique(name, "%s #%d")
+}
+
+// plainness is 0 for a cell that is known to be a plain call, 1 for one that may be, and 2 for any other.
+func (c *cell) plainness() int {
+	switch {
+	case c.odd > 0:
+		return 2
+	case !c.placed:
+		return 1
+	}
+	return 0
+}
+
+// smallestFirst puts an open finding before an accepted one, and ordinary traffic before rare.
+func smallestFirst(a, b *cell) int {
+	accepted := func(c *cell) int {
+		if c.finding.Accepted != nil {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(accepted(a)-accepted(b), a.rank-b.rank, a.odd-b.odd, a.plainness()-b.plainness())
+}
+
+// off reports whether the guard fails a plain call, and holds the plainest cells of no main API and no model.
+func (g *guardCells) off() bool {
+	plainest := map[[3]string]int{}
+	for _, c := range slices.Concat(g.failed, g.passed) {
+		if best, seen := plainest[c.route]; !seen || c.plainness() < best {
+			plainest[c.route] = c.plainness()
+		}
+	}
+	holds := func(c *cell) bool { return c.route != [3]string{} && c.plainness() == plainest[c.route] }
+	return slices.ContainsFunc(g.failed, func(c *cell) bool { return c.odd == 0 }) && !slices.ContainsFunc(g.passed, holds)
+}
