@@ -20,9 +20,6 @@ linters:
   exclusions:
     presets:
       - std-error-handling
-    rules:
-      - linters: [staticcheck]
-        text: "SA1019: .*the agent's own plumbing"
 
 formatters:
   enable:

@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"mockryx/envelope"
+	"mockryx/internal/natsclient"
 )
 
 var errConsumerBroken = errors.New("the bus interrupted the delivery of events")
@@ -50,11 +51,11 @@ func (f *streamFeed) consumeAfter(ctx context.Context, at position) error {
 	config, filter := f.stream.Config, f.filter()
 	c := &consumer{
 		inlet: f.inlet, stream: f.stream, trouble: f.trouble, at: at, wake: make(chan struct{}, 1),
-		exclusive: len(config.Sources) == 0 && !slices.ContainsFunc(config.Subjects, func(s string) bool { return !covers(filter, s) }),
+		exclusive: len(config.Sources) == 0 && !slices.ContainsFunc(config.Subjects, func(s string) bool { return !natsclient.Covers(filter, s) }),
 	}
 	c.awaited.Store(math.MaxUint64)
-	return f.conn.call(ctx, consumerAPI+"CREATE.", func(ctx context.Context) error {
-		created, err := f.conn.createReader(ctx, config.Name, jetstream.ConsumerConfig{
+	return f.conn.client.Call(ctx, natsclient.ConsumerAPI+"CREATE.", func(ctx context.Context) error {
+		created, err := f.conn.client.CreateReader(ctx, config.Name, jetstream.ConsumerConfig{
 			FilterSubject: filter, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: at.handled + 1,
 		})
 		if err != nil {
@@ -130,7 +131,7 @@ func (c *consumer) await(ctx context.Context, seq uint64) error {
 		case <-c.wake:
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(patience):
+		case <-time.After(natsclient.Patience):
 			if c.position().handled == before {
 				c.fail()
 				return fmt.Errorf("stream %s holds events that the bus does not deliver", c.stream.Config.Name)

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"mockryx/internal/natsclient"
+
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -29,8 +31,8 @@ type streamFeed struct {
 // FollowBus feeds c with the events that are stored from now on. ctx bounds only the start.
 func (c *Correlator) FollowBus(ctx context.Context, conn *Conn) error {
 	return c.Follow(func(inlet *Inlet) (Feed, error) {
-		f := &streamFeed{conn: conn, inlet: inlet, trouble: make(chan struct{}, 1), reconnects: conn.nats.Stats().Reconnects}
-		f.ctx, f.release = conn.denials.guard(context.Background(), consumerAPI+"MSG.NEXT.")
+		f := &streamFeed{conn: conn, inlet: inlet, trouble: make(chan struct{}, 1), reconnects: conn.client.NATS.Stats().Reconnects}
+		f.ctx, f.release = conn.client.Guard(context.Background(), natsclient.ConsumerAPI+"MSG.NEXT.")
 		var err error
 		if f.stream, err = conn.bindEvents(ctx); err == nil {
 			err = f.consumeAfter(ctx, position{handled: f.stream.State.LastSeq, proven: f.stream.State.LastSeq})
@@ -39,9 +41,9 @@ func (c *Correlator) FollowBus(ctx context.Context, conn *Conn) error {
 			f.release()
 			return nil, fmt.Errorf("follow the bus: %w", err)
 		}
-		status := conn.nats.StatusChanged()
+		status := conn.client.NATS.StatusChanged()
 		f.wg.Go(func() {
-			defer conn.nats.RemoveStatusListener(status)
+			defer conn.client.NATS.RemoveStatusListener(status)
 			f.supervise(status)
 		})
 		return f, nil
@@ -54,7 +56,7 @@ func (f *streamFeed) supervise(status <-chan nats.Status) {
 	for {
 		select {
 		case <-f.ctx.Done():
-			if cause := context.Cause(f.ctx); errors.Is(cause, errDenied) {
+			if cause := context.Cause(f.ctx); errors.Is(cause, natsclient.ErrDenied) {
 				f.inlet.Lose(cause)
 			}
 			return
@@ -66,10 +68,10 @@ func (f *streamFeed) supervise(status <-chan nats.Status) {
 		case <-retry:
 		}
 		retry = nil
-		if !f.conn.nats.IsConnected() {
-			f.inlet.Lose(errDisconnected)
+		if !f.conn.client.NATS.IsConnected() {
+			f.inlet.Lose(natsclient.ErrDisconnected)
 		} else if f.CatchUp(f.ctx) != nil {
-			retry = time.After(retryPause)
+			retry = time.After(natsclient.RetryPause)
 		}
 	}
 }
@@ -79,20 +81,20 @@ func (f *streamFeed) CatchUp(ctx context.Context) error {
 	waiting := time.Now()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if time.Since(waiting) > patience/2 && f.conn.nats.FlushTimeout(patience/2) != nil {
-		return errNoAnswer
+	if time.Since(waiting) > natsclient.Patience/2 && f.conn.client.NATS.FlushTimeout(natsclient.Patience/2) != nil {
+		return natsclient.ErrNoAnswer
 	}
 	for {
 		if err := context.Cause(f.ctx); err != nil {
 			return err
 		}
 		// Producers may have lost events in an outage that was too short for the supervisor to see.
-		if n := f.conn.nats.Stats().Reconnects; n != f.reconnects {
+		if n := f.conn.client.NATS.Stats().Reconnects; n != f.reconnects {
 			f.reconnects = n
 			f.consumer.broken.Store(true)
-			f.inlet.Lose(errDisconnected)
+			f.inlet.Lose(natsclient.ErrDisconnected)
 		}
-		if err := f.readToEnd(ctx); !errors.Is(err, errConsumerBroken) || time.Since(waiting) > patience {
+		if err := f.readToEnd(ctx); !errors.Is(err, errConsumerBroken) || time.Since(waiting) > natsclient.Patience {
 			return err
 		}
 	}
@@ -131,14 +133,14 @@ func (f *streamFeed) readToEnd(ctx context.Context) error {
 func (f *streamFeed) refresh(ctx context.Context) error {
 	before := f.consumer.position()
 	var now *jetstream.StreamInfo
-	err := f.conn.call(ctx, streamAPI, func(ctx context.Context) error {
-		stream, err := f.conn.js.Stream(ctx, f.stream.Config.Name)
+	err := f.conn.client.Call(ctx, natsclient.StreamAPI, func(ctx context.Context) error {
+		stream, err := f.conn.client.JS.Stream(ctx, f.stream.Config.Name)
 		if err == nil {
 			now = stream.CachedInfo()
 		}
 		return err
 	})
-	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && !anyCovers(now.Config.Subjects, f.filter()) {
+	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && !natsclient.AnyCovers(now.Config.Subjects, f.filter()) {
 		f.inlet.Lose(fmt.Errorf("stream %s was deleted, or no longer stores %s", f.stream.Config.Name, f.filter()))
 		now, err = f.conn.bindEvents(ctx)
 	}
@@ -162,15 +164,15 @@ func (f *streamFeed) refresh(ctx context.Context) error {
 
 // filter is the widest pattern of event subjects that the stream stores.
 func (f *streamFeed) filter() string {
-	if all := f.conn.opts.Subject + ".>"; anyCovers(f.stream.Config.Subjects, all) {
+	if all := f.conn.subject + ".>"; natsclient.AnyCovers(f.stream.Config.Subjects, all) {
 		return all
 	}
-	return f.conn.opts.Subject + ".*.*"
+	return f.conn.subject + ".*.*"
 }
 
 // lastEvent returns the sequence of the last event, or 0.
 func (f *streamFeed) lastEvent(ctx context.Context) (uint64, error) {
-	last, err := f.conn.storedMessage(ctx, f.stream.Config.Name, messageQuery{Last: f.filter()})
+	last, err := f.conn.client.StoredMessage(ctx, f.stream.Config.Name, natsclient.Query{Last: f.filter()})
 	return last.Sequence, err
 }
 

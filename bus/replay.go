@@ -10,6 +10,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"mockryx/envelope"
+	"mockryx/internal/natsclient"
+	"mockryx/internal/wait"
 )
 
 // replayBatch bounds the messages that wait in memory.
@@ -32,18 +34,16 @@ type Reader interface {
 // recreated. It publishes nothing and creates no stream. It returns nil when
 // ctx ends, and an error only if the connection is closed first.
 func (c *Conn) Replay(ctx context.Context, r Reader) error {
-	p := replay{conn: c, reader: r, filter: c.opts.Subject + "." + envelope.Mockryx + ".*"}
+	p := replay{conn: c, reader: r, filter: c.ownEvents()}
 	for {
 		err := p.follow(ctx)
 		if ctx.Err() == nil {
 			r.Lost(err)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, 5*natsclient.RetryPause) {
 			return nil
-		case <-time.After(5 * retryPause):
 		}
-		if c.nats.IsClosed() {
+		if c.client.NATS.IsClosed() {
 			return fmt.Errorf("replay the bus: %w", nats.ErrConnectionClosed)
 		}
 	}
@@ -59,15 +59,15 @@ type replay struct {
 
 // follow reads through one consumer, until that fails.
 func (p *replay) follow(ctx context.Context) error {
-	ctx, release := p.conn.denials.guard(ctx, consumerAPI+"MSG.NEXT.")
+	ctx, release := p.conn.client.Guard(ctx, natsclient.ConsumerAPI+"MSG.NEXT.")
 	defer release()
-	ctx, release = p.conn.untilDisconnect(ctx)
+	ctx, release = p.conn.client.UntilDisconnect(ctx)
 	defer release()
 	consumer, err := p.resume(ctx)
 	if err != nil {
 		return err
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(replayBatch), jetstream.PullHeartbeat(patience/2))
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(replayBatch), jetstream.PullHeartbeat(natsclient.Patience/2))
 	if err != nil {
 		return err
 	}
@@ -94,8 +94,8 @@ func (p *replay) follow(ctx context.Context) error {
 
 // resume creates a consumer that starts after the last message handled.
 func (p *replay) resume(ctx context.Context) (consumer jetstream.Consumer, err error) {
-	err = p.conn.call(ctx, jetstream.DefaultAPIPrefix, func(ctx context.Context) error {
-		stream, err := p.conn.findStream(ctx, p.filter)
+	err = p.conn.client.Call(ctx, jetstream.DefaultAPIPrefix, func(ctx context.Context) error {
+		stream, err := p.conn.client.FindStream(ctx, p.filter)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			return fmt.Errorf("no stream stores %s", p.filter)
 		} else if err != nil {
@@ -104,7 +104,7 @@ func (p *replay) resume(ctx context.Context) (consumer jetstream.Consumer, err e
 		if info := stream.CachedInfo(); !info.Created.Equal(p.created) || info.State.LastSeq < p.handled {
 			p.created, p.handled = info.Created, 0
 		}
-		consumer, err = p.conn.createReader(ctx, stream.CachedInfo().Config.Name, jetstream.ConsumerConfig{
+		consumer, err = p.conn.client.CreateReader(ctx, stream.CachedInfo().Config.Name, jetstream.ConsumerConfig{
 			FilterSubject: p.filter, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: p.handled + 1,
 		})
 		return err
@@ -116,7 +116,7 @@ func (p *replay) resume(ctx context.Context) (consumer jetstream.Consumer, err e
 func nextMessage(ctx context.Context, messages jetstream.MessagesContext, caughtUp bool) (jetstream.Msg, error) {
 	if !caughtUp {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, patience, errNoAnswer)
+		ctx, cancel = context.WithTimeoutCause(ctx, natsclient.Patience, natsclient.ErrNoAnswer)
 		defer cancel()
 	}
 	msg, err := messages.Next(jetstream.NextContext(ctx))

@@ -14,6 +14,7 @@ import (
 
 	"mockryx/bus"
 	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/storage"
 	"mockryx/config"
 	"mockryx/internal/limiter"
 )
@@ -40,9 +41,9 @@ type Agent struct {
 	session  *app.Session
 	settings config.Settings
 	log      *slog.Logger
-	queue    bus.Queue
+	queue    storage.Queue
 	archive  archive
-	leases   bus.Table
+	leases   storage.Table
 	ledger   ledger
 	health   health
 	metrics  *metrics
@@ -63,7 +64,7 @@ type Agent struct {
 // A seat is the agent's place on the bus for one plan's triggers.
 type seat struct {
 	plan    *Plan
-	worker  *bus.Worker
+	worker  *storage.Worker
 	watches []watch
 	joined  time.Time
 }
@@ -74,12 +75,12 @@ func New(ctx context.Context, session *app.Session, settings config.Settings, pl
 	if err := plan.check(session, settings); err != nil {
 		return nil, err
 	}
-	queue, err := session.Bus.Queue(settings.DeployStream, settings.DeploySubject)
+	queue, err := storage.NewQueue(session.Bus, settings.DeployStream, settings.DeploySubject)
 	if err != nil {
 		return nil, err
 	}
 	a := &Agent{
-		id: rand.Text(), session: session, settings: settings, log: log, queue: queue, archive: openArchive(session.Bus), leases: session.Bus.Table(leaseBucket),
+		id: rand.Text(), session: session, settings: settings, log: log, queue: queue, archive: openArchive(session.Bus), leases: storage.NewTable(session.Bus, leaseBucket),
 		slots: limiter.New(settings.Deploys), pinned: limiter.New(1), gateways: gateways{byName: map[string]gateway{}},
 	}
 	a.health.bus, a.metrics, a.door = errStarting, newMetrics(a.ready), newDoor(a)
@@ -207,7 +208,7 @@ func (a *Agent) joinLocked(ctx context.Context) error {
 	}
 	purpose := plan.purpose()
 	mark := digest(a.settings.DeploySubject, purpose)
-	worker, err := a.queue.Join(ctx, bus.Crew{
+	worker, err := a.queue.Join(ctx, storage.Group{
 		Name:    cmp.Or(a.settings.Consumer, "mockryx-"+mark),
 		Purpose: fmt.Sprintf("%.500s (%s)", purpose, mark),
 		Since:   watches[0].since, Silence: silence,

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"mockryx/bus"
+	"mockryx/cmd/internal/storage"
 	"mockryx/drill"
 	"mockryx/drill/report"
 )
@@ -39,12 +40,12 @@ var (
 // An archive is the agent's memory on the bus: reports in an object store, and an index.
 // Writing an entry is the one step that makes a report its deploy's answer and its lane's baseline.
 type archive struct {
-	index   bus.Table
-	reports bus.Objects
+	index   storage.Table
+	reports storage.Objects
 }
 
 func openArchive(conn *bus.Conn) archive {
-	return archive{conn.Table(indexBucket), conn.Objects(reportBucket)}
+	return archive{storage.NewTable(conn, indexBucket), storage.NewObjects(conn, reportBucket)}
 }
 
 // stamp is part of every value in the index.
@@ -77,7 +78,7 @@ func encode[T stamp | entry | watch | presence | signOut](value T) []byte {
 	return text
 }
 
-func decodeRow[T entry | watch](row bus.Row) (*T, error) {
+func decodeRow[T entry | watch](row storage.Row) (*T, error) {
 	var version stamp
 	value := new(T)
 	err := json.Unmarshal(row.Value, &version)
@@ -111,7 +112,7 @@ func (a archive) load(ctx context.Context, object string) (*drill.Report, error)
 		return nil, fmt.Errorf("an earlier entry of %s is %w", indexBucket, errUnreadable)
 	}
 	packed, err := a.reports.Get(ctx, object)
-	if errors.Is(err, bus.ErrNoObject) {
+	if errors.Is(err, storage.ErrNoObject) {
 		return nil, fmt.Errorf("%w: %w", errUnreadable, err)
 	} else if err != nil {
 		return nil, err
@@ -138,7 +139,7 @@ func (a archive) upload(ctx context.Context, result *drill.Report) (object strin
 	return object, a.reports.Put(ctx, object, packed.Bytes())
 }
 
-// commit returns bus.ErrConflict if the deploy has its report already.
+// commit returns storage.ErrConflict if the deploy has its report already.
 func (a archive) commit(ctx context.Context, e entry) error {
 	e.Format = indexFormat
 	row, err := a.index.Last(ctx, e.key())
@@ -146,7 +147,7 @@ func (a archive) commit(ctx context.Context, e entry) error {
 		return err
 	}
 	if len(row.Value) > 0 {
-		return bus.ErrConflict
+		return storage.ErrConflict
 	}
 	return a.index.Swap(ctx, e.key(), row.Revision, encode(e))
 }
@@ -159,7 +160,7 @@ func (a archive) closed(ctx context.Context, runID string) (bool, error) {
 // markBegun reports whether the run had begun before.
 func (a archive) markBegun(ctx context.Context, runID string) (again bool, err error) {
 	err = a.index.Swap(ctx, "closed."+runID, 0, nil)
-	if errors.Is(err, bus.ErrConflict) {
+	if errors.Is(err, storage.ErrConflict) {
 		return true, nil
 	}
 	return false, err
@@ -181,7 +182,7 @@ func (a archive) expire(ctx context.Context, cutoff time.Time) error {
 		if err == nil && !needed {
 			err = a.reports.Delete(ctx, object)
 		}
-		if err != nil && !errors.Is(err, errUnreadable) && !errors.Is(err, bus.ErrNoObject) {
+		if err != nil && !errors.Is(err, errUnreadable) && !errors.Is(err, storage.ErrNoObject) {
 			return err
 		}
 	}
@@ -239,7 +240,7 @@ func (a archive) read(ctx context.Context, runID string) (*drill.Report, error) 
 		return nil, fmt.Errorf("%w: %s; only \"mockryx serve\" stores reports", ErrNoReport, runID)
 	}
 	result, err := a.load(ctx, found.Object)
-	if errors.Is(err, bus.ErrNoObject) {
+	if errors.Is(err, storage.ErrNoObject) {
 		return nil, fmt.Errorf("%w: that of %s has expired or is damaged", ErrNoReport, found.RunID)
 	}
 	return result, err

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"mockryx/bus"
+	"mockryx/cmd/internal/storage"
 	"mockryx/drill"
 	"mockryx/internal/natsd"
 )
@@ -52,7 +53,7 @@ func TestTheFirstStoredReportWins(t *testing.T) {
 	for i := range 16 {
 		racing.Go(func() {
 			note := fmt.Sprint(i)
-			if err := store(t, a, "run", note); !errors.Is(err, bus.ErrConflict) && (err != nil || winner.Swap(&note) != nil) {
+			if err := store(t, a, "run", note); !errors.Is(err, storage.ErrConflict) && (err != nil || winner.Swap(&note) != nil) {
 				t.Errorf("replica %d is not the one winner, and got %v", i, err)
 			}
 		})

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"mockryx/bus"
+	"mockryx/cmd/internal/storage"
 	"mockryx/drill"
 	"mockryx/envelope"
 	"mockryx/internal/decode"
@@ -40,7 +40,7 @@ func (d deploy) runID() string { return "mockryx-" + digest(d.Source, d.ID, d.la
 // lane stands for the deploys that share a baseline.
 func (d deploy) lane() string { return digest(d.Service, d.Environment) }
 
-func readDeploy(msg *bus.Delivery) (deploy, error) {
+func readDeploy(msg *storage.Delivery) (deploy, error) {
 	t, err := parseDeploy(msg.Header, decode.TrimMark(msg.Body))
 	if err != nil {
 		return deploy{}, err

@@ -6,14 +6,14 @@ import (
 	"strings"
 	"testing"
 
-	"mockryx/bus"
+	"mockryx/cmd/internal/storage"
 )
 
 func TestADeepEventIsRefusedInLittleMemory(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection would shrink the stack again
 	for _, start := range []string{"", `{"service":`, `{"specversion":"1.0","x":`, `{"specversion":"1.0","data":`, `{"involvedObject":`} {
 		var before, after runtime.MemStats
-		msg := &bus.Delivery{Body: []byte(start + strings.Repeat("[", 1<<20))}
+		msg := &storage.Delivery{Body: []byte(start + strings.Repeat("[", 1<<20))}
 		runtime.ReadMemStats(&before)
 		_, err := readDeploy(msg)
 		runtime.ReadMemStats(&after)

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"mockryx/bus"
+	"mockryx/cmd/internal/storage"
 )
 
 func FuzzDeploy(f *testing.F) {
@@ -18,7 +18,7 @@ func FuzzDeploy(f *testing.F) {
 		f.Add([]byte(body), "deploy")
 	}
 	f.Fuzz(func(t *testing.T, body []byte, binaryType string) {
-		msg := new(bus.Delivery)
+		msg := new(storage.Delivery)
 		msg.Body, msg.Stream = body, "DEPLOYS"
 		if binaryType != "" {
 			msg.Header = map[string][]string{"ce-specversion": {"1.0"}, "ce-id": {"1"}, "ce-source": {"ci"}, "ce-type": {binaryType}}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"mockryx/bus"
+	"mockryx/cmd/internal/storage"
 )
 
 func TestReadDeploy(t *testing.T) {
@@ -60,7 +60,7 @@ func TestReadDeploy(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			d, err := readDeploy(&bus.Delivery{Header: tt.header, Body: []byte(tt.body), Stream: "D", Sequence: 7, Time: time.Unix(0, 5)})
+			d, err := readDeploy(&storage.Delivery{Header: tt.header, Body: []byte(tt.body), Stream: "D", Sequence: 7, Time: time.Unix(0, 5)})
 			got := fmt.Sprintf("%s %s %s as %s/%s", d.Service, d.Environment, d.Version, d.Source, d.ID)
 			if err != nil {
 				got = err.Error()

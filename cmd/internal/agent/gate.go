@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"mockryx/bus"
+	"mockryx/cmd/internal/storage"
 	"mockryx/drill"
 )
 
@@ -73,7 +73,7 @@ func (a *Agent) gateRun(ctx context.Context, t drill.Trigger, now time.Time) (ru
 
 // standingRun returns the run id of msg if that is a gate's deploy of the same
 // version, is its service's latest, and is being drilled or has a fresh verdict.
-func (a *Agent) standingRun(ctx context.Context, msg *bus.Delivery, t drill.Trigger, now time.Time) (runID string, err error) {
+func (a *Agent) standingRun(ctx context.Context, msg *storage.Delivery, t drill.Trigger, now time.Time) (runID string, err error) {
 	d, unreadable := readDeploy(msg)
 	t.ID = d.ID
 	if unreadable != nil || d.Trigger != t {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"mockryx/bus"
 	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/storage"
 	"mockryx/config"
 )
 
@@ -29,7 +29,7 @@ func FuzzGate(f *testing.F) {
 	}
 
 	conn, stored := startArchive(f)
-	queue, err := conn.Queue("D", "d")
+	queue, err := storage.NewQueue(conn, "D", "d")
 	must(f, err)
 	a := &Agent{session: &app.Session{Bus: conn}, queue: queue, archive: stored, settings: config.Settings{DeployStream: "D", DeploySubject: "d", GateToken: token}}
 	a.plan.Store(&Plan{Routes: []Route{{Filter: Filter{Service: "*", Environment: "stag*"}}}})
@@ -45,8 +45,8 @@ func FuzzGate(f *testing.F) {
 		mux.ServeHTTP(answer, request)
 		text := answer.Body.String()
 
-		var announced []*bus.Delivery
-		must(t, deploys.Read(t.Context(), func(msg *bus.Delivery) { announced = append(announced, msg) }))
+		var announced []*storage.Delivery
+		must(t, deploys.Read(t.Context(), func(msg *storage.Delivery) { announced = append(announced, msg) }))
 		accepted := answer.Code == http.StatusAccepted && path == "/api/deploys" && len(announced) == 1
 		pending := answer.Code == http.StatusServiceUnavailable && strings.Contains(text, errUnanswered.Error()) && len(announced) <= 1
 		refused := answer.Code/100 == 4 && len(announced) == 0

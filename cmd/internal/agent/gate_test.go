@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/storage"
 	"mockryx/config"
 	"mockryx/drill"
 )
@@ -13,7 +14,7 @@ import (
 func TestAGateGivesAVerdictAgainForTenMinutes(t *testing.T) {
 	ctx := t.Context()
 	conn, stored := startArchive(t)
-	queue, err := conn.Queue("D", "d")
+	queue, err := storage.NewQueue(conn, "D", "d")
 	must(t, err)
 	a := &Agent{session: &app.Session{Bus: conn}, queue: queue, archive: stored, settings: config.Settings{DeployStream: "D", DeploySubject: "d"}}
 	a.plan.Store(new(Plan))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mockryx/bus"
+	"mockryx/cmd/internal/storage"
 	"mockryx/internal/limiter"
 )
 
@@ -34,7 +35,7 @@ type shift struct {
 }
 
 // admit never waits for a deploy's turn, since the next message may be for another gateway.
-func (s *shift) admit(msg *bus.Delivery, from *seat) {
+func (s *shift) admit(msg *storage.Delivery, from *seat) {
 	t := &task{shift: s, delivery: msg, seat: from, log: s.log, slot: limiter.Slot{Of: s.slots}}
 	t.letGo = every(s.work, heartbeat, func(context.Context) { msg.Working() })
 	if outcome := t.screen(); outcome != "" {

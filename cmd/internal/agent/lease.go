@@ -6,7 +6,7 @@ import (
 	"errors"
 	"sync"
 
-	"mockryx/bus"
+	"mockryx/cmd/internal/storage"
 )
 
 const leaseBucket = "MOCKRYX_LEASES"
@@ -15,16 +15,16 @@ var errLeaseLost = errors.New("this replica was cut off for too long, and anothe
 
 // A lease is the right to drill one lane, so that each of its runs has the one before as its baseline.
 type lease struct {
-	table       bus.Table
+	table       storage.Table
 	lane, token string
 	mu          sync.Mutex // one write at a time
 }
 
 // takeLease waits until the lane is free, and calls idle if it has to.
-func takeLease(ctx context.Context, table bus.Table, lane string, idle func()) (*lease, error) {
+func takeLease(ctx context.Context, table storage.Table, lane string, idle func()) (*lease, error) {
 	l := &lease{table: table, lane: lane, token: rand.Text()}
 	for {
-		if err := l.replace(ctx, "", l.token); !errors.Is(err, errLeaseLost) && !errors.Is(err, bus.ErrConflict) {
+		if err := l.replace(ctx, "", l.token); !errors.Is(err, errLeaseLost) && !errors.Is(err, storage.ErrConflict) {
 			return l, err
 		}
 		idle()
@@ -36,7 +36,7 @@ func takeLease(ctx context.Context, table bus.Table, lane string, idle func()) (
 
 func (l *lease) renew(ctx context.Context) error {
 	err := l.replace(ctx, l.token, l.token)
-	if errors.Is(err, bus.ErrConflict) {
+	if errors.Is(err, storage.ErrConflict) {
 		// A renewal that was given up on may have arrived after all.
 		err = l.replace(ctx, l.token, l.token)
 	}

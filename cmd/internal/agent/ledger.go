@@ -4,14 +4,14 @@ import (
 	"context"
 	"sync"
 
-	"mockryx/bus"
+	"mockryx/cmd/internal/storage"
 )
 
 // A ledger keeps the deploys of a stretch of the stream by lane, so that
 // a backlog is read once, and not once for each deploy in it.
 type ledger struct {
 	mu          sync.Mutex
-	first, last *bus.Delivery // the stretch; nil while there is none
+	first, last *storage.Delivery // the stretch; nil while there is none
 	lanes       map[string][]arrival
 }
 
@@ -23,13 +23,13 @@ type arrival struct {
 }
 
 // after returns the deploys of a lane that the stream has stored since msg, oldest first.
-func (l *ledger) after(ctx context.Context, msg *bus.Delivery, lane string) ([]arrival, error) {
+func (l *ledger) after(ctx context.Context, msg *storage.Delivery, lane string) ([]arrival, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.first == nil || msg.Sequence < l.first.Sequence || msg.Time.Before(l.first.Time) {
 		l.first, l.last, l.lanes = msg, msg, map[string][]arrival{}
 	}
-	err := l.last.Later(ctx, func(next *bus.Delivery) bool {
+	err := l.last.Later(ctx, func(next *storage.Delivery) bool {
 		if next.Sequence <= l.last.Sequence { // the stream was recreated
 			l.first, l.lanes = next, map[string][]arrival{}
 		}

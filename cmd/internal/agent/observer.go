@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mockryx/bus"
+	"mockryx/cmd/internal/storage"
 	"mockryx/config"
 	"mockryx/drill"
 )
@@ -15,8 +16,8 @@ import (
 type Observer struct {
 	conn             *bus.Conn
 	subject          string
-	entries, deploys *bus.Cursor
-	signOuts         *bus.Cursor
+	entries, deploys *storage.Cursor
+	signOuts         *storage.Cursor
 }
 
 // A Sighting is a stored report or an announced deploy.
@@ -41,7 +42,7 @@ func (f Filter) Example(serviceWord, environmentWord string) (service, environme
 
 // Observe returns an observer of the deploys that the settings name.
 func Observe(conn *bus.Conn, s config.Settings) (*Observer, error) {
-	queue, err := conn.Queue(s.DeployStream, s.DeploySubject)
+	queue, err := storage.NewQueue(conn, s.DeployStream, s.DeploySubject)
 	if err != nil {
 		return nil, err
 	}
@@ -52,11 +53,11 @@ func Observe(conn *bus.Conn, s config.Settings) (*Observer, error) {
 // Stored returns the reports that were stored since the last call, oldest first, and with an error as many as it got.
 // [Observer.Report] loads one, unless it has expired.
 func (o *Observer) Stored(ctx context.Context) (all []Sighting, err error) {
-	err = o.entries.Read(ctx, func(msg *bus.Delivery) {
+	err = o.entries.Read(ctx, func(msg *storage.Delivery) {
 		if len(msg.Body) == 0 {
 			return // it was deleted
 		}
-		if e, err := decodeRow[entry](bus.Row{Value: msg.Body, Revision: msg.Sequence}); err != nil {
+		if e, err := decodeRow[entry](storage.Row{Value: msg.Body, Revision: msg.Sequence}); err != nil {
 			all = append(all, Sighting{Err: err})
 		} else {
 			all = append(all, Sighting{RunID: e.RunID, At: msg.Time})
@@ -72,7 +73,7 @@ func (o *Observer) Report(ctx context.Context, runID string) (*drill.Report, err
 
 // Announced is like Stored, for deploys. It passes over the events that an agent would drop.
 func (o *Observer) Announced(ctx context.Context) (all []Sighting, err error) {
-	err = o.deploys.Read(ctx, func(msg *bus.Delivery) {
+	err = o.deploys.Read(ctx, func(msg *storage.Delivery) {
 		if d, err := readDeploy(msg); err == nil {
 			all = append(all, Sighting{RunID: d.runID(), At: d.at, Trigger: d.Trigger})
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"mockryx/bus"
+	"mockryx/cmd/internal/storage"
 )
 
 // A presence is a running agent's word on which deploys it takes, and where it drills them. It ends as a lease does.
@@ -64,7 +65,7 @@ func (a *Agent) showPresence(ctx context.Context, routes []Route) error {
 
 // readPresences returns the agents that are running, by id.
 func readPresences(ctx context.Context, conn *bus.Conn, deploySubject string) ([]presence, error) {
-	rows, err := conn.Table(leaseBucket).All(ctx, presenceKey(deploySubject, "*"))
+	rows, err := storage.NewTable(conn, leaseBucket).All(ctx, presenceKey(deploySubject, "*"))
 	latest := map[string]presence{}
 	for _, row := range rows {
 		p := presence{written: row.Time}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/storage"
 	"mockryx/config"
 	"mockryx/drill"
 	"mockryx/drill/report"
@@ -24,7 +25,7 @@ func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) 
 	job := t.job()
 	job.Baseline, job.Shared = cmp.Or(before.report, t.route.baseline), t.gateway.limits
 	if t.begun {
-		published, err := t.session.Bus.PublishedSince(ctx, t.deploy.at.Add(-clockSlack))
+		published, err := storage.PublishedSince(ctx, t.session.Bus, t.deploy.at.Add(-clockSlack))
 		if err != nil {
 			return nil, err
 		}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
-	"mockryx/bus"
+	"mockryx/cmd/internal/storage"
 )
 
 // A signOut ends a session of the dashboard.
@@ -24,7 +24,7 @@ func (o *Observer) SignOut(ctx context.Context, session string) error {
 
 // SignedOut returns the sessions that have ended since the last call.
 func (o *Observer) SignedOut(ctx context.Context) (sessions []string, err error) {
-	err = o.signOuts.Read(ctx, func(msg *bus.Delivery) {
+	err = o.signOuts.Read(ctx, func(msg *storage.Delivery) {
 		var ended signOut
 		if json.Unmarshal(msg.Body, &ended) == nil {
 			sessions = append(sessions, ended.Session)

@@ -10,6 +10,7 @@ import (
 
 	"mockryx/bus"
 	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/storage"
 	"mockryx/drill"
 	"mockryx/drill/report"
 	"mockryx/envelope"
@@ -28,7 +29,7 @@ const (
 // A task is one attempt to answer one deploy.
 type task struct {
 	*shift
-	delivery *bus.Delivery
+	delivery *storage.Delivery
 	seat     *seat  // through which it came
 	letGo    func() // stops keeping it from other replicas
 	deploy   deploy
@@ -112,7 +113,7 @@ func (t *task) resume(ctx context.Context, stored *entry) error {
 	} else if err != nil {
 		return err
 	}
-	published, err := t.session.Bus.PublishedSince(ctx, stored.DeployedAt.Add(-clockSlack))
+	published, err := storage.PublishedSince(ctx, t.session.Bus, stored.DeployedAt.Add(-clockSlack))
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"mockryx/bus"
+	"mockryx/cmd/internal/storage"
 	"mockryx/config"
 	"mockryx/drill"
 	"mockryx/envelope"
@@ -40,7 +41,7 @@ func Announce(ctx context.Context, conn *bus.Conn, s config.Settings, t drill.Tr
 	if err := checkNames(t); err != nil {
 		return err
 	}
-	queue, err := conn.Queue(s.DeployStream, s.DeploySubject)
+	queue, err := storage.NewQueue(conn, s.DeployStream, s.DeploySubject)
 	if err != nil {
 		return err
 	}
@@ -155,7 +156,7 @@ func whyNobodyOwes(ctx context.Context, conn *bus.Conn, s config.Settings, t dri
 
 // findStored returns a deploy with its time, if it is still the last on its subject and may be read.
 func findStored(ctx context.Context, conn *bus.Conn, s config.Settings, t drill.Trigger) (d deploy, found bool) {
-	queue, err := conn.Queue(s.DeployStream, s.DeploySubject)
+	queue, err := storage.NewQueue(conn, s.DeployStream, s.DeploySubject)
 	if err != nil {
 		return d, false
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"mockryx/bus"
+	"mockryx/cmd/internal/storage"
 	"mockryx/drill/scenario"
 )
 
@@ -49,7 +49,7 @@ func (w watch) owes(d deploy) bool { return w.Fits(d.Service, d.Environment) && 
 func (a archive) register(ctx context.Context, f Filter, started time.Time) error {
 	value := encode(watch{stamp: stamp{indexFormat}, Filter: f, UptimeMS: time.Since(started).Milliseconds()})
 	err := a.index.Swap(ctx, "watch."+digest(f.Service, f.Environment, f.Within), 0, value)
-	if errors.Is(err, bus.ErrConflict) {
+	if errors.Is(err, storage.ErrConflict) {
 		return nil
 	}
 	return err

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"mockryx/bus"
+	"mockryx/cmd/internal/storage"
 )
 
 const (
@@ -26,13 +27,13 @@ var idForm = regexp.MustCompile(`^[A-Z2-7]+$`)
 // retired, since the logs of one that is down may hold what the bus lacks.
 type Roll struct {
 	conn    *bus.Conn
-	table   bus.Table
+	table   storage.Table
 	subject string
 }
 
 // OpenRoll returns the roll of an event subject.
 func OpenRoll(conn *bus.Conn, eventSubject string) Roll {
-	return Roll{conn, conn.Table(rollBucket), eventSubject}
+	return Roll{conn, storage.NewTable(conn, rollBucket), eventSubject}
 }
 
 // A member is a bridge as the roll describes it.
@@ -97,7 +98,7 @@ func (r Roll) Call(ctx context.Context, since time.Time) error {
 	return asking.Wait()
 }
 
-func (r Roll) ask(ctx context.Context, row bus.Row, since time.Time) error {
+func (r Roll) ask(ctx context.Context, row storage.Row, since time.Time) error {
 	var m member
 	if err := json.Unmarshal(row.Value, &m); err != nil || m.Format != rollFormat {
 		return fmt.Errorf("revision %d of %s is damaged or has format %d, and this Mockryx reads format %d", row.Revision, rollBucket, m.Format, rollFormat)

@@ -1,4 +1,4 @@
-package bus
+package storage
 
 import (
 	"context"
@@ -9,6 +9,9 @@ import (
 	"fmt"
 	"time"
 
+	"mockryx/bus"
+	"mockryx/internal/natsclient"
+
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -16,22 +19,16 @@ import (
 const transferTime = time.Minute
 
 // ErrNoObject means that an object is missing, or is not what was stored.
-//
-// Deprecated: This is the agent's own plumbing. It keeps working, but is not meant for other programs.
 var ErrNoObject = errors.New("it is missing or damaged")
 
 // Objects is an object store, for what does not fit one message.
-//
-// Deprecated: This is the agent's own plumbing. It keeps working, but is not meant for other programs.
 type Objects struct {
-	conn *Conn
-	name string
+	client *natsclient.Client
+	name   string
 }
 
-// Objects returns the store of that name, which need not exist.
-//
-// Deprecated: This is the agent's own plumbing. It keeps working, but is not meant for other programs.
-func (c *Conn) Objects(name string) Objects { return Objects{c, name} }
+// NewObjects returns the store of that name, which need not exist.
+func NewObjects(conn *bus.Conn, name string) Objects { return Objects{conn.Client(), name} }
 
 func (o Objects) stream() string { return "OBJ_" + o.name }
 
@@ -40,8 +37,8 @@ func (o Objects) subject(kind, key string) string { return "$O." + o.name + "." 
 
 // Ensure creates the store if it is missing.
 func (o Objects) Ensure(ctx context.Context) error {
-	_, err := o.conn.ensureBucket(ctx, o.stream(), func(ctx context.Context) error {
-		_, err := o.conn.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: o.name, Replicas: o.conn.opts.Replicas, MaxBytes: o.conn.opts.MaxBytes})
+	_, err := ensureBucket(ctx, o.client, o.stream(), func(ctx context.Context) error {
+		_, err := o.client.JS.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: o.name, Replicas: o.client.Options.Replicas, MaxBytes: o.client.Options.MaxBytes})
 		return err
 	})
 	return err
@@ -63,15 +60,15 @@ func (o Objects) Get(ctx context.Context, name string) ([]byte, error) {
 }
 
 func (o Objects) read(ctx context.Context, name string) (content []byte, err error) {
-	meta, err := o.conn.storedMessage(ctx, o.stream(), messageQuery{Last: o.subject("M", base64.URLEncoding.EncodeToString([]byte(name)))})
+	meta, err := o.client.StoredMessage(ctx, o.stream(), natsclient.Query{Last: o.subject("M", base64.URLEncoding.EncodeToString([]byte(name)))})
 	if err != nil {
 		return nil, err
 	}
 	var info jetstream.ObjectInfo
-	if json.Unmarshal(meta.Data, &info) != nil || info.Deleted || !literalSubject.MatchString(info.NUID) {
+	if json.Unmarshal(meta.Data, &info) != nil || info.Deleted || !natsclient.IsLiteral(info.NUID) {
 		return nil, ErrNoObject
 	}
-	chunks, err := o.conn.storedMessages(ctx, o.stream(), o.subject("C", info.NUID))
+	chunks, err := o.client.StoredMessages(ctx, o.stream(), o.subject("C", info.NUID))
 	if err != nil {
 		return nil, err
 	}
@@ -95,8 +92,8 @@ func (o Objects) Delete(ctx context.Context, name string) error {
 
 // OlderThan names the objects that were stored before a time.
 func (o Objects) OlderThan(ctx context.Context, cutoff time.Time) (names []string, err error) {
-	for meta := (message{}); ; {
-		meta, err = o.conn.storedMessage(ctx, o.stream(), messageQuery{Next: o.subject("M", ">"), From: meta.Sequence + 1})
+	for meta := (natsclient.Message{}); ; {
+		meta, err = o.client.StoredMessage(ctx, o.stream(), natsclient.Query{Next: o.subject("M", ">"), From: meta.Sequence + 1})
 		if err != nil || meta.Sequence == 0 || !meta.Time.Before(cutoff) {
 			return names, o.explain("list", err)
 		}
@@ -109,13 +106,13 @@ func (o Objects) OlderThan(ctx context.Context, cutoff time.Time) (names []strin
 
 func (o Objects) use(ctx context.Context, what string, transfer func(context.Context, jetstream.ObjectStore) error) error {
 	var store jetstream.ObjectStore
-	err := o.conn.call(ctx, streamAPI, func(ctx context.Context) (err error) {
-		store, err = o.conn.js.ObjectStore(ctx, o.name)
+	err := o.client.Call(ctx, natsclient.StreamAPI, func(ctx context.Context) (err error) {
+		store, err = o.client.JS.ObjectStore(ctx, o.name)
 		return err
 	})
 	if err == nil {
 		// A transfer uses both $JS and $O subjects.
-		err = o.conn.callWithin(ctx, transferTime, "$", func(ctx context.Context) error { return transfer(ctx, store) })
+		err = o.client.CallWithin(ctx, transferTime, "$", func(ctx context.Context) error { return transfer(ctx, store) })
 	}
 	return o.explain(what, err)
 }

@@ -1,4 +1,5 @@
-package bus
+// Package storage has the buckets and the queue that the agent and the bridge keep on the bus.
+package storage
 
 import (
 	"context"
@@ -6,48 +7,43 @@ import (
 	"fmt"
 	"time"
 
+	"mockryx/bus"
+	"mockryx/internal/natsclient"
+
 	"github.com/nats-io/nats.go/jetstream"
 )
 
 const codeWrongLastSequenceConstant jetstream.ErrorCode = 10164
 
 // ErrConflict means that somebody else wrote a key first.
-//
-// Deprecated: This is the agent's own plumbing. It keeps working, but is not meant for other programs.
 var ErrConflict = errors.New("somebody else wrote it first")
 
 // A Table is a key-value bucket whose reads are never stale: they go to the
 // bucket's leader, where the client library might ask a replica that lags.
 // A key is subject tokens, and a pattern is a key with wildcards.
-//
-// Deprecated: This is the agent's own plumbing. It keeps working, but is not meant for other programs.
 type Table struct {
-	conn *Conn
-	name string
+	client *natsclient.Client
+	name   string
 }
 
 // A Row is one key's value. The zero Row stands for a key that was never written.
-//
-// Deprecated: This is the agent's own plumbing. It keeps working, but is not meant for other programs.
 type Row struct {
 	Value    []byte // empty once the key is deleted
 	Revision uint64
 	Time     time.Time // by the server's clock
 }
 
-// Table returns the bucket of that name, which need not exist.
-//
-// Deprecated: This is the agent's own plumbing. It keeps working, but is not meant for other programs.
-func (c *Conn) Table(name string) Table { return Table{c, name} }
+// NewTable returns the bucket of that name, which need not exist.
+func NewTable(conn *bus.Conn, name string) Table { return Table{conn.Client(), name} }
 
 func (t Table) subject(key string) string { return "$KV." + t.name + "." + key }
 
 // Ensure creates the bucket if it is missing. Its keys expire after ttl, unless that is zero.
 // It refuses a bucket that somebody else created with a TTL far from that.
 func (t Table) Ensure(ctx context.Context, ttl time.Duration) error {
-	opts := t.conn.opts
-	found, err := t.conn.ensureBucket(ctx, "KV_"+t.name, func(ctx context.Context) error {
-		_, err := t.conn.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: t.name, TTL: ttl, Replicas: opts.Replicas, MaxBytes: opts.MaxBytes})
+	opts := t.client.Options
+	found, err := ensureBucket(ctx, t.client, "KV_"+t.name, func(ctx context.Context) error {
+		_, err := t.client.JS.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: t.name, TTL: ttl, Replicas: opts.Replicas, MaxBytes: opts.MaxBytes})
 		return err
 	})
 	if err != nil || found == nil {
@@ -67,9 +63,9 @@ func describeTTL(ttl time.Duration) string {
 }
 
 // ensureBucket returns the bucket's stream, if that was there already.
-func (c *Conn) ensureBucket(ctx context.Context, stream string, create func(context.Context) error) (found jetstream.Stream, err error) {
-	err = c.call(ctx, jetstream.DefaultAPIPrefix, func(ctx context.Context) error {
-		found, err = c.js.Stream(ctx, stream)
+func ensureBucket(ctx context.Context, c *natsclient.Client, stream string, create func(context.Context) error) (found jetstream.Stream, err error) {
+	err = c.Call(ctx, jetstream.DefaultAPIPrefix, func(ctx context.Context) error {
+		found, err = c.JS.Stream(ctx, stream)
 		if !errors.Is(err, jetstream.ErrStreamNotFound) {
 			return err
 		}
@@ -83,20 +79,22 @@ func (c *Conn) ensureBucket(ctx context.Context, stream string, create func(cont
 
 // Last returns the newest row whose key fits the pattern. A missing bucket has none.
 func (t Table) Last(ctx context.Context, pattern string) (Row, error) {
-	msg, err := t.conn.storedMessage(ctx, "KV_"+t.name, messageQuery{Last: t.subject(pattern)})
+	msg, err := t.client.StoredMessage(ctx, "KV_"+t.name, natsclient.Query{Last: t.subject(pattern)})
 	return rowOf(msg), unlessNoStream(err)
 }
 
 // All returns the rows whose keys fit the pattern, oldest first, at one request each.
 func (t Table) All(ctx context.Context, pattern string) (rows []Row, err error) {
-	all, err := t.conn.storedMessages(ctx, "KV_"+t.name, t.subject(pattern))
+	all, err := t.client.StoredMessages(ctx, "KV_"+t.name, t.subject(pattern))
 	for _, msg := range all {
 		rows = append(rows, rowOf(msg))
 	}
 	return rows, unlessNoStream(err)
 }
 
-func rowOf(msg message) Row { return Row{Value: msg.Data, Revision: msg.Sequence, Time: msg.Time} }
+func rowOf(msg natsclient.Message) Row {
+	return Row{Value: msg.Data, Revision: msg.Sequence, Time: msg.Time}
+}
 
 // Swap writes a key if it still has that revision, and otherwise returns [ErrConflict].
 func (t Table) Swap(ctx context.Context, key string, revision uint64, value []byte) error {
@@ -110,11 +108,11 @@ func (t Table) Put(ctx context.Context, key string, value []byte) error {
 
 func (t Table) write(ctx context.Context, key string, value []byte, opts ...jetstream.PublishOpt) error {
 	subject := t.subject(key)
-	if t.conn.opts.Domain != "" {
-		subject = t.conn.opts.api() + subject // a leaf node does not pass $KV on
+	if t.client.Options.Domain != "" {
+		subject = t.client.Options.API() + subject // a leaf node does not pass $KV on
 	}
-	err := t.conn.call(ctx, t.subject(key), func(ctx context.Context) error {
-		_, err := t.conn.js.Publish(ctx, subject, value, opts...)
+	err := t.client.Call(ctx, t.subject(key), func(ctx context.Context) error {
+		_, err := t.client.JS.Publish(ctx, subject, value, opts...)
 		return err
 	})
 	refusal, ok := errors.AsType[*jetstream.APIError](err)
@@ -125,4 +123,11 @@ func (t Table) write(ctx context.Context, key string, value []byte, opts ...jets
 		return fmt.Errorf("write %s: %w", t.subject(key), err)
 	}
 	return nil
+}
+
+func unlessNoStream(err error) error {
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil
+	}
+	return err
 }

@@ -1,30 +1,30 @@
-package bus
+package storage
 
 import (
 	"context"
 	"fmt"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"mockryx/bus"
+	"mockryx/internal/natsclient"
 
-	"mockryx/envelope"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // PublishedSince returns the ids of Mockryx's own events that the stream has stored
 // since a time. The stream itself drops a repeated id only for a few minutes.
-//
-// Deprecated: This is the agent's own plumbing. It keeps working, but is not meant for other programs.
-func (c *Conn) PublishedSince(ctx context.Context, since time.Time) (map[string]bool, error) {
-	stream, err := c.bindEvents(ctx)
+func PublishedSince(ctx context.Context, conn *bus.Conn, since time.Time) (map[string]bool, error) {
+	c := conn.Client()
+	stream, subject, err := conn.OwnEvents(ctx)
 	if err != nil {
 		return nil, err
 	}
 	ids := map[string]bool{}
-	err = c.callWithin(ctx, transferTime, consumerAPI, func(ctx context.Context) error {
-		create, cancel := context.WithTimeout(ctx, patience)
+	err = c.CallWithin(ctx, transferTime, natsclient.ConsumerAPI, func(ctx context.Context) error {
+		create, cancel := context.WithTimeout(ctx, natsclient.Patience)
 		defer cancel()
-		reader, err := c.createReader(create, stream.Config.Name, jetstream.ConsumerConfig{
-			FilterSubject: c.opts.Subject + "." + envelope.Mockryx + ".*", HeadersOnly: true,
+		reader, err := c.CreateReader(create, stream, jetstream.ConsumerConfig{
+			FilterSubject: subject, HeadersOnly: true,
 			DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &since,
 		})
 		if err != nil {
@@ -40,7 +40,7 @@ func (c *Conn) PublishedSince(ctx context.Context, since time.Time) (map[string]
 
 func collectIDs(ctx context.Context, reader jetstream.Consumer, ids map[string]bool) error {
 	for left := reader.CachedInfo().NumPending; left > 0; {
-		fetch, cancel := context.WithTimeout(ctx, patience)
+		fetch, cancel := context.WithTimeout(ctx, natsclient.Patience)
 		before := left
 		batch, err := reader.Fetch(int(min(left, 4096)), jetstream.FetchContext(fetch))
 		if err == nil {
@@ -55,7 +55,7 @@ func collectIDs(ctx context.Context, reader jetstream.Consumer, ids map[string]b
 			return err
 		}
 		if left == before {
-			return errNoAnswer
+			return natsclient.ErrNoAnswer
 		}
 	}
 	return nil

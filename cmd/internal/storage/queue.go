@@ -1,4 +1,4 @@
-package bus
+package storage
 
 import (
 	"context"
@@ -9,37 +9,27 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"mockryx/bus"
 	"mockryx/envelope"
+	"mockryx/internal/natsclient"
 )
 
 // A Queue is a stream of work, such as deploys, that workers share through a durable consumer.
-//
-// Deprecated: This is the agent's own plumbing. It keeps working, but is not meant for other programs.
 type Queue struct {
-	conn           *Conn
+	client         *natsclient.Client
 	stream, prefix string
 }
 
-// Queue returns the queue of the subjects under prefix. Its stream gets that name if it has to be created.
-//
-// Deprecated: This is the agent's own plumbing. It keeps working, but is not meant for other programs.
-func (c *Conn) Queue(stream, prefix string) (Queue, error) {
-	if !literalSubject.MatchString(prefix) {
+// NewQueue returns the queue of the subjects under prefix. Its stream gets that name if it has to be created.
+func NewQueue(conn *bus.Conn, stream, prefix string) (Queue, error) {
+	if !natsclient.IsLiteral(prefix) {
 		return Queue{}, fmt.Errorf("subject %q must be a prefix without wildcards, such as deploy.events", prefix)
 	}
-	return Queue{c, stream, prefix}, nil
+	return Queue{conn.Client(), stream, prefix}, nil
 }
 
 func (q Queue) bind(ctx context.Context) (jetstream.Stream, error) {
-	return q.conn.bindStream(ctx, q.stream, q.prefix, q.prefix+".>")
-}
-
-func (q Queue) subject(names []string) string {
-	subject := q.prefix
-	for _, name := range names {
-		subject += "." + subjectToken(name)
-	}
-	return subject
+	return q.client.BindStream(ctx, q.stream, q.prefix, q.prefix+".>")
 }
 
 // Last returns the newest message under the names that [Queue.Add] was given, or nil. It is to read only.
@@ -49,21 +39,21 @@ func (q Queue) Last(ctx context.Context, names ...string) (*Delivery, error) {
 		return nil, err
 	}
 	name := stream.CachedInfo().Config.Name
-	msg, err := q.conn.storedMessage(ctx, name, messageQuery{Last: q.subject(names)})
+	msg, err := q.client.StoredMessage(ctx, name, natsclient.Query{Last: bus.Subject(q.prefix, names...)})
 	if err != nil || msg.Sequence == 0 {
 		return nil, err
 	}
 	return q.stored(name, msg), nil
 }
 
-func (q Queue) stored(stream string, msg message) *Delivery {
+func (q Queue) stored(stream string, msg natsclient.Message) *Delivery {
 	header, _ := nats.DecodeHeadersMsg(msg.Header) // most messages have none
 	return &Delivery{Header: header, Body: msg.Data, Stream: stream, Sequence: msg.Sequence, Time: msg.Time, queue: q}
 }
 
 // Add stores an event under the prefix and the given names, each made one token.
 func (q Queue) Add(ctx context.Context, e envelope.Event, names ...string) error {
-	msg, err := cloudEventMessage(q.subject(names), e)
+	msg, err := bus.Message(bus.Subject(q.prefix, names...), e)
 	if err != nil {
 		return err
 	}
@@ -74,13 +64,11 @@ func (q Queue) Add(ctx context.Context, e envelope.Event, names ...string) error
 	if err := rebind(ctx); err != nil {
 		return err
 	}
-	return q.conn.store(ctx, q.prefix, []*nats.Msg{msg}, rebind)
+	return q.client.Store(ctx, q.prefix, []*nats.Msg{msg}, rebind)
 }
 
-// A Crew describes the workers that share one durable consumer.
-//
-// Deprecated: This is the agent's own plumbing. It keeps working, but is not meant for other programs.
-type Crew struct {
+// A Group describes the workers that share one durable consumer.
+type Group struct {
 	Name string
 	// Purpose says what they take. Workers with another purpose cannot join, as they would use up each other's messages.
 	Purpose string
@@ -91,46 +79,44 @@ type Crew struct {
 }
 
 // A Worker takes messages from a queue, one at a time.
-//
-// Deprecated: This is the agent's own plumbing. It keeps working, but is not meant for other programs.
 type Worker struct {
 	queue    Queue
 	consumer jetstream.Consumer
-	// InHand counts the messages that the crew had taken and not finished when the worker joined.
+	// InHand counts the messages that the group had taken and not finished when the worker joined.
 	InHand int
 }
 
 // Join creates the stream and the consumer, as far as they are missing.
-func (q Queue) Join(ctx context.Context, crew Crew) (*Worker, error) {
+func (q Queue) Join(ctx context.Context, group Group) (*Worker, error) {
 	stream, err := q.bind(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var consumer jetstream.Consumer
-	err = q.conn.call(ctx, consumerAPI, func(ctx context.Context) (err error) {
-		consumer, err = stream.Consumer(ctx, crew.Name)
+	err = q.client.Call(ctx, natsclient.ConsumerAPI, func(ctx context.Context) (err error) {
+		consumer, err = stream.Consumer(ctx, group.Name)
 		if !errors.Is(err, jetstream.ErrConsumerNotFound) {
 			return err
 		}
 		consumer, err = stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-			Durable: crew.Name, Description: crew.Purpose, FilterSubject: q.prefix + ".>",
-			DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &crew.Since,
-			AckPolicy: jetstream.AckExplicitPolicy, AckWait: crew.Silence, InactiveThreshold: defaultMaxAge,
+			Durable: group.Name, Description: group.Purpose, FilterSubject: q.prefix + ".>",
+			DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &group.Since,
+			AckPolicy: jetstream.AckExplicitPolicy, AckWait: group.Silence, InactiveThreshold: natsclient.DefaultMaxAge,
 		})
-		if err != nil && !Denied(context.Cause(ctx)) {
+		if err != nil && !bus.Denied(context.Cause(ctx)) {
 			// Another worker may have been creating it too.
-			if theirs, missing := stream.Consumer(ctx, crew.Name); missing == nil {
+			if theirs, missing := stream.Consumer(ctx, group.Name); missing == nil {
 				consumer, err = theirs, nil
 			}
 		}
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("consumer %s on %s.>: %w", crew.Name, q.prefix, err)
+		return nil, fmt.Errorf("consumer %s on %s.>: %w", group.Name, q.prefix, err)
 	}
 	info := consumer.CachedInfo()
-	if info.Config.Description != crew.Purpose {
-		return nil, fmt.Errorf("consumer %s is for %q, not for %q; choose another name", crew.Name, info.Config.Description, crew.Purpose)
+	if info.Config.Description != group.Purpose {
+		return nil, fmt.Errorf("consumer %s is for %q, not for %q; choose another name", group.Name, info.Config.Description, group.Purpose)
 	}
 	return &Worker{queue: q, consumer: consumer, InHand: info.NumAckPending}, nil
 }
@@ -138,7 +124,7 @@ func (q Queue) Join(ctx context.Context, crew Crew) (*Worker, error) {
 // Next returns the next message, or nil if none comes within wait, which must be under five seconds.
 func (w *Worker) Next(ctx context.Context, wait time.Duration) (*Delivery, error) {
 	var msg jetstream.Msg
-	err := w.queue.conn.call(ctx, consumerAPI+"MSG.NEXT.", func(ctx context.Context) error {
+	err := w.queue.client.Call(ctx, natsclient.ConsumerAPI+"MSG.NEXT.", func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, wait)
 		defer cancel()
 		var err error

@@ -1,16 +1,16 @@
-package bus
+package storage
 
 import (
 	"context"
 	"fmt"
 	"time"
 
+	"mockryx/internal/natsclient"
+
 	"github.com/nats-io/nats.go/jetstream"
 )
 
 // A Delivery is a message that one worker has in hand.
-//
-// Deprecated: This is the agent's own plumbing. It keeps working, but is not meant for other programs.
 type Delivery struct {
 	Header map[string][]string
 	Body   []byte
@@ -28,12 +28,12 @@ type Delivery struct {
 // Working keeps the message from other workers for another spell. If the word is lost, one of them gets it too.
 func (d *Delivery) Working() { _ = d.msg.InProgress() }
 
-// GiveBack has the message delivered again after a delay or, if the word is lost, after the crew's silence.
+// GiveBack has the message delivered again after a delay or, if the word is lost, after the group's silence.
 func (d *Delivery) GiveBack(delay time.Duration) { _ = d.msg.NakWithDelay(delay) }
 
 // Done ends the message's deliveries.
 func (d *Delivery) Done(ctx context.Context) error {
-	if err := d.queue.conn.call(ctx, "$JS.ACK.", d.msg.DoubleAck); err != nil {
+	if err := d.queue.client.Call(ctx, "$JS.ACK.", d.msg.DoubleAck); err != nil {
 		return fmt.Errorf("acknowledge message %d of %s: %w", d.Sequence, d.Stream, err)
 	}
 	return nil
@@ -55,6 +55,6 @@ func (d *Delivery) Later(ctx context.Context, visit func(*Delivery) bool) error 
 	return unlessNoStream(err)
 }
 
-func (d *Delivery) storedFrom(ctx context.Context, sequence uint64) (message, error) {
-	return d.queue.conn.storedMessage(ctx, d.Stream, messageQuery{Next: d.queue.prefix + ".>", From: sequence})
+func (d *Delivery) storedFrom(ctx context.Context, sequence uint64) (natsclient.Message, error) {
+	return d.queue.client.StoredMessage(ctx, d.Stream, natsclient.Query{Next: d.queue.prefix + ".>", From: sequence})
 }

@@ -1,4 +1,4 @@
-package bus_test
+package storage
 
 import (
 	"bytes"
@@ -8,14 +8,27 @@ import (
 	"time"
 
 	"mockryx/bus"
+	"mockryx/internal/natsd"
 )
 
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestObjects(t *testing.T) {
-	conn, js := startServer(t, "").connect()
-	ctx, objects := t.Context(), conn.Objects("THINGS")
+	server, err := natsd.Start(natsd.Options{})
+	must(t, err)
+	defer server.Close()
+	conn, err := bus.Connect(t.Context(), bus.Options{URL: server.URL()})
+	must(t, err)
+	defer conn.Close()
+	ctx, objects := t.Context(), NewObjects(conn, "THINGS")
 	wantNone := func(name string) {
 		t.Helper()
-		if _, err := objects.Get(ctx, name); !errors.Is(err, bus.ErrNoObject) {
+		if _, err := objects.Get(ctx, name); !errors.Is(err, ErrNoObject) {
 			t.Errorf("%s: got %v, want no object", name, err)
 		}
 	}
@@ -28,7 +41,7 @@ func TestObjects(t *testing.T) {
 	if got, err := objects.Get(ctx, "kept?>.gz"); err != nil || !bytes.Equal(got, content) {
 		t.Errorf("read %d bytes of %d: %v", len(got), len(content), err)
 	}
-	stream, err := js.Stream(ctx, "OBJ_THINGS")
+	stream, err := conn.Client().JS.Stream(ctx, "OBJ_THINGS")
 	must(t, err)
 	lastChunk := stream.CachedInfo().State.LastSeq - 1
 	must(t, errors.Join(stream.DeleteMsg(ctx, lastChunk), objects.Delete(ctx, "deleted")))

@@ -1,17 +1,17 @@
-package bus
+package storage
 
 import (
 	"context"
 	"time"
 
+	"mockryx/internal/natsclient"
+
 	"github.com/nats-io/nats.go"
 )
 
 // A Cursor reads what a stream has stored since its last read. It needs no consumer, so it changes nothing on the bus.
-//
-// Deprecated: This is the agent's own plumbing. It keeps working, but is not meant for other programs.
 type Cursor struct {
-	conn    *Conn
+	client  *natsclient.Client
 	subject string
 	stream  func(context.Context) (string, error)
 
@@ -22,15 +22,15 @@ type Cursor struct {
 
 // Cursor returns a cursor over the rows whose keys fit the pattern.
 func (t Table) Cursor(pattern string) *Cursor {
-	return &Cursor{conn: t.conn, subject: t.subject(pattern), stream: func(context.Context) (string, error) { return "KV_" + t.name, nil }}
+	return &Cursor{client: t.client, subject: t.subject(pattern), stream: func(context.Context) (string, error) { return "KV_" + t.name, nil }}
 }
 
 // Cursor returns a cursor over the queue's messages, whether or not they have been taken.
 func (q Queue) Cursor() *Cursor {
-	c := &Cursor{conn: q.conn, subject: q.prefix + ".>"}
+	c := &Cursor{client: q.client, subject: q.prefix + ".>"}
 	c.stream = func(ctx context.Context) (name string, err error) {
-		err = q.conn.call(ctx, streamAPI+"NAMES", func(ctx context.Context) (err error) {
-			name, err = q.conn.js.StreamNameBySubject(ctx, c.subject)
+		err = q.client.Call(ctx, natsclient.StreamAPI+"NAMES", func(ctx context.Context) (err error) {
+			name, err = q.client.JS.StreamNameBySubject(ctx, c.subject)
 			return err
 		})
 		return name, err
@@ -44,8 +44,8 @@ func (c *Cursor) Read(ctx context.Context, visit func(*Delivery)) error {
 	if err != nil {
 		return unlessNoStream(err)
 	}
-	from := func(sequence uint64) (message, error) {
-		return c.conn.storedMessage(ctx, stream, messageQuery{Next: c.subject, From: max(sequence, 1)})
+	from := func(sequence uint64) (natsclient.Message, error) {
+		return c.client.StoredMessage(ctx, stream, natsclient.Query{Next: c.subject, From: max(sequence, 1)})
 	}
 	msg, err := from(c.sequence)
 	if err == nil && c.sequence > 0 && !msg.Time.Equal(c.time) {

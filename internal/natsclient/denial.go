@@ -1,4 +1,4 @@
-package bus
+package natsclient
 
 import (
 	"context"
@@ -12,14 +12,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-var (
-	errDenied = errors.New("the bus denied permission")
+// ErrDenied is the bus refusing a permission.
+var ErrDenied = errors.New("the bus denied permission")
 
-	violation = regexp.MustCompile(`(?i)violation for (publish|subscription) to "([^"]+)"`)
-)
-
-// Denied reports whether err is the bus refusing a permission, which trying again will not mend.
-func Denied(err error) bool { return errors.Is(err, errDenied) }
+var violation = regexp.MustCompile(`(?i)violation for (publish|subscription) to "([^"]+)"`)
 
 // denials turns the server's permission errors, which reach only the
 // connection's error handler, into failures of the calls that caused them.
@@ -37,9 +33,10 @@ type guard struct {
 	cancel context.CancelCauseFunc
 }
 
-// guard returns a context that ends, with a cause that names the subject, when
+// Guard returns a context that ends, with a cause that names the subject, when
 // a subject starting with prefix or a reply inbox is denied.
-func (d *denials) guard(ctx context.Context, prefix string) (_ context.Context, release func()) {
+func (c *Client) Guard(ctx context.Context, prefix string) (_ context.Context, release func()) {
+	d := &c.denials
 	ctx, cancel := context.WithCancelCause(ctx)
 	g := &guard{prefix: prefix, cancel: cancel}
 	d.mu.Lock()
@@ -68,7 +65,7 @@ func (d *denials) notice(_ *nats.Conn, _ *nats.Subscription, err error) {
 	if strings.EqualFold(match[1], "publish") {
 		action = "publish"
 	}
-	denied := fmt.Errorf("%w to %s to %q", errDenied, action, subject)
+	denied := fmt.Errorf("%w to %s to %q", ErrDenied, action, subject)
 	inbox := action == "subscribe" && strings.HasPrefix(subject, nats.InboxPrefix)
 	if rest, ok := strings.CutPrefix(subject, d.api); ok && strings.HasPrefix(rest, "$KV.") {
 		subject = rest
