@@ -138,6 +138,8 @@ var causes = []string{"mismatch", "late", "unreachable", "no_reaction", "unwante
 
 var isPath = regexp.MustCompile(`^/[^\s\x00-\x1f#]*$`).MatchString
 
+var isSite = regexp.MustCompile(`^https?://[^\s/?#@]+(/[^\s?#]*)?$`).MatchString
+
 // check applies the rules that go beyond a setting's type.
 func (s *Settings) check() error {
 	var errs []error
@@ -153,6 +155,9 @@ func (s *Settings) check() error {
 	}
 	if s.ReadyPath != "" && !isPath(s.ReadyPath) {
 		errs = append(errs, errors.New("--ready-path must be a path, such as /health/liveliness, which is asked under the gateway's prefix"))
+	}
+	if s.DashboardURL != "" && !isSite(s.DashboardURL) {
+		errs = append(errs, errors.New("--dashboard-url must be like https://drills.example.com, with no password or query"))
 	}
 	isWeb := strings.HasPrefix(s.TraceURL, "http://") || strings.HasPrefix(s.TraceURL, "https://")
 	if s.TraceURL != "" && (!isWeb || !RunIDPlaceholder.MatchString(s.TraceURL) && !traceIDPlaceholder.MatchString(s.TraceURL)) {

@@ -252,6 +252,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		{"missing key file", nil, nil, "--api-key-file absent", "the file of the API key: "},
 		{"misspelt variable", nil, m{"MOCKRYX_FAIL_ON_SKIPS": "1"}, "", `did you mean "MOCKRYX_FAIL_ON_SKIP"?`},
 		{"the other ending", m{"mockryx.yml": "gatway: x"}, nil, "", "mockryx.yml:1:1"},
+		{"dashboard link", nil, nil, "--dashboard-url https://me:SECRET@example.com", "with no password"},
 		{"trace link", file("trace_url: javascript:x"), nil, "", "must start with http"},
 		{"key twice", m{"key": "SECRET"}, m{"MOCKRYX_API_KEY": "SECRET"}, "--api-key-file key", "both as a value and as a file"},
 		{"one key for two services", nil, m{"MOCKRYX_CLIENT_KEY": "SECRET", "MOCKRYX_MCP_BROKER_KEY": "SECRET"}, "", "must differ"},

@@ -59,6 +59,7 @@ type Settings struct {
 	LogWait          time.Duration            `koanf:"log_wait" group:"target" default:"6s" help:"DURATION to wait for a late log line or span"`
 	Correlate        map[string]string        `koanf:"correlate" group:"target" help:"join a source's events by agent id, as SOURCE=agent_id"`
 	Events           string                   `koanf:"events" env:"EVENTS_PATH" group:"target" path:"true" help:"append our own events to this NDJSON FILE"`
+	DashboardURL     string                   `koanf:"dashboard_url" group:"target" help:"URL of the dashboard, which the closing sim_run links to"`
 	ProviderListen   string                   `koanf:"provider_listen" group:"target" help:"run the fake provider on ADDR"`
 	Settle           time.Duration            `koanf:"settle" group:"target" default:"500ms" zero:"true" help:"DURATION to wait for a late call at the provider"`
 	FailOnSkip       bool                     `koanf:"fail_on_skip" group:"target" help:"make every skip a finding"`

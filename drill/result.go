@@ -61,6 +61,8 @@ type Report struct {
 	ExitCode    int       `json:"exit_code"`
 	DurationMS  float64   `json:"duration_ms"`
 	Interrupted bool      `json:"interrupted,omitempty"`
+	// URL is the run's page on the dashboard, if the settings say where that is.
+	URL string `json:"url,omitempty"`
 	// GatewayGone is set if the gateway was started for this run, and ended with it.
 	GatewayGone bool `json:"gateway_gone,omitempty"`
 	// Errors are the harness's own: it could not start, save or publish.

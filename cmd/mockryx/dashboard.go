@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -67,9 +68,13 @@ func newDashboard(conn *bus.Conn, listen string, s config.Settings, log *slog.Lo
 	if err != nil {
 		return nil, err
 	}
+	hosts := s.DashboardHosts
+	if link, err := url.Parse(s.DashboardURL); err == nil && link.Host != "" {
+		hosts = append(slices.Clone(hosts), link.Host)
+	}
 	return dashboard.New(dashboard.Options{
 		Agents: agents, Reach: busReach(conn, s),
-		Bus: conn, Listen: listen, Token: s.DashboardToken, Hosts: s.DashboardHosts, Log: log,
+		Bus: conn, Listen: listen, Token: s.DashboardToken, Hosts: hosts, Log: log,
 	})
 }
 

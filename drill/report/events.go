@@ -1,14 +1,18 @@
 package report
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"mockryx/drill"
+	"mockryx/drill/report/view"
+	"mockryx/drill/scenario"
 	"mockryx/envelope"
 	"mockryx/internal/redact"
 )
@@ -34,6 +38,26 @@ type closingData struct {
 	LeftOut      int           `json:"left_out_count,omitempty"`
 	DurationMS   float64       `json:"duration_ms"`
 	Error        string        `json:"error,omitempty"`
+
+	Holes  []holeData `json:"holes"`
+	New    int        `json:"new_count"`
+	Known  int        `json:"known_count"`
+	Fixed  int        `json:"fixed_count"`
+	Reason string     `json:"reason,omitempty"`
+	URL    string     `json:"url,omitempty"`
+}
+
+// holeData lists only the first of a hole's findings, and counts them all.
+type holeData struct {
+	drill.Hole
+	FindingCount int `json:"finding_count"`
+}
+
+// holeRef names the hole of a finding.
+type holeRef struct {
+	ID       string            `json:"id"`
+	Severity scenario.Severity `json:"severity"`
+	Summary  string            `json:"summary"`
 }
 
 // findingData repeats the two maps, since in an event they are null when absent.
@@ -41,12 +65,18 @@ type findingData struct {
 	drill.Finding
 	ExpectHeader map[string]string `json:"expect_header"`
 	GotHeaders   map[string]string `json:"got_headers"`
+
+	Service     string  `json:"service,omitempty"`
+	Environment string  `json:"environment,omitempty"`
+	Version     string  `json:"version,omitempty"`
+	Hole        holeRef `json:"hole,omitzero"`
 }
 
 type blastData struct {
 	Scenario string `json:"scenario"`
 	drill.Metrics
 	Status drill.Status `json:"status"`
+	Guard  string       `json:"guard"`
 }
 
 // Opening returns the sim_run that announces a run of so many drills.
@@ -59,25 +89,79 @@ func Opening(r *drill.Report, drills int) envelope.Event {
 func Closing(r *drill.Report) []envelope.Event {
 	ended := r.GeneratedAt.Add(time.Duration(r.DurationMS * float64(time.Millisecond)))
 	var events []envelope.Event
+	holes := holeRefs(r)
 	for i := range r.Results {
 		result := &r.Results[i]
 		for _, f := range result.Findings {
-			events = append(events, event(r, ended, "sim_finding", "high", f.Fingerprint, newFindingData(f)))
+			data := newFindingData(f, r.Trigger, holes[f.Fingerprint])
+			events = append(events, event(r, ended, "sim_finding", "high", f.Fingerprint, data))
 		}
-		blast := blastData{clip(result.Scenario), result.Metrics, result.Status}
+		blast := blastData{clip(result.Scenario), result.Metrics, result.Status, clip(result.GuardName())}
 		events = append(events, event(r, ended, "blast_radius_measured", "medium", result.Scenario, blast))
 	}
-	c := r.Counts()
-	closing := closingData{
+	return append(events, event(r, ended, "sim_run", "info", "end", newClosingData(r)))
+}
+
+func newClosingData(r *drill.Report) closingData {
+	c, holes := r.Counts(), r.HoleCounts()
+	data := closingData{
 		runData: newRunData(r, "end", len(r.Results)), Verdict: r.Verdict, ExitCode: r.ExitCode, DurationMS: r.DurationMS,
-		Passed: c.Passed, Failed: c.Failed, Skipped: c.Skipped, Inconclusive: c.Inconclusive, Accepted: c.Accepted, NotOffered: c.NotOffered,
-		LeftOut: len(r.LeftOut),
+		Passed: c.Passed, Failed: c.Failed, Skipped: c.Skipped, Inconclusive: c.Inconclusive, Accepted: c.Accepted,
+		NotOffered: c.NotOffered, LeftOut: len(r.LeftOut),
+		Holes: []holeData{}, New: holes.New, Known: holes.Known, Fixed: holes.Fixed, Reason: clip(reason(r)), URL: clip(r.URL),
 	}
-	closing.FindingCount = c.Findings
+	data.FindingCount = c.Findings
 	if len(r.Errors) > 0 {
-		closing.Error = clip(r.Errors[0])
+		data.Error = clip(r.Errors[0])
 	}
-	return append(events, event(r, ended, "sim_run", "info", "end", closing))
+	for _, h := range r.Holes[:min(len(r.Holes), maxEventHoles)] {
+		data.Holes = append(data.Holes, newHoleData(h))
+	}
+	return data
+}
+
+// reason says why a run could not tell, and is empty if it could.
+func reason(r *drill.Report) string {
+	switch {
+	case r.Verdict == drill.VerdictHeld || r.Verdict == drill.VerdictGap:
+		return ""
+	case len(r.Errors) > 0:
+		return r.Errors[0]
+	case r.Interrupted:
+		return "the run was interrupted"
+	}
+	for i := range r.Results {
+		if doubt := view.Doubt(&r.Results[i]); doubt != "" {
+			return fmt.Sprintf("%s: %s", r.Results[i].Scenario, doubt)
+		}
+	}
+	return "no drill passed, so nothing was proven"
+}
+
+func newHoleData(h drill.Hole) holeData {
+	count, when := len(h.Findings), map[string]string{}
+	for key, value := range h.When {
+		when[key] = redact.Clip(value, maxHoleName)
+	}
+	h.Guard, h.When, h.Findings = redact.Clip(h.Guard, maxHoleName), when, h.Findings[:min(count, maxHoleFindings)]
+	h.Summary, h.Fix = redact.Clip(h.Summary, maxHoleText), redact.Clip(h.Fix, maxHoleText)
+	if a := h.Accepted; a != nil {
+		h.Accepted = &drill.Accepted{Reason: redact.Clip(a.Reason, maxHoleText), Until: a.Until}
+	}
+	return holeData{h, count}
+}
+
+// holeRefs returns the hole of each finding, by fingerprint.
+func holeRefs(r *drill.Report) map[string]holeRef {
+	refs := map[string]holeRef{}
+	for i := range r.Holes {
+		h := &r.Holes[i]
+		ref := holeRef{h.ID, h.Severity, redact.Clip(h.Summary, maxHoleText)}
+		for _, fingerprint := range h.Findings {
+			refs[fingerprint] = cmp.Or(refs[fingerprint], ref) // the fixed holes come last
+		}
+	}
+	return refs
 }
 
 func event[Data any](r *drill.Report, at time.Time, kind, severity, key string, data Data) envelope.Event {
@@ -95,13 +179,16 @@ func newRunData(r *drill.Report, phase string, drills int) runData {
 	return runData{Phase: phase, ScenarioCount: drills, Gateway: clip(r.Gateway), Trigger: t}
 }
 
-func newFindingData(f drill.Finding) findingData {
+func newFindingData(f drill.Finding, t drill.Trigger, hole holeRef) findingData {
 	clipAll(&f.Scenario, &f.Step, &f.Detail, &f.Expect, &f.Got, &f.Expected, &f.Seen,
 		&f.ExpectEventSource, &f.ExpectEventType, &f.DrillRunID, &f.At.File)
 	if f.Accepted != nil {
 		f.Accepted = &drill.Accepted{Reason: clip(f.Accepted.Reason), Until: f.Accepted.Until}
 	}
-	return findingData{f, clipHeaders(f.ExpectHeader), clipHeaders(f.GotHeaders)}
+	return findingData{
+		Finding: f, ExpectHeader: clipHeaders(f.ExpectHeader), GotHeaders: clipHeaders(f.GotHeaders),
+		Service: clip(t.Service), Environment: clip(t.Environment), Version: clip(t.Version), Hole: hole,
+	}
 }
 
 // These bounds keep an event under 1 MiB even if JSON escapes every byte to six.
@@ -109,6 +196,11 @@ const (
 	maxEventText    = 4096
 	maxEventHeaders = 64
 	maxHeaderText   = 400
+
+	maxEventHoles   = 20
+	maxHoleFindings = 5
+	maxHoleName     = 100
+	maxHoleText     = 400
 )
 
 func clip(s string) string { return redact.Clip(s, maxEventText) }

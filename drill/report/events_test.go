@@ -2,6 +2,7 @@ package report
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mockryx/drill"
+	"mockryx/drill/scenario"
 )
 
 func TestEvents(t *testing.T) {
@@ -65,5 +67,53 @@ func TestEveryEventFitsOneMiB(t *testing.T) {
 	}
 	if f.Step != huge || f.Accepted.Reason != huge || r.Trigger.Service != huge {
 		t.Error("the report itself was cut")
+	}
+}
+
+func TestTheClosingEventStaysSmall(t *testing.T) {
+	r := reportOf(many(5000, failed)...)
+	for i := range 3000 {
+		r.Results[i].Guard = "dlp"
+	}
+	r.Apply(drill.Policy{})
+	closing := func() []byte { events := Closing(r); return events[len(events)-1].Data }
+	data := closing()
+	const fields = "[new_count,holes.#,holes.0.guard,holes.0.finding_count,holes.0.findings.#]"
+	if got, want := gjson.GetBytes(data, fields).Raw, `[2001,20,"dlp",3000,5]`; got != want || len(data) > 16<<10 {
+		t.Errorf("%s is %s in %d bytes, want %s", fields, got, len(data), want)
+	}
+
+	huge := strings.Repeat("\x00", 1<<20)
+	for i := range 20 {
+		h := &r.Holes[i]
+		h.Guard, h.Summary, h.Fix, h.Accepted = huge, huge, huge, &drill.Accepted{Reason: huge}
+		for _, axis := range scenario.Axes {
+			h.When[axis.Name] = huge
+		}
+	}
+	if size := len(closing()); size > 512<<10 {
+		t.Errorf("with the longest texts it has %d bytes", size)
+	}
+	if r.Holes[0].Summary != huge || len(r.Holes[0].Findings) != 3000 {
+		t.Error("the report itself was cut")
+	}
+}
+
+func TestTheClosingEventSaysWhyARunCouldNotTell(t *testing.T) {
+	unclear := drill.Result{Scenario: "secret", Status: drill.Inconclusive, Reason: "the provider did not answer"}
+	broken, interrupted := reportOf(unclear), reportOf()
+	broken.AddError(errors.New("the disk is full"))
+	interrupted.Interrupted = true
+	for want, r := range map[string]*drill.Report{
+		"secret: the provider did not answer":    reportOf(unclear),
+		"the disk is full":                       broken,
+		"the run was interrupted":                interrupted,
+		"no drill passed, so nothing was proven": reportOf(drill.Result{Scenario: "secret", Status: drill.Skipped}),
+		"":                                       reportOf(unclear, failed("leak")),
+	} {
+		events := Closing(r)
+		if got := gjson.GetBytes(events[len(events)-1].Data, "reason").Str; got != want {
+			t.Errorf("the reason is %q, want %q", got, want)
+		}
 	}
 }

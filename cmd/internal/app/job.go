@@ -85,6 +85,9 @@ func (job Job) Failure(err error) *drill.Report {
 func (job Job) label(r *drill.Report) {
 	r.RunID, r.Trigger = cmp.Or(job.RunID, r.RunID), cmp.Or(job.Trigger, r.Trigger)
 	r.Subfolders = job.Scope.Subfolders
+	if dashboard := job.Settings.DashboardURL; dashboard != "" {
+		r.URL = strings.TrimRight(dashboard, "/") + "/run?id=" + r.RunID
+	}
 }
 
 // runner returns one that has all that the job needs.
