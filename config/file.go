@@ -8,6 +8,7 @@ import (
 	"io"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -207,14 +208,27 @@ func (r *fileReader) texts(n *yaml.Node, s setting) []string {
 	texts := []string{}
 	for _, item := range yamlwalk.OneOrMany(n) {
 		if item.Kind != yaml.MappingNode || separator == "" {
+			name, _, _ := strings.Cut(item.Value, "=")
+			r.checkVar(item, name, s)
 			texts = append(texts, r.scalar(item, s))
 			continue
 		}
 		for _, e := range r.entries(item, s.key()) {
+			r.checkVar(e.Value, e.Key.Value, s)
 			texts = append(texts, e.Key.Value+separator+r.scalar(e.Value, s))
 		}
 	}
 	return texts
+}
+
+// expansion finds what a shell, Compose or a CI system would fill in.
+var expansion = regexp.MustCompile(`\$\{\{[\w. ]*\}\}|\$\{\w+(\}|:?[-?=+])|^\$[A-Z_][A-Z0-9_]+$`)
+
+// checkVar refuses a var that waits to be filled in: a drill that forbids those very words could never fail.
+func (r *fileReader) checkVar(n *yaml.Node, name string, s setting) {
+	if found := expansion.FindString(n.Value); found != "" && s.key() == "vars" {
+		r.fail(n, "vars.%s holds %s, which nothing fills in here; remove it, and pass --var %[1]s=VALUE", name, found)
+	}
 }
 
 func (r *fileReader) scalar(n *yaml.Node, s setting) string {

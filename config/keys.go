@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"mockryx/internal/decode"
+	"mockryx/internal/safefile"
 )
 
 // dropOverriddenKeys lets a key replace the config file's, whether each is given as a
@@ -91,18 +92,18 @@ func (k key) read(hasFlag func(string) bool) (err error) {
 }
 
 func readKeyFile(path string) (string, error) {
-	// Before it is opened, since opening a pipe would wait for ever.
 	info, err := os.Stat(path)
-	if err != nil {
+	switch {
+	case err != nil:
 		return "", err
+	case info.Mode().IsRegular():
+		if err := checkPrivate(path, info); err != nil {
+			return "", fmt.Errorf("%s %w", path, err)
+		}
+	case !safefile.IsPipe(path): // a pipe keeps nothing for others to read
+		return "", fmt.Errorf("%s is not a regular file or a pipe", path)
 	}
-	if !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s is not a regular file", path)
-	}
-	if err := checkPrivate(path, info); err != nil {
-		return "", fmt.Errorf("%s %w", path, err)
-	}
-	raw, err := os.ReadFile(path)
+	raw, err := safefile.Read(path, maxFileMiB)
 	if err != nil {
 		return "", err
 	}
@@ -130,7 +131,7 @@ func (s *Settings) readHeaders(hasFlag func(string) bool, filesWin bool) error {
 	}
 	var weak []string
 	for _, path := range s.HeaderFiles {
-		raw, err := os.ReadFile(path)
+		raw, err := safefile.Read(path, maxFileMiB)
 		if err != nil {
 			return fmt.Errorf("read the header file: %w", err)
 		}

@@ -12,12 +12,17 @@ import (
 	"slices"
 	"strings"
 
+	"mockryx/internal/safefile"
+
 	"github.com/knadh/koanf/providers/confmap"
 	"github.com/knadh/koanf/v2"
 	"github.com/spf13/pflag"
 )
 
-const defaultFile = "mockryx.yaml"
+const (
+	defaultFile = "mockryx.yaml"
+	maxFileMiB  = 64 // of the config, and of each file of keys or headers
+)
 
 // A layer is the settings from one source, by key, each in its final type.
 type layer = map[string]any
@@ -100,7 +105,7 @@ func fromFile(path, profile string) (layers []layer, paths []string, err error) 
 	}
 	named := path != ""
 	path = cmp.Or(path, defaultFile)
-	raw, err := os.ReadFile(path)
+	raw, err := safefile.Read(path, maxFileMiB)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && !named && profile == "":
 		return nil, nil, nil

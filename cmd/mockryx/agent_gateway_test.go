@@ -297,3 +297,21 @@ func TestAgentCountsEveryCauseFromZero(t *testing.T) {
 		t.Error("the schema lists no cause")
 	}
 }
+
+func TestTheAgentKeepsWhatCameFromAPipe(t *testing.T) {
+	t.Parallel()
+	b := startAgentBus(t)
+	gateway := gatewayThat(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("x-api-key") == "piped-key" {
+			w.WriteHeader(http.StatusForbidden)
+		}
+	})
+	const script = `exec mockryx serve "$@" --api-key-file <(echo piped-key) --config <(echo 'environments: [staging]')`
+	serve := exec.Command("bash", "-c", script, "-", writeFile(t, "drills.yaml", agentDrill), "--bus", b.url, "--gateway", gateway)
+	agentProcess{process: startCommand(t, serve)}.logs("ready for deploys")
+	for _, version := range []string{"1", "2"} {
+		if out := b.trigger(version).exits(0, "HELD").output(); strings.Contains(out, "could not be read again") {
+			t.Errorf("the pipes were read again:\n%s", out)
+		}
+	}
+}

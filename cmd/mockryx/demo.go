@@ -44,6 +44,7 @@ func demoCommand() *cobra.Command {
 			case stay:
 				settings.HTTP = cmp.Or(listen, "0")
 			}
+			out.begin(app.Job{})
 			stage := &demoStage{settings: settings}
 			defer stage.close()
 			if err := stage.start(cmd.Context(), broken); err != nil {

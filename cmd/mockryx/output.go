@@ -64,6 +64,30 @@ func writable(files app.Files) (ready app.Files, err error) {
 	return ready, err
 }
 
+// errUnfinished is in the files while a command works.
+var errUnfinished = errors.New("this run did not finish: it was killed, or is still going on")
+
+// begin replaces the reports of an earlier run, so that a kill leaves no old pass in them. Their memory is kept.
+func (o *output) begin(job app.Job) {
+	earlier := output{files: holdingResults(o.files)}
+	if job.Baseline == nil {
+		job.Baseline = earlier.rescueMemory(job.Settings.Baseline)
+	}
+	earlier.save(job.Failure(errUnfinished)) // a file that fails now fails again at the end, and is reported then
+}
+
+// holdingResults returns the files that have something in them, which a pipe or a device never has.
+// It follows their links for good: one such as /dev/stdout leads nowhere once its file has been replaced.
+func holdingResults(files app.Files) (held app.Files) {
+	for i := range files {
+		if info, err := os.Stat(files[i].Path); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+			files[i].Path = safefile.Resolve(files[i].Path)
+			held = append(held, files[i])
+		}
+	}
+	return held
+}
+
 // finish saves and prints a report, and returns its exit code.
 func (o *output) finish(result *drill.Report) error {
 	o.save(result)

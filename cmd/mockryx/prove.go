@@ -83,6 +83,7 @@ func (o *proveOptions) run(cmd *cobra.Command, paths []string) error {
 	if err := errors.Join(o.check(paths), err); err != nil {
 		return out.fail(err)
 	}
+	saveProof(prove.Failure(errUnfinished), holdingResults(out.files))
 	proof, err := o.prove(cmd, paths)
 	if err != nil {
 		return out.fail(err)
@@ -100,6 +101,11 @@ func (o *proveOptions) prove(cmd *cobra.Command, paths []string) (*prove.Proof, 
 	}
 	if o.start == "" {
 		settings.ProviderListen = "" // no drill will ask it, and the test may want its port
+		for _, flag := range []string{"only", "tag", "var", "watch-log"} {
+			if cmd.Flags().Changed(flag) {
+				return nil, fmt.Errorf("--%s has no effect: only --start runs drills", flag)
+			}
+		}
 	}
 	session, err := app.Open(cmd.Context(), settings)
 	if err != nil {
@@ -139,7 +145,8 @@ func (o *proveOptions) check(paths []string) error {
 
 func (o *proveOptions) trial(session *app.Session, settings config.Settings, paths []string) (_ prove.Trial, err error) {
 	if o.start != "" {
-		job, err := app.Load(settings, paths)
+		job := app.Job{Settings: settings}
+		err := job.Load(paths)
 		return prove.Gateway{Start: o.start, Session: session, Job: job}, err
 	}
 	if o.fixtures != "" {

@@ -27,10 +27,11 @@ PATH is a file, a folder, or folder/... for its subfolders too. The default is "
 			out, settings, err := prepare(cmd)
 			job := app.Job{Settings: settings}
 			if err == nil {
-				job, err = app.Load(settings, paths)
+				job.Baseline, err = app.ReadBaseline(settings)
 			}
 			if err == nil {
-				job.Baseline, err = app.ReadBaseline(settings)
+				out.begin(job)
+				err = job.Load(paths)
 			}
 			if err != nil {
 				return out.fail(job, err)

@@ -41,6 +41,7 @@ It exits 1 for a hole in a guard that is on, for a guard that is declared or req
 				err = job.check(cmd, args)
 			}
 			if err == nil {
+				out.begin(app.Job{Settings: settings})
 				found, err = job.run(cmd)
 			}
 			if err != nil {

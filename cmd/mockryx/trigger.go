@@ -40,6 +40,9 @@ With --url it asks the agent over HTTP. With neither that nor --bus it uses the 
 			out, settings, err := prepare(cmd)
 			job := app.Job{Settings: settings, RunID: agent.RunID(deploy), Trigger: deploy}
 			var result *drill.Report
+			if err == nil && o.wait {
+				out.begin(job)
+			}
 			if err == nil {
 				result, err = o.send(cmd, &job)
 			}

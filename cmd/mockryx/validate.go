@@ -21,8 +21,8 @@ func validateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			job, err := app.Load(settings, paths)
-			if err != nil {
+			job := app.Job{Settings: settings}
+			if err := job.Load(paths); err != nil {
 				return err
 			}
 			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)

@@ -1,4 +1,4 @@
-// Package safefile writes the files in which results are kept.
+// Package safefile reads the operator's files, and writes those in which results are kept.
 package safefile
 
 import (
@@ -20,7 +20,7 @@ func Prepare(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return cause(err)
 	}
-	temp, err := createBeside(resolve(path))
+	temp, err := createBeside(Resolve(path))
 	if err != nil {
 		return cause(err)
 	}
@@ -33,7 +33,7 @@ func Write(path string, content []byte) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return cause(os.WriteFile(path, content, 0o600))
 	}
-	path = resolve(path)
+	path = Resolve(path)
 	temp, err := createBeside(path)
 	if err != nil {
 		return cause(err)
@@ -46,7 +46,8 @@ func Write(path string, content []byte) error {
 	return os.Rename(temp.Name(), path)
 }
 
-func resolve(path string) string {
+// Resolve returns the file that [Write] would replace: the one that a link leads to.
+func Resolve(path string) string {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		return target
 	}

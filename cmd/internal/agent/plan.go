@@ -86,7 +86,7 @@ func readRoute(t config.Trigger, load func(string) (config.Settings, error), pat
 	if len(t.Scenarios) > 0 {
 		paths = t.Scenarios
 	}
-	r.Job, err = app.LoadPart(r.Settings, paths)
+	err = r.LoadPart(paths)
 	return r, err
 }
 

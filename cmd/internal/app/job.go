@@ -78,6 +78,7 @@ func (job Job) Failure(err error) *drill.Report {
 	result := drill.NewReport()
 	job.label(result)
 	result.AddError(err)
+	job.Scope = Scope{} // it has lost no drill, since it looked for none
 	result.Apply(job.policy())
 	return result
 }

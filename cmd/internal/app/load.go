@@ -23,35 +23,31 @@ type Scope struct {
 	Subfolders []string        // those that hold drills which Paths leave out
 }
 
-// Load returns the job of the drills at paths, or else where the settings say.
-// Beside an error the job has only the settings.
-func Load(s config.Settings, paths []string) (Job, error) {
-	job, err := LoadPart(s, paths)
-	if err == nil {
-		err = CheckUse(job)
+// Load gives the job the drills at paths, or else where its settings say.
+func (job *Job) Load(paths []string) error {
+	if err := job.LoadPart(paths); err != nil {
+		return err
 	}
-	if err != nil {
-		return Job{Settings: s}, err
-	}
-	return job, nil
+	return CheckUse(*job)
 }
 
-// LoadPart is [Load] for one of several jobs that share their flags. The caller passes them all to [CheckUse].
-func LoadPart(s config.Settings, paths []string) (Job, error) {
+// LoadPart is [Job.Load] for one of several jobs that share their flags. The caller passes them all to [CheckUse].
+func (job *Job) LoadPart(paths []string) error {
+	s := &job.Settings
 	if len(paths) == 0 {
 		paths = s.Scenarios
 	}
 	if len(paths) == 0 {
 		paths = []string{defaultFolder}
 		if err := checkNoneBelow(); err != nil {
-			return Job{}, err
+			return err
 		}
 	}
 	drills, err := scenario.Load(paths, s.Vars)
 	if err != nil {
-		return Job{}, err
+		return err
 	}
-	job := Job{Settings: s, Scope: Scope{Paths: paths, Loaded: map[string]bool{}}, loaded: drills}
+	job.Scope, job.loaded = Scope{Paths: paths, Loaded: map[string]bool{}}, drills
 	for i := range drills {
 		job.Scope.Loaded[drills[i].Name], job.Scope.Loaded[drills[i].Family] = true, true
 	}
@@ -59,7 +55,7 @@ func LoadPart(s config.Settings, paths []string) (Job, error) {
 		job.Scope.Subfolders = append(job.Scope.Subfolders, folder)
 	}
 	job.Scope.Subfolders = slices.Compact(job.Scope.Subfolders)
-	return job, job.selectDrills()
+	return job.selectDrills()
 }
 
 // checkNoneBelow refuses to pass over the user's own drills where nobody has chosen to.
@@ -74,7 +70,7 @@ func checkNoneBelow() error {
 	return nil
 }
 
-// Select keeps those of drills that the settings ask for, by the rules of [Load].
+// Select keeps those of drills that the settings ask for, by the rules of [Job.Load].
 func Select(s config.Settings, drills []scenario.Drill) ([]scenario.Drill, error) {
 	job := Job{Settings: s, loaded: drills}
 	if err := job.selectDrills(); err != nil {

@@ -83,7 +83,8 @@ func load(b *testing.B, folder string, args ...string) loaded {
 	must(b, flags.Parse(args))
 	settings, err := config.LoadFlags(flags)
 	must(b, err)
-	job, err := app.Load(settings, []string{folder})
+	job := app.Job{Settings: settings}
+	err = job.Load([]string{folder})
 	must(b, err)
 	session, err := app.Open(b.Context(), settings)
 	if err != nil {

@@ -80,7 +80,8 @@ func drillOf(name string, words ...string) string {
 func gatewayPlan(t *testing.T, start, rules, drills string, s config.Settings) Plan {
 	t.Helper()
 	repo := repoWith(t, files{"rules.yaml": rules, "drills.yaml": drills})
-	loaded, err := app.Load(s, []string{filepath.Join(repo, "drills.yaml")})
+	loaded := app.Job{Settings: s}
+	err := loaded.Load([]string{filepath.Join(repo, "drills.yaml")})
 	must(t, err)
 	self, err := os.Executable()
 	must(t, err)

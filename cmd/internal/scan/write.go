@@ -16,6 +16,7 @@ import (
 	"mockryx/config"
 	"mockryx/drill"
 	"mockryx/drill/scenario"
+	"mockryx/internal/safefile"
 )
 
 // written is the config of a suite. It holds no secret: keys and headers come from their files or variables again.
@@ -73,7 +74,9 @@ func (scan *Scan) Write(dir string, from config.Settings) error {
 		Parallel: from.Parallel, Timeout: from.Timeout, Settle: from.Settle, LogWait: from.LogWait,
 	}
 	for _, path := range from.HeaderFiles {
-		w.HeaderFiles = append(w.HeaderFiles, seenFrom(dir, path))
+		if path := seenFrom(dir, path); path != "" {
+			w.HeaderFiles = append(w.HeaderFiles, path)
+		}
 	}
 	for _, path := range from.WatchLogs {
 		w.WatchLogs = append(w.WatchLogs, seenFrom(dir, path))
@@ -137,7 +140,7 @@ func acceptedIn(r *drill.Report) (all []accepted) {
 
 // seenFrom returns a path as the config in dir must give it. It is relative if both lie under the working directory, so that they can be committed together.
 func seenFrom(dir, path string) string {
-	if path == "" {
+	if path == "" || safefile.IsPipe(path) { // a pipe is gone by the next run
 		return ""
 	}
 	inProject := func(name string) (relative string, ok bool) {

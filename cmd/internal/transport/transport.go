@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 
 	"mockryx/config"
 	"mockryx/internal/decode"
+	"mockryx/internal/safefile"
 )
 
 // New reads the files that s names. The transport uses no proxy but the one that s gives.
@@ -42,7 +42,8 @@ func New(s config.Settings) (t *http.Transport, err error) {
 }
 
 func readText(path string) ([]byte, error) {
-	raw, err := os.ReadFile(path)
+	const maxMiB = 64
+	raw, err := safefile.Read(path, maxMiB)
 	return decode.Text(raw), err
 }
 

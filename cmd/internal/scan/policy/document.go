@@ -4,14 +4,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"regexp"
 	"strings"
 
 	"gopkg.in/yaml.v3"
 
 	"mockryx/internal/decode"
+	"mockryx/internal/safefile"
 	"mockryx/internal/yamlwalk"
 )
 
@@ -21,23 +20,11 @@ const maxFile = 4 << 20
 type tree = map[string]any
 
 func readDocument(path string) (tree, error) {
-	// Before it is opened, since opening a pipe would wait for ever.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("the policy %s is not a regular file", path)
-	}
-	file, err := os.Open(path)
+	raw, err := safefile.Read(path, maxFile>>20)
 	if err != nil {
 		return nil, fmt.Errorf("read the policy: %w", err)
 	}
-	defer file.Close()
-	raw, err := io.ReadAll(io.LimitReader(file, maxFile+1))
-	if err == nil && len(raw) > maxFile {
-		err = errors.New("it is over the limit of 4 MiB")
-	}
-	var config tree
-	if err == nil {
-		config, err = parse(decode.Text(raw))
-	}
+	config, err := parse(decode.Text(raw))
 	if err != nil {
 		return nil, fmt.Errorf("the policy %s: %w", path, err)
 	}
