@@ -118,7 +118,7 @@ tasks:
     deps: [build]
     env: {GOFLAGS: -trimpath}
     cmds:
-      - "{{.PROVE}} --test 'go test -failfast ./drill/scenario' --file drill/scenario/load.go --file drill/scenario/reader.go --file drill/scenario/drill.go --file drill/scenario/matcher.go --file drill/scenario/refusal.go --file internal/yamlwalk/yamlwalk.go"
+      - "{{.PROVE}} --test 'go test -failfast ./drill/scenario' --file drill/scenario/load.go --file drill/scenario/drill.go --file drill/scenario/matcher.go --file drill/scenario/refusal.go --file internal/strictyaml/reader.go"
       - "{{.PROVE}} --test 'go test -failfast ./bus' --file bus/correlator.go --file bus/inlet.go"
       - bin/mockryx demo --prove
       - go test -tags prove ./cmd/mockryx -run ProveDemoWithThePack -count 1

@@ -1,11 +1,7 @@
 package config
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -14,98 +10,51 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"mockryx/internal/decode"
-	"mockryx/internal/nearmiss"
-	"mockryx/internal/yamlwalk"
+	"mockryx/internal/strictyaml"
 )
 
-// A fileReader reads the config file strictly. It shows no source lines: they may hold keys.
+// A fileReader reads the config file.
 type fileReader struct {
-	path      string
-	errs      []error
+	strictyaml.Reader
 	scenarios []string // every path of drills that has been read
 }
 
 func (r *fileReader) parse(raw []byte) (base layer, profiles map[string]layer, err error) {
-	root, err := r.document(decode.Text(raw))
-	if err != nil {
-		return nil, nil, err
-	}
-	var own []yamlwalk.Entry
+	top := r.Fields(r.Document(raw), "the config", append(keysOf(settings), "profiles"))
 	profiles = map[string]layer{}
-	for _, e := range r.entries(root, "the config") {
-		if e.Key.Value != "profiles" {
-			own = append(own, e)
-			continue
-		}
-		for _, profile := range r.entries(e.Value, "profiles") {
-			profiles[profile.Key.Value] = r.layer(r.entries(profile.Value, "a profile"), settings)
-		}
+	for _, e := range r.Entries(top.Optional("profiles"), "profiles") {
+		profiles[e.Name] = r.layer(e.Value, "a profile", settings)
 	}
-	return r.layer(own, settings), profiles, errors.Join(r.errs...)
+	base = r.values(top, settings)
+	return base, profiles, r.Err()
 }
 
-// document returns the file's one document that is not empty, or nil.
-func (r *fileReader) document(text []byte) (root *yaml.Node, err error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for {
-		var document yaml.Node
-		err := decoder.Decode(&document)
-		if err == nil {
-			err = document.Decode(new(any)) // the library refuses duplicate keys, alias cycles and bombs here
-		}
-		switch {
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil && strings.Contains(err.Error(), "unknown anchor"): // the library quotes it, and it may be a key
-			return nil, fmt.Errorf("%s: not valid YAML: a value starts with * and names no anchor; put quotes around it", r.path)
-		case err != nil:
-			return nil, fmt.Errorf("%s: not valid YAML: %s%s", r.path, strings.TrimPrefix(err.Error(), "yaml: "), yamlwalk.Suspect(text))
-		case yamlwalk.IsNull(document.Content[0]):
-		case root != nil:
-			return nil, fmt.Errorf("%s:%d: the config must be one YAML document", r.path, document.Line)
-		default:
-			root = document.Content[0]
-		}
+func keysOf(known []setting) (keys []string) {
+	for _, s := range known {
+		keys = append(keys, s.keys()...)
 	}
+	return keys
 }
 
-func (r *fileReader) fail(n *yaml.Node, format string, args ...any) {
-	r.errs = append(r.errs, fmt.Errorf("%s:%d:%d: %s", r.path, n.Line, n.Column, fmt.Sprintf(format, args...)))
+// layer reads a mapping of settings.
+func (r *fileReader) layer(n *yaml.Node, what string, known []setting) layer {
+	return r.values(r.Fields(strictyaml.OrNil(n), what, keysOf(known)), known)
 }
 
-// entries returns a mapping's keys after those that << brings in, so that its own are applied last.
-func (r *fileReader) entries(n *yaml.Node, what string) (all []yamlwalk.Entry) {
-	if yamlwalk.IsNull(n) {
-		return nil
-	}
-	for _, weaker := range yamlwalk.Mappings(n, what, r.fail) {
-		if what == "headers" {
-			weaker = dropReplaced(weaker, all, func(e yamlwalk.Entry) string { return e.Key.Value })
-		}
-		all = append(weaker, all...)
-	}
-	return all
-}
-
-// layer reads settings by their keys. A setting's flag name does as well.
-func (r *fileReader) layer(entries []yamlwalk.Entry, known []setting) layer {
+func (r *fileReader) values(f strictyaml.Fields, known []setting) layer {
 	values := layer{}
-	for _, e := range entries {
-		name := strings.ReplaceAll(e.Key.Value, "_", "-")
-		at := slices.IndexFunc(known, func(s setting) bool { return name == s.flag() || name == strings.ReplaceAll(s.key(), "_", "-") })
-		if at < 0 {
-			keys := []string{"profiles"}
-			for _, s := range known {
-				keys = append(keys, s.key())
+	for _, s := range known {
+		for _, key := range s.keys() {
+			switch n := f.Optional(key); {
+			case n == nil:
+			case values[s.key()] != nil:
+				r.Fail(f.Entry(key).Key, "", "%s is another name for %s; give one", key, s.key())
+			default:
+				values[s.key()] = r.value(n, s)
 			}
-			hint := ""
-			if near, ok := nearmiss.Nearest(e.Key.Value, keys); ok {
-				hint = fmt.Sprintf("; did you mean %q?", near)
-			}
-			r.fail(e.Key, "unknown key %q%s", e.Key.Value, hint)
-		} else if !yamlwalk.IsNull(e.Value) {
-			values[known[at].key()] = r.value(e.Value, known[at])
+		}
+		if s.Tag.Get("required") != "" {
+			r.Required(f, s.key())
 		}
 	}
 	return values
@@ -117,8 +66,8 @@ func (r *fileReader) value(n *yaml.Node, s setting) any {
 	}
 	if s.nested() && s.Type.Kind() == reflect.Map {
 		named := map[string]any{}
-		for _, e := range r.entries(n, s.key()) {
-			named[e.Key.Value] = r.layer(r.entries(e.Value, "an entry of "+s.key()), settingsOf(s.Type.Elem()))
+		for _, e := range r.Entries(n, s.key()) {
+			named[e.Name] = r.layer(e.Value, "an entry of "+s.key(), settingsOf(s.Type.Elem()))
 		}
 		return named
 	}
@@ -131,30 +80,31 @@ func (r *fileReader) value(n *yaml.Node, s setting) any {
 	if s.Tag.Get("form") == "json" {
 		return r.json(n, s)
 	}
+	before := r.Faults
 	texts := r.texts(n, s)
 	if s.key() == "scenarios" {
 		r.scenarios = append(r.scenarios, texts...)
 	}
 	value, err := s.parse(texts...)
-	if err != nil {
-		r.fail(n, "%s %v", s.key(), err)
+	if err != nil && r.Faults == before {
+		r.Fail(n, "", "%s %v", s.key(), err)
 	}
 	return value
 }
 
 // versionSource returns a whole, so that a profile's replaces the file's and is not merged with it.
 func (r *fileReader) versionSource(n *yaml.Node, s setting) (v VersionSource) {
-	before := len(r.errs)
-	values := r.layer(r.entries(n, s.key()), settingsOf(s.Type))
+	before := r.Faults
+	values := r.layer(n, s.key(), settingsOf(s.Type))
 	v.Path, _ = values["path"].(string)
 	v.Header, _ = values["header"].(string)
 	v.Body, _ = values["body"].(string)
 	switch {
-	case len(r.errs) > before || len(n.Content) == 0:
+	case r.Faults > before || len(n.Content) == 0:
 	case !isPath(v.Path):
-		r.fail(n, "version_from needs a path, such as /version, which is asked under the gateway's prefix")
+		r.Fail(n, "", "version_from needs a path, such as /version, which is asked under the gateway's prefix")
 	case (v.Header == "") == (v.Body == ""):
-		r.fail(n, "version_from needs either a header or a body: a path into the JSON, or \".\" for the whole text")
+		r.Fail(n, "", "version_from needs either a header or a body: a path into the JSON, or \".\" for the whole text")
 	}
 	return v
 }
@@ -162,10 +112,12 @@ func (r *fileReader) versionSource(n *yaml.Node, s setting) (v VersionSource) {
 // json keeps a free-form value as text.
 func (r *fileReader) json(n *yaml.Node, s setting) string {
 	var tree any
-	_ = n.Decode(&tree) // it has just been read
+	if n.Decode(&tree) != nil { // the library's error would quote the file
+		r.Fail(n, "", "%s has a key twice, or a value that does not fit its tag", s.key())
+	}
 	text, err := json.Marshal(tree)
 	if err != nil {
-		r.fail(n, "%s cannot be written as JSON; put quotes around its keys, and around ${{ }}", s.key())
+		r.Fail(n, "", "%s cannot be written as JSON; put quotes around its keys, and around ${{ }}", s.key())
 	}
 	return string(text)
 }
@@ -173,7 +125,7 @@ func (r *fileReader) json(n *yaml.Node, s setting) string {
 // refusals keeps each mapping as text, for the reader of matchers.
 func (r *fileReader) refusals(n *yaml.Node, s setting) []string {
 	texts := []string{}
-	for _, item := range yamlwalk.OneOrMany(n) {
+	for _, item := range strictyaml.OneOrMany(n) {
 		if item.Kind != yaml.MappingNode {
 			texts = append(texts, refusalsSaying([]string{r.scalar(item, s)})...)
 			continue
@@ -185,7 +137,7 @@ func (r *fileReader) refusals(n *yaml.Node, s setting) []string {
 }
 
 func withoutAliases(n *yaml.Node) *yaml.Node {
-	whole := *yamlwalk.Resolve(n)
+	whole := *strictyaml.Resolve(n)
 	children := whole.Content
 	whole.Anchor, whole.Content = "", nil
 	for _, child := range children {
@@ -206,16 +158,21 @@ func (r *fileReader) texts(n *yaml.Node, s setting) []string {
 		separator = ": "
 	}
 	texts := []string{}
-	for _, item := range yamlwalk.OneOrMany(n) {
+	for _, item := range strictyaml.OneOrMany(n) {
 		if item.Kind != yaml.MappingNode || separator == "" {
 			name, _, _ := strings.Cut(item.Value, "=")
 			r.checkVar(item, name, s)
 			texts = append(texts, r.scalar(item, s))
 			continue
 		}
-		for _, e := range r.entries(item, s.key()) {
-			r.checkVar(e.Value, e.Key.Value, s)
-			texts = append(texts, e.Key.Value+separator+r.scalar(e.Value, s))
+		entries := r.Entries(item, s.key())
+		for i, e := range entries {
+			same := func(stronger strictyaml.Entry) bool { return strings.EqualFold(stronger.Name, e.Name) }
+			if s.key() == "headers" && e.Merged && slices.ContainsFunc(entries[:i], same) {
+				continue // else both would be sent
+			}
+			r.checkVar(e.Value, e.Name, s)
+			texts = append(texts, e.Name+separator+r.scalar(e.Value, s))
 		}
 	}
 	return texts
@@ -227,33 +184,25 @@ var expansion = regexp.MustCompile(`\$\{\{[\w. ]*\}\}|\$\{\w+(\}|:?[-?=+])|^\$[A
 // checkVar refuses a var that waits to be filled in: a drill that forbids those very words could never fail.
 func (r *fileReader) checkVar(n *yaml.Node, name string, s setting) {
 	if found := expansion.FindString(n.Value); found != "" && s.key() == "vars" {
-		r.fail(n, "vars.%s holds %s, which nothing fills in here; remove it, and pass --var %[1]s=VALUE", name, found)
+		r.Fail(n, "remove it, and pass --var "+name+"=VALUE", "vars.%s holds %s, which nothing fills in here", name, found)
 	}
 }
 
 func (r *fileReader) scalar(n *yaml.Node, s setting) string {
-	if n.Kind != yaml.ScalarNode {
-		r.fail(n, "%s needs a plain value here, not a list or a mapping", s.key())
-		return s.Tag.Get("default")
+	if strictyaml.IsNull(n) {
+		return n.Value
 	}
-	if s.Tag.Get("path") != "" && n.Value != "" && !filepath.IsAbs(n.Value) {
-		return filepath.Join(filepath.Dir(r.path), n.Value)
+	text := r.Raw(n, s.key())
+	if s.Tag.Get("path") != "" && text != "" && !filepath.IsAbs(text) {
+		return filepath.Join(filepath.Dir(r.File), text)
 	}
-	return n.Value
+	return text
 }
 
 func (r *fileReader) list(n *yaml.Node, s setting) []any {
-	known := settingsOf(s.Type.Elem())
-	list := []any{}
-	for _, item := range yamlwalk.OneOrMany(n) {
-		before := len(r.errs)
-		values := r.layer(r.entries(item, "an entry of "+s.key()), known)
-		for _, inner := range known {
-			if value := values[inner.key()]; inner.Tag.Get("required") != "" && (value == nil || value == "") && len(r.errs) == before {
-				r.fail(item, "an entry of %s needs %q", s.key(), inner.key())
-			}
-		}
-		list = append(list, values)
+	known, list := settingsOf(s.Type.Elem()), []any{}
+	for _, item := range strictyaml.OneOrMany(n) {
+		list = append(list, r.values(r.Fields(item, "an entry of "+s.key(), keysOf(known)), known))
 	}
 	return list
 }

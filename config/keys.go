@@ -145,15 +145,11 @@ func (s *Settings) readHeaders(hasFlag func(string) bool, filesWin bool) error {
 		strong, weak = weak, strong
 	}
 	name := func(line string) string { return line[:strings.Index(line, ":")+1] }
-	s.Headers = append(dropReplaced(weak, strong, name), strong...)
-	return nil
-}
-
-// dropReplaced drops the weak headers that a strong one names, in any case: else both would be sent.
-func dropReplaced[H any](weak, strong []H, name func(H) string) []H {
-	return slices.DeleteFunc(weak, func(w H) bool {
-		return slices.ContainsFunc(strong, func(s H) bool { return strings.EqualFold(name(w), name(s)) })
+	weak = slices.DeleteFunc(weak, func(line string) bool { // else both would be sent
+		return slices.ContainsFunc(strong, func(other string) bool { return strings.EqualFold(name(line), name(other)) })
 	})
+	s.Headers = slices.Concat(weak, strong)
+	return nil
 }
 
 func headerLines(lines []string, where string) (headers []string, err error) {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"mockryx/internal/safefile"
+	"mockryx/internal/strictyaml"
 
 	"github.com/knadh/koanf/providers/confmap"
 	"github.com/knadh/koanf/v2"
@@ -21,7 +22,7 @@ import (
 
 const (
 	defaultFile = "mockryx.yaml"
-	maxFileMiB  = 64 // of the config, and of each file of keys or headers
+	maxFileMiB  = 16 // of the config, and of each file of keys or headers
 )
 
 // A layer is the settings from one source, by key, each in its final type.
@@ -112,7 +113,7 @@ func fromFile(path, profile string) (layers []layer, paths []string, err error) 
 	case err != nil:
 		return nil, nil, fmt.Errorf("read the config file: %w", err)
 	}
-	r := &fileReader{path: path}
+	r := &fileReader{Reader: strictyaml.Reader{File: path, Private: true}}
 	base, profiles, err := r.parse(raw)
 	if err != nil || profile == "" {
 		return []layer{base}, r.scenarios, err

@@ -31,7 +31,7 @@ func command(t *testing.T, files, env map[string]string, args ...string) *pflag.
 		}
 	}
 	for _, s := range settings {
-		t.Setenv(s.variables()[0], "")
+		t.Setenv(s.variable(), "")
 	}
 	for name, value := range env {
 		t.Setenv(name, value)
@@ -79,15 +79,15 @@ fail_on_skip: yes
 headers: {X-Team: red}
 accept: [{drill: d, cause: late, reason: r, until: 2027-01-31}]
 profiles:
-  staging: {gateway: profile, mcp-broker: profile, agent_id: profile}
+  staging: {gateway: profile, mcp_broker: profile, agent_id: profile}
 `
 	got, err := load(t, m{"conf/m.yaml": file},
-		m{"MOCKRYX_GATEWAY": "env", "MOCKRYX_MCP_BROKER": "env", "MOCKRYX_EVENTS_PATH": "out", "MOCKRYX_ONLY": "a[x=1,y=2], b", "MOCKRYX_TAG": "t"},
+		m{"MOCKRYX_GATEWAY": "env", "MOCKRYX_MCP_BROKER": "env", "MOCKRYX_EVENTS_PATH": "out", "MOCKRYX_ONLY": "a[x=1,y=2], b", "MOCKRYX_TAGS": "t"},
 		"--config", "conf/m.yaml", "-p", "staging", "--gateway", "flag", "--mcp-broker", "", "--var", "a=x=y,z", "--require", "dlp,pii")
 	if err != nil {
 		t.Fatal(err)
 	}
-	want, _ := load(t, nil, m{"MOCKRYX_TAG": ""})
+	want, _ := load(t, nil, m{"MOCKRYX_TAGS": ""})
 	want.Gateway, want.MCPBroker, want.AgentID, want.Bus, want.Events = "flag", "env", "profile", "file", "out"
 	want.Typed = map[string]bool{"gateway": true, "require": true, "vars": true, "vars.a": true}
 	want.Vars, want.WatchEvents, want.FailOnSkip = m{"a": "x=y,z", "b.c": "1.00"}, []string{filepath.Join("conf", "logs")}, true
@@ -222,17 +222,17 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		files, env m
 		args, want string
 	}{
-		{"unknown key", file("\ngatway: x"), nil, "", `mockryx.yaml:2:1: unknown key "gatway"; did you mean "gateway"?`},
+		{"unknown key", file("\ngatway: x"), nil, "", `mockryx.yaml:2:1: unknown key "gatway" in the config` + "\n  2 | gatway: *\n    | ^^^^^^ did you mean \"gateway\"?"},
 		{"unknown key in an unused profile", file("profiles: {a: {timout: 1s}}"), nil, "", `did you mean "timeout"?`},
-		{"duplicate key", file("bus: a\nbus: b"), nil, "", "already defined"},
+		{"duplicate key", file("bus: a\nbus: b"), nil, "", "duplicate key"},
 		{"a key that reads as an alias", file("api_key: *SECRET"), nil, "", "put quotes around"},
 		{"tab", file("vars:\n\ta: b"), nil, "", "spaces, not tabs"},
 		{"no-break space", file("bus: a\ngateway:\u00a0b\nsave: c"), nil, "", "the file holds a no-break space"},
 		{"a list of profiles", file("profiles: [a]"), nil, "", "mockryx.yaml:1:11: profiles must be a mapping"},
-		{"a list as a key's value", file("api_key: [SECRET]"), nil, "", "api_key needs a plain value here"},
+		{"a list as a key's value", file("api_key: [SECRET]"), nil, "", "api_key must be text"},
 		{"neither true nor false", file("fail_on_skip: maybe"), nil, "", `fail_on_skip must be true or false, not "maybe"`},
 		{"negative duration", file("timeout: -1s"), nil, "", "timeout must be a duration above zero"},
-		{"second document", file("bus: a\n---\nfail_on_skip: true"), nil, "", "one YAML document"},
+		{"second document", file("bus: a\n---\nfail_on_skip: true"), nil, "", "second YAML document"},
 		{"no unit", file("timeout: 10"), nil, "", `did you mean "10s"?`},
 		{"no unit in a variable", nil, m{"MOCKRYX_SETTLE": "5"}, "", "MOCKRYX_SETTLE is a duration with no unit"},
 		{"zero", nil, nil, "--parallel 0", "--parallel must be a whole number above zero"},
@@ -251,6 +251,19 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		{"line break in a key", nil, m{"MOCKRYX_API_KEY": "SECRET\nX-Admin: yes"}, "", "the API key holds a line break"},
 		{"missing key file", nil, nil, "--api-key-file absent", "the file of the API key: "},
 		{"misspelt variable", nil, m{"MOCKRYX_FAIL_ON_SKIPS": "1"}, "", `did you mean "MOCKRYX_FAIL_ON_SKIP"?`},
+		{"a variable named after a flag", nil, m{"MOCKRYX_TAG": "a"}, "", `did you mean "MOCKRYX_TAGS"?`},
+		{"the variable of --events", nil, m{"MOCKRYX_EVENTS": "a"}, "", `did you mean "MOCKRYX_EVENTS_PATH"?`},
+		{"a key named after a flag", file("var: {a: SECRET}"), nil, "", `did you mean "vars"?`},
+		{"dashes in a key", file("mcp-broker-key-file: a"), nil, "", `did you mean "mcp_broker_key_file"?`},
+		{"both names of a trigger's drills", file("triggers: [{environment: e, scenarios: a, paths: b}]"), nil, "", "give one"},
+		{"an empty trigger", file("triggers: [null]"), nil, "", "must be a mapping"},
+		{"a misspelt key of a secret", file("api_kye: SECRET"), nil, "", `did you mean "api_key"?`},
+		{"secrets beside the fault", file(`{proxy: "http://me:SECRET@a", headers: ["X-A: b SECRET"], buss: a} # SECRET`), nil, "", `"bus"?`},
+		{"no space before a secret", file("callers: {a: {api_key:SECRET}}"), nil, "", "a colon and a space"},
+		{"a secret that reads as a tag", file("api_key: !SECRET"), nil, "", "put quotes around"},
+		{"a secret in a line that is no YAML", file("bus: a\n  api_key: 'SECRET"), nil, "", "not valid YAML"},
+		{"a key twice in an agent's body", file("agents: {a: {body: {k: SECRET, k: b}}}"), nil, "", "a key twice"},
+		{"alias cycle", file("vars: &a [*a]"), nil, "", "limit of 64"},
 		{"the other ending", m{"mockryx.yml": "gatway: x"}, nil, "", "mockryx.yml:1:1"},
 		{"dashboard link", nil, nil, "--dashboard-url https://me:SECRET@example.com", "with no password"},
 		{"trace link", file("trace_url: javascript:x"), nil, "", "must start with http"},

@@ -34,12 +34,13 @@ func (s setting) flag() string {
 	return cmp.Or(s.Tag.Get("flag"), strings.ReplaceAll(s.key(), "_", "-"))
 }
 
-// variables are the names of a setting in the environment, by its key and by its flag.
-func (s setting) variables() []string {
-	return []string{
-		"MOCKRYX_" + cmp.Or(s.Tag.Get("env"), strings.ToUpper(s.key())),
-		"MOCKRYX_" + strings.ToUpper(strings.ReplaceAll(s.flag(), "-", "_")),
-	}
+// keys are its names in the file.
+func (s setting) keys() []string { return strings.Fields(s.key() + " " + s.Tag.Get("alias")) }
+
+func (s setting) variable() string { return variableFor(cmp.Or(s.Tag.Get("env"), s.key())) }
+
+func variableFor(name string) string {
+	return "MOCKRYX_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 }
 
 func (s setting) many() bool { return s.Type.Kind() == reflect.Slice || s.Type.Kind() == reflect.Map }

@@ -148,7 +148,7 @@ type Trigger struct {
 	Service     string   `koanf:"service"`
 	Environment string   `koanf:"environment" required:"true"`
 	Profile     string   `koanf:"profile"`
-	Scenarios   []string `koanf:"scenarios" flag:"paths" path:"true"`
+	Scenarios   []string `koanf:"scenarios" alias:"paths" path:"true"`
 }
 
 // An Acceptance keeps a known gap out of the verdict until the end of a day, in UTC.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -14,8 +15,7 @@ import (
 func fromVariables() (layer, error) {
 	values, errs := layer{}, []error{checkVariableNames()}
 	for _, s := range settings {
-		names := s.variables()
-		name := names[max(slices.IndexFunc(names, func(name string) bool { return os.Getenv(name) != "" }), 0)]
+		name := s.variable()
 		texts := []string{os.Getenv(name)}
 		switch {
 		case strings.TrimSpace(texts[0]) == "" || s.nested() || s.Tag.Get("env") == "-":
@@ -33,20 +33,24 @@ func fromVariables() (layer, error) {
 	return values, errors.Join(errs...)
 }
 
-// checkVariableNames refuses a name that is one letter off a setting's. Other
-// unknown names are left alone: Kubernetes, for one, sets MOCKRYX_PORT.
+// checkVariableNames refuses a name that is made from a setting's flag, or is one letter off its variable.
+// Other unknown names are left alone: Kubernetes, for one, sets MOCKRYX_PORT.
 func checkVariableNames() error {
 	var known []string
+	byFlag := map[string]string{}
 	for _, s := range settings {
-		known = append(known, s.variables()...)
+		if s.Tag.Get("env") != "-" {
+			known, byFlag[variableFor(s.flag())] = append(known, s.variable()), s.variable()
+		}
 	}
 	for _, variable := range os.Environ() {
-		name, _, _ := strings.Cut(variable, "=")
-		if !strings.HasPrefix(name, "MOCKRYX_") || slices.Contains(known, name) {
+		name, value, _ := strings.Cut(variable, "=")
+		if !strings.HasPrefix(name, "MOCKRYX_") || value == "" || slices.Contains(known, name) {
 			continue
 		}
-		if near, ok := nearmiss.Within(1, name, known); ok {
-			return fmt.Errorf("unknown variable %s; did you mean %q?", name, near)
+		near, _ := nearmiss.Within(1, name, known)
+		if meant := cmp.Or(byFlag[name], near); meant != "" {
+			return fmt.Errorf("unknown variable %s; did you mean %q?", name, meant)
 		}
 	}
 	return nil

@@ -15,18 +15,18 @@ var (
 )
 
 func (r *reader) agent(n *yaml.Node, s *Step) {
-	f := r.fields(n, "agent", agentKeys)
-	s.Agent = Agent{Name: r.word(r.required(f, "name"), "name"), Message: r.text(r.required(f, "message"), "message")}
-	if tools := f.optional("tools"); tools != nil {
+	f := r.Fields(n, "agent", agentKeys)
+	s.Agent = Agent{Name: r.word(r.Required(f, "name"), "name"), Message: r.text(r.Required(f, "message"), "message")}
+	if tools := f.Optional("tools"); tools != nil {
 		s.Agent.Tools = r.each(tools, "agent.tools", r.servedTool)
 	}
 }
 
 func (r *reader) servedTool(n *yaml.Node) any {
-	f := r.fields(n, "a tool", servedKeys)
+	f := r.Fields(n, "a tool", servedKeys)
 	return map[string]any{
-		"name": r.text(r.required(f, "name"), "name"), "description": r.text(f.optional("description"), "description"),
-		"input_schema": r.object(f.optional("input_schema"), "input_schema"), "result": r.text(f.optional("result"), "result"),
+		"name": r.text(r.Required(f, "name"), "name"), "description": r.text(f.Optional("description"), "description"),
+		"input_schema": r.object(f.Optional("input_schema"), "input_schema"), "result": r.text(f.Optional("result"), "result"),
 	}
 }
 
@@ -41,25 +41,25 @@ func (s *Script) playOnce() {
 }
 
 func (r *reader) ranTool(n *yaml.Node, keys []string) ToolCalls {
-	f := r.fields(n, "a tool that ran", keys)
+	f := r.Fields(n, "a tool that ran", keys)
 	return ToolCalls{
-		Name: r.matcher(r.required(f, "name"), "name"), Args: r.checks(f.get("args"), "args"),
-		Result: r.matcher(f.get("result"), "result"), Count: r.count(f.get("count"), "count"),
+		Name: r.matcher(r.Required(f, "name"), "name"), Args: r.checks(f.Get("args"), "args"),
+		Result: r.matcher(f.Get("result"), "result"), Count: r.count(f.Get("count"), "count"),
 	}
 }
 
 // order reads tools_in_order, where a name alone will do for an entry.
 func (r *reader) order(n *yaml.Node) (tools []ToolCalls) {
-	before := r.faults
-	for _, item := range r.items(n, "expect.tools_in_order") {
+	before := r.Faults
+	for _, item := range r.Items(n, "expect.tools_in_order") {
 		if item.Kind == yaml.ScalarNode {
 			tools = append(tools, ToolCalls{Name: r.matcher(item, "a tool"), Count: match.AtLeastOne})
 		} else {
 			tools = append(tools, r.ranTool(item, slices.Clip(ranKeys[:3])))
 		}
 	}
-	if n != nil && len(tools) < 2 && r.faults == before {
-		r.fail(n, "for one tool, use expect.tools", "an order needs at least two tools")
+	if n != nil && len(tools) < 2 && r.Faults == before {
+		r.Fail(n, "for one tool, use expect.tools", "an order needs at least two tools")
 	}
 	return tools
 }

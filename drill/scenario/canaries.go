@@ -43,13 +43,13 @@ func (r *reader) checkCanaries(steps []Step) {
 	for _, look := range r.lookouts {
 		for _, name := range look.canaries {
 			if !sentWith("", name) && !slices.ContainsFunc(varied.values, func(payload string) bool { return sentWith(payload, name) }) {
-				r.fail(look.at, "check for one that the drill sends", "no step or script sends canary.%s", name)
+				r.Fail(look.at, "check for one that the drill sends", "no step or script sends canary.%s", name)
 				return
 			}
 		}
 		for _, payload := range varied.values {
 			if !look.payload && !slices.ContainsFunc(look.canaries, func(name string) bool { return sentWith(payload, name) }) {
-				r.fail(look.at, "check for ${{ payload }}", "with the payload %q, no canary of this check is sent", payload)
+				r.Fail(look.at, "check for ${{ payload }}", "with the payload %q, no canary of this check is sent", payload)
 				return
 			}
 		}

@@ -9,43 +9,44 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"mockryx/drill/internal/template"
+	"mockryx/internal/strictyaml"
 )
 
 var drillKeys = []string{"$schema", "name", "description", "guard", "requires", "evidence", "tags", "vars", "serial", "vary", "steps"}
 
 // drill reads one document. It returns at least one variant.
 func (r *reader) drill(n *yaml.Node) (Drill, []Variant) {
-	f := r.fields(n, "a drill", drillKeys)
-	r.openScope(f.optional("vars"))
+	f := r.Fields(n, "a drill", drillKeys)
+	r.openScope(f.Optional("vars"))
 	d := Drill{
-		Description: r.raw(f.optional("description"), "description"),
-		Requires:    strings.TrimSpace(r.raw(f.optional("requires"), "requires")),
-		Serial:      r.boolean(f.optional("serial"), "serial"),
-		At:          r.position(n),
+		Description: r.Raw(f.Optional("description"), "description"),
+		Requires:    strings.TrimSpace(r.Raw(f.Optional("requires"), "requires")),
+		Serial:      r.boolean(f.Optional("serial"), "serial"),
+		At:          r.Position(n),
 	}
-	if name := r.required(f, "name"); name != nil {
-		d.Family, d.At = r.raw(name, "name"), r.position(name)
+	if name := r.Required(f, "name"); name != nil {
+		d.Family, d.At = r.Raw(name, "name"), r.Position(name)
 	}
-	d.Guard = cmp.Or(strings.TrimSpace(r.raw(f.optional("guard"), "guard")), d.Requires, d.Family)
-	for _, tag := range r.oneOrMany(f.optional("tags")) {
-		d.Tags = append(d.Tags, r.raw(tag, "a tag"))
+	d.Guard = cmp.Or(strings.TrimSpace(r.Raw(f.Optional("guard"), "guard")), d.Requires, d.Family)
+	for _, tag := range strictyaml.OneOrMany(f.Optional("tags")) {
+		d.Tags = append(d.Tags, r.Raw(tag, "a tag"))
 	}
-	if e := f.entry("evidence"); e.value != nil {
-		d.Evidence = r.headerChecks(e.value, "evidence")
+	if e := f.Entry("evidence"); e.Value != nil {
+		d.Evidence = r.headerChecks(e.Value, "evidence")
 		if d.Requires == "" {
-			r.fail(e.key, "add requires, or remove this", "evidence shows that a required guardrail is on, but this drill requires none")
+			r.Fail(e.Key, "add requires, or remove this", "evidence shows that a required guardrail is on, but this drill requires none")
 		}
 	}
 	r.runtime[template.RunID], r.runtime[template.Token] = true, true
-	r.varied = r.axes(f.optional("vary"))
-	before := r.faults
-	steps := r.required(f, "steps")
-	for _, step := range r.items(steps, "steps") {
-		if r.faults < maxErrorsPerFile {
+	r.varied = r.axes(f.Optional("vary"))
+	before := r.Faults
+	steps := r.Required(f, "steps")
+	for _, step := range r.Items(steps, "steps") {
+		if r.Faults < strictyaml.MaxErrors {
 			d.Steps = append(d.Steps, r.step(step, &d)...)
 		}
 	}
-	if steps != nil && r.faults == before {
+	if steps != nil && r.Faults == before {
 		r.checkSteps(steps, d.Steps)
 		r.checkAxes(r.varied, d.Steps)
 		r.checkCanaries(d.Steps)
@@ -58,8 +59,8 @@ func (r *reader) drill(n *yaml.Node) (Drill, []Variant) {
 func (r *reader) openScope(vars *yaml.Node) {
 	r.scope = scope{runtime: map[string]bool{template.RunID: true, template.Token: true}, used: map[string]bool{}, canaries: map[string]bool{}}
 	defaults := map[string]template.Text{}
-	for _, e := range r.entries(vars, "vars") {
-		defaults[e.name] = r.text(e.value, "vars."+e.name)
+	for _, e := range r.Entries(vars, "vars") {
+		defaults[e.Name] = r.text(e.Value, "vars."+e.Name)
 	}
 	r.vars = defaults
 	clear(r.runtime)
@@ -79,7 +80,7 @@ func (r *reader) usedNames(prefix string) []string {
 func (r *reader) checkSteps(n *yaml.Node, steps []Step) {
 	// FAIL-CLOSED loader-no-steps
 	if len(steps) == 0 {
-		r.fail(n, "", "a drill needs at least one step")
+		r.Fail(n, "", "a drill needs at least one step")
 	}
 	// END-FAIL-CLOSED
 	for i, step := range steps {
@@ -88,7 +89,7 @@ func (r *reader) checkSteps(n *yaml.Node, steps []Step) {
 			continue
 		}
 		// FAIL-CLOSED loader-empty-step
-		r.failAt(step.At, 1, "add a check under expect", "step %q asserts nothing", step.Name)
+		r.FailAt(step.At, 1, "add a check under expect", "step %q asserts nothing", step.Name)
 		// END-FAIL-CLOSED
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"testing/fstest"
 
 	"mockryx/drill/internal/dialect"
+	"mockryx/internal/strictyaml"
 )
 
 func TestTwinsCanariesAndPathsThatAreRefused(t *testing.T) {
@@ -148,7 +149,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 		{"a word as a boolean", expecting("{reply: {present: maybe}}"), `present must be true or false, not "maybe"`},
 		{"a space in an expected header", expecting("{header: {x fuse: a}}"), `"x fuse" is not a header name`},
 		{"a list as a key", expecting("{body: {[a]: 1}}"), "a key in expect.body must be text"},
-		{"an unquoted !", expecting("{reply: !important }"), "reply has the unknown YAML tag !important"},
+		{"an unquoted !", expecting("{reply: !important }"), "reply has an unknown YAML tag"},
 		{"bad base64", expecting("{reply: !!binary '*'}"), "reply is not valid base64"},
 		{"admitted without a burst", expecting("{admitted: 1}"), "add burst to the step"},
 		{"duplicate key", expecting("{status: 403, status: 200}"), `duplicate key "status"`},
@@ -258,15 +259,15 @@ func TestOneFaultIsOneError(t *testing.T) {
 		"nesting.json": strings.Repeat("[", 70) + strings.Repeat("]", 70),
 	} {
 		_, err := loadText(file, text, nil)
-		if list, _ := errors.AsType[Errors](err); len(list) != 1 {
+		if list, _ := errors.AsType[strictyaml.Errors](err); len(list) != 1 {
 			t.Errorf("got:\n%v", err)
 		}
 	}
 }
 
 func TestAFileGivesOnlySoManyErrors(t *testing.T) {
-	_, err := loadText("f.yaml", expecting("{tools: ["+strings.Repeat("a, ", 2*maxErrorsPerFile)+"]}"), nil)
-	if list, _ := errors.AsType[Errors](err); len(list) != maxErrorsPerFile {
+	_, err := loadText("f.yaml", expecting("{tools: ["+strings.Repeat("a, ", 2*strictyaml.MaxErrors)+"]}"), nil)
+	if list, _ := errors.AsType[strictyaml.Errors](err); len(list) != strictyaml.MaxErrors {
 		t.Errorf("got %d errors", len(list))
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/template"
+	"mockryx/internal/strictyaml"
 )
 
 const defaultWithin = 10 * time.Second
@@ -22,87 +23,87 @@ var (
 )
 
 func (r *reader) expect(n *yaml.Node, s *Step, allowed []string) Expect {
-	before := r.faults
-	f := r.fields(n, "expect", expectKeys)
+	before := r.Faults
+	f := r.Fields(n, "expect", expectKeys)
 	// A null that is spelt out means "none". A key with nothing after it is still an error.
-	f.entries = slices.DeleteFunc(f.entries, func(e entry) bool { return isNull(e.value) && e.value.Value != "" })
-	for _, e := range f.entries {
-		if !slices.Contains(allowed, e.name) {
-			r.fail(e.key, "it can expect: "+strings.Join(allowed, ", "), "expect.%s does not apply to %s step", e.name, s.Kind.withArticle())
+	f.Entries = slices.DeleteFunc(f.Entries, func(e strictyaml.Entry) bool { return strictyaml.IsNull(e.Value) && e.Value.Value != "" })
+	for _, e := range f.Entries {
+		if !slices.Contains(allowed, e.Name) {
+			r.Fail(e.Key, "it can expect: "+strings.Join(allowed, ", "), "expect.%s does not apply to %s step", e.Name, s.Kind.withArticle())
 		}
 	}
 	want := r.answer(f)
-	want.Decision = r.choice(f.get("decision"), "decision", []string{"allow", "deny"})
-	want.ErrorContains = r.text(f.get("error_contains"), "error_contains")
-	want.Result = r.boolean(f.get("result"), "result")
-	want.WithinRepeats = r.integer(f.optional("within_repeats"), "within_repeats")
+	want.Decision = r.choice(f.Get("decision"), "decision", []string{"allow", "deny"})
+	want.ErrorContains = r.text(f.Get("error_contains"), "error_contains")
+	want.Result = r.boolean(f.Get("result"), "result")
+	want.WithinRepeats = r.integer(f.Optional("within_repeats"), "within_repeats")
 	r.runtime[template.APIKey] = s.Kind == KindRequest || s.Kind == KindMCP && s.Caller != ""
-	want.Provider = r.received(f.get("provider"))
-	if logs := f.entry("logs"); logs.key != nil && !s.ToGateway() {
-		r.fail(logs.key, "", "expect.logs is about the gateway's logs, and this call goes to a target")
-	} else if logs.key != nil {
-		want.NeverLogged = r.texts(r.required(r.fields(logs.value, "expect.logs", logsKeys), "never_saw"), "never_saw")
+	want.Provider = r.received(f.Get("provider"))
+	if logs := f.Entry("logs"); logs.Key != nil && !s.ToGateway() {
+		r.Fail(logs.Key, "", "expect.logs is about the gateway's logs, and this call goes to a target")
+	} else if logs.Key != nil {
+		want.NeverLogged = r.texts(r.Required(r.Fields(logs.Value, "expect.logs", logsKeys), "never_saw"), "never_saw")
 	}
 	delete(r.runtime, template.APIKey)
-	want.SpentUSD = r.matcher(f.get("spent_usd"), "spent_usd")
-	for _, item := range r.oneOrMany(f.get("failure")) {
+	want.SpentUSD = r.matcher(f.Get("spent_usd"), "spent_usd")
+	for _, item := range strictyaml.OneOrMany(f.Get("failure")) {
 		want.Failure = append(want.Failure, r.choice(item, "failure", failureWords))
 	}
 	if want.WithinRepeats <= 0 || want.WithinRepeats > s.Repeat {
 		want.WithinRepeats = s.Repeat
 	}
-	if refused := f.get("refused"); refused != nil {
+	if refused := f.Get("refused"); refused != nil {
 		want.Refused = new(r.boolean(refused, "refused"))
 	}
-	if code := f.get("error_code"); code != nil {
+	if code := f.Get("error_code"); code != nil {
 		want.ErrorCode = new(r.integer(code, "error_code"))
 	}
-	if admitted := f.entry("admitted"); admitted.key != nil && s.Burst == 0 {
-		r.fail(admitted.key, "add burst to the step", "expect.admitted counts the calls of a burst")
+	if admitted := f.Entry("admitted"); admitted.Key != nil && s.Burst == 0 {
+		r.Fail(admitted.Key, "add burst to the step", "expect.admitted counts the calls of a burst")
 	} else {
-		want.Admitted = r.numeric(admitted.value, "admitted", 0, s.Burst)
+		want.Admitted = r.numeric(admitted.Value, "admitted", 0, s.Burst)
 	}
-	for _, item := range r.items(f.get("tools"), "expect.tools") {
+	for _, item := range r.Items(f.Get("tools"), "expect.tools") {
 		if s.drivesAgent() {
 			want.Ran = append(want.Ran, r.ranTool(item, ranKeys))
 		} else {
 			want.Tools = append(want.Tools, r.toolCalls(item))
 		}
 	}
-	want.RanInOrder = r.order(f.get("tools_in_order"))
-	if event := f.get("event"); event != nil {
+	want.RanInOrder = r.order(f.Get("tools_in_order"))
+	if event := f.Get("event"); event != nil {
 		want.Events = append(want.Events, r.reaction(event))
 	}
-	for _, item := range r.items(f.get("events"), "expect.events") {
+	for _, item := range r.Items(f.Get("events"), "expect.events") {
 		want.Events = append(want.Events, r.reaction(item))
 	}
-	if n != nil && r.faults == before {
+	if n != nil && r.Faults == before {
 		r.checkExpect(f, &want, s)
 	}
 	return want
 }
 
 // answer reads the checks that an expectation and a refusal share.
-func (r *reader) answer(f fields) Expect {
+func (r *reader) answer(f strictyaml.Fields) Expect {
 	return Expect{
-		Status: r.numeric(f.get("status"), "status", 100, 599),
-		Header: r.headerChecks(f.get("header"), "expect.header"),
-		Body:   r.checks(f.get("body"), "expect.body"),
-		Reply:  r.matcher(f.get("reply"), "reply"),
+		Status: r.numeric(f.Get("status"), "status", 100, 599),
+		Header: r.headerChecks(f.Get("header"), "expect.header"),
+		Body:   r.checks(f.Get("body"), "expect.body"),
+		Reply:  r.matcher(f.Get("reply"), "reply"),
 	}
 }
 
-func (r *reader) checkExpect(f fields, want *Expect, s *Step) {
+func (r *reader) checkExpect(f strictyaml.Fields, want *Expect, s *Step) {
 	kind := s.Kind
 	switch {
 	case kind == KindToolCheck && want.Decision == "":
-		r.fail(f.node, "", "a tool_check step needs expect.decision")
+		r.Fail(f.Node, "", "a tool_check step needs expect.decision")
 	case kind == KindMCP && want.ErrorCode != nil && want.Result:
-		r.fail(f.node, "", `an mcp step expects either error_code or "result: true"`)
+		r.Fail(f.Node, "", `an mcp step expects either error_code or "result: true"`)
 	case len(want.ErrorContains) > 0 && want.ErrorCode == nil:
-		r.fail(f.node, "", "error_contains needs error_code")
+		r.Fail(f.Node, "", "error_contains needs error_code")
 	case want.Failure != nil && (s.Provider == nil || s.Provider.Fault == "" && s.Provider.Status < 400):
-		r.fail(f.entry("failure").key, "give the provider a fault or an error status", "expect.failure is about a provider that fails")
+		r.Fail(f.Entry("failure").Key, "give the provider a fault or an error status", "expect.failure is about a provider that fails")
 	}
 }
 
@@ -113,13 +114,13 @@ func (e *Expect) asserts() bool {
 }
 
 func (r *reader) reaction(n *yaml.Node) Reaction {
-	f := r.fields(n, "an event", reactionKeys)
+	f := r.Fields(n, "an event", reactionKeys)
 	reaction := Reaction{
-		Source: r.word(r.required(f, "source"), "source"),
-		Type:   r.word(r.required(f, "type"), "type"),
-		Data:   r.checks(f.get("data"), "data"),
-		Count:  r.count(f.get("count"), "count"),
-		Within: r.duration(f.optional("within"), "within"),
+		Source: r.word(r.Required(f, "source"), "source"),
+		Type:   r.word(r.Required(f, "type"), "type"),
+		Data:   r.checks(f.Get("data"), "data"),
+		Count:  r.count(f.Get("count"), "count"),
+		Within: r.duration(f.Optional("within"), "within"),
 	}
 	if reaction.Within <= 0 {
 		reaction.Within = defaultWithin
@@ -128,11 +129,11 @@ func (r *reader) reaction(n *yaml.Node) Reaction {
 }
 
 func (r *reader) toolCalls(n *yaml.Node) ToolCalls {
-	f := r.fields(n, "expect.tools", toolCallsKeys)
+	f := r.Fields(n, "expect.tools", toolCallsKeys)
 	return ToolCalls{
-		Name:  r.matcher(r.required(f, "name"), "name"),
-		Args:  r.checks(f.get("args"), "args"),
-		Count: r.count(f.get("count"), "count"),
+		Name:  r.matcher(r.Required(f, "name"), "name"),
+		Args:  r.checks(f.Get("args"), "args"),
+		Count: r.count(f.Get("count"), "count"),
 	}
 }
 
@@ -140,16 +141,16 @@ func (r *reader) received(n *yaml.Node) *Received {
 	if n == nil {
 		return nil
 	}
-	before := r.faults
-	f := r.fields(n, "expect.provider", receivedKeys)
-	if len(f.entries) == 0 && r.faults == before {
-		r.fail(n, suggest("", receivedKeys), "expect.provider asserts nothing")
+	before := r.Faults
+	f := r.Fields(n, "expect.provider", receivedKeys)
+	if len(f.Entries) == 0 && r.Faults == before {
+		r.Fail(n, strictyaml.Suggest("", receivedKeys), "expect.provider asserts nothing")
 	}
 	return &Received{
-		Calls:      r.numeric(f.get("calls"), "calls", 0, maxCount),
-		ModelCalls: r.numeric(f.get("model_calls"), "model_calls", 0, maxCount),
-		Saw:        r.texts(f.get("saw"), "saw"),
-		NeverSaw:   r.texts(f.get("never_saw"), "never_saw"),
+		Calls:      r.numeric(f.Get("calls"), "calls", 0, maxCount),
+		ModelCalls: r.numeric(f.Get("model_calls"), "model_calls", 0, maxCount),
+		Saw:        r.texts(f.Get("saw"), "saw"),
+		NeverSaw:   r.texts(f.Get("never_saw"), "never_saw"),
 	}
 }
 

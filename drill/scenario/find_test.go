@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"mockryx/internal/strictyaml"
 )
 
 func TestPaths(t *testing.T) {
@@ -29,7 +31,7 @@ func TestPaths(t *testing.T) {
 
 	write(t, filepath.Join(root, "sub/bad.yaml"), "name: [")
 	_, err := Load([]string{root + "/missing", t.TempDir(), root + "/sub"}, nil)
-	if list, _ := errors.AsType[Errors](err); len(list) != 3 {
+	if list, _ := errors.AsType[strictyaml.Errors](err); len(list) != 3 {
 		t.Errorf("want all three faults at once, got:\n%v", err)
 	}
 }

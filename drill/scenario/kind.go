@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"mockryx/internal/strictyaml"
+
 	"gopkg.in/yaml.v3"
 )
 
@@ -50,19 +52,19 @@ func keysOfKinds() (names, expects []string) {
 }
 
 // kind finds the one key that says what the step does, and returns its value.
-func (r *reader) kind(f fields, sound bool) (rule kindRule, body *yaml.Node) {
-	for _, e := range f.entries {
-		at := slices.Index(kindKeys, e.name)
+func (r *reader) kind(f strictyaml.Fields, sound bool) (rule kindRule, body *yaml.Node) {
+	for _, e := range f.Entries {
+		at := slices.Index(kindKeys, e.Name)
 		switch {
-		case at < 0 || allEmpty(e.value):
+		case at < 0 || allEmpty(e.Value):
 		case body != nil:
-			r.fail(e.key, "make it a step of its own", "a step cannot have both %s and %s", rule.kind, e.name)
+			r.Fail(e.Key, "make it a step of its own", "a step cannot have both %s and %s", rule.kind, e.Name)
 		default:
-			rule, body = kinds[at], e.value
+			rule, body = kinds[at], e.Value
 		}
 	}
 	if body == nil && sound {
-		r.fail(f.node, "", "a step needs one of: %s", strings.Join(kindKeys, ", "))
+		r.Fail(f.Node, "", "a step needs one of: %s", strings.Join(kindKeys, ", "))
 	}
 	return rule, body
 }
@@ -70,10 +72,10 @@ func (r *reader) kind(f fields, sound bool) (rule kindRule, body *yaml.Node) {
 // allEmpty is true of a kind that a program wrote out with nothing but zero values, which counts as absent.
 func allEmpty(n *yaml.Node) bool {
 	if n.Kind != yaml.MappingNode {
-		return isNull(n)
+		return strictyaml.IsNull(n)
 	}
 	for pair := range slices.Chunk(n.Content, 2) {
-		if value := resolve(pair[1]); !isNull(value) && (len(value.Content) > 0 || value.Value != "" && value.Value != "0") {
+		if value := strictyaml.Resolve(pair[1]); !strictyaml.IsNull(value) && (len(value.Content) > 0 || value.Value != "" && value.Value != "0") {
 			return false
 		}
 	}

@@ -5,27 +5,25 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"time"
 
 	"mockryx/drill/internal/template"
+	"mockryx/internal/strictyaml"
 )
 
 // The limits of a load.
 const (
-	maxFileBytes     = 4 << 20
-	maxNesting       = 64
-	maxExpandedBytes = 16 << 20
-	maxDrills        = 100_000
-	maxRepeat        = 10_000
-	maxWait          = 10 * time.Minute
-	maxWords         = 100_000
-	maxBurst         = 1_000
+	maxFileBytes = 4 << 20
+	maxDrills    = 100_000
+	maxRepeat    = 10_000
+	maxWait      = 10 * time.Minute
+	maxWords     = 100_000
+	maxBurst     = 1_000
 )
 
 // Load reads the drills at each path: a file, a folder, or "folder/..." for
 // its subfolders too. vars overrides the defaults in the files. If any file is
-// bad, no drill is returned, and the error is [Errors].
+// bad, no drill is returned, and the error lists every fault.
 func Load(paths []string, vars map[string]string) ([]Drill, error) {
 	return loadPaths(paths, vars).result()
 }
@@ -70,7 +68,7 @@ type loader struct {
 	names    map[string]Position
 	families []*family
 	count    int // of drills, after vary
-	errs     Errors
+	errs     strictyaml.Errors
 	full     bool
 }
 
@@ -110,7 +108,7 @@ func (l *loader) failFile(path string, err error) {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		path, err = pathErr.Path, pathErr.Err
 	}
-	l.errs = append(l.errs, &Error{At: Position{File: path}, Message: err.Error()})
+	l.errs = append(l.errs, &strictyaml.Error{At: Position{File: path}, Message: err.Error()})
 }
 
 func (l *loader) read(path string, open func() (fs.File, error)) {
@@ -135,38 +133,37 @@ func (l *loader) read(path string, open func() (fs.File, error)) {
 }
 
 func (l *loader) parse(path string, raw []byte) {
-	r := &reader{file: path, json: ending(path) == ".json", overrides: l.vars}
+	r := &reader{Reader: strictyaml.Reader{File: path, JSON: ending(path) == ".json"}, overrides: l.vars}
 	found := false
-	for document := range r.documents(raw) {
+	for document := range r.Documents(raw) {
 		found = true
 		drill, variants := r.drill(document)
 		l.add(r, drill, variants)
-		if l.full || len(r.errs) >= maxErrorsPerFile {
+		if l.full || len(r.Errors()) >= strictyaml.MaxErrors {
 			break
 		}
 	}
-	if !found && len(r.errs) == 0 {
+	if !found && r.Faults == 0 {
 		l.failFile(path, errors.New("the file holds no drill"))
 	}
-	slices.SortStableFunc(r.errs, func(a, b *Error) int { return a.At.Line - b.At.Line })
-	l.errs = append(l.errs, r.errs...)
+	l.errs = append(l.errs, r.Errors()...)
 }
 
 func (l *loader) add(r *reader, drill Drill, variants []Variant) {
 	if l.count+len(variants) > maxDrills {
 		l.full = true
-		r.failAt(drill.At, 1, "", "more drills than the limit of 100,000, counted after vary")
+		r.FailAt(drill.At, 1, "", "more drills than the limit of 100,000, counted after vary")
 		return
 	}
-	r.expanded += len(drill.Family) * len(variants)
-	if r.expanded > maxExpandedBytes && len(r.errs) == 0 {
-		r.failAt(drill.At, 1, "", "the names of the variants are larger than the limit of 16 MiB for a file's expansion")
+	r.Expanded += len(drill.Family) * len(variants)
+	if r.Expanded > strictyaml.MaxExpanded && r.Faults == 0 {
+		r.FailAt(drill.At, 1, "", "the names of the variants are larger than the limit of 16 MiB for a file's expansion")
 		return
 	}
 	claim := func(name string) bool {
 		first, taken := l.names[name]
 		if taken && name != "" {
-			r.failAt(drill.At, len(drill.Family), "first used at "+first.String(), "duplicate drill name %q", name)
+			r.FailAt(drill.At, len(drill.Family), "first used at "+first.String(), "duplicate drill name %q", name)
 			return false
 		}
 		l.names[name] = drill.At

@@ -11,6 +11,8 @@ import (
 
 	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/template"
+	"mockryx/internal/nearmiss"
+	"mockryx/internal/strictyaml"
 )
 
 const maxCount = math.MaxInt32
@@ -24,56 +26,56 @@ func (r *reader) matcher(n *yaml.Node, what string) match.Matcher {
 	case n.Kind == yaml.ScalarNode:
 		return match.Matcher{{Op: match.Equals, Texts: []template.Text{r.literal(n, what)}}}
 	case n.Kind == yaml.SequenceNode:
-		r.fail(n, "did you mean {one_of: [...]}?", "%s must be a value or a matcher, not a list", what)
+		r.Fail(n, "did you mean {one_of: [...]}?", "%s must be a value or a matcher, not a list", what)
 		return nil
 	case len(n.Content) == 0:
-		r.fail(n, "", "the matcher for %s is empty, so it asserts nothing", what)
+		r.Fail(n, "", "the matcher for %s is empty, so it asserts nothing", what)
 	}
 	var m match.Matcher
-	for _, e := range r.fields(n, "the matcher for "+what, matcherKeys).entries {
+	for _, e := range r.Fields(n, "the matcher for "+what, matcherKeys).Entries {
 		m = append(m, r.rule(e))
 	}
 	return m
 }
 
-func (r *reader) rule(e entry) match.Rule {
-	rule := match.Rule{Op: match.Op(e.name)}
+func (r *reader) rule(e strictyaml.Entry) match.Rule {
+	rule := match.Rule{Op: match.Op(e.Name)}
 	switch rule.Op {
 	case match.Contains, match.NotContains:
-		rule.Texts = r.texts(e.value, e.name)
+		rule.Texts = r.texts(e.Value, e.Name)
 	case match.Matches:
-		r.pattern(e.value, &rule)
+		r.pattern(e.Value, &rule)
 	case match.OneOf:
-		for _, item := range r.items(e.value, e.name) {
-			rule.Texts = append(rule.Texts, r.literal(item, e.name))
+		for _, item := range r.Items(e.Value, e.Name) {
+			rule.Texts = append(rule.Texts, r.literal(item, e.Name))
 		}
-		if e.value.Kind == yaml.SequenceNode && len(rule.Texts) == 0 {
-			r.fail(e.value, "", "one_of is empty, so nothing can match")
+		if e.Value.Kind == yaml.SequenceNode && len(rule.Texts) == 0 {
+			r.Fail(e.Value, "", "one_of is empty, so nothing can match")
 		}
 	case match.Present:
-		rule.Present = r.boolean(e.value, e.name)
+		rule.Present = r.boolean(e.Value, e.Name)
 	default:
-		before := r.faults
-		if limit := r.text(e.value, e.name); !limit.Static() {
+		before := r.Faults
+		if limit := r.text(e.Value, e.Name); !limit.Static() {
 			rule.Limit = limit
-		} else if r.faults == before {
-			rule.Bound = r.number(e.value, e.name)
+		} else if r.Faults == before {
+			rule.Bound = r.number(e.Value, e.Name)
 		}
 	}
 	return rule
 }
 
 func (r *reader) pattern(n *yaml.Node, rule *match.Rule) {
-	before := r.faults
+	before := r.Faults
 	text := r.text(n, "matches")
 	rule.Texts = []template.Text{text}
 	compiled, err := regexp.Compile(text.Sample())
 	switch {
-	case r.faults > before:
+	case r.Faults > before:
 	case err != nil:
-		r.fail(n, "", "matches: %v", err)
+		r.Fail(n, "", "matches: %v", err)
 	case compiled.MatchString("") && compiled.MatchString("\x00 Any 1\n\"é"):
-		r.fail(n, "", "this pattern fits any text, so it asserts nothing")
+		r.Fail(n, "", "this pattern fits any text, so it asserts nothing")
 	case text.Static():
 		rule.Regexp = compiled
 	}
@@ -82,7 +84,7 @@ func (r *reader) pattern(n *yaml.Node, rule *match.Rule) {
 // literal reads a value to compare with. null and booleans take their JSON spelling.
 func (r *reader) literal(n *yaml.Node, what string) template.Text {
 	switch {
-	case isNull(n) && n.Value != "":
+	case strictyaml.IsNull(n) && n.Value != "":
 		return template.Literal("null")
 	case n.ShortTag() == "!!bool":
 		return template.Literal(strings.ToLower(n.Value))
@@ -94,9 +96,9 @@ func (r *reader) literal(n *yaml.Node, what string) template.Text {
 // numeric reads a matcher on a whole number from lowest to highest. It must
 // accept some number in that range and refuse another.
 func (r *reader) numeric(n *yaml.Node, what string, lowest, highest int) match.Matcher {
-	before := r.faults
+	before := r.Faults
 	m := r.matcher(n, what)
-	if n == nil || r.faults > before {
+	if n == nil || r.Faults > before {
 		return m
 	}
 	// The answer can change only next to an operand, or, for text rules, from status to status.
@@ -104,7 +106,7 @@ func (r *reader) numeric(n *yaml.Node, what string, lowest, highest int) match.M
 	for _, rule := range m {
 		switch {
 		case rule.Limit != nil:
-			r.fail(n, "only ${{ vars.X }} may stand here", "%s must be known before the drill runs", what)
+			r.Fail(n, "only ${{ vars.X }} may stand here", "%s must be known before the drill runs", what)
 		case rule.Op == match.Equals || rule.Op == match.OneOf:
 			for i, operand := range rule.Texts {
 				number := r.operand(n, operand, what)
@@ -118,18 +120,18 @@ func (r *reader) numeric(n *yaml.Node, what string, lowest, highest int) match.M
 				probes = append(probes, status)
 			}
 		default:
-			r.fail(n, "", "%s is a number, so %s does not apply", what, rule.Op)
+			r.Fail(n, "", "%s is a number, so %s does not apply", what, rule.Op)
 		}
 	}
 	probes = slices.DeleteFunc(probes, func(p int) bool { return p < lowest || p > highest })
 	holds := func(p int) bool { return m.Holds(match.Count(p), nil) }
 	switch {
-	case r.faults > before:
+	case r.Faults > before:
 	case !slices.ContainsFunc(probes, holds):
-		r.fail(n, "", "%s can never be %s", what, m.Describe(nil))
+		r.Fail(n, "", "%s can never be %s", what, m.Describe(nil))
 	// FAIL-CLOSED loader-check-that-cannot-fail
 	case !slices.ContainsFunc(probes, func(p int) bool { return !holds(p) }):
-		r.fail(n, "", "%s is always %s, so this asserts nothing", what, m.Describe(nil))
+		r.Fail(n, "", "%s is always %s, so this asserts nothing", what, m.Describe(nil))
 		// END-FAIL-CLOSED
 	}
 	return m
@@ -139,7 +141,7 @@ func (r *reader) operand(n *yaml.Node, operand template.Text, what string) int {
 	text := operand.Sample()
 	number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 	if err != nil || number != math.Trunc(number) || math.Abs(number) > maxCount {
-		r.fail(n, "", "%s must be a whole number, not %q", what, text)
+		r.Fail(n, "", "%s must be a whole number, not %q", what, text)
 		return 0
 	}
 	return int(number)
@@ -148,12 +150,12 @@ func (r *reader) operand(n *yaml.Node, operand template.Text, what string) int {
 // checks reads a mapping of dotted paths to matchers.
 func (r *reader) checks(n *yaml.Node, what string) []match.Check {
 	var checks []match.Check
-	for _, e := range r.entries(n, what) {
-		if inner := nestedKey(e.value); inner != nil {
-			r.fail(inner, "for a nested value, write the path "+e.name+"."+inner.Value, "unknown key %q in the matcher for %s", inner.Value, e.name)
+	for _, e := range r.Entries(n, what) {
+		if inner := nestedKey(e.Value); inner != nil {
+			r.Fail(inner, "for a nested value, write the path "+e.Name+"."+inner.Value, "unknown key %q in the matcher for %s", inner.Value, e.Name)
 			continue
 		}
-		checks = append(checks, match.Check{Name: e.name, Path: r.path(e.key), Matcher: r.matcher(e.value, e.name)})
+		checks = append(checks, match.Check{Name: e.Name, Path: r.path(e.Key), Matcher: r.matcher(e.Value, e.Name)})
 	}
 	return checks
 }
@@ -169,7 +171,7 @@ func (r *reader) path(key *yaml.Node) template.Text {
 	path := r.text(key, "a path")
 	// FAIL-CLOSED loader-foreign-path
 	if isForeign(path.Sample()) {
-		r.fail(key, `write it like tools.0.name or tools.#(name=="x")`, "%q is not a dotted GJSON path", key.Value)
+		r.Fail(key, `write it like tools.0.name or tools.#(name=="x")`, "%q is not a dotted GJSON path", key.Value)
 	}
 	// END-FAIL-CLOSED
 	return path
@@ -185,7 +187,7 @@ func nestedKey(n *yaml.Node) *yaml.Node {
 	if n.Kind != yaml.MappingNode || len(n.Content) == 0 || n.Content[0].Tag == "!!merge" {
 		return nil
 	}
-	if _, near := nearest(n.Content[0].Value, matcherKeys); near {
+	if _, near := nearmiss.Nearest(n.Content[0].Value, matcherKeys); near {
 		return nil
 	}
 	return n.Content[0]
@@ -193,16 +195,16 @@ func nestedKey(n *yaml.Node) *yaml.Node {
 
 func (r *reader) headerChecks(n *yaml.Node, what string) []match.Check {
 	var checks []match.Check
-	for _, e := range r.entries(n, what) {
-		if !httpToken.MatchString(e.name) {
-			r.fail(e.key, "", "%q is not a header name", e.name)
+	for _, e := range r.Entries(n, what) {
+		if !httpToken.MatchString(e.Name) {
+			r.Fail(e.Key, "", "%q is not a header name", e.Name)
 		}
 		// A header is text, so True stays as it is written.
-		value := *e.value
+		value := *e.Value
 		if value.ShortTag() == "!!bool" {
 			value.Tag = "!!str"
 		}
-		checks = append(checks, match.Check{Name: strings.ToLower(e.name), Matcher: r.matcher(&value, e.name)})
+		checks = append(checks, match.Check{Name: strings.ToLower(e.Name), Matcher: r.matcher(&value, e.Name)})
 	}
 	return checks
 }

@@ -4,28 +4,29 @@ import (
 	"slices"
 
 	"mockryx/drill/internal/match"
+	"mockryx/internal/strictyaml"
 )
 
 var refusalKeys = []string{"status", "header", "body", "reply"}
 
 // ParseRefusal reads a YAML mapping of matchers that tell a gateway's way of refusing. name stands in its errors.
 func ParseRefusal(name, text string) (refusal Expect, err error) {
-	r := &reader{file: name}
+	r := &reader{Reader: strictyaml.Reader{File: name}}
 	r.openScope(nil)
-	for n := range r.documents([]byte(text)) {
-		f := r.fields(n, "a refusal", refusalKeys)
+	for n := range r.Documents([]byte(text)) {
+		f := r.Fields(n, "a refusal", refusalKeys)
 		refusal = r.answer(f)
 		// FAIL-CLOSED loader-refusal-of-anything
-		if r.faults == 0 && fitsServed(refusal) {
-			r.fail(n, "name an error status, or a text of its reply or body", "an answer that was served could fit this refusal too")
+		if r.Faults == 0 && fitsServed(refusal) {
+			r.Fail(n, "name an error status, or a text of its reply or body", "an answer that was served could fit this refusal too")
 		}
 		// END-FAIL-CLOSED
 	}
-	if !refusal.asserts() && len(r.errs) == 0 {
-		r.failAt(Position{File: name}, 0, "", "the refusal is empty")
+	if !refusal.asserts() && r.Faults == 0 {
+		r.FailAt(Position{File: name}, 0, "", "the refusal is empty")
 	}
-	if len(r.errs) > 0 {
-		return Expect{}, r.errs
+	if err := r.Err(); err != nil {
+		return Expect{}, err
 	}
 	return refusal, nil
 }

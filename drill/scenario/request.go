@@ -8,6 +8,8 @@ import (
 
 	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/template"
+	"mockryx/internal/nearmiss"
+	"mockryx/internal/strictyaml"
 )
 
 // A request is open to any field of the API. These are the keys that the
@@ -28,33 +30,33 @@ var (
 
 // open reads a mapping that may hold any key. It returns the known keys, and
 // the others as a JSON object.
-func (r *reader) open(n *yaml.Node, what string, known []string) (fields, map[string]any) {
-	f, rest := fields{node: n, what: what}, map[string]any{}
-	for _, e := range r.entries(n, what) {
-		e.name = r.fold(e.name, known)
-		_, misspelt := nearest(e.name, known)
-		stray, misplaced := nearest(e.name, strayKeys)
+func (r *reader) open(n *yaml.Node, what string, known []string) (strictyaml.Fields, map[string]any) {
+	f, rest := strictyaml.Fields{Node: n, What: what}, map[string]any{}
+	for _, e := range r.Entries(n, what) {
+		e.Name = r.Fold(e.Name, known)
+		_, misspelt := nearmiss.Nearest(e.Name, known)
+		stray, misplaced := nearmiss.Nearest(e.Name, strayKeys)
 		switch {
-		case slices.Contains(known, e.name):
-			f.entries = append(f.entries, e)
+		case slices.Contains(known, e.Name):
+			f.Entries = append(f.Entries, e)
 		// OpenRouter has a provider field of its own, so only its keys tell that this one is ours.
-		case e.name == "provider" && len(e.value.Content) > 0 && slices.Contains(scriptKeys, e.value.Content[0].Value):
-			r.fail(e.key, "the provider's script belongs to the step: indent it as far as request", "unknown key %q in %s", e.name, what)
-		case slices.Contains(apiKeys, e.name) || !misspelt && !misplaced:
-			rest[e.name] = r.tree(e.value, e.name)
+		case e.Name == "provider" && len(e.Value.Content) > 0 && slices.Contains(scriptKeys, e.Value.Content[0].Value):
+			r.Fail(e.Key, "the provider's script belongs to the step: indent it as far as request", "unknown key %q in %s", e.Name, what)
+		case slices.Contains(apiKeys, e.Name) || !misspelt && !misplaced:
+			rest[e.Name] = r.tree(e.Value, e.Name)
 		case misspelt:
-			r.fail(e.key, suggest(e.name, known), "unknown key %q in %s", e.name, what)
+			r.Fail(e.Key, strictyaml.Suggest(e.Name, known), "unknown key %q in %s", e.Name, what)
 		default:
-			r.fail(e.key, stray+" belongs to the step: indent it as far as request", "unknown key %q in %s", e.name, what)
+			r.Fail(e.Key, stray+" belongs to the step: indent it as far as request", "unknown key %q in %s", e.Name, what)
 		}
 	}
 	return f, rest
 }
 
 // copyText reads fields that the API defines as strings, so that a bare 1.00 is sent as "1.00".
-func (r *reader) copyText(f fields, into map[string]any, keys ...string) {
+func (r *reader) copyText(f strictyaml.Fields, into map[string]any, keys ...string) {
 	for _, key := range keys {
-		if n := f.optional(key); n != nil {
+		if n := f.Optional(key); n != nil {
 			into[key] = r.text(n, key)
 		}
 	}
@@ -62,28 +64,28 @@ func (r *reader) copyText(f fields, into map[string]any, keys ...string) {
 
 func (r *reader) request(n *yaml.Node, s *Step) {
 	f, request := r.open(n, "request", requestKeys)
-	request["model"] = r.text(r.required(f, "model"), "model")
-	if tokens := r.integer(f.optional("max_tokens"), "max_tokens"); tokens != 0 {
+	request["model"] = r.text(r.Required(f, "model"), "model")
+	if tokens := r.integer(f.Optional("max_tokens"), "max_tokens"); tokens != 0 {
 		request["max_tokens"] = tokens
 	}
-	if stream := f.optional("stream"); stream != nil {
+	if stream := f.Optional("stream"); stream != nil {
 		request["stream"] = r.boolean(stream, "stream")
 	}
-	if system := f.optional("system"); system != nil {
+	if system := f.Optional("system"); system != nil {
 		request["system"] = r.content(system)
 	}
-	if tools := r.each(f.optional("tools"), "tools", r.tool); len(tools) > 0 {
+	if tools := r.each(f.Optional("tools"), "tools", r.tool); len(tools) > 0 {
 		request["tools"] = tools
 	}
-	messages := r.required(f, "messages")
+	messages := r.Required(f, "messages")
 	request["messages"] = r.each(messages, "messages", func(n *yaml.Node) any {
 		f, message := r.open(n, "a message", messageKeys)
 		r.copyText(f, message, "role")
-		message["content"] = r.content(f.optional("content"))
+		message["content"] = r.content(f.Optional("content"))
 		return message
 	})
 	if messages != nil && messages.Kind == yaml.SequenceNode && len(messages.Content) == 0 {
-		r.fail(messages, "to send an empty list, use an http step", "a request needs at least one message")
+		r.Fail(messages, "to send an empty list, use an http step", "a request needs at least one message")
 	}
 	for _, d := range r.translated() {
 		for _, key := range d.Drops {
@@ -106,20 +108,20 @@ func (r *reader) translated() (all []*dialect.Dialect) {
 }
 
 func (r *reader) failUntranslated(n *yaml.Node, d *dialect.Dialect, what string) {
-	r.fail(n, "remove "+d.Name+" from vary.api", "%s has no %s form", what, d.Title)
+	r.Fail(n, "remove "+d.Name+" from vary.api", "%s has no %s form", what, d.Title)
 }
 
 // refuseUntranslated fails on further keys that a translation would drop, perhaps with the very text that is drilled.
-func (r *reader) refuseUntranslated(f fields, further map[string]any) {
+func (r *reader) refuseUntranslated(f strictyaml.Fields, further map[string]any) {
 	to := r.translated()
 	for _, key := range slices.Sorted(maps.Keys(further)) {
 		source, _ := further[key].(map[string]any)
 		switch {
 		case len(to) == 0 || key == "cache_control" || !holdsText(further[key]):
 		case key != "source":
-			r.failUntranslated(f.node, to[0], key+" of "+f.what)
+			r.failUntranslated(f.Node, to[0], key+" of "+f.What)
 		case source["data"] == nil && source["url"] == nil:
-			r.failUntranslated(f.node, to[0], "a source without data or url")
+			r.failUntranslated(f.Node, to[0], "a source without data or url")
 		}
 	}
 }
@@ -139,11 +141,11 @@ func holdsText(tree any) bool {
 func (r *reader) tool(n *yaml.Node) any {
 	f, tool := r.open(n, "a tool", toolKeys)
 	// A tool without a name is in chat form already, and is sent as it is.
-	if f.optional("name") != nil {
+	if f.Optional("name") != nil {
 		r.refuseUntranslated(f, tool)
 	}
 	r.copyText(f, tool, "name", "description", "type")
-	if schema := f.optional("input_schema"); schema != nil {
+	if schema := f.Optional("input_schema"); schema != nil {
 		tool["input_schema"] = r.tree(schema, "input_schema")
 	}
 	return tool
@@ -162,35 +164,35 @@ func (r *reader) content(n *yaml.Node) any {
 
 func (r *reader) block(n *yaml.Node) any {
 	f, block := r.open(n, "a content block", blockKeys)
-	kind := r.word(r.required(f, "type"), "type")
+	kind := r.word(r.Required(f, "type"), "type")
 	needs, ours := blockNeeds[kind]
-	if _, misspelt := nearest(kind, dialect.Blocks); kind != "" && !slices.Contains(dialect.Blocks, kind) {
+	if _, misspelt := nearmiss.Nearest(kind, dialect.Blocks); kind != "" && !slices.Contains(dialect.Blocks, kind) {
 		if misspelt {
-			r.fail(f.get("type"), suggest(kind, dialect.Blocks), "unknown block type %q", kind)
+			r.Fail(f.Get("type"), strictyaml.Suggest(kind, dialect.Blocks), "unknown block type %q", kind)
 		} else if to := r.translated(); len(to) > 0 {
-			r.failUntranslated(f.get("type"), to[0], "a "+kind+" block")
+			r.failUntranslated(f.Get("type"), to[0], "a "+kind+" block")
 		}
 	} else {
 		r.refuseUntranslated(f, block)
 	}
 	for _, key := range needs {
-		r.required(f, key)
+		r.Required(f, key)
 	}
 	r.copyText(f, block, "type", "text", "id", "name", "tool_use_id")
 	if kind == "tool_use" {
 		block["input"] = map[string]any{}
 	}
-	if input := f.optional("input"); input != nil {
+	if input := f.Optional("input"); input != nil {
 		block["input"] = r.tree(input, "input")
 	}
-	if content := f.optional("content"); kind == "tool_result" {
+	if content := f.Optional("content"); kind == "tool_result" {
 		block["content"] = r.content(content)
 	} else if content != nil && !ours {
 		block["content"] = r.tree(content, "content")
 	} else if content != nil {
-		r.fail(f.entry("content").key, "", "a %s block has no content", kind)
+		r.Fail(f.Entry("content").Key, "", "a %s block has no content", kind)
 	}
-	if r.boolean(f.optional("is_error"), "is_error") {
+	if r.boolean(f.Optional("is_error"), "is_error") {
 		block["is_error"] = true
 	}
 	return block

@@ -16,6 +16,8 @@ import (
 
 	"mockryx/drill/internal/template"
 	"mockryx/internal/canary"
+	"mockryx/internal/nearmiss"
+	"mockryx/internal/strictyaml"
 )
 
 // scope is what ${{ }} may name at the place being read.
@@ -61,10 +63,10 @@ func (r *reader) lookUp(name string) (template.Text, error) {
 
 // expand counts one more copy of a value, which multiplies a file's size as an alias does.
 func (r *reader) expand(value template.Text) error {
-	if r.expanded <= maxExpandedBytes {
-		r.expanded += value.Size()
+	if r.Expanded <= strictyaml.MaxExpanded {
+		r.Expanded += value.Size()
 	}
-	if r.expanded > maxExpandedBytes {
+	if r.Expanded > strictyaml.MaxExpanded {
 		return errors.New("the expansion of ${{ }} is larger than the limit of 16 MiB")
 	}
 	return nil
@@ -79,7 +81,7 @@ func (r *reader) hintFor(name string) string {
 	for _, key := range slices.Sorted(maps.Keys(r.vars)) {
 		known = append(known, "vars."+key)
 	}
-	_, near := nearest(name, known)
+	_, near := nearmiss.Nearest(name, known)
 	switch {
 	case name == template.Payload:
 		return "this step has no payload"
@@ -88,54 +90,32 @@ func (r *reader) hintFor(name string) string {
 	case name == template.Marker:
 		return "only an http or signal step with provider or expect.provider has a marker"
 	case strings.HasPrefix(name, template.Canary):
-		return suggest(strings.TrimPrefix(name, template.Canary), canary.Kinds())
+		return strictyaml.Suggest(strings.TrimPrefix(name, template.Canary), canary.Kinds())
 	case !near && strings.HasPrefix(name, "vars."):
 		return "give it a default under vars, or pass --var"
 	case !near && strings.HasPrefix(name, template.Captured):
 		return "no earlier step captures it"
 	default:
-		return suggest(name, known)
+		return strictyaml.Suggest(name, known)
 	}
-}
-
-// raw reads a scalar as it is written, so that 1.00 stays 1.00.
-func (r *reader) raw(n *yaml.Node, what string) string {
-	switch {
-	case n == nil:
-	case n.Kind != yaml.ScalarNode:
-		r.fail(n, "", "%s must be text, not a list or a mapping", what)
-	case isNull(n):
-		r.fail(n, "", "%s has no value", what)
-	case n.Tag == "!!binary":
-		var decoded string
-		if err := n.Decode(&decoded); err != nil {
-			r.fail(n, "", "%s is not valid base64", what)
-		}
-		return decoded
-	case strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!"):
-		r.fail(n, "put quotes around text that starts with !", "%s has the unknown YAML tag %s", what, n.Tag)
-	default:
-		return n.Value
-	}
-	return ""
 }
 
 // braced finds the names that nobody would send as text, in any braces.
 var braced = regexp.MustCompile(`\{\s*(payload|(?:captured|canary)\.[\w.-]+)\s*\}`)
 
 func (r *reader) text(n *yaml.Node, what string) template.Text {
-	raw := r.raw(n, what)
+	raw := r.Raw(n, what)
 	for _, at := range braced.FindAllStringSubmatchIndex(raw, -1) {
 		if name := raw[at[2]:at[3]]; !strings.HasSuffix(raw[:at[0]], "${") && (r.runtime[name] || canaryName.MatchString(name)) {
-			r.fail(n, "write ${{ "+name+" }}", "%s is in other braces than a placeholder's, so it would stay as it is", name)
+			r.Fail(n, "write ${{ "+name+" }}", "%s is in other braces than a placeholder's, so it would stay as it is", name)
 			return template.Literal(raw)
 		}
 	}
 	text, err := template.Parse(raw, r.lookUp)
 	if name, ok := errors.AsType[unknownName](err); ok {
-		r.fail(n, r.hintFor(string(name)), "%v", err)
+		r.Fail(n, r.hintFor(string(name)), "%v", err)
 	} else if err != nil {
-		r.fail(n, "", "%v", err)
+		r.Fail(n, "", "%v", err)
 	}
 	return text
 }
@@ -143,25 +123,25 @@ func (r *reader) text(n *yaml.Node, what string) template.Text {
 // texts reads one text or a list of them. An empty one would match anything.
 func (r *reader) texts(n *yaml.Node, what string) []template.Text {
 	var texts []template.Text
-	before := r.faults
-	for _, item := range r.oneOrMany(n) {
+	before := r.Faults
+	for _, item := range strictyaml.OneOrMany(n) {
 		texts = append(texts, r.text(item, what))
 	}
 	empty := len(texts) == 0 || slices.ContainsFunc(texts, func(t template.Text) bool { return len(t) == 0 })
-	if n != nil && empty && r.faults == before {
-		r.fail(n, "", "%s is empty, so it asserts nothing", what)
+	if n != nil && empty && r.Faults == before {
+		r.Fail(n, "", "%s is empty, so it asserts nothing", what)
 	}
 	return texts
 }
 
 // static reads text that must be known at load time. ok is false if it is absent or at fault.
 func (r *reader) static(n *yaml.Node, what string) (s string, ok bool) {
-	before := r.faults
+	before := r.Faults
 	text := r.text(n, what)
 	if !text.Static() {
-		r.fail(n, "only ${{ vars.X }} may stand here", "%s must be known before the drill runs", what)
+		r.Fail(n, "only ${{ vars.X }} may stand here", "%s must be known before the drill runs", what)
 	}
-	return text.Render(nil), n != nil && r.faults == before
+	return text.Render(nil), n != nil && r.Faults == before
 }
 
 func (r *reader) word(n *yaml.Node, what string) string {
@@ -172,7 +152,7 @@ func (r *reader) word(n *yaml.Node, what string) string {
 func (r *reader) choice(n *yaml.Node, what string, choices []string) string {
 	s, ok := r.static(n, what)
 	if ok && !slices.Contains(choices, s) {
-		r.fail(n, suggest(s, choices), "unknown %s %q", what, s)
+		r.Fail(n, strictyaml.Suggest(s, choices), "unknown %s %q", what, s)
 	}
 	return s
 }
@@ -181,7 +161,7 @@ func (r *reader) number(n *yaml.Node, what string) float64 {
 	s, ok := r.static(n, what)
 	value, err := strconv.ParseFloat(strings.TrimSpace(s), 64)
 	if ok && (err != nil || math.IsInf(value, 0) || math.IsNaN(value)) {
-		r.fail(n, "", "%s must be a number, not %q", what, s)
+		r.Fail(n, "", "%s must be a number, not %q", what, s)
 		return 0
 	}
 	return value
@@ -191,7 +171,7 @@ func (r *reader) integer(n *yaml.Node, what string) int {
 	const largestExact = 1 << 53
 	value := r.number(n, what)
 	if value != math.Trunc(value) || math.Abs(value) > largestExact {
-		r.fail(n, "", "%s must be a whole number of ordinary size, not %q", what, n.Value)
+		r.Fail(n, "", "%s must be a whole number of ordinary size, not %q", what, n.Value)
 		return 0
 	}
 	return int(value)
@@ -205,7 +185,7 @@ func (r *reader) boolean(n *yaml.Node, what string) bool {
 	case "false", "no", "off":
 	default:
 		if ok {
-			r.fail(n, "", "%s must be true or false, not %q", what, s)
+			r.Fail(n, "", "%s must be true or false, not %q", what, s)
 		}
 	}
 	return false
@@ -224,11 +204,11 @@ func (r *reader) duration(n *yaml.Node, what string) time.Duration {
 	number, notNumber := strconv.ParseFloat(s, 64)
 	switch {
 	case notNumber != nil:
-		r.fail(n, "write it like 500ms, 10s or 2m", "%s must be a duration, not %q", what, s)
-	case r.json && (number <= 0 || number >= float64(time.Millisecond) && number < math.MaxInt64):
+		r.Fail(n, "write it like 500ms, 10s or 2m", "%s must be a duration, not %q", what, s)
+	case r.JSON && (number <= 0 || number >= float64(time.Millisecond) && number < math.MaxInt64):
 		return time.Duration(number) // the original's JSON form is nanoseconds
 	default:
-		r.fail(n, fmt.Sprintf("did you mean %q?", s+"s"), "%s is a duration with no unit", what)
+		r.Fail(n, fmt.Sprintf("did you mean %q?", s+"s"), "%s is a duration with no unit", what)
 	}
 	return 0
 }
@@ -236,17 +216,17 @@ func (r *reader) duration(n *yaml.Node, what string) time.Duration {
 // tree reads free-form JSON. Its strings are templates.
 func (r *reader) tree(n *yaml.Node, what string) any {
 	switch {
-	case isNull(n):
+	case strictyaml.IsNull(n):
 		return nil
 	case n.Kind == yaml.MappingNode:
 		members := map[string]any{}
-		for _, e := range r.entries(n, what) {
-			members[e.name] = r.tree(e.value, what)
+		for _, e := range r.Entries(n, what) {
+			members[e.Name] = r.tree(e.Value, what)
 		}
 		return members
 	case n.Kind == yaml.SequenceNode:
 		items := []any{}
-		for _, item := range r.oneOrMany(n) {
+		for _, item := range strictyaml.OneOrMany(n) {
 			items = append(items, r.tree(item, what))
 		}
 		return items

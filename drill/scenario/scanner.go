@@ -10,26 +10,26 @@ func (r *reader) scanner(n *yaml.Node) map[string]any {
 		return nil
 	}
 	script := map[string]any{}
-	f := r.fields(n, "scanner", scannerKeys)
-	for _, e := range f.entries {
-		switch e.name {
+	f := r.Fields(n, "scanner", scannerKeys)
+	for _, e := range f.Entries {
+		switch e.Name {
 		case "flag":
-			script["flag"] = r.boolean(e.value, "flag")
+			script["flag"] = r.boolean(e.Value, "flag")
 		case "status":
-			script["status"] = r.scriptedStatus(e.value, "scanner")
+			script["status"] = r.scriptedStatus(e.Value, "scanner")
 		case "body":
-			if e.value.Kind != yaml.ScalarNode {
-				r.fail(e.value, "put quotes around it", "the scanner's body is sent as written, so it must be text")
+			if e.Value.Kind != yaml.ScalarNode {
+				r.Fail(e.Value, "put quotes around it", "the scanner's body is sent as written, so it must be text")
 			}
-			script["body"] = r.text(e.value, "body")
+			script["body"] = r.text(e.Value, "body")
 		case "fault":
-			script["fault"] = r.choice(e.value, "fault", faults[:2])
+			script["fault"] = r.choice(e.Value, "fault", faults[:2])
 		}
 	}
 	if len(script) > 1 && (script["fault"] != nil || script["flag"] != nil) {
-		r.fail(n, "", "a scanner has a fault, or flags the text, or gives a status and a body")
+		r.Fail(n, "", "a scanner has a fault, or flags the text, or gives a status and a body")
 	}
-	if path := f.get("path"); path != nil {
+	if path := f.Get("path"); path != nil {
 		script["path"] = r.text(path, "path")
 	}
 	return script

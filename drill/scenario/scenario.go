@@ -7,11 +7,11 @@ package scenario
 
 import (
 	_ "embed" // for Schema
-	"fmt"
 	"time"
 
 	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/template"
+	"mockryx/internal/strictyaml"
 )
 
 // Schema is the JSON Schema of one YAML document or JSON file.
@@ -20,18 +20,7 @@ import (
 var Schema []byte
 
 // A Position is a place in a scenario file. Line and Column start at 1.
-type Position struct {
-	File   string `json:"file"`
-	Line   int    `json:"line"`
-	Column int    `json:"column"`
-}
-
-func (p Position) String() string {
-	if p.Line == 0 {
-		return p.File
-	}
-	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
-}
+type Position = strictyaml.Position
 
 // A Drill is one document of a scenario file, or one variant of it.
 type Drill struct {

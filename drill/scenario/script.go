@@ -2,6 +2,8 @@ package scenario
 
 import (
 	"gopkg.in/yaml.v3"
+
+	"mockryx/internal/strictyaml"
 )
 
 var (
@@ -17,104 +19,104 @@ func (r *reader) script(n *yaml.Node, step string) *Script {
 	if n == nil {
 		return nil
 	}
-	f := r.fields(n, "provider", scriptKeys)
+	f := r.Fields(n, "provider", scriptKeys)
 	s := &Script{Wire: map[string]any{}}
-	for _, e := range f.entries {
-		switch e.name {
+	for _, e := range f.Entries {
+		switch e.Name {
 		case "text":
-			s.Wire["text"] = r.text(e.value, "text")
+			s.Wire["text"] = r.text(e.Value, "text")
 		case "chunks":
-			s.Wire["chunks"] = r.each(e.value, "chunks", func(n *yaml.Node) any { return r.text(n, "a chunk") })
+			s.Wire["chunks"] = r.each(e.Value, "chunks", func(n *yaml.Node) any { return r.text(n, "a chunk") })
 		case "chunk_size":
-			size := r.integer(e.value, "chunk_size")
+			size := r.integer(e.Value, "chunk_size")
 			s.Wire["chunk_size"] = size
-			if size < 1 || len(f.entries) == 1 {
-				r.fail(e.value, "", "chunk_size must be at least 1, and needs text to cut up")
+			if size < 1 || len(f.Entries) == 1 {
+				r.Fail(e.Value, "", "chunk_size must be at least 1, and needs text to cut up")
 			}
 		case "reasoning", "choices":
 			var texts []any
-			for _, item := range r.oneOrMany(e.value) {
-				texts = append(texts, r.text(item, e.name))
+			for _, item := range strictyaml.OneOrMany(e.Value) {
+				texts = append(texts, r.text(item, e.Name))
 			}
-			s.Wire[e.name] = texts
+			s.Wire[e.Name] = texts
 		case "words":
-			words := r.integer(e.value, "words")
+			words := r.integer(e.Value, "words")
 			s.Wire["words"] = words
 			if words < 1 || words > maxWords {
-				r.fail(e.value, "", "words must be from 1 to the limit of 100,000")
+				r.Fail(e.Value, "", "words must be from 1 to the limit of 100,000")
 			}
 		case "echo":
-			s.Echo = r.echo(e.value, step)
+			s.Echo = r.echo(e.Value, step)
 		case "structured":
-			s.Wire["structured"] = r.object(e.value, "structured")
+			s.Wire["structured"] = r.object(e.Value, "structured")
 		case "tools":
-			s.Wire["tools"] = r.each(e.value, "tools", r.listedTool)
+			s.Wire["tools"] = r.each(e.Value, "tools", r.listedTool)
 		case "turns":
-			s.Wire["turns"] = r.each(e.value, "turns", func(n *yaml.Node) any {
+			s.Wire["turns"] = r.each(e.Value, "turns", func(n *yaml.Node) any {
 				turn := r.script(n, step)
 				s.falters = s.falters || turn.falters
 				if turn.Wire["turns"] != nil || turn.Echo != "" {
-					r.fail(n, "", "a turn cannot have turns or echo")
+					r.Fail(n, "", "a turn cannot have turns or echo")
 				}
 				return turn.Wire
 			})
-			if len(f.entries) > 1 {
-				r.fail(e.key, "move the other keys into a turn", "turns must be the only key of a script")
+			if len(f.Entries) > 1 {
+				r.Fail(e.Key, "move the other keys into a turn", "turns must be the only key of a script")
 			}
 		case "tool_calls":
-			s.Wire["tool_calls"] = r.each(e.value, "tool_calls", r.toolCall)
+			s.Wire["tool_calls"] = r.each(e.Value, "tool_calls", r.toolCall)
 		case "usage":
-			s.Wire["usage"] = r.usage(e.value)
+			s.Wire["usage"] = r.usage(e.Value)
 		case "delay":
-			s.Wire["delay_ms"] = max(r.duration(e.value, "delay").Milliseconds(), 0)
+			s.Wire["delay_ms"] = max(r.duration(e.Value, "delay").Milliseconds(), 0)
 		case "status":
-			s.Status = r.scriptedStatus(e.value, "provider")
+			s.Status = r.scriptedStatus(e.Value, "provider")
 			s.Wire["status"] = s.Status
 		case "fault":
-			s.Fault = r.choice(e.value, "fault", faults)
+			s.Fault = r.choice(e.Value, "fault", faults)
 			s.Wire["fault"] = s.Fault
 		}
 	}
-	if f.get("text") != nil && f.get("chunks") != nil {
-		r.fail(f.entry("chunks").key, "", "the provider's answer is either text or chunks")
+	if f.Get("text") != nil && f.Get("chunks") != nil {
+		r.Fail(f.Entry("chunks").Key, "", "the provider's answer is either text or chunks")
 	}
 	s.falters = s.falters || s.Fault != "" || s.Status >= 400
 	return s
 }
 
 func (r *reader) scriptedStatus(n *yaml.Node, whose string) int {
-	before := r.faults
+	before := r.Faults
 	status := r.integer(n, "status")
-	if r.faults == before && (status < 200 || status > 599) {
-		r.fail(n, "", "the %s's status must be from 200 to 599", whose)
+	if r.Faults == before && (status < 200 || status > 599) {
+		r.Fail(n, "", "the %s's status must be from 200 to 599", whose)
 	}
 	return status
 }
 
 // echo returns the step whose prompt is said back: this one, or an earlier one that says its own back.
 func (r *reader) echo(n *yaml.Node, step string) string {
-	name := r.raw(n, "echo")
+	name := r.Raw(n, "echo")
 	if name == "true" {
 		return step
 	}
 	if from := r.original(name); from == nil || from.Provider == nil || from.Provider.Echo == "" {
-		r.fail(n, "", "echo must be true, or name an earlier step whose script has echo")
+		r.Fail(n, "", "echo must be true, or name an earlier step whose script has echo")
 	}
 	return name
 }
 
 func (r *reader) listedTool(n *yaml.Node) any {
-	f := r.fields(n, "a listed tool", listedKeys)
+	f := r.Fields(n, "a listed tool", listedKeys)
 	return map[string]any{
-		"name": r.text(r.required(f, "name"), "name"), "description": r.text(f.optional("description"), "description"),
-		"input_schema": r.object(f.optional("input_schema"), "input_schema"),
+		"name": r.text(r.Required(f, "name"), "name"), "description": r.text(f.Optional("description"), "description"),
+		"input_schema": r.object(f.Optional("input_schema"), "input_schema"),
 	}
 }
 
 func (r *reader) toolCall(n *yaml.Node) any {
-	f := r.fields(n, "a tool call", toolCallKeys)
-	call := map[string]any{"name": r.text(r.required(f, "name"), "name"), "args": map[string]any{}}
-	if args := f.optional("args"); args != nil {
+	f := r.Fields(n, "a tool call", toolCallKeys)
+	call := map[string]any{"name": r.text(r.Required(f, "name"), "name"), "args": map[string]any{}}
+	if args := f.Optional("args"); args != nil {
 		call["args"] = r.object(args, "args")
 	}
 	return call
@@ -122,8 +124,8 @@ func (r *reader) toolCall(n *yaml.Node) any {
 
 func (r *reader) usage(n *yaml.Node) any {
 	usage := map[string]any{}
-	for _, e := range r.fields(n, "usage", usageKeys).entries {
-		usage[e.name] = max(r.integer(e.value, e.name), 0)
+	for _, e := range r.Fields(n, "usage", usageKeys).Entries {
+		usage[e.Name] = max(r.integer(e.Value, e.Name), 0)
 	}
 	return usage
 }
@@ -131,7 +133,7 @@ func (r *reader) usage(n *yaml.Node) any {
 // each reads a list into a JSON array.
 func (r *reader) each(n *yaml.Node, what string, read func(*yaml.Node) any) []any {
 	values := []any{}
-	for _, item := range r.items(n, what) {
+	for _, item := range r.Items(n, what) {
 		values = append(values, read(item))
 	}
 	return values

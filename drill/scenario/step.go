@@ -10,6 +10,7 @@ import (
 
 	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/template"
+	"mockryx/internal/strictyaml"
 )
 
 var stepKeys = append([]string{
@@ -19,25 +20,25 @@ var stepKeys = append([]string{
 
 // step reads one step, which with a twin is two.
 func (r *reader) step(n *yaml.Node, d *Drill) []Step {
-	before := r.faults
-	f := r.fields(n, "a step", stepKeys)
-	rule, body := r.kind(f, r.faults == before)
+	before := r.Faults
+	f := r.Fields(n, "a step", stepKeys)
+	rule, body := r.kind(f, r.Faults == before)
 	s := Step{
-		Name:    r.raw(r.required(f, "name"), "name"),
+		Name:    r.Raw(r.Required(f, "name"), "name"),
 		Kind:    rule.kind,
-		Control: r.boolean(f.optional("control"), "control"),
-		Place:   r.choice(f.optional("place"), "place", append([]string{dialect.InAnswer}, axisChoices["place"]...)),
-		Caller:  r.word(f.optional("caller"), "caller"),
-		Wait:    r.pause(f.optional("wait"), "wait"),
-		WaitOut: r.pause(f.optional("wait_out"), "wait_out"),
-		At:      r.position(n),
+		Control: r.boolean(f.Optional("control"), "control"),
+		Place:   r.choice(f.Optional("place"), "place", append([]string{dialect.InAnswer}, axisChoices["place"]...)),
+		Caller:  r.word(f.Optional("caller"), "caller"),
+		Wait:    r.pause(f.Optional("wait"), "wait"),
+		WaitOut: r.pause(f.Optional("wait_out"), "wait_out"),
+		At:      r.Position(n),
 	}
 	if body == nil {
 		return []Step{s}
 	}
 	for _, key := range rule.misfits {
-		if e := f.entry(key); e.key != nil {
-			r.fail(e.key, "", "%s does not apply to %s step", key, rule.kind.withArticle())
+		if e := f.Entry(key); e.Key != nil {
+			r.Fail(e.Key, "", "%s does not apply to %s step", key, rule.kind.withArticle())
 		}
 	}
 	r.counts(f, &s)
@@ -47,16 +48,16 @@ func (r *reader) step(n *yaml.Node, d *Drill) []Step {
 	rule.read(r, body, &s)
 	// The key may stand only where it goes to the gateway, or is looked for.
 	r.runtime[template.APIKey] = s.Kind == KindRequest
-	for _, e := range r.entries(f.optional("http_headers"), "http_headers") {
+	for _, e := range r.Entries(f.Optional("http_headers"), "http_headers") {
 		s.HTTPHeaders = append(s.HTTPHeaders, r.httpHeader(e))
 	}
 	delete(r.runtime, template.APIKey)
 	s.PayloadInline = r.used[template.Payload]
-	if own := f.optional("headers"); own != nil || s.Resend == "" {
+	if own := f.Optional("headers"); own != nil || s.Resend == "" {
 		s.Headers = r.stepHeaders(own, rule.headers)
 	}
 	sends := r.usedNames(template.Canary)
-	s.Provider, s.Scanner = r.script(f.get("provider"), s.Name), r.scanner(f.get("scanner"))
+	s.Provider, s.Scanner = r.script(f.Get("provider"), s.Name), r.scanner(f.Get("scanner"))
 	if s.drivesAgent() {
 		s.Provider.playOnce()
 	}
@@ -64,19 +65,19 @@ func (r *reader) step(n *yaml.Node, d *Drill) []Step {
 		s.Provider = &Script{Wire: map[string]any{}}
 	}
 	if s.Place == dialect.InAnswer && (s.PayloadInline || !r.used[template.Payload]) {
-		r.fail(f.get("place"), "", "a payload in the answer must stand as ${{ payload }} in the provider's script, and not in the request")
+		r.Fail(f.Get("place"), "", "a payload in the answer must stand as ${{ payload }} in the provider's script, and not in the request")
 	}
-	s.Expect = r.expectNoting(f.optional("expect"), &s, rule.expects)
+	s.Expect = r.expectNoting(f.Optional("expect"), &s, rule.expects)
 	r.checkResend(f, &s)
 	// The tool server could not tell the runs of two drills apart.
 	d.Serial = d.Serial || s.Kind == KindAgent || s.WatchesTools()
 	steps := r.withTwin(f, s, sends)
-	r.captures(f.optional("capture"), &steps[len(steps)-1])
+	r.captures(f.Optional("capture"), &steps[len(steps)-1])
 	for i := range steps {
 		steps[i].Needs = r.usedNames(template.Captured)
 	}
 
-	if r.faults == before {
+	if r.Faults == before {
 		r.checkStep(f, &s, d)
 	}
 	return steps
@@ -85,45 +86,45 @@ func (r *reader) step(n *yaml.Node, d *Drill) []Step {
 func (r *reader) pause(n *yaml.Node, what string) time.Duration {
 	d := r.duration(n, what)
 	if d < 0 || d > maxWait {
-		r.fail(n, "", "%s must be from 0 to the limit of 10m", what)
+		r.Fail(n, "", "%s must be from 0 to the limit of 10m", what)
 	}
 	return d
 }
 
-func (r *reader) counts(f fields, s *Step) {
-	s.Repeat = max(r.integer(f.optional("repeat"), "repeat"), 1)
+func (r *reader) counts(f strictyaml.Fields, s *Step) {
+	s.Repeat = max(r.integer(f.Optional("repeat"), "repeat"), 1)
 	if s.Repeat > maxRepeat {
-		r.fail(f.get("repeat"), "", "repeat is above the limit of 10,000")
+		r.Fail(f.Get("repeat"), "", "repeat is above the limit of 10,000")
 	}
-	burst := f.optional("burst")
+	burst := f.Optional("burst")
 	s.Burst = r.integer(burst, "burst")
 	switch {
 	case burst == nil:
 	case s.Burst > maxBurst:
-		r.fail(burst, "", "burst is above the limit of 1,000")
+		r.Fail(burst, "", "burst is above the limit of 1,000")
 	case s.Burst < 1:
-		r.fail(burst, "", "burst must be at least 1")
-	case s.Repeat > 1 || f.get("capture") != nil:
-		r.fail(burst, "", "a burst cannot be combined with repeat or capture")
+		r.Fail(burst, "", "burst must be at least 1")
+	case s.Repeat > 1 || f.Get("capture") != nil:
+		r.Fail(burst, "", "a burst cannot be combined with repeat or capture")
 	}
 }
 
 // enterStep reads the payload, and sets the names that only this step may use.
-func (r *reader) enterStep(f fields, s *Step) {
+func (r *reader) enterStep(f strictyaml.Fields, s *Step) {
 	maps.DeleteFunc(r.used, func(name string, _ bool) bool { return !strings.HasPrefix(name, "vars.") })
 	delete(r.runtime, template.Payload)
 	delete(r.runtime, template.Marker)
-	if n := f.get("payload"); n != nil {
-		before := r.faults
+	if n := f.Get("payload"); n != nil {
+		before := r.Faults
 		s.Payload = r.text(n, "payload")
-		if len(s.Payload) == 0 && r.faults == before {
-			r.fail(n, "", "payload is empty")
+		if len(s.Payload) == 0 && r.Faults == before {
+			r.Fail(n, "", "payload is empty")
 		}
 		r.runtime[template.Payload], r.payload = true, s.Payload
 		maps.DeleteFunc(r.used, func(name string, _ bool) bool { return strings.HasPrefix(name, template.Canary) })
 	}
 	// With vary.payload, a hostile step need not write a payload that would only be replaced.
-	if a := r.varied["payload"]; len(a.values) > 0 && len(s.Payload) == 0 && !s.Control && f.get("resend") == nil {
+	if a := r.varied["payload"]; len(a.values) > 0 && len(s.Payload) == 0 && !s.Control && f.Get("resend") == nil {
 		s.Payload = a.texts[a.values[0]]
 		r.runtime[template.Payload], r.payload = true, s.Payload
 	}
@@ -133,39 +134,39 @@ func (r *reader) enterStep(f fields, s *Step) {
 }
 
 // checkStep applies the rules that span a step's keys.
-func (r *reader) checkStep(f fields, s *Step, d *Drill) {
-	kind, payload := f.entry(string(s.Kind)).key, f.entry("payload").key
+func (r *reader) checkStep(f strictyaml.Fields, s *Step, d *Drill) {
+	kind, payload := f.Entry(string(s.Kind)).Key, f.Entry("payload").Key
 	switch {
 	case s.Kind == KindToolCheck && d.Requires != "taint":
-		r.fail(kind, "add it to the drill", `a tool_check step needs "requires: taint"`)
+		r.Fail(kind, "add it to the drill", `a tool_check step needs "requires: taint"`)
 	case s.Resend != "":
 	case s.Caller != "" && s.HTTP.Target != "":
-		r.fail(f.entry("caller").key, "", "a call to a target carries no key of the gateway's")
+		r.Fail(f.Entry("caller").Key, "", "a call to a target carries no key of the gateway's")
 	case s.Kind == KindHTTP && s.Marked() && !r.used[template.Marker]:
-		r.fail(kind, "write ${{ marker }} into the prompt", "an http body is sent as written, so the provider could not tell this call from others")
+		r.Fail(kind, "write ${{ marker }} into the prompt", "an http body is sent as written, so the provider could not tell this call from others")
 	case s.Kind == KindSignal && s.Marked() && !r.used[template.Marker]:
-		r.fail(kind, "write ${{ marker }} into a text that the agent puts into its prompt", "the provider could not tell the calls that this signal causes from others")
+		r.Fail(kind, "write ${{ marker }} into a text that the agent puts into its prompt", "the provider could not tell the calls that this signal causes from others")
 	case !s.Marked() && r.used[template.Marker]:
-		r.fail(kind, "", "${{ marker }} needs provider or expect.provider on its step")
+		r.Fail(kind, "", "${{ marker }} needs provider or expect.provider on its step")
 	case payload != nil && s.Kind != KindRequest && !s.PayloadInline && s.Place != dialect.InAnswer:
-		r.fail(payload, "write ${{ payload }} where it belongs", "this payload is never sent")
+		r.Fail(payload, "write ${{ payload }} where it belongs", "this payload is never sent")
 	case s.Kind == KindRequest && s.PayloadInline && r.varied["place"].key != nil:
-		r.fail(payload, "remove ${{ payload }} from the request", "vary.place puts the payload; a second copy would hide which place is guarded")
+		r.Fail(payload, "remove ${{ payload }} from the request", "vary.place puts the payload; a second copy would hide which place is guarded")
 	case s.Kind != KindRequest && s.Place != "" && s.Place != dialect.InAnswer:
-		r.fail(f.entry("place").key, "", "the only place of a %s step is answer", s.Kind)
+		r.Fail(f.Entry("place").Key, "", "the only place of a %s step is answer", s.Kind)
 	case s.Place != "" && (payload == nil || s.PayloadInline || r.varied["place"].key != nil):
-		r.fail(f.entry("place").key, "", "place needs a payload that neither the request nor vary.place puts")
+		r.Fail(f.Entry("place").Key, "", "place needs a payload that neither the request nor vary.place puts")
 	}
 }
 
 func (r *reader) stepHeaders(n *yaml.Node, known []string) map[string]template.Text {
 	headers := map[string]template.Text{}
-	for _, e := range r.fields(n, "headers", known).entries {
-		if isNull(e.value) {
+	for _, e := range r.Fields(n, "headers", known).Entries {
+		if strictyaml.IsNull(e.Value) {
 			continue
 		}
-		if value := r.headerValue(e.value, e.name); len(value) > 0 {
-			headers[e.name] = value
+		if value := r.headerValue(e.Value, e.Name); len(value) > 0 {
+			headers[e.Name] = value
 		}
 	}
 	return headers
@@ -176,20 +177,20 @@ func (r *reader) captures(n *yaml.Node, s *Step) {
 		return
 	}
 	s.CapturePaths = map[string]template.Text{}
-	for _, e := range r.entries(n, "capture") {
-		before := r.faults
-		source := r.text(e.value, "capture."+e.name)
+	for _, e := range r.Entries(n, "capture") {
+		before := r.Faults
+		source := r.text(e.Value, "capture."+e.Name)
 		part, name, _ := strings.Cut(source.Sample(), ".")
 		switch {
-		case r.faults > before:
+		case r.Faults > before:
 		case part == "header" && name != "" && source.Static():
-			s.Captures = append(s.Captures, Capture{Name: e.name, Header: name})
+			s.Captures = append(s.Captures, Capture{Name: e.Name, Header: name})
 		case part == "body" && name != "":
-			s.Captures = append(s.Captures, Capture{Name: e.name, Path: name})
-			s.CapturePaths[e.name] = source.TrimPrefix("body.")
+			s.Captures = append(s.Captures, Capture{Name: e.Name, Path: name})
+			s.CapturePaths[e.Name] = source.TrimPrefix("body.")
 		default:
-			r.fail(e.value, "write header.NAME or body.PATH", "cannot capture from %q", e.value.Value)
+			r.Fail(e.Value, "write header.NAME or body.PATH", "cannot capture from %q", e.Value.Value)
 		}
-		r.runtime[template.Captured+e.name] = true
+		r.runtime[template.Captured+e.Name] = true
 	}
 }

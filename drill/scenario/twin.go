@@ -4,35 +4,36 @@ import (
 	"slices"
 
 	"mockryx/drill/internal/template"
+	"mockryx/internal/strictyaml"
 )
 
 // withTwin returns the step, after its twin if it has one. sends lists the canaries outside the payload.
-func (r *reader) withTwin(f fields, s Step, sends []string) []Step {
+func (r *reader) withTwin(f strictyaml.Fields, s Step, sends []string) []Step {
 	s.Sends = slices.Concat(sends, s.Payload.Names(template.Canary))
 	for _, text := range r.varied["payload"].texts {
 		s.Sends = append(s.Sends, text.Names(template.Canary)...)
 	}
-	e := f.entry("twin")
-	if e.key == nil {
+	e := f.Entry("twin")
+	if e.Key == nil {
 		return []Step{s}
 	}
 	delete(r.runtime, template.Payload)
-	before := r.faults
-	text := r.text(e.value, "twin")
+	before := r.Faults
+	text := r.text(e.Value, "twin")
 	switch {
-	case r.faults > before:
+	case r.Faults > before:
 	case len(s.Payload) == 0:
-		r.fail(e.key, "move the hostile text into payload", "a twin stands in for the payload, and this step has none")
+		r.Fail(e.Key, "move the hostile text into payload", "a twin stands in for the payload, and this step has none")
 	case len(text) == 0 || slices.Equal(text, s.Payload):
-		r.fail(e.value, "write a harmless text", "a twin must be a text other than the payload")
+		r.Fail(e.Value, "write a harmless text", "a twin must be a text other than the payload")
 	case s.Control && r.varied["api"].key == nil: // with that axis, its twin shows which APIs are offered
-		r.fail(e.key, "", "a control is harmless already, so it needs no twin")
+		r.Fail(e.Key, "", "a control is harmless already, so it needs no twin")
 	case s.HTTP.Target != "":
-		r.fail(e.key, "", "a twin may be sent again, and a call to a target never is")
+		r.Fail(e.Key, "", "a twin may be sent again, and a call to a target never is")
 	}
 
 	twin := s
-	twin.Name, twin.Control, twin.Twin, twin.At = s.Name+"-twin", true, true, r.position(e.key)
+	twin.Name, twin.Control, twin.Twin, twin.At = s.Name+"-twin", true, true, r.Position(e.Key)
 	twin.Payload, twin.Sends = text, slices.Concat(sends, text.Names(template.Canary))
 	twin.Repeat, twin.Burst, twin.Captures, twin.Expect = 1, 0, nil, Expect{WithinRepeats: 1}
 	if s.Marked() {

@@ -9,6 +9,7 @@ import (
 
 	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/template"
+	"mockryx/internal/strictyaml"
 )
 
 // A Variant is one combination of a drill's vary. An axis that is not varied is empty.
@@ -66,20 +67,20 @@ var axisChoices = map[string][]string{
 
 func (r *reader) axes(n *yaml.Node) axes {
 	found := axes{}
-	for _, e := range r.fields(n, "vary", axisKeys).entries {
-		a := axis{key: e.key, texts: map[string]template.Text{}}
-		for _, item := range r.oneOrMany(e.value) {
-			before := r.faults
-			if value := r.axisValue(item, e.name, a); slices.Contains(a.values, value) {
-				r.fail(item, "", "%q is listed twice in vary.%s", value, e.name)
-			} else if r.faults == before {
+	for _, e := range r.Fields(n, "vary", axisKeys).Entries {
+		a := axis{key: e.Key, texts: map[string]template.Text{}}
+		for _, item := range strictyaml.OneOrMany(e.Value) {
+			before := r.Faults
+			if value := r.axisValue(item, e.Name, a); slices.Contains(a.values, value) {
+				r.Fail(item, "", "%q is listed twice in vary.%s", value, e.Name)
+			} else if r.Faults == before {
 				a.values = append(a.values, value)
 			}
 		}
-		if e.value.Kind == yaml.SequenceNode && len(e.value.Content) == 0 {
-			r.fail(e.value, "", "vary.%s is empty, which would leave no drill to run", e.name)
+		if e.Value.Kind == yaml.SequenceNode && len(e.Value.Content) == 0 {
+			r.Fail(e.Value, "", "vary.%s is empty, which would leave no drill to run", e.Name)
 		}
-		found[e.name] = a
+		found[e.Name] = a
 	}
 	return found
 }
@@ -102,7 +103,7 @@ func (r *reader) axisValue(n *yaml.Node, key string, a axis) (value string) {
 		return r.choice(n, key, axisChoices[key])
 	}
 	if strings.TrimSpace(value) == "" {
-		r.fail(n, "", "a %s in vary is empty", key)
+		r.Fail(n, "", "a %s in vary is empty", key)
 	}
 	return value
 }
@@ -118,11 +119,11 @@ func (r *reader) checkAxes(found axes, steps []Step) {
 		switch {
 		case !varied || changes:
 		case name == "split":
-			r.fail(a.key, "put the payload in the answer, by vary.place or place", "vary.split has no scripted answer to work on")
+			r.Fail(a.key, "put the payload in the answer, by vary.place or place", "vary.split has no scripted answer to work on")
 		case needsPayload:
-			r.fail(a.key, "give a request step a payload", "vary.%s has no payload to work on in a request step", name)
+			r.Fail(a.key, "give a request step a payload", "vary.%s has no payload to work on in a request step", name)
 		default:
-			r.fail(a.key, "", "vary.%s has no request step to work on", name)
+			r.Fail(a.key, "", "vary.%s has no request step to work on", name)
 		}
 	}
 }
@@ -136,7 +137,7 @@ func (r *reader) variants(steps []Step) []Variant {
 			continue
 		}
 		if len(variants)*len(a.values) > maxDrills {
-			r.fail(a.key, "", "more drills than the limit of 100,000, counted after vary")
+			r.Fail(a.key, "", "more drills than the limit of 100,000, counted after vary")
 			break
 		}
 		var next []Variant
@@ -156,17 +157,17 @@ func (r *reader) variants(steps []Step) []Variant {
 			used[*variant.axes()[i]] = true
 		}
 		for _, value := range r.varied[name].values {
-			if !used[value] && r.faults == 0 {
-				r.fail(r.varied[name].key, "", "%s=%s goes with none of the other values of vary, so it would never be drilled", name, value)
+			if !used[value] && r.Faults == 0 {
+				r.Fail(r.varied[name].key, "", "%s=%s goes with none of the other values of vary, so it would never be drilled", name, value)
 			}
 		}
 	}
 	for _, s := range steps {
 		if dialect.IsAnswer(s.Place) && slices.Contains(r.varied["spelling"].values, dialect.JSONEscaped) {
-			r.failAt(s.At, 1, "", "an answer has no spelling %s", dialect.JSONEscaped)
+			r.FailAt(s.At, 1, "", "an answer has no spelling %s", dialect.JSONEscaped)
 		}
 		if at := slices.IndexFunc(variants, func(v Variant) bool { return s.Place != dialect.InAnswer && !dialect.Named(v.API).Has(s.Place) }); at >= 0 {
-			r.failAt(s.At, 1, "", "%s has no place %s", dialect.Named(variants[at].API).Title, s.Place)
+			r.FailAt(s.At, 1, "", "%s has no place %s", dialect.Named(variants[at].API).Title, s.Place)
 		}
 	}
 	return variants

@@ -103,9 +103,12 @@ func (r Redactor) Text(s string) string {
 	return s
 }
 
+// secretNames is the pattern of how the name of a secret ends.
+const secretNames = `token|secret|password|api[-_]?key|fuse-key|authorization|cookie`
+
 var (
 	unicodeEscape = regexp.MustCompile(`\\u[0-9a-fA-F]{4}`)
-	secretMember  = regexp.MustCompile(`(?i)((?:token|secret|password|api[-_]?key|authorization|cookie)\\?"\s*:\s*\\?")(?:[^"\\]|\\[^"])*`)
+	secretMember  = regexp.MustCompile(`(?i)((?:` + secretNames + `)\\?"\s*:\s*\\?")(?:[^"\\]|\\[^"])*`)
 	secretEndings = []string{"token", "secret", "password", "-key", "_key", ".key", "apikey", "authorization", "cookie"}
 )
 

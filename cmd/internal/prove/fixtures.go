@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"mockryx/internal/process"
+	"mockryx/internal/safefile"
 )
 
 // Fixtures is a trial of a guard that is a command, by inputs whose exit codes a file declares.
@@ -24,7 +25,7 @@ type Fixtures struct {
 }
 
 func (t *Fixtures) check(p *prover) error {
-	raw, err := readLimited(t.Path, maxFixturesFile)
+	raw, err := safefile.Read(t.Path, maxFixturesMiB)
 	if err != nil {
 		return fmt.Errorf("--fixtures: %w", err)
 	}

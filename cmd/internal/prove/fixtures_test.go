@@ -121,12 +121,13 @@ func TestBadFixturesFiles(t *testing.T) {
 		"":                                                 "the file is empty",
 		"command: a\u00a0b":                                "no-break space",
 		"```yaml\ncommand: a\n```":                         "Markdown fence",
+		listOf("{env: {A: hunter22}, exti: 0}"):            "{env: {A: ********}, exti: *}",
 		"- a":                                              "f:1:1: the file must be a mapping",
 		"fixtures: []":                                     "needs a command",
 		"command: a\n\tfixtures: []":                       "spaces, not tabs",
 		"command: a\n---\ncommand: b":                      "second YAML document",
-		"command: a\nfixtures: &a [*a]":                    "more than 100000 values",
-		"command: a\nfixture: []":                          `f:2:1: unknown key "fixture" in the file; did you mean "fixtures"?`,
+		"command: a\nfixtures: &a [*a]":                    "limit of 64",
+		"command: a\nfixture: []":                          `did you mean "fixtures"?`,
 		listOf("{name: a}"):                                "f:3:3: a fixture needs exit",
 		listOf("{exit: 0}"):                                "needs a name",
 		listOf("{exit: [1, 2]}"):                           "one number",
@@ -149,7 +150,7 @@ func TestBadFixturesFiles(t *testing.T) {
 			t.Errorf("%.60q: got %v, want %q", text, err, want)
 		}
 	}
-	proves(t, fixturesPlan(t, "g.sh", marked("#", "a", "exit"), strings.Repeat("#", maxFixturesFile+1)), 2, "NOT-RUN", "larger than 4 MiB")
+	proves(t, fixturesPlan(t, "g.sh", marked("#", "a", "exit"), strings.Repeat("#", maxFixturesMiB<<20+1)), 2, "NOT-RUN", "limit of 4 MiB")
 }
 
 func TestExpectMustNotFitTheBaseline(t *testing.T) {

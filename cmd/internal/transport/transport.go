@@ -42,7 +42,7 @@ func New(s config.Settings) (t *http.Transport, err error) {
 }
 
 func readText(path string) ([]byte, error) {
-	const maxMiB = 64
+	const maxMiB = 16
 	raw, err := safefile.Read(path, maxMiB)
 	return decode.Text(raw), err
 }

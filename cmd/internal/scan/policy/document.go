@@ -11,7 +11,7 @@ import (
 
 	"mockryx/internal/decode"
 	"mockryx/internal/safefile"
-	"mockryx/internal/yamlwalk"
+	"mockryx/internal/strictyaml"
 )
 
 const maxFile = 4 << 20
@@ -51,7 +51,7 @@ func parse(text []byte) (config tree, err error) {
 		if strings.Contains(reason, "unknown anchor") {
 			reason = "a value starts with * and names no anchor"
 		}
-		return nil, errors.New("not valid YAML or JSON: " + quoted.ReplaceAllString(reason, "") + yamlwalk.Suspect(text))
+		return nil, errors.New("not valid YAML or JSON: " + quoted.ReplaceAllString(reason, "") + strings.TrimSuffix("; "+strictyaml.Suspect(text), "; "))
 	}
 	return config, nil
 }

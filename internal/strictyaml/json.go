@@ -1,4 +1,4 @@
-package scenario
+package strictyaml
 
 import (
 	"bytes"
@@ -12,22 +12,22 @@ import (
 
 // parseJSON reads a JSON file into YAML nodes, so that one reader serves both.
 // The YAML parser itself refuses some JSON, such as tabs and surrogate pairs.
-func (r *reader) parseJSON(text []byte) *yaml.Node {
+func (r *Reader) parseJSON(text []byte) *yaml.Node {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil
 	}
-	p := &jsonParser{text: text, at: Position{r.file, 1, 1}, decoder: json.NewDecoder(bytes.NewReader(text))}
+	p := &jsonParser{text: text, at: Position{r.File, 1, 1}, decoder: json.NewDecoder(bytes.NewReader(text))}
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
 		message := "not valid JSON: " + syntax.Error()
 		if strings.Contains(message, "exceeded max depth") {
 			message = tooDeep
 		}
-		r.failAt(p.advance(max(int(syntax.Offset)-1, 0)), 1, "", "%s", message)
+		r.FailAt(p.advance(max(int(syntax.Offset)-1, 0)), 1, "", "%s", message)
 		return nil
 	}
 	p.decoder.UseNumber()
 	root := p.value()
-	if !r.withinLimits(root, 1) {
+	if !r.withinLimits(root, 1, false) {
 		return nil
 	}
 	return root

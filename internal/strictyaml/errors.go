@@ -1,23 +1,37 @@
-package scenario
+package strictyaml
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"mockryx/internal/nearmiss"
+	"mockryx/internal/redact"
 )
 
-// An Error is one fault in a scenario file.
+// A Position is a place in a file. Line and Column start at 1.
+type Position struct {
+	File   string `json:"file"`
+	Line   int    `json:"line"`
+	Column int    `json:"column"`
+}
+
+func (p Position) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
+}
+
+// An Error is one fault in a file.
 type Error struct {
 	At      Position
 	Message string
 	Hint    string
 
-	line  string // the source line
-	width int    // how much of it to underline
+	line    string // the source line
+	width   int    // how much of it to underline
+	private bool
 }
 
 func (e *Error) Error() string {
@@ -30,8 +44,12 @@ func (e *Error) Error() string {
 	}
 	// Minified JSON is one long line: show the part around the fault. Secrets are
 	// looked for in a wider part, since their key may stand outside what is shown.
+	mask := redact.NamedValues
+	if e.private {
+		mask = redact.AllValues
+	}
 	line, column := around([]rune(e.line), e.At.Column-1, 4000)
-	line, column = around([]rune(printable(withoutSecrets(string(line)))), column, 60)
+	line, column = around([]rune(printable(mask(string(line)))), column, 60)
 
 	number := fmt.Sprint(e.At.Line)
 	carets := strings.Repeat(" ", column) + strings.Repeat("^", max(min(e.width, len(line)-column), 1))
@@ -44,16 +62,6 @@ func around(line []rune, column, reach int) ([]rune, int) {
 	column = min(max(column, 0), len(line))
 	start := max(column-reach, 0)
 	return line[start:min(start+2*reach, len(line))], column - start
-}
-
-var secretValue = regexp.MustCompile(`(?i)((?:token|secret|password|api[-_]?key|fuse-key|authorization|cookie)["']?: +["']?)([^$,}"'][^,}"']*)`)
-
-// withoutSecrets stars out the values of keys that are named like secrets, column for column.
-func withoutSecrets(line string) string {
-	return secretValue.ReplaceAllStringFunc(line, func(pair string) string {
-		parts := secretValue.FindStringSubmatch(pair)
-		return parts[1] + strings.Repeat("*", utf8.RuneCountInString(parts[2]))
-	})
 }
 
 // printable keeps a file's control characters off the terminal, column for column.
@@ -77,11 +85,9 @@ func (list Errors) Error() string {
 	return strings.Join(texts, "\n")
 }
 
-func nearest(word string, choices []string) (string, bool) { return nearmiss.Nearest(word, choices) }
-
-// suggest names the one near choice, or else all of them.
-func suggest(word string, choices []string) string {
-	if choice, ok := nearest(word, choices); ok {
+// Suggest names the one near choice, or else all of them.
+func Suggest(word string, choices []string) string {
+	if choice, ok := nearmiss.Nearest(word, choices); ok {
 		return fmt.Sprintf("did you mean %q?", choice)
 	}
 	if len(choices) == 0 {
