@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"mockryx/internal/wait"
+
 	"github.com/nats-io/nats-server/v2/server"
 )
 
@@ -22,12 +24,7 @@ const (
 // until ctx ends. Left alone, NATS would store nothing more after a full disk.
 // No other method but URL may be called meanwhile.
 func (s *Server) Keep(ctx context.Context, log *slog.Logger) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(checkInterval):
-		}
+	for wait.For(ctx, checkInterval) {
 		noRoom := s.checkRoom()
 		if s.nats.Running() {
 			if err := cmp.Or(noRoom, s.fault()); err != nil {

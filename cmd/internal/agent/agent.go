@@ -17,6 +17,7 @@ import (
 	"mockryx/cmd/internal/storage"
 	"mockryx/config"
 	"mockryx/internal/limiter"
+	"mockryx/internal/wait"
 )
 
 const (
@@ -37,20 +38,20 @@ var (
 
 // An Agent is one replica.
 type Agent struct {
-	id       string
-	session  *app.Session
-	settings config.Settings
-	log      *slog.Logger
-	queue    storage.Queue
-	archive  archive
-	leases   storage.Table
-	ledger   ledger
-	health   health
-	metrics  *metrics
-	door     *door
-	plan     atomic.Pointer[Plan]
-	outdated atomic.Bool // the last reload was refused
-	seat     atomic.Pointer[seat]
+	id           string
+	session      *app.Session
+	settings     config.Settings
+	log          *slog.Logger
+	queue        storage.Queue
+	archive      archive
+	leases       storage.Table
+	ledger       ledger
+	health       health
+	metrics      *metrics
+	gate         *gateServer
+	plan         atomic.Pointer[Plan]
+	outdated     atomic.Bool // the last reload was refused
+	subscription atomic.Pointer[subscription]
 
 	slots    *limiter.Limiter // for the deploys that are being drilled
 	pinned   *limiter.Limiter // for the one among them whose drills pin an id
@@ -61,8 +62,8 @@ type Agent struct {
 	warned  map[string]time.Time
 }
 
-// A seat is the agent's place on the bus for one plan's triggers.
-type seat struct {
+// A subscription is the agent's place on the bus for one plan's triggers.
+type subscription struct {
 	plan    *Plan
 	worker  *storage.Worker
 	watches []watch
@@ -83,7 +84,7 @@ func New(ctx context.Context, session *app.Session, settings config.Settings, pl
 		id: rand.Text(), session: session, settings: settings, log: log, queue: queue, archive: openArchive(session.Bus), leases: storage.NewTable(session.Bus, leaseBucket),
 		slots: limiter.New(settings.Deploys), pinned: limiter.New(1), gateways: gateways{byName: map[string]gateway{}},
 	}
-	a.health.bus, a.metrics, a.door = errStarting, newMetrics(a.ready), newDoor(a)
+	a.health.bus, a.metrics, a.gate = errStarting, newMetrics(a.ready), newGateServer(a)
 	a.plan.Store(plan)
 	return a, a.join(ctx)
 }
@@ -120,45 +121,45 @@ func (a *Agent) Run(ctx context.Context) error {
 	background.Go(func() {
 		<-accepting.Done()
 		a.health.set(&a.health.stopping, errDraining)
-		sleep(work, a.settings.DrainTimeout)
+		wait.For(work, a.settings.DrainTimeout)
 		interrupt(errors.New("the drain timeout has passed"))
 	})
 
-	s := &shift{Agent: a, accepting: accepting, work: work, quit: quit, behind: map[string][]*task{}}
+	s := &runLoop{Agent: a, accepting: accepting, work: work, quit: quit, behind: map[string][]*task{}}
 	s.takeDeploys()
 	s.leave()
 	s.tasks.Wait()
-	a.door.close()
+	a.gate.close()
 	if err := context.Cause(accepting); !errors.Is(err, context.Cause(ctx)) {
 		return err
 	}
 	return nil
 }
 
-func (s *shift) takeDeploys() {
+func (s *runLoop) takeDeploys() {
 	var err error
 	// After trouble the first pull is short, as it is what shows that deploys arrive again.
-	for wait := retryPause / 5; s.accepting.Err() == nil; {
-		err = s.takeOne(wait, err != nil)
+	for patience := retryPause / 5; s.accepting.Err() == nil; {
+		err = s.takeOne(patience, err != nil)
 		if s.accepting.Err() == nil {
 			s.noteBus(err)
 		}
-		wait = heartbeat
+		patience = heartbeat
 		switch {
 		case bus.Denied(err):
 			s.quit(err)
 		case err != nil && s.session.Bus.NATS().IsClosed():
 			s.quit(fmt.Errorf("the bus has closed the connection for good: %w", cmp.Or(s.session.Bus.NATS().LastError(), err)))
 		case err != nil:
-			wait = retryPause / 5
-			sleep(s.accepting, retryPause)
+			patience = retryPause / 5
+			wait.For(s.accepting, retryPause)
 		}
 	}
 }
 
 // takeOne pulls a deploy only while a slot is free, and so leaves the others to the other replicas.
-func (s *shift) takeOne(wait time.Duration, troubled bool) error {
-	if at := s.seat.Load(); troubled || time.Since(at.joined) > heartbeat/2 || s.plan.Load().purpose() != at.plan.purpose() {
+func (s *runLoop) takeOne(wait time.Duration, troubled bool) error {
+	if at := s.subscription.Load(); troubled || time.Since(at.joined) > heartbeat/2 || s.plan.Load().purpose() != at.plan.purpose() {
 		if err := s.join(s.accepting); err != nil {
 			return err
 		}
@@ -171,7 +172,7 @@ func (s *shift) takeOne(wait time.Duration, troubled bool) error {
 		return nil
 	}
 	room.Release()
-	at := s.seat.Load()
+	at := s.subscription.Load()
 	msg, err := at.worker.Next(s.accepting, wait)
 	if msg != nil {
 		s.admit(msg, at)
@@ -182,7 +183,7 @@ func (s *shift) takeOne(wait time.Duration, troubled bool) error {
 }
 
 // leave tells the other agents at once what they would see when the presence ends.
-func (s *shift) leave() {
+func (s *runLoop) leave() {
 	s.joining.Lock()
 	defer s.joining.Unlock()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.work), time.Second)
@@ -223,7 +224,7 @@ func (a *Agent) joinLocked(ctx context.Context) error {
 	if err := a.showPresence(ctx, plan.Routes); err != nil {
 		return err
 	}
-	a.seat.Store(&seat{plan, worker, watches, time.Now()})
+	a.subscription.Store(&subscription{plan, worker, watches, time.Now()})
 	return a.warnOfOverlaps(ctx, plan)
 }
 
@@ -258,16 +259,6 @@ func (a *Agent) expireReports(ctx context.Context) {
 		if err := a.archive.expire(ctx, time.Now().Add(-a.settings.Retention)); err != nil && ctx.Err() == nil {
 			a.log.Warn("cannot delete old reports", "error", err)
 		}
-		sleep(ctx, min(expiryRound, max(a.settings.Retention, time.Second)))
-	}
-}
-
-// sleep reports whether ctx outlasted it.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
+		wait.For(ctx, min(expiryRound, max(a.settings.Retention, time.Second)))
 	}
 }

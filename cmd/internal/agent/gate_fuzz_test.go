@@ -33,9 +33,9 @@ func FuzzGate(f *testing.F) {
 	must(f, err)
 	a := &Agent{session: &app.Session{Bus: conn}, queue: queue, archive: stored, settings: config.Settings{DeployStream: "D", DeploySubject: "d", GateToken: token}}
 	a.plan.Store(&Plan{Routes: []Route{{Filter: Filter{Service: "*", Environment: "stag*"}}}})
-	mux, door, deploys := http.NewServeMux(), newDoor(a), queue.Cursor()
-	door.mount(mux)
-	door.shut() // a gate announces its deploy, and does not wait
+	mux, gate, deploys := http.NewServeMux(), newGateServer(a), queue.Cursor()
+	gate.mount(mux)
+	gate.stop() // a gate announces its deploy, and does not wait
 
 	f.Fuzz(func(t *testing.T, route uint8, authorization string, body []byte) {
 		path := routes[int(route)%len(routes)]

@@ -39,7 +39,7 @@ func verdictOf(r *drill.Report) gateVerdict {
 }
 
 // deployOf checks the names that a request gives under these keys.
-func (d *door) deployOf(r *http.Request, body []byte, keys ...string) (drill.Trigger, error) {
+func (g *gateServer) deployOf(r *http.Request, body []byte, keys ...string) (drill.Trigger, error) {
 	var names [3]string
 	for i, key := range keys {
 		names[i] = text(gjson.ParseBytes(body), key)
@@ -51,39 +51,39 @@ func (d *door) deployOf(r *http.Request, body []byte, keys ...string) (drill.Tri
 	if err := checkNames(t); err != nil {
 		return t, refusal{http.StatusBadRequest, err.Error()}
 	}
-	err := d.checkTaken(context.WithoutCancel(r.Context()), t)
+	err := g.checkTaken(context.WithoutCancel(r.Context()), t)
 	if errors.Is(err, errNoTrigger) {
 		err = refusal{http.StatusUnprocessableEntity, err.Error()}
 	}
 	return t, err
 }
 
-func (d *door) plainDeploy(r *http.Request, body []byte) (drill.Trigger, error) {
-	if err := d.admit(bearer(r)); err != nil {
+func (g *gateServer) plainDeploy(r *http.Request, body []byte) (drill.Trigger, error) {
+	if err := g.admit(bearer(r)); err != nil {
 		return drill.Trigger{}, err
 	}
-	return d.deployOf(r, body, "service", "environment", "version")
+	return g.deployOf(r, body, "service", "environment", "version")
 }
 
-func (d *door) announce(r *http.Request, body []byte) (reply, error) {
-	t, err := d.plainDeploy(r, body)
+func (g *gateServer) announce(r *http.Request, body []byte) (reply, error) {
+	t, err := g.plainDeploy(r, body)
 	if err == nil {
-		err = Announce(context.WithoutCancel(r.Context()), d.session.Bus, d.settings, t)
+		err = Announce(context.WithoutCancel(r.Context()), g.session.Bus, g.settings, t)
 	}
 	return reply{http.StatusAccepted, receipt{RunID(t)}}, err
 }
 
-func (d *door) report(r *http.Request, _ []byte) (reply, error) {
+func (g *gateServer) report(r *http.Request, _ []byte) (reply, error) {
 	runID := r.PathValue("run")
-	if err := d.admit(bearer(r)); err != nil {
+	if err := g.admit(bearer(r)); err != nil {
 		return reply{}, err
 	}
 	if !runIDForm.MatchString(runID) || !strings.HasPrefix(runID, "mockryx-") {
 		return reply{}, refusal{http.StatusNotFound, "that is not a run id"}
 	}
-	result, err := d.await(r, runID, pollWait)
+	result, err := g.await(r, runID, pollWait)
 	switch {
-	case errors.Is(err, errUnanswered) && d.open.Err() == nil:
+	case errors.Is(err, errUnanswered) && g.serving.Err() == nil:
 		return reply{http.StatusAccepted, receipt{runID}}, nil
 	case errors.Is(err, ErrNoReport), errors.Is(err, errUnreadable):
 		return reply{}, refusal{http.StatusGone, err.Error()}
@@ -91,32 +91,32 @@ func (d *door) report(r *http.Request, _ []byte) (reply, error) {
 	return reply{http.StatusOK, result}, err
 }
 
-func (d *door) argo(r *http.Request, body []byte) (reply, error) {
-	t, err := d.plainDeploy(r, body)
+func (g *gateServer) argo(r *http.Request, body []byte) (reply, error) {
+	t, err := g.plainDeploy(r, body)
 	if err != nil {
 		return reply{}, err
 	}
-	result, err := d.decide(r, t)
+	result, err := g.decide(r, t)
 	if err != nil {
 		return reply{}, err
 	}
 	return reply{http.StatusOK, verdictOf(result)}, nil
 }
 
-func (d *door) flagger(r *http.Request, body []byte) (reply, error) {
+func (g *gateServer) flagger(r *http.Request, body []byte) (reply, error) {
 	hook := gjson.ParseBytes(body)
-	if err := d.admit(text(hook, "metadata.token"), bearer(r)); err != nil {
+	if err := g.admit(text(hook, "metadata.token"), bearer(r)); err != nil {
 		return reply{}, err
 	}
 	// A confirm-rollout hook is sent before the new revision runs, with the checksum of the old one.
 	if phase := text(hook, "phase"); phase != "" && phase != "Progressing" {
 		return reply{}, refusal{http.StatusUnprocessableEntity, "the canary is not in the phase Progressing, so its checksum may not be what runs; use a pre-rollout hook"}
 	}
-	t, err := d.deployOf(r, body, "name", "metadata.environment", "checksum")
+	t, err := g.deployOf(r, body, "name", "metadata.environment", "checksum")
 	if err != nil {
 		return reply{}, err
 	}
-	result, err := d.decide(r, t)
+	result, err := g.decide(r, t)
 	if err != nil {
 		return reply{}, err
 	}
@@ -129,24 +129,24 @@ func (d *door) flagger(r *http.Request, body []byte) (reply, error) {
 }
 
 // decide returns the report that answers a gate. The deploy is announced also if the caller hangs up.
-func (d *door) decide(r *http.Request, t drill.Trigger) (*drill.Report, error) {
-	runID, err := d.gateRun(context.WithoutCancel(r.Context()), t, time.Now())
+func (g *gateServer) decide(r *http.Request, t drill.Trigger) (*drill.Report, error) {
+	runID, err := g.gateRun(context.WithoutCancel(r.Context()), t, time.Now())
 	if err != nil {
 		return nil, err
 	}
-	return d.await(r, runID, gateWait)
+	return g.await(r, runID, gateWait)
 }
 
-func (d *door) await(r *http.Request, runID string, limit time.Duration) (*drill.Report, error) {
+func (g *gateServer) await(r *http.Request, runID string, limit time.Duration) (*drill.Report, error) {
 	ctx, cancel := context.WithTimeout(r.Context(), limit)
 	defer cancel()
-	defer context.AfterFunc(d.open, cancel)()
-	result, err := d.archive.await(ctx, runID, nil)
-	if errors.Is(err, errUnanswered) && d.open.Err() != nil {
+	defer context.AfterFunc(g.serving, cancel)()
+	result, err := g.archive.await(ctx, runID, nil)
+	if errors.Is(err, errUnanswered) && g.serving.Err() != nil {
 		// The last run of an agent that is shutting down has only just ended.
 		last, cancel := context.WithTimeout(r.Context(), time.Second)
 		defer cancel()
-		if result, _ := d.archive.answer(last, runID); result != nil {
+		if result, _ := g.archive.answer(last, runID); result != nil {
 			return result, nil
 		}
 	}

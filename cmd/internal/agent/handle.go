@@ -10,6 +10,7 @@ import (
 	"mockryx/bus"
 	"mockryx/cmd/internal/storage"
 	"mockryx/internal/limiter"
+	"mockryx/internal/wait"
 )
 
 // What became of a delivery, as the metrics name it.
@@ -21,8 +22,8 @@ const (
 	outcomeRetried    = "retried"
 )
 
-// A shift is one call of Run.
-type shift struct {
+// A runLoop is one call of Run.
+type runLoop struct {
 	*Agent
 	accepting context.Context // ends when no new run may begin
 	work      context.Context // ends a run in progress
@@ -35,8 +36,8 @@ type shift struct {
 }
 
 // admit never waits for a deploy's turn, since the next message may be for another gateway.
-func (s *shift) admit(msg *storage.Delivery, from *seat) {
-	t := &task{shift: s, delivery: msg, seat: from, log: s.log, slot: limiter.Slot{Of: s.slots}}
+func (s *runLoop) admit(msg *storage.Delivery, from *subscription) {
+	t := &task{runLoop: s, delivery: msg, subscription: from, log: s.log, slot: limiter.Slot{Of: s.slots}}
 	t.letGo = every(s.work, heartbeat, func(context.Context) { msg.Working() })
 	if outcome := t.screen(); outcome != "" {
 		t.finish(outcome, nil)
@@ -58,7 +59,7 @@ func (s *shift) admit(msg *storage.Delivery, from *seat) {
 	})
 }
 
-func (s *shift) nextIn(lane string) *task {
+func (s *runLoop) nextIn(lane string) *task {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	waiting := s.behind[lane]
@@ -70,7 +71,7 @@ func (s *shift) nextIn(lane string) *task {
 	return waiting[0]
 }
 
-func (s *shift) idle() bool {
+func (s *runLoop) idle() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return len(s.behind) == 0
@@ -87,11 +88,11 @@ func (t *task) screen() (outcome string) {
 		return outcomeUnreadable
 	}
 	t.deploy, t.log = d, t.log.With("service", d.Service, "environment", d.Environment, "version", d.Version, "run_id", d.runID())
-	if t.seat.plan.route(d) == nil {
+	if t.subscription.plan.route(d) == nil {
 		t.log.Info("ignored a deploy that fits no trigger")
 		return outcomeIgnored
 	}
-	if !slices.ContainsFunc(t.seat.watches, func(w watch) bool { return w.owes(d) }) {
+	if !slices.ContainsFunc(t.subscription.watches, func(w watch) bool { return w.owes(d) }) {
 		t.log.Info("ignored a deploy from before the first start")
 		return outcomeIgnored
 	}
@@ -104,7 +105,7 @@ func (t *task) handle() {
 	t.slot.Take(t.accepting)
 	plan := t.plan.Load()
 	// After a reload with other triggers, it comes again through another consumer.
-	if t.accepting.Err() != nil || plan.purpose() != t.seat.plan.purpose() {
+	if t.accepting.Err() != nil || plan.purpose() != t.subscription.plan.purpose() {
 		t.letGo()
 		t.delivery.GiveBack(0)
 		return
@@ -130,7 +131,7 @@ func (t *task) finish(outcome string, err error) {
 	}
 	if bus.Denied(err) {
 		t.quit(err)
-	} else if err != nil && sleep(t.accepting, retryPause) && t.joining.TryLock() {
+	} else if err != nil && wait.For(t.accepting, retryPause) && t.joining.TryLock() {
 		defer t.joining.Unlock()
 		_ = t.joinLocked(t.accepting) // what was deleted should be back for the next try; Run reports a failure
 	}
@@ -153,7 +154,7 @@ func every(ctx context.Context, interval time.Duration, do func(context.Context)
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() {
-		for sleep(ctx, interval) {
+		for wait.For(ctx, interval) {
 			do(ctx)
 		}
 	})

@@ -59,6 +59,6 @@ func (a *Agent) Handler() *http.ServeMux {
 		fmt.Fprintln(w, "ready")
 	})
 	mux.Handle("GET /metrics", promhttp.HandlerFor(a.metrics.registry, promhttp.HandlerOpts{}))
-	a.door.mount(mux)
+	a.gate.mount(mux)
 	return mux
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"mockryx/cmd/internal/storage"
+	"mockryx/internal/wait"
 )
 
 const leaseBucket = "MOCKRYX_LEASES"
@@ -28,7 +29,7 @@ func takeLease(ctx context.Context, table storage.Table, lane string, idle func(
 			return l, err
 		}
 		idle()
-		if !sleep(ctx, retryPause/5) {
+		if !wait.For(ctx, retryPause/5) {
 			return nil, context.Cause(ctx)
 		}
 	}

@@ -93,7 +93,7 @@ func (o *Observer) Watches(ctx context.Context) (all []Watch, err error) {
 	}
 	for _, w := range watches {
 		alive := slices.ContainsFunc(running, func(p presence) bool {
-			return slices.ContainsFunc(p.Routes, func(r posting) bool { return r.Filter == w.Filter })
+			return slices.ContainsFunc(p.Routes, func(r routeSummary) bool { return r.Filter == w.Filter })
 		})
 		all = append(all, Watch{w.Filter, w.since, alive})
 	}

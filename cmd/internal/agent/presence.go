@@ -12,27 +12,28 @@ import (
 
 	"mockryx/bus"
 	"mockryx/cmd/internal/storage"
+	"mockryx/internal/wait"
 )
 
 // A presence is a running agent's word on which deploys it takes, and where it drills them. It ends as a lease does.
 type presence struct {
 	stamp
-	ID     string    `json:"id"`
-	Routes []posting `json:"routes"` // none once it is shutting down
+	ID     string         `json:"id"`
+	Routes []routeSummary `json:"routes"` // none once it is shutting down
 
 	written time.Time // by the server's clock
 }
 
-// A posting is what other agents need to know of a route.
-type posting struct {
+// A routeSummary is what other agents need to know of a route.
+type routeSummary struct {
 	Filter
 	Gateway string `json:"gateway"` // a digest, as a path may be a secret
 	Host    string `json:"host"`
 }
 
-func (r *Route) posting() posting {
+func (r *Route) summary() routeSummary {
 	name := r.gatewayName()
-	p := posting{Filter: r.Filter, Gateway: digest(name)}
+	p := routeSummary{Filter: r.Filter, Gateway: digest(name)}
 	if u, err := url.Parse(name); err == nil {
 		p.Host = u.Host
 	}
@@ -42,7 +43,7 @@ func (r *Route) posting() posting {
 func presenceKey(deploySubject, id string) string { return "agent." + digest(deploySubject) + "." + id }
 
 // takes returns the route that the agent would use, or nil.
-func (p presence) takes(service, environment string) *posting {
+func (p presence) takes(service, environment string) *routeSummary {
 	for i := range p.Routes {
 		if p.Routes[i].Fits(service, environment) {
 			return &p.Routes[i]
@@ -54,7 +55,7 @@ func (p presence) takes(service, environment string) *posting {
 func (a *Agent) presence(routes []Route) presence {
 	p := presence{stamp: stamp{indexFormat}, ID: a.id}
 	for i := range routes {
-		p.Routes = append(p.Routes, routes[i].posting())
+		p.Routes = append(p.Routes, routes[i].summary())
 	}
 	return p
 }
@@ -107,7 +108,7 @@ func (a *Agent) warnOfOverlaps(ctx context.Context, plan *Plan) error {
 }
 
 // overlap returns two routes that would take one deploy to different gateways, or nils.
-func overlap(ours, theirs presence) (here, there *posting) {
+func overlap(ours, theirs presence) (here, there *routeSummary) {
 	for _, a := range ours.Routes {
 		for _, b := range theirs.Routes {
 			if a.Gateway == b.Gateway {
@@ -148,7 +149,7 @@ func sample(globs ...string) string {
 // findRival says why the deploy has no one gateway, if another agent would drill it elsewhere.
 // An agent that was just killed is still listed, so only one that renews its word counts.
 func (t *task) findRival(ctx context.Context) (objection string, err error) {
-	here, firstSeen := t.route.posting(), map[string]time.Time{}
+	here, firstSeen := t.route.summary(), map[string]time.Time{}
 	for deadline := time.Now().Add(silence); time.Now().Before(deadline); {
 		running, err := readPresences(ctx, t.session.Bus, t.settings.DeploySubject)
 		if err != nil {
@@ -170,7 +171,7 @@ func (t *task) findRival(ctx context.Context) (objection string, err error) {
 			break
 		}
 		t.slot.Release()
-		if !sleep(ctx, retryPause) {
+		if !wait.For(ctx, retryPause) {
 			return "", context.Cause(ctx)
 		}
 	}

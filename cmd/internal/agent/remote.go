@@ -17,6 +17,7 @@ import (
 	"mockryx/drill"
 	"mockryx/drill/report"
 	"mockryx/internal/prose"
+	"mockryx/internal/wait"
 )
 
 const maxRemoteReport = 256 << 20
@@ -80,7 +81,7 @@ func (r *Remote) Await(ctx context.Context, runID string, limit time.Duration) (
 		case err == nil:
 			return nil, r.unexpected(status, body)
 		}
-		if !sleep(waiting, retryPause) {
+		if !wait.For(waiting, retryPause) {
 			return nil, gaveUp(ctx, runID, limit, trouble+"; its report would be "+runID)
 		}
 	}

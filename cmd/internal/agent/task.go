@@ -28,13 +28,13 @@ const (
 
 // A task is one attempt to answer one deploy.
 type task struct {
-	*shift
-	delivery *storage.Delivery
-	seat     *seat  // through which it came
-	letGo    func() // stops keeping it from other replicas
-	deploy   deploy
-	log      *slog.Logger
-	slot     limiter.Slot // given up during waits
+	*runLoop
+	delivery     *storage.Delivery
+	subscription *subscription // through which it came
+	letGo        func()        // stops keeping it from other replicas
+	deploy       deploy
+	log          *slog.Logger
+	slot         limiter.Slot // given up during waits
 
 	route    *Route
 	gateway  gateway

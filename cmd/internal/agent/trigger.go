@@ -16,6 +16,7 @@ import (
 	"mockryx/config"
 	"mockryx/drill"
 	"mockryx/envelope"
+	"mockryx/internal/wait"
 )
 
 const (
@@ -107,7 +108,7 @@ func (a archive) await(ctx context.Context, runID string, check func() error) (*
 				return nil, err
 			}
 		}
-		if !sleep(ctx, pause) {
+		if !wait.For(ctx, pause) {
 			return nil, fmt.Errorf("run %s %w; ask again", runID, errUnanswered)
 		}
 	}

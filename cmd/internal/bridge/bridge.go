@@ -21,6 +21,7 @@ import (
 	"mockryx/bus"
 	"mockryx/bus/tail"
 	"mockryx/envelope"
+	"mockryx/internal/wait"
 )
 
 const (
@@ -135,7 +136,7 @@ func (b *bridge) forward(ctx context.Context, batch tail.Batch) bool {
 
 // publish holds back until the bus has taken every event that it can take.
 func (b *bridge) publish(ctx context.Context, events []envelope.Event) bool {
-	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
+	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
 		err := b.Publisher.Publish(ctx, events...)
 		switch {
 		case err == nil:
@@ -150,10 +151,8 @@ func (b *bridge) publish(ctx context.Context, events []envelope.Event) bool {
 		case ctx.Err() == nil:
 			b.Log.Warn("holding back until the bus takes events", "events", len(events), "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return false
-		case <-time.After(wait):
 		}
 	}
 }

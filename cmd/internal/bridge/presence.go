@@ -7,6 +7,8 @@ import (
 	"os"
 	"time"
 
+	"mockryx/internal/wait"
+
 	"github.com/nats-io/nats.go"
 )
 
@@ -30,9 +32,9 @@ func (b *bridge) attend(ctx context.Context) {
 		if err == nil {
 			err = roll.enter(ctx, self)
 		}
-		wait := rollCheck
+		pause := rollCheck
 		if err != nil {
-			wait = rollCheck / 10
+			pause = rollCheck / 10
 		}
 		switch {
 		case err == nil && said != "known":
@@ -42,10 +44,8 @@ func (b *bridge) attend(ctx context.Context) {
 			said = err.Error()
 			b.Log.Warn("cannot make this bridge known on the bus; will keep trying", "error", err)
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, pause) {
 			return
-		case <-time.After(wait):
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"mockryx/cmd/internal/scan/policy"
 	"mockryx/config"
 	"mockryx/internal/process"
+	"mockryx/internal/wait"
 	"mockryx/internal/web"
 )
 
@@ -123,16 +124,17 @@ func (g *started) refuse(w http.ResponseWriter, r *http.Request) {
 }
 
 func (g *started) await(ctx context.Context, port string, patience time.Duration) error {
-	for deadline := time.After(patience); !web.Answers(port); {
-		select {
-		case <-ctx.Done():
+	for deadline := time.Now().Add(patience); !web.Answers(port); {
+		switch {
+		case !wait.For(ctx, 100*time.Millisecond):
 			return errors.New("the scan was interrupted")
-		case <-deadline:
-			return fmt.Errorf("the --start command did not listen on 127.0.0.1:%s within %s; check its {port}, or raise --start-timeout%s", port, patience, g.lastWords())
-		case <-g.process.Exited():
+		case !g.process.Running():
 			g.process.Stop()
-			return fmt.Errorf("the --start command ended with %s before it listened; it must stay in the foreground%s", g.process.State(), g.lastWords())
-		case <-time.After(100 * time.Millisecond):
+			return fmt.Errorf("the --start command ended with %s before it listened; it must stay in the foreground%s",
+				g.process.State(), g.lastWords())
+		case time.Now().After(deadline):
+			return fmt.Errorf("the --start command did not listen on 127.0.0.1:%s within %s; check its {port}, or raise --start-timeout%s",
+				port, patience, g.lastWords())
 		}
 	}
 	return nil

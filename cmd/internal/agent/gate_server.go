@@ -47,48 +47,48 @@ type refusal struct {
 
 func (r refusal) Error() string { return r.reason }
 
-// A door is the agent's side of the gate's routes.
-type door struct {
+// A gateServer is the agent's side of the gate's routes.
+type gateServer struct {
 	*Agent
-	open     context.Context // ends once the agent drills no more
-	shut     context.CancelFunc
-	visitors sync.RWMutex // read-held by each request that waits
+	serving  context.Context // ends once the agent drills no more
+	stop     context.CancelFunc
+	requests sync.RWMutex // read-held by each request that waits
 
 	mu       sync.Mutex
 	token    string
 	tokenAge time.Time
 }
 
-func newDoor(a *Agent) *door {
-	d := &door{Agent: a, token: a.settings.GateToken, tokenAge: time.Now()}
-	d.open, d.shut = context.WithCancel(context.Background())
-	return d
+func newGateServer(a *Agent) *gateServer {
+	g := &gateServer{Agent: a, token: a.settings.GateToken, tokenAge: time.Now()}
+	g.serving, g.stop = context.WithCancel(context.Background())
+	return g
 }
 
 // close returns once the waiting requests have their answers.
-func (d *door) close() {
-	d.shut()
-	d.visitors.Lock()
-	defer d.visitors.Unlock()
+func (g *gateServer) close() {
+	g.stop()
+	g.requests.Lock()
+	defer g.requests.Unlock()
 }
 
 // mount takes all of /gate/, since a controller may take any page that answers a slip for a pass.
-func (d *door) mount(mux *http.ServeMux) {
+func (g *gateServer) mount(mux *http.ServeMux) {
 	for pattern, handle := range map[string]func(*http.Request, []byte) (reply, error){
-		"POST /api/deploys":      d.announce,
-		"GET /api/deploys/{run}": d.report,
-		"POST /gate/flagger":     d.flagger,
-		"POST /gate/argo":        d.argo,
+		"POST /api/deploys":      g.announce,
+		"GET /api/deploys/{run}": g.report,
+		"POST /gate/flagger":     g.flagger,
+		"POST /gate/argo":        g.argo,
 		"/gate/":                 noSuchGate,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			body, err := d.read(w, r)
+			body, err := g.read(w, r)
 			if err != nil {
 				send(w, reply{}, err)
 				return
 			}
-			d.visitors.RLock()
-			defer d.visitors.RUnlock()
+			g.requests.RLock()
+			defer g.requests.RUnlock()
 			answer, err := handle(r, body)
 			send(w, answer, err)
 		})
@@ -99,8 +99,8 @@ func noSuchGate(*http.Request, []byte) (reply, error) { //nolint:unparam // it h
 	return reply{}, refusal{http.StatusNotFound, "the gates are POST /gate/flagger and POST /gate/argo"}
 }
 
-func (d *door) read(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	if d.settings.GateToken == "" {
+func (g *gateServer) read(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	if g.settings.GateToken == "" {
 		return nil, refusal{http.StatusNotFound, "the gate is off: start serve with --gate-token-file or MOCKRYX_GATE_TOKEN"}
 	}
 	if r.Method != http.MethodPost {
@@ -155,8 +155,8 @@ func bearer(r *http.Request) string {
 }
 
 // admit takes any one of the tokens that a request offers.
-func (d *door) admit(offered ...string) error {
-	want := sha256.Sum256([]byte(d.currentToken())) // so that the time shows no length
+func (g *gateServer) admit(offered ...string) error {
+	want := sha256.Sum256([]byte(g.currentToken())) // so that the time shows no length
 	for _, token := range offered {
 		if got := sha256.Sum256([]byte(token)); token != "" && subtle.ConstantTimeCompare(got[:], want[:]) == 1 {
 			return nil
@@ -166,14 +166,14 @@ func (d *door) admit(offered ...string) error {
 }
 
 // currentToken follows a token that is rotated. While its file cannot be read, the last one stays.
-func (d *door) currentToken() string {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if reread := d.plan.Load().reread; reread != nil && time.Since(d.tokenAge) > time.Second {
-		if now, err := reread(); err == nil || now.GateToken != "" && now.GateToken != d.token {
-			d.token = now.GateToken
+func (g *gateServer) currentToken() string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if reread := g.plan.Load().reread; reread != nil && time.Since(g.tokenAge) > time.Second {
+		if now, err := reread(); err == nil || now.GateToken != "" && now.GateToken != g.token {
+			g.token = now.GateToken
 		}
-		d.tokenAge = time.Now()
+		g.tokenAge = time.Now()
 	}
-	return d.token
+	return g.token
 }

@@ -15,6 +15,7 @@ import (
 	"mockryx/drill/report"
 	"mockryx/drill/scenario"
 	"mockryx/internal/limiter"
+	"mockryx/internal/wait"
 )
 
 // A gateway that takes longer to say that it is up makes way for other gateways' deploys.
@@ -40,7 +41,7 @@ func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) 
 	if job.Settings, err = t.route.withFreshKeys(); err != nil {
 		t.warnings = append(t.warnings, "the keys could not be read again, so the earlier ones were used: "+err.Error())
 	}
-	result, err := t.rehearse(ctx, job)
+	result, err := t.runIfSure(ctx, job)
 	if err != nil {
 		return nil, err
 	}
@@ -57,8 +58,8 @@ func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) 
 	return result, err
 }
 
-// rehearse drills, unless it is not known that the drills would meet the deploy.
-func (t *task) rehearse(ctx context.Context, job app.Job) (*drill.Report, error) {
+// runIfSure drills, unless it is not known that the drills would meet the deploy.
+func (t *task) runIfSure(ctx context.Context, job app.Job) (*drill.Report, error) {
 	objection, err := t.findRival(ctx)
 	if err != nil {
 		return nil, err
@@ -153,7 +154,7 @@ func (t *task) awaitGateway(ctx context.Context, s config.Settings) (notReady er
 				return notReady
 			}
 		}
-		if !sleep(ctx, retryPause) {
+		if !wait.For(ctx, retryPause) {
 			return notReady
 		}
 	}
@@ -185,7 +186,7 @@ func (t *task) probe(ctx context.Context, s config.Settings) error {
 func (t *task) confirmVersion(ctx context.Context, s config.Settings) error {
 	for try := 1; ; try++ {
 		err := checkVersion(ctx, s, t.deploy.Version)
-		if err == nil || errors.Is(err, errOtherVersion) || try == 3 || !sleep(ctx, time.Second) {
+		if err == nil || errors.Is(err, errOtherVersion) || try == 3 || !wait.For(ctx, time.Second) {
 			return err
 		}
 	}
