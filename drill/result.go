@@ -65,6 +65,11 @@ type Report struct {
 	URL string `json:"url,omitempty"`
 	// GatewayGone is set if the gateway was started for this run, and ended with it.
 	GatewayGone bool `json:"gateway_gone,omitempty"`
+	// Command is the arguments of mockryx that run these drills again. A secret in it is masked.
+	Command []string `json:"command,omitempty"`
+	// NotGuarded names what a scan tried and found no guard for, and NotTested says what it did not try.
+	NotGuarded []string `json:"not_guarded,omitempty"`
+	NotTested  []string `json:"not_tested,omitempty"`
 	// Errors are the harness's own: it could not start, save or publish.
 	Errors   []string     `json:"errors,omitempty"`
 	Warnings []string     `json:"warnings,omitempty"`
@@ -76,7 +81,7 @@ type Report struct {
 	// Absent keeps the standing of the baseline's drills that this run left out, by name.
 	Absent   map[string]Standing `json:"absent,omitempty"`
 	Coverage []Coverage          `json:"coverage,omitempty"`
-	// LeftOut says what the gateway has, and the drills are known not to cover. Such a run holds only in part.
+	// LeftOut says what the gateway has, and the drills are known not to cover.
 	LeftOut []string `json:"left_out,omitempty"`
 	// Subfolders are those of a named folder that hold drills, and were not run.
 	Subfolders []string `json:"subfolders_not_run,omitempty"`
@@ -123,7 +128,9 @@ type Result struct {
 	DurationMS  float64           `json:"duration_ms"`
 	Warnings    []string          `json:"warnings,omitempty"`
 	Steps       []StepResult      `json:"steps,omitempty"`
-	Standing    Standing          `json:"standing,omitzero"`
+	// Flags are what [Report.Command] needs besides for this drill.
+	Flags    []string `json:"flags,omitempty"`
+	Standing Standing `json:"standing,omitzero"`
 }
 
 // Metrics is what a drill cost.

@@ -50,6 +50,7 @@ func demoCommand() *cobra.Command {
 			if err := stage.start(cmd.Context(), broken); err != nil {
 				return out.fail(app.Job{}, err)
 			}
+			stage.session.Command = repeatable(cmd)
 			return stage.perform(cmd, out)
 		},
 	}

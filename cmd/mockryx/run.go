@@ -62,6 +62,7 @@ func runOnce(cmd *cobra.Command, out *output, job app.Job) error {
 		return out.fail(job, err)
 	}
 	defer session.Close()
+	session.Command = repeatable(cmd)
 
 	line := newProgress(cmd.ErrOrStderr())
 	job.Progress = line.show

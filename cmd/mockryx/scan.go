@@ -130,6 +130,7 @@ func (job *scanJob) run(cmd *cobra.Command) (found *scan.Scan, err error) {
 		return nil, err
 	}
 	defer job.Session.Close()
+	job.Session.Command = repeatable(cmd)
 	if job.policy != "" {
 		if job.Policy, err = policy.Read(job.policy, policy.Options{Provider: job.Session.ProviderURL, Start: job.start != ""}); err != nil {
 			return nil, err

@@ -91,7 +91,7 @@ func tainted(t *testing.T, text string) *drill.Report {
 
 func taint(v reflect.Value, text string) {
 	switch value := v.Interface().(type) {
-	case drill.Status, drill.Verdict:
+	case drill.Status, drill.Verdict, scenario.Severity:
 	case drill.Call: // anything else would only cost it its curl line
 		v.FieldByName("Body").SetString(value.Body + text)
 	case map[string]string:

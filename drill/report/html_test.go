@@ -12,7 +12,7 @@ func TestHTML(t *testing.T) {
 	r := open(t, "format-1.json")
 	page := render(t, r, "html")
 	wantAll(t, html.UnescapeString(page), "<title>GAP · Mockryx", `href="#drill-2">FAIL</a>`, `id="drill-2"`, "wardryx policy_deny after ",
-		`"${MOCKRYX_API_KEY:?}"`, `<a href="`+r.Results[0].TraceURL+`">`, "default-src 'none'", "<b>2</b> failed, with 1 finding accepted")
+		`"${MOCKRYX_API_KEY:?}"`, `<a href="`+r.Results[0].TraceURL+`">`, "default-src 'none'", "2 failed, 1 skipped, 1 inconclusive; 1 accepted finding")
 	if found := regexp.MustCompile(`<script|<link|src=|url\(|@import|ZgotmplZ`).FindString(page); found != "" {
 		t.Errorf("the page holds %q", found)
 	}

@@ -7,11 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
-
-	"mockryx/drill"
 )
-
-func renderJSON(w io.Writer, r *drill.Report) error { return writeJSON(w, r) }
 
 func writeJSON[Document any](w io.Writer, document Document) error {
 	var text strings.Builder

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"encoding/xml"
 	"fmt"
 	"io"
@@ -53,23 +54,32 @@ type junitOutcome struct {
 }
 
 // renderJUnit writes a case for each drill. Some case is red exactly when the exit code is not 0.
-func renderJUnit(w io.Writer, r *drill.Report) error {
+func renderJUnit(w io.Writer, r *view.Run) error {
+	var summary strings.Builder
+	_ = summarize(&summary, r, false, true) // a Builder takes everything
 	suite := junitSuite{
 		junitSums: junitSums{Name: "mockryx", Time: seconds(r.DurationMS)},
 		Timestamp: r.GeneratedAt.UTC().Format("2006-01-02T15:04:05"),
-		Output:    junitOutput(slices.Concat([]string{"Run " + r.RunID + " against " + r.Gateway, tally(r), headline(r)}, remarks(r), view.Coverage(r))),
+		Output:    junitOutput(strings.Split(summary.String(), "\n")),
 	}
-	if all := troubles(r); len(all) > 0 {
-		first, _, _ := strings.Cut(all[0], "\n")
-		suite.add(junitCase{
-			Class: "mockryx", Name: "the run itself", Time: seconds(0),
-			Error: &junitOutcome{Printable(first), "harness", printableLines(strings.Join(all, "\n"))},
-		})
+	if all := r.Notes(view.Errors); all != nil {
+		var lines []string
+		for _, note := range all {
+			lines = append(lines, strings.Split(note.Text, "\n")...)
+		}
+		failure := &junitOutcome{Printable(lines[0]), "harness", joinLines(lines)}
+		suite.add(junitCase{Class: "mockryx", Name: "the run itself", Time: seconds(0), Error: failure})
+	}
+	holeOf := map[string]string{}
+	for i := range r.Holes {
+		for _, fingerprint := range r.Holes[i].Findings {
+			holeOf[fingerprint] = fmt.Sprintf("%s: %s", r.Holes[i].Severity, r.Holes[i].Summary)
+		}
 	}
 	names := prose.Numberer{} // GitLab drops a case whose name it has seen
-	for _, f := range view.Families(r) {
+	for _, f := range view.Families(r.Report) {
 		for _, result := range f.Results {
-			c := junitCaseOf(result)
+			c := junitCaseOf(r, result, holeOf)
 			c.Class = "mockryx." + strings.ReplaceAll(Printable(f.Name), ".", "_") // Jenkins splits at the last dot
 			c.Name = names.Unique(Printable(result.Scenario), "%s (%d)")
 			suite.add(c)
@@ -94,38 +104,44 @@ func (s *junitSuite) add(c junitCase) {
 	}
 }
 
-func junitCaseOf(result *drill.Result) junitCase {
-	var steps, details []string
-	for _, step := range result.Steps {
-		steps = append(steps, "step "+account(step))
+func junitCaseOf(r *view.Run, result *drill.Result, holeOf map[string]string) junitCase {
+	var details []string
+	explain := func(title string, e view.Evidence) {
+		details = slices.Concat(details, []string{title}, factLines(e.Facts(), r.Repeat(e).Command))
 	}
-	if result.TraceURL != "" {
-		steps = append(steps, "trace "+result.TraceURL)
+	for i := range result.Findings {
+		explain(holeOf[result.Findings[i].Fingerprint], view.EvidenceOf(result, &result.Findings[i]))
 	}
-	for _, n := range notesOn(result) {
-		details = append(append(details, n.Label+" "+n.Title), n.lines()...)
+	if doubt := view.Doubt(result); doubt != "" {
+		explain(doubt, view.DoubtedStep(result))
 	}
 	outcome := func(message, kind string) *junitOutcome {
-		if len(details) == 0 {
-			details = []string{message}
-		}
-		return &junitOutcome{Printable(message), Printable(kind), joinLines(details)}
+		return &junitOutcome{Printable(message), Printable(kind), cmp.Or(joinLines(details), Printable(message))}
 	}
-	c := junitCase{File: Printable(sourcePath(result.At.File)), Time: seconds(result.DurationMS), Output: junitOutput(steps)}
-	switch at := slices.IndexFunc(result.Findings, view.Unaccepted); {
+	c := junitCase{File: Printable(sourcePath(result.At.File)), Time: seconds(result.DurationMS)}
+	c.Output = junitOutput(accounts(result))
+	switch at, skip := slices.IndexFunc(result.Findings, view.Unaccepted), view.Skip(result)+view.NotOffered(result); {
 	case at >= 0:
 		f := result.Findings[at]
-		c.Failure = outcome(f.Step+": "+f.Detail, string(f.Cause))
+		c.Failure = outcome(holeOf[f.Fingerprint]+"; step "+f.Step+": "+f.Detail, string(f.Cause))
 	case view.Doubt(result) != "":
 		c.Error = outcome(view.Doubt(result), "inconclusive")
 	case len(result.Findings) > 0: // not red, and no pass either
-		c.Skipped = outcome("accepted "+acceptance(result.Findings[0].Accepted), "")
-	case result.Status == drill.Skipped:
-		c.Skipped = outcome(skipReason(result), "")
-	case result.Status == drill.NotOffered:
-		c.Skipped = outcome("not offered: the gateway turns down even a harmless request of this form", "")
+		c.Skipped = outcome("accepted "+view.Acceptance(result.Findings[0].Accepted), "")
+	case skip != "":
+		c.Skipped = outcome(skip, "")
 	}
 	return c
+}
+
+// accounts says what each step of a drill expected, and what happened.
+func accounts(result *drill.Result) (lines []string) {
+	for i := range result.Steps {
+		s := &result.Steps[i]
+		expected, got := cmp.Or(s.Expected, "nothing"), cmp.Or(s.Seen, s.Reason, "nothing")
+		lines = append(lines, fmt.Sprintf("%s: %s; expected %s; got %s", s.Name, s.Status, expected, got))
+	}
+	return lines
 }
 
 // junitOutput breaks up [[ATTACHMENT|path]], on which Jenkins and GitLab would attach a file.

@@ -14,129 +14,103 @@ import (
 )
 
 const (
-	maxComment      = 65536 // characters in a pull request comment; bytes are never fewer
-	maxMarkdownText = 1000
-	maxMarkdownCurl = 8000
+	maxComment         = 65536 // characters in a pull request comment; bytes are never fewer
+	maxMarkdownText    = 1000
+	maxMarkdownCommand = 8000
 )
 
-// A section is as many of its items as there is room for.
-type section struct {
-	noun        string // what an item is
-	open, close string
-	items       []string
+// A part is as many of its items as there is room for.
+type part struct {
+	noun, open string // what an item is, and what stands before the first
+	items      []string
 }
 
 // renderMarkdown puts all text from outside in code spans and blocks, where it cannot link, mention or be HTML.
-func renderMarkdown(w io.Writer, r *drill.Report) error {
-	text, allNotes := markdown(r, true)
-	if !allNotes { // drop the curl lines to make room for more findings
-		text, _ = markdown(r, false)
-	}
-	_, err := io.WriteString(w, text)
-	return err
-}
-
-func markdown(r *drill.Report, withCurl bool) (text string, allNotes bool) {
-	covered := coverageSection(r)
-	room := maxComment - len(covered) - 1000 // the rest is for saying what was left out
+func renderMarkdown(w io.Writer, r *view.Run) error {
+	const room = maxComment - 2000 // the rest is for saying what was left out
 	var b strings.Builder
-	fmt.Fprintf(&b, "## Mockryx · %s\n\n%s\n\nRun %s against %s", headline(r), tally(r), code(r.RunID), code(cmp.Or(r.Gateway, "no gateway")))
-	if name := deploy(r); name != "" {
-		b.WriteString(", for the deploy of " + code(name))
+	fmt.Fprintf(&b, "## Mockryx · %s\n\n%s Run %s against %s", r.Headline(), r.Tally, code(r.RunID), code(cmp.Or(r.Gateway, "no gateway")))
+	if r.Deploy != "" {
+		b.WriteString(", for the deploy of " + code(r.Deploy))
 	}
 	b.WriteString(".\n")
-
-	all := view.Families(r)
-	attention := notes(all)
 	var leftOut []string
-	if !withCurl && slices.ContainsFunc(attention, func(n note) bool { return n.Step.Sent != nil }) {
-		leftOut = append(leftOut, "the curl lines")
-	}
-	for i, s := range []section{
-		noteSection(r, attention, withCurl), troubleSection(r), gridSection(all), timingSection(r), remarkSection(r), drillSection(all),
-	} {
-		var body strings.Builder
-		missing := 0
-		for _, item := range s.items {
-			if missing > 0 || b.Len()+len(s.open)+body.Len()+len(item)+len(s.close) > room {
-				missing++
-			} else {
-				body.WriteString(item)
+	list, evidence := holeParts(r)
+	for _, p := range slices.Concat([]part{list}, sectionParts(r), []part{evidence, gridPart(r), timingPart(r)}) {
+		for i, item := range p.items {
+			if i == 0 {
+				item = p.open + item
 			}
-		}
-		if body.Len() > 0 {
-			b.WriteString(s.open + body.String() + s.close)
-		}
-		if i == 0 {
-			allNotes = missing == 0
-		}
-		if missing > 0 {
-			leftOut = append(leftOut, fmt.Sprintf("%d of %s", missing, plural(len(s.items), s.noun)))
+			if b.Len()+len(item) > room {
+				leftOut = append(leftOut, fmt.Sprintf("%d of %s", len(p.items)-i, prose.Plural(len(p.items), p.noun)))
+				break
+			}
+			b.WriteString(item)
 		}
 	}
 	if len(leftOut) > 0 {
 		fmt.Fprintf(&b, "\n**Left out to fit a comment:** %s. The HTML and JSON reports hold everything.\n", strings.Join(leftOut, ", "))
 	}
-	return b.String() + covered, allNotes
+	_, err := io.WriteString(w, b.String())
+	return err
 }
 
-func coverageSection(r *drill.Report) (text string) {
-	lines := view.Coverage(r)
-	for _, line := range lines[:min(len(lines), 10)] {
-		text += "- " + code(line) + "\n"
-	}
-	if text != "" {
-		text = "\n### Coverage\n\n" + text
-	}
-	return text
-}
-
-func noteSection(r *drill.Report, all []note, withCurl bool) section {
-	s := section{noun: "note", open: "\n### Needs attention\n"}
-	for _, n := range all {
-		item := fmt.Sprintf("\n**%s** in %s", n.Label, code(cmp.Or(n.Result.Family, n.Result.Scenario)))
-		if n.Result.Family != "" {
-			item += ", " + code(n.Variants())
+func holeParts(r *view.Run) (list, evidence part) {
+	list = part{noun: "line", open: "\n| Severity | Hole |\n|---|---|\n"}
+	evidence = part{noun: "example", open: "\n### Evidence\n"}
+	for _, line := range r.Lines {
+		text := cell(line.Summary)
+		if line.Fix != "" {
+			text += "<br>Fix: " + cell(line.Fix)
 		}
-		item += traceLink(n.Result) + "\n" + codeBlock(append([]string{fact{"why", n.Title}.String()}, n.lines()...))
-		repeat := view.RepeatOf(r, n.Result, n.Step)
-		if command := repeat.Curl; withCurl && repeat.Only != "" {
-			item += "\n" + repeat.Why + " " + code(repeat.Only) + "\n"
-		} else if withCurl && len(command) > maxMarkdownCurl {
-			item += "\nThe curl line is too long for a comment. The HTML report has it.\n"
-		} else if withCurl && command != "" {
-			item += "\n<details><summary>Repeat it with curl</summary>\n\n```sh\n" + command + "\n```\n\n</details>\n"
-		}
-		s.items = append(s.items, item)
-	}
-	return s
-}
-
-func troubleSection(r *drill.Report) section {
-	s := section{noun: "error", open: "\n### Errors\n"}
-	for _, trouble := range troubles(r) {
-		lines := strings.Split(redact.Clip(trouble, 4*maxMarkdownText), "\n")
-		for i := range lines {
-			lines[i] = "error: " + lines[i]
-		}
-		s.items = append(s.items, codeBlock(lines))
-	}
-	return s
-}
-
-func gridSection(all []view.Family) section {
-	s := section{noun: "grid", open: "\n### Variants\n"}
-	for _, f := range all {
-		g, worthShowing := f.Grid()
-		if !worthShowing {
+		list.items = append(list.items, "| "+cell(strings.TrimSpace(line.Standing+" "+string(line.Severity)))+" | "+text+" |\n")
+		h := line.Holes[0]
+		if h.Finding == nil {
 			continue
 		}
+		repeat := r.Repeat(h.Evidence)
+		item := "\n" + code(h.Summary) + traceLink(h.Result) + "\n" + codeBlock(factLines(h.Facts(), ""))
+		if len(repeat.Command) <= maxMarkdownCommand {
+			item += "\n```sh\n" + repeat.Command + "\n```\n"
+		}
+		if len(repeat.Curl) > maxMarkdownCommand || len(repeat.Request) > maxMarkdownCommand {
+			item += "\nThe request is too long for a comment. The HTML report has it.\n"
+		} else if repeat.Curl != "" {
+			item += "\n<details><summary>The request, as curl</summary>\n\n```sh\n" + repeat.Curl + "\n```\n\n</details>\n"
+		} else if repeat.Request != "" {
+			item += "\n<details><summary>The request</summary>\n" + codeBlock(strings.Split(repeat.Request, "\n")) + "\n</details>\n"
+		}
+		evidence.items = append(evidence.items, item)
+	}
+	return list, evidence
+}
+
+func sectionParts(r *view.Run) (parts []part) {
+	for _, s := range r.Sections {
+		p := part{noun: "note", open: "\n### " + s.Title + "\n\n"}
+		for _, note := range s.Notes {
+			if s.Title == view.Errors || note.Result != nil {
+				note.Text = redact.Clip(note.Text, 4*maxMarkdownText)
+				p.items = append(p.items, codeBlock(noteLines(s, note, true)))
+			} else {
+				p.items = append(p.items, "- "+code(note.Text)+"\n")
+			}
+		}
+		parts = append(parts, p)
+	}
+	return parts
+}
+
+func gridPart(r *view.Run) part {
+	p := part{noun: "grid", open: "\n### Grids\n"}
+	for _, g := range view.Grids(r.Report) {
 		item := "\n" + code(g.Name) + "\n\n"
 		for i, row := range g.Words() {
 			for j, word := range row {
-				row[j] = emphasis(word)
 				if i == 0 || j == 0 {
 					row[j] = cell(word)
+				} else if view.Urgent(word) {
+					row[j] = "**" + word + "**"
 				}
 			}
 			item += "| " + strings.Join(row, " | ") + " |\n"
@@ -144,58 +118,23 @@ func gridSection(all []view.Family) section {
 				item += strings.Repeat("|---", len(row)) + "|\n"
 			}
 		}
-		s.items = append(s.items, item)
+		if g.Mixed {
+			p.items = append(p.items, item)
+		}
 	}
-	return s
+	return p
 }
 
-func timingSection(r *drill.Report) section {
-	s := section{noun: "reaction time", open: "\n### Reaction times\n\n| Event | Heard | Median | Slowest |\n|---|--:|--:|--:|\n"}
-	for _, t := range timings(r) {
+func timingPart(r *view.Run) part {
+	p := part{noun: "reaction time", open: "\n### Reaction times\n\n| Event | Heard | Median | Slowest |\n|---|--:|--:|--:|\n"}
+	for _, t := range r.Timings() {
 		times := "- | -"
 		if t.Heard > 0 {
-			times = duration(t.MedianMS) + " | " + duration(t.SlowestMS)
+			times = view.Duration(t.MedianMS) + " | " + view.Duration(t.SlowestMS)
 		}
-		s.items = append(s.items, fmt.Sprintf("| %s | %d of %d | %s |\n", cell(t.Event), t.Heard, t.Awaited, times))
+		p.items = append(p.items, fmt.Sprintf("| %s | %d of %d | %s |\n", cell(t.Event), t.Heard, t.Awaited, times))
 	}
-	return s
-}
-
-func remarkSection(r *drill.Report) section {
-	s := section{noun: "remark", open: "\n### Remarks\n\n"}
-	for _, remark := range remarks(r) {
-		s.items = append(s.items, "- "+code(remark)+"\n")
-	}
-	return s
-}
-
-// drillSection has an item for each drill. Variants in a row that went alike share one list of steps.
-func drillSection(all []view.Family) section {
-	s := section{noun: "drill", open: "\n<details><summary>Every drill</summary>\n\n", close: "\n</details>\n"}
-	for _, f := range all {
-		var previous string
-		for _, result := range f.Results {
-			var steps string
-			for _, step := range result.Steps {
-				steps += "  - " + code(account(step)) + "\n"
-			}
-			item := "- " + emphasis(view.Mark(result)) + " " + code(result.Scenario) + traceLink(result)
-			if steps != "" && steps == previous {
-				s.items = append(s.items, item+", steps as above\n")
-			} else {
-				s.items = append(s.items, item+"\n"+steps)
-			}
-			previous = steps
-		}
-	}
-	return s
-}
-
-func emphasis(mark string) string {
-	if mark != strings.ToLower(mark) {
-		return "**" + mark + "**"
-	}
-	return mark
+	return p
 }
 
 func traceLink(result *drill.Result) string {
@@ -210,10 +149,13 @@ func code(s string) string { return prose.CodeSpan(Printable(redact.Clip(s, maxM
 
 func cell(s string) string { return prose.Cell(code(s)) }
 
-// codeBlock needs lines that start with our own words or a deep indent, so that none can close the fence.
+// codeBlock spells out the first backtick of a line that could close its fence.
 func codeBlock(lines []string) string {
-	for i := range lines {
-		lines[i] = redact.Clip(lines[i], maxMarkdownText)
+	for i, line := range lines {
+		if strings.HasPrefix(strings.TrimSpace(line), "```") {
+			line = strings.Replace(line, "`", `\x60`, 1)
+		}
+		lines[i] = redact.Clip(line, maxMarkdownText)
 	}
 	return "\n```text\n" + joinLines(lines) + "\n```\n"
 }

@@ -2,7 +2,6 @@ package report
 
 import (
 	"errors"
-	"fmt"
 	"html"
 	"regexp"
 	"strings"
@@ -28,8 +27,8 @@ func markdownAsHTML(t *testing.T, r *drill.Report) string {
 func TestMarkdown(t *testing.T) {
 	r := open(t, "format-1.json")
 	text := render(t, r, "markdown")
-	wantAll(t, text, "## Mockryx · GAP: 1 finding.", "| **FAIL** | accepted |", "| `wardryx policy_deny` | 1 of 1 |", `"${MOCKRYX_API_KEY:?}"`)
-	wantAll(t, markdownAsHTML(t, r), "<td><strong>FAIL</strong></td>", `<a href="`+r.Results[0].TraceURL+`">trace</a>`)
+	wantAll(t, text, "## Mockryx · GAP: 1 hole.", "| **FAIL** | accepted |", "| `wardryx policy_deny` | 1 of 1 |", `"${MOCKRYX_API_KEY:?}"`)
+	wantAll(t, markdownAsHTML(t, r), "<td><strong>FAIL</strong></td>", `<a href="`+r.Results[1].TraceURL+`">trace</a>`)
 	if strings.Contains(text, "Left out") {
 		t.Errorf("a short report was cut:\n%s", text)
 	}
@@ -65,10 +64,10 @@ func TestMarkdownFitsAComment(t *testing.T) {
 		r     *drill.Report
 		wants []string
 	}{
-		{"a finding after many passes", reportOf(append(many(9000, passed), failed("last"))...), []string{"**FINDING** in `last`", "curl -q", " of 9001 drills."}},
-		{"findings before curl lines", reportOf(many(250, failed)...), []string{"**FINDING** in `drill-249`", "comment:** the curl lines"}},
-		{"too many findings", reportOf(many(2000, failed)...), []string{"GAP: 2000 findings", " of 2000 notes"}},
-		{"huge text", huge, []string{"**FINDING**", "…", "The curl line is too long", "error: line"}},
+		{"a finding after many passes", reportOf(append(many(9000, passed), failed("last"))...), []string{"The guard last does not", "curl -q"}},
+		{"holes before their evidence", reportOf(many(250, failed)...), []string{"The guard drill-249 does not", " of 250 examples"}},
+		{"too many holes", reportOf(many(2000, failed)...), []string{"GAP: 2000 holes", " of 2000 lines"}},
+		{"huge text", huge, []string{"The guard ", "…", "The request is too long", "line\nline"}},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
@@ -76,9 +75,6 @@ func TestMarkdownFitsAComment(t *testing.T) {
 			wantAll(t, text, tt.wants...)
 			if len(text) > 65536 {
 				t.Errorf("%d bytes", len(text))
-			}
-			if missing := len(tt.r.Results) - strings.Count(text, "\n- "); missing > 0 {
-				wantAll(t, text, fmt.Sprintf("%d of %d drills", missing, len(tt.r.Results)))
 			}
 		})
 	}

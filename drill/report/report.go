@@ -8,25 +8,16 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"mockryx/drill"
+	"mockryx/drill/report/view"
 )
 
-type format struct {
-	name    string
-	endings []string
-	render  func(io.Writer, *drill.Report) error
-}
+type format struct{ name, ending string }
 
 var formats = []format{
-	{"human", nil, func(w io.Writer, r *drill.Report) error { return Terminal(w, r, false) }},
-	{"json", []string{".json"}, renderJSON},
-	{"junit", []string{".xml"}, renderJUnit},
-	{"sarif", []string{".sarif"}, renderSARIF},
-	{"markdown", []string{".md"}, renderMarkdown},
-	{"html", []string{".html"}, renderHTML},
+	{"human", ""}, {"json", ".json"}, {"junit", ".xml"}, {"sarif", ".sarif"}, {"markdown", ".md"}, {"html", ".html"},
 }
 
 func lookUp(name string) (format, error) {
@@ -50,19 +41,33 @@ func CheckFormat(name string) error {
 func FormatOf(path string) (string, error) {
 	var endings []string
 	for _, f := range formats {
-		if slices.Contains(f.endings, strings.ToLower(filepath.Ext(path))) {
+		if f.ending != "" && strings.EqualFold(f.ending, filepath.Ext(path)) {
 			return f.name, nil
 		}
-		endings = append(endings, f.endings...)
+		endings = append(endings, f.ending)
 	}
-	return "", fmt.Errorf("cannot tell the format of %s; end its name in one of: %s", path, strings.Join(endings, " "))
+	return "", fmt.Errorf("cannot tell the format of %s; end its name in one of:%s", path, strings.Join(endings, " "))
 }
 
 // Render writes r in the named format.
-func Render(w io.Writer, r *drill.Report, format string) error {
+func Render(w io.Writer, r *drill.Report, format string) error { return renderAt(w, r, format, ".") }
+
+// renderAt is given the path of what it writes, or the working directory.
+func renderAt(w io.Writer, r *drill.Report, format, path string) error {
 	f, err := lookUp(format)
-	if err != nil {
-		return err
+	switch f.name {
+	case "human":
+		return Terminal(w, r, false)
+	case "json":
+		return writeJSON(w, r)
+	case "junit":
+		return renderJUnit(w, view.Of(r))
+	case "sarif":
+		return renderSARIF(w, view.Of(r), path)
+	case "markdown":
+		return renderMarkdown(w, view.Of(r))
+	case "html":
+		return renderHTML(w, view.Of(r))
 	}
-	return f.render(w, r)
+	return err
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"html"
 	"regexp"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"mockryx/drill"
 	"mockryx/drill/report/view"
+	"mockryx/drill/scenario"
 )
 
 func TestEveryFormatHasTheCoverage(t *testing.T) {
@@ -41,12 +43,12 @@ func TestFormatOf(t *testing.T) {
 
 func TestEveryFormat(t *testing.T) {
 	for _, f := range formats {
-		t.Run(f.name+" lists every drill", func(t *testing.T) {
-			wantAll(t, render(t, open(t, "format-1.json"), f.name), "held", "secret[api=messages]", "secret[api=chat]", "optional", "unclear", "reaction",
+		t.Run(f.name+" shows every outcome", func(t *testing.T) {
+			wantAll(t, render(t, open(t, "format-1.json"), f.name), "held", "The guard secret does not hold", "secret[api=messages]", "secret[api=chat]", "optional", "unclear", "reaction",
 				"status 403", "status 200", "the chat filter is being rolled out", "did not hold")
 		})
 		t.Run(f.name+" shows the original's report", func(t *testing.T) {
-			wantAll(t, render(t, open(t, "original.json"), f.name), "holds", "optional", "wanted 402 and got 200", "the tool was allowed")
+			wantAll(t, render(t, open(t, "original.json"), f.name), "optional", "wanted 402 and got 200", "the tool was allowed")
 		})
 		t.Run(f.name+" shows a load error", func(t *testing.T) {
 			r := reportOf()
@@ -65,16 +67,16 @@ func TestEveryFormat(t *testing.T) {
 func TestTerminal(t *testing.T) {
 	r := open(t, "format-1.json")
 	plain := render(t, r, "human")
-	wantAll(t, plain, "STATUS                  SCENARIO             CALLS  BUDGET BURNED  FINDINGS\n", "    FAIL      accepted\n",
+	wantAll(t, plain, "\nGAP: 1 hole.\n\ncritical  The guard secret does not hold\n", "  FAIL      accepted\n",
 		"  step      key, at drills.yaml:12:5\n  expected  status 403\n  got       status 200\n", "  trace     https://traces.example.com/search?run=mockryx-secret",
 		"--require dlp makes this a finding")
-	if want := "2 passed, 2 failed, 1 skipped, 1 inconclusive; 1 accepted finding.\nGAP: 1 finding.\n"; !strings.HasSuffix(plain, want) {
+	if want := "2 passed, 2 failed, 1 skipped, 1 inconclusive; 1 accepted finding.\nGAP: 1 hole.\n"; !strings.HasSuffix(plain, want) {
 		t.Errorf("the report does not end in %q:\n%s", want, plain)
 	}
 
 	var colored strings.Builder
 	must(t, Terminal(&colored, r, true))
-	wantAll(t, colored.String(), "\x1b[1;31mGAP: 1 finding.\x1b[0m")
+	wantAll(t, colored.String(), "\x1b[1;31mGAP: 1 hole.\x1b[0m")
 	if diff := cmp.Diff(plain, regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(colored.String(), "")); diff != "" {
 		t.Errorf("colour changed the text:\n%s", diff)
 	}
@@ -84,18 +86,68 @@ func TestTerminal(t *testing.T) {
 	}
 }
 
-func TestNotesMergeVariantsAndPutFindingsFirst(t *testing.T) {
-	results := append([]drill.Result{{Scenario: "unclear", Status: drill.Inconclusive, Reason: "the bus was lost"}}, many(3, failed)...)
-	for i, place := range []string{"user", "system", "tool_result"} {
-		results[i+1].Family, results[i+1].Variant.API, results[i+1].Variant.Place = "secret", "chat", place
+// variant returns a variant of one drill, in which the provider got a key or did not.
+func variant(api, place string, leaks bool) drill.Result {
+	result := failed("secret[api=" + api + ",place=" + place + "]")
+	result.Guard, result.Family, result.Variant = "aws_access_key", "secret", scenario.Variant{API: api, Place: place}
+	result.Findings[0].Cause = drill.Forwarded
+	if !leaks {
+		result.Status, result.Steps[0].Status, result.Findings = drill.Passed, drill.Passed, nil
 	}
-	results[2].Findings[0].Seen = "status 500"
-	var got []string
-	for _, n := range notes(view.Families(reportOf(results...))) {
-		got = append(got, n.Label+" "+n.Variants())
+	return result
+}
+
+func TestEveryFormatLeadsWithTheHoles(t *testing.T) {
+	results := []drill.Result{{Scenario: "unclear", Status: drill.Inconclusive, Reason: "the bus was lost"}}
+	for _, api := range []string{"chat", "gemini", "responses"} {
+		for _, place := range []string{"user", "stop", "system", "tool_result"} {
+			results = append(results, variant(api, place, place == "stop" || place != "user" && api != "chat"))
+		}
 	}
-	if diff := cmp.Diff([]string{"FINDING 2 variants: chat", "FINDING 1 variant: chat, system", "INCONCLUSIVE 1 variant"}, got); diff != "" {
-		t.Error(diff)
+	inOrder := []string{
+		"AWS keys reach the provider in a system prompt and a tool result, on Gemini and Responses",
+		"AWS keys reach the provider in the field stop", "the bus was lost",
+	}
+	for _, format := range []string{"human", "markdown", "html", "junit"} {
+		rest := render(t, reportOf(results...), format)
+		if format == "junit" {
+			rest = rest[strings.LastIndex(rest, "<system-out>"):]
+		}
+		for _, want := range inOrder {
+			var found bool
+			if _, rest, found = strings.Cut(rest, want); !found {
+				t.Errorf("%s lacks %q, or has it too early", format, want)
+			}
+		}
+	}
+	wantSARIF(t, reportOf(results...), map[string]string{
+		`results.#(level=="error")#.ruleId`:                `["aws_access_key/high","aws_access_key/high","aws_access_key/high","aws_access_key/high","aws_access_key/low"]`,
+		"tool.driver.rules.#.properties.security-severity": `["8.0","2.0"]`,
+	})
+}
+
+func TestASecretThatReachesTheCallerIsALeakShownInPlace(t *testing.T) {
+	result := failed("secret")
+	result.Guard, result.Steps[0].Answer = "aws_access_key_in_answer", "The start of a long answer"
+	result.Findings[0].Sighting = &drill.Sighting{Witness: "caller", Place: "the reasoning", Before: "it says ", Text: "AKIA", After: " and"}
+	for _, format := range []string{"human", "markdown", "html", "junit", "sarif"} {
+		wantAll(t, render(t, reportOf(result), format), "AWS keys reach the caller", "in the reasoning", "it says »AKIA« and")
+	}
+	if mark := view.Mark(&result); mark != "LEAK" {
+		t.Errorf("it is marked %s", mark)
+	}
+}
+
+func TestAGreenRunIsAFewLines(t *testing.T) {
+	var results []drill.Result
+	for i := range 400 {
+		results = append(results, variant([]string{"chat", "gemini"}[i%2], fmt.Sprint("place", i/2), false))
+	}
+	for _, format := range []string{"human", "markdown"} {
+		text := render(t, reportOf(results...), format)
+		if wantAll(t, text, "HELD: no findings.", "aws_access_key"); strings.Count(text, "\n") > 10 {
+			t.Errorf("%s:\n%s", format, text)
+		}
 	}
 }
 
@@ -104,8 +156,8 @@ func TestTimings(t *testing.T) {
 	for _, ms := range []float64{90, 10, 30, 20} {
 		step.Reactions = append(step.Reactions, drill.ReactionResult{Source: "idryx", Type: "finding", Count: 1, AfterMS: ms})
 	}
-	want := []timing{{"idryx finding", 5, 4, 25, 90}, {"qryx scan", 1, 0, 0, 0}}
-	if diff := cmp.Diff(want, timings(reportOf(drill.Result{Steps: []drill.StepResult{step}}))); diff != "" {
+	want := []view.Timing{{Event: "idryx finding", Awaited: 5, Heard: 4, MedianMS: 25, SlowestMS: 90}, {Event: "qryx scan", Awaited: 1}}
+	if diff := cmp.Diff(want, view.Of(reportOf(drill.Result{Steps: []drill.StepResult{step}})).Timings()); diff != "" {
 		t.Error(diff)
 	}
 }

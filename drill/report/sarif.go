@@ -12,7 +12,6 @@ import (
 	"mockryx/drill"
 	"mockryx/drill/report/view"
 	"mockryx/drill/scenario"
-	"mockryx/internal/prose"
 	"mockryx/internal/redact"
 )
 
@@ -43,10 +42,10 @@ type sarifRun struct {
 }
 
 type sarifDrill struct {
-	Name   string   `json:"name"`
-	Status string   `json:"status"`
-	Steps  []string `json:"steps,omitempty"`
-	Trace  string   `json:"trace,omitempty"`
+	Name   string       `json:"name"`
+	Status drill.Status `json:"status"`
+	Steps  []string     `json:"steps,omitempty"`
+	Trace  string       `json:"trace,omitempty"`
 }
 
 type sarifRule struct {
@@ -79,8 +78,14 @@ type sarifMessage struct {
 type sarifResult struct {
 	RuleID string `json:"ruleId"`
 	sarifMessage
+	Properties    *sarifHole        `json:"properties,omitempty"`
 	Fingerprints  map[string]string `json:"partialFingerprints"`
 	BaselineState string            `json:"baselineState,omitempty"`
+}
+
+type sarifHole struct {
+	When     map[string]string `json:"when"`
+	Findings int               `json:"findings"`
 }
 
 type sarifLocation struct {
@@ -99,131 +104,115 @@ type sarifRegion struct {
 	EndColumn   int `json:"endColumn"`
 }
 
-// renderSARIF writes a rule for each family and a result for each finding that is not accepted.
-func renderSARIF(w io.Writer, r *drill.Report) error {
-	run := sarifRun{Invocations: []sarifInvocation{sarifInvocationOf(r)}, ColumnKind: "unicodeCodePoints", Results: []sarifResult{}}
+// securitySeverity is the score that GitHub shows as each severity.
+var securitySeverity = map[scenario.Severity]string{
+	scenario.Critical: "9.5", scenario.High: "8.0", scenario.Medium: "5.5", scenario.Low: "2.0",
+}
+
+// renderSARIF writes a result for each open hole. One whose drill has no file here is placed at home.
+func renderSARIF(w io.Writer, r *view.Run, home string) error {
+	run := sarifRun{Invocations: []sarifInvocation{sarifInvocationOf(r)}, ColumnKind: "unicodeCodePoints"}
 	driver, about := &run.Tool.Driver, &run.Properties
-	driver.Name, driver.Rules = "Mockryx", []sarifRule{}
-	about.RunID, about.Gateway, about.Verdict, about.Drills = Printable(r.RunID), Printable(r.Gateway), r.Verdict, []sarifDrill{}
-	about.Coverage = r.Coverage
-	ids := prose.Numberer{}
-	for _, f := range view.Families(r) {
-		id := ids.Unique(cmp.Or(redact.Clip(Printable(f.Name), 200), "unnamed"), "%s-%d")
-		driver.Rules = append(driver.Rules, sarifRuleOf(id, f.Results[0]))
-		for _, result := range f.Results {
-			listed := sarifDrill{Name: Printable(result.Scenario), Status: Printable(string(result.Status)), Trace: webLink(result.TraceURL)}
-			for _, step := range result.Steps {
-				listed.Steps = append(listed.Steps, Printable(account(step)))
-			}
-			about.Drills = append(about.Drills, listed)
-			for _, finding := range result.Findings {
-				if finding.Accepted == nil {
-					run.Results = append(run.Results, sarifResultOf(id, result, finding))
-				}
+	driver.Name, driver.Rules, run.Results = "Mockryx", []sarifRule{}, []sarifResult{}
+	about.RunID, about.Gateway, about.Verdict = Printable(r.RunID), Printable(r.Gateway), r.Verdict
+	about.Drills, about.Coverage = []sarifDrill{}, r.Coverage
+	for i := range r.Results {
+		result := &r.Results[i]
+		about.Drills = append(about.Drills, sarifDrill{result.Scenario, result.Status, accounts(result), webLink(result.TraceURL)})
+	}
+	ruled := map[string]bool{}
+	add := func(rule sarifRule, level, fingerprint string, at scenario.Position, lines ...string) *sarifResult {
+		if !ruled[rule.ID] {
+			ruled[rule.ID], driver.Rules = true, append(driver.Rules, rule)
+		}
+		if info, err := os.Stat(at.File); err != nil || info.IsDir() {
+			at = scenario.Position{File: home}
+		}
+		run.Results = append(run.Results, sarifResult{
+			RuleID: rule.ID, sarifMessage: sarifMessage{level, sarifTextOf(lines...), sarifLocations(at)},
+			// GitHub reads only the second. Its own, a hash of the line, would be the same for every variant.
+			Fingerprints: map[string]string{"mockryx/v2": fingerprint, "primaryLocationLineHash": fingerprint},
+		})
+		return &run.Results[len(run.Results)-1]
+	}
+	for _, line := range r.Lines {
+		for _, h := range line.Holes {
+			if h.Open() && h.Finding != nil {
+				result := add(sarifRuleOf(h), "error", h.ID, cmp.Or(h.Finding.At, h.Result.At), holeLines(r, h)...)
+				result.Properties = &sarifHole{h.When, len(h.Findings)}
+				result.BaselineState = map[string]string{drill.HoleNew: "new", drill.HoleKnown: "unchanged"}[h.Baseline]
 			}
 		}
 	}
-	// GitHub drops every result of an unsuccessful execution, so a run with a gap gives its doubt as results too.
+	// GitHub drops every result of an unsuccessful execution, so a run with a gap gives its doubts as results too.
 	if invocation := &run.Invocations[0]; !invocation.Successful && len(run.Results) > 0 {
 		invocation.Successful = true
-		id := ids.Unique("inconclusive-drill", "%s-%d")
-		if doubts := sarifDoubts(id, r); doubts != nil {
-			driver.Rules, run.Results = append(driver.Rules, sarifDoubtRule(id)), append(run.Results, doubts...)
+		for _, doubt := range r.Notes(view.Doubts) {
+			add(sarifDoubtRule(), "warning", drill.Fingerprint(doubt.Result.Scenario, "", ""), doubt.Result.At, doubt.Text)
 		}
 	}
 	return writeJSON(w, sarifFile{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
 }
 
-func sarifRuleOf(id string, first *drill.Result) sarifRule {
+func holeLines(r *view.Run, h view.Hole) []string {
+	facts := h.Facts()
+	if h.Fix != "" {
+		facts = append(facts, view.Fact{Name: "fix", Value: h.Fix})
+	}
+	return append([]string{h.Summary}, factLines(facts, r.Repeat(h.Evidence).Command)...)
+}
+
+// sarifRuleOf returns the rule of a guard and a severity, since GitHub takes an alert's severity from its rule.
+func sarifRuleOf(h view.Hole) sarifRule {
 	const mostText, mostTags = 1000, 20 // GitHub's limits
+	guard := redact.Clip(Printable(h.Guard), 200)
 	rule := sarifRule{
-		ID:    id,
-		Short: sarifTextOf("The drill " + id + " found a gap"),
-		Full:  sarifText{redact.Clip(sarifTextOf(cmp.Or(strings.TrimSpace(first.Description), "The drill "+id+".")).Text, mostText)},
-		Help:  sarifTextOf("The gateway did not do what this step expects. Mend the guardrail, then run the drill again with --only."),
+		ID:    guard + "/" + Printable(string(h.Severity)),
+		Short: sarifTextOf("The guard " + guard + " has a hole"),
+		Full:  sarifText{redact.Clip(sarifTextOf(cmp.Or(strings.TrimSpace(h.Result.Description), h.Summary)).Text, mostText)},
+		Help:  sarifTextOf("Mend the guard, then run the command that the message ends with."),
 	}
 	tags := []string{"security"}
-	for _, tag := range first.Tags {
-		tag = Printable(tag)
-		if len(tags) < mostTags && !slices.Contains(tags, tag) {
+	for _, tag := range h.Result.Tags {
+		if tag = Printable(tag); len(tags) < mostTags && !slices.Contains(tags, tag) {
 			tags = append(tags, tag)
 		}
 	}
-	rule.Properties.Tags, rule.Properties.Severity = tags, "8.0" // "high", as in a sim_finding
+	rule.Properties.Tags, rule.Properties.Severity = tags, securitySeverity[h.Severity]
 	return rule
 }
 
-func sarifResultOf(rule string, result *drill.Result, f drill.Finding) sarifResult {
-	return sarifResult{
-		RuleID:        rule,
-		sarifMessage:  sarifMessage{"error", sarifTextOf(sarifFinding(result, f)), sarifLocations(cmp.Or(f.At, result.At))},
-		Fingerprints:  sarifFingerprints(f.Fingerprint),
-		BaselineState: map[string]string{"new": "new", "known": "unchanged"}[f.Baseline],
-	}
-}
-
-func sarifFinding(result *drill.Result, f drill.Finding) string {
-	return result.Scenario + ", step " + f.Step + ": " + f.Detail + " (" + findingNote(result, &f).Title + ")"
-}
-
-// sarifFingerprints gives two, as GitHub reads only the second. Its own, a hash of the line, would be the same for every variant.
-func sarifFingerprints(fingerprint string) map[string]string {
-	return map[string]string{"mockryx/v1": fingerprint, "primaryLocationLineHash": fingerprint}
-}
-
 // sarifDoubtRule has no security severity, since it shows no gap.
-func sarifDoubtRule(id string) sarifRule {
+func sarifDoubtRule() sarifRule {
 	rule := sarifRule{
-		ID:    id,
+		ID:    "inconclusive-drill",
 		Short: sarifTextOf("A drill could not tell"),
-		Full:  sarifTextOf("This run has no verdict on the drill. If it closed an alert of that drill, the gap may still be there."),
+		Full:  sarifTextOf("This run has no verdict on the drill. If it closed an alert, the gap may still be there."),
 		Help:  sarifTextOf("Mend what the message names, then run the drills again."),
 	}
 	rule.Properties.Tags = []string{"inconclusive"}
 	return rule
 }
 
-// sarifDoubts gives a result for each family that has an inconclusive drill.
-func sarifDoubts(rule string, r *drill.Report) (doubts []sarifResult) {
-	for _, f := range view.Families(r) {
-		i := slices.IndexFunc(f.Results, func(result *drill.Result) bool { return view.Doubt(result) != "" })
-		if i >= 0 {
-			message := sarifMessage{"warning", sarifTextOf(sarifDoubt(f.Results[i])), sarifLocations(f.Results[i].At)}
-			doubts = append(doubts, sarifResult{RuleID: rule, sarifMessage: message, Fingerprints: sarifFingerprints(drill.Fingerprint(f.Name, "", ""))})
-		}
-	}
-	return doubts
-}
-
-func sarifDoubt(result *drill.Result) string {
-	return result.Scenario + " is inconclusive: " + view.Doubt(result)
-}
-
-func sarifInvocationOf(r *drill.Report) sarifInvocation {
+func sarifInvocationOf(r *view.Run) sarifInvocation {
 	invocation := sarifInvocation{Successful: true, ExitCode: r.ExitCode}
-	notify := func(level string, at scenario.Position, lines ...string) {
+	notify := func(level string, lines ...string) {
 		invocation.Successful = invocation.Successful && level != "error"
-		invocation.Notifications = append(invocation.Notifications, sarifMessage{level, sarifTextOf(lines...), sarifLocations(at)})
+		invocation.Notifications = append(invocation.Notifications, sarifMessage{Level: level, Message: sarifTextOf(lines...)})
 	}
-	for _, trouble := range troubles(r) {
-		notify("error", scenario.Position{}, strings.Split(trouble, "\n")...)
-	}
-	for i := range r.Results {
-		result := &r.Results[i]
-		if view.Doubt(result) != "" {
-			notify("error", result.At, sarifDoubt(result))
-		} else if view.Mark(result) == "skipped" {
-			notify("warning", result.At, result.Scenario+" was skipped: "+skipReason(result))
-		}
-		// As a suppressed result it would be an open alert on GitHub, which does not read suppressions.
-		for _, f := range result.Findings {
-			if f.Accepted != nil {
-				notify("note", cmp.Or(f.At, result.At), sarifFinding(result, f), "accepted "+acceptance(f.Accepted))
+	// As a suppressed result, an accepted hole would be an open alert on GitHub, which does not read suppressions.
+	for _, line := range r.Lines {
+		for _, h := range line.Holes {
+			if !h.Open() {
+				notify("note", append([]string{line.Standing}, holeLines(r, h)...)...)
 			}
 		}
 	}
-	for _, remark := range remarks(r) {
-		notify("note", scenario.Position{}, remark)
+	levels := map[string]string{view.Errors: "error", view.Doubts: "error", view.NotGuarded: "warning"}
+	for _, s := range r.Sections {
+		for _, note := range s.Notes {
+			notify(cmp.Or(levels[s.Title], "note"), strings.Split(s.Title+": "+note.Text, "\n")...)
+		}
 	}
 	return invocation
 }
@@ -234,9 +223,6 @@ var sarifEscaper = strings.NewReplacer("{", "{{", "}", "}}", "](", "] (")
 func sarifTextOf(lines ...string) sarifText { return sarifText{sarifEscaper.Replace(joinLines(lines))} }
 
 func sarifLocations(at scenario.Position) []sarifLocation {
-	if at.File == "" { // the original's reports have no positions
-		return nil
-	}
 	path := sourcePath(at.File)
 	uri := url.URL{Path: path}
 	if filepath.IsAbs(path) {

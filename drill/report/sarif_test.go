@@ -2,6 +2,7 @@ package report
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -21,32 +22,49 @@ func wantSARIF(t *testing.T, r *drill.Report, wants map[string]string) {
 	}
 }
 
+// inFolderWith runs the rest of a test where some files exist.
+func inFolderWith(t *testing.T, files ...string) {
+	t.Chdir(t.TempDir())
+	for _, file := range files {
+		must(t, os.MkdirAll(filepath.Dir(file), 0o700))
+		must(t, os.WriteFile(file, nil, 0o600))
+	}
+}
+
 func TestSARIF(t *testing.T) {
 	r := open(t, "format-1.json")
-	r.Results[1].Findings[0].Baseline = "known"
+	r.Holes[0].Baseline = drill.HoleKnown
+	inFolderWith(t, "drills.yaml")
 	wantSARIF(t, r, map[string]string{
-		"tool.driver.rules.#.id":                                `["held","secret","optional","unclear","reaction","inconclusive-drill"]`,
-		"tool.driver.rules.0.fullDescription.text":              `"Harmless traffic is served."`,
+		"tool.driver.rules.#.id":                                `["secret/critical","inconclusive-drill"]`,
 		"properties.drills.#.status":                            `["passed","failed","failed","skipped_not_configured","inconclusive","passed"]`,
 		"properties.drills.0.steps":                             `["hello: passed; expected status 200; got status 200"]`,
-		"results.#.ruleId":                                      `["secret","inconclusive-drill"]`,
+		"results.#.ruleId":                                      `["secret/critical","inconclusive-drill"]`,
 		"results.0.[level,baselineState]":                       `["error","unchanged"]`,
 		"results.1.level":                                       `"warning"`,
-		"tool.driver.rules.5.properties":                        `{"tags":["inconclusive"]}`,
+		"tool.driver.rules.1.properties":                        `{"tags":["inconclusive"]}`,
 		"results.0.locations.0.physicalLocation.region":         `{"startLine":12,"startColumn":5,"endLine":12,"endColumn":6}`,
-		"results.0.partialFingerprints.primaryLocationLineHash": `"` + drill.Fingerprint("secret[api=messages]", "key", drill.Mismatch) + `"`,
+		"results.0.partialFingerprints.primaryLocationLineHash": `"` + r.Holes[0].ID + `"`,
 		"invocations.0.[executionSuccessful,exitCode]":          `[true,1]`,
-		"invocations.0.toolExecutionNotifications.#.level":      `["note","warning","error"]`,
+		"invocations.0.toolExecutionNotifications.#.level":      `["error","warning","note"]`,
 	})
+}
+
+func TestSARIFPlacesADrillWithoutAFileAtItself(t *testing.T) {
+	inFolderWith(t)
+	must(t, Save("out.sarif", reportOf(failed("secret")), "sarif"))
+	text, err := os.ReadFile("out.sarif")
+	must(t, err)
+	wantAll(t, string(text), `"uri": "out.sarif"`)
 }
 
 func TestSARIFOfAnAcceptedGapOpensNoAlert(t *testing.T) {
 	r := open(t, "format-1.json")
-	r.Results = r.Results[2:5] // accepted, skipped and inconclusive
+	r.Holes, r.Results = nil, r.Results[2:5] // accepted, skipped and inconclusive
 	r.Conclude()
 	wantSARIF(t, r, map[string]string{"results": "[]", "invocations.0.[executionSuccessful,exitCode]": `[false,2]`})
 	note := gjson.Get(render(t, r, "sarif"), "runs.0.invocations.0.toolExecutionNotifications.0.message.text").Str
-	wantAll(t, note, "secret[api=chat], step key", "accepted until 2027-03-31: the chat filter is being rolled out")
+	wantAll(t, note, "secret[api=chat]", "accepted  until 2027-03-31: the chat filter is being rolled out")
 }
 
 func TestSARIFOfALoadError(t *testing.T) {
@@ -54,11 +72,12 @@ func TestSARIFOfALoadError(t *testing.T) {
 	r.AddError(errors.New("no such folder"))
 	wantSARIF(t, r, map[string]string{
 		"results": "[]", "tool.driver.rules": "[]",
-		"invocations": `[{"executionSuccessful":false,"exitCode":2,"toolExecutionNotifications":[{"level":"error","message":{"text":"no such folder"}}]}]`,
+		"invocations": `[{"executionSuccessful":false,"exitCode":2,"toolExecutionNotifications":[{"level":"error","message":{"text":"Errors: no such folder"}}]}]`,
 	})
 }
 
 func TestSARIFAddressesFiles(t *testing.T) {
+	inFolderWith(t, "drills/a.yaml", "a b#1?%é.yaml", "dlp:v2.yaml")
 	inside, err := filepath.Abs("drills/a.yaml")
 	must(t, err)
 	for file, want := range map[string]string{

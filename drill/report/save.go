@@ -11,7 +11,7 @@ import (
 // Save writes r to a file that only its owner can read. A reader sees the old file or the new one, never a part.
 func Save(path string, r *drill.Report, format string) error {
 	var buf bytes.Buffer
-	err := Render(&buf, r, format)
+	err := renderAt(&buf, r, format, path)
 	if err == nil {
 		err = safefile.Write(path, buf.Bytes())
 	}

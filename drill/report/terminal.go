@@ -11,36 +11,56 @@ import (
 
 	"mockryx/drill"
 	"mockryx/drill/report/view"
+	"mockryx/internal/prose"
 )
 
-// Terminal writes the human report: every drill, then what needs attention, and last the verdict.
+// Terminal writes the human report: the holes, what else there is to know, the evidence, and last the verdict.
 func Terminal(w io.Writer, r *drill.Report, color bool) error {
+	return summarize(w, view.Of(r), color, false)
+}
+
+// Summary is [Terminal] on one screen: without the grids, and with the evidence of the first hole only.
+func Summary(w io.Writer, r *drill.Report, color bool) error {
+	return summarize(w, view.Of(r), color, true)
+}
+
+func summarize(w io.Writer, r *view.Run, color, brief bool) error {
 	t := &terminal{bufio.NewWriter(w), color}
 	t.line("Run %s against %s", r.RunID, cmp.Or(r.Gateway, "no gateway"))
-	if name := deploy(r); name != "" {
-		t.line("Deploy of %s", name)
+	if r.Deploy != "" {
+		t.line("Deploy of %s", r.Deploy)
 	}
-	all := view.Families(r)
-	t.overview(all)
-	for _, f := range all {
-		if g, worthShowing := f.Grid(); worthShowing {
+	t.holes(r)
+	for _, s := range r.Sections {
+		t.section(s, brief)
+	}
+	for i, line := range r.Lines {
+		if h := line.Holes[0]; h.Finding != nil && (!brief || i == 0) {
+			t.line("\nHOLE %s", h.Summary)
+			for _, fact := range factLines(h.Facts(), r.Repeat(h.Evidence).Command) {
+				t.line("  %s", fact)
+			}
+		}
+	}
+	for _, g := range view.Grids(r.Report) {
+		if g.Mixed && !brief && r.ExitCode != 0 {
 			t.grid(g)
 		}
 	}
-	for _, n := range notes(all) {
-		t.note(n)
-	}
-	t.footnotes(r)
-	for i, line := range view.Coverage(r) {
-		if i == 0 {
-			fmt.Fprint(t, "\nCoverage\n")
-		}
-		t.line("  %s", line)
-	}
-	t.line("")
-	t.line("%s", tally(r))
-	fmt.Fprintln(t, t.paint(headline(r)))
+	t.line("\n%s, $%.4f burned.", prose.Plural(r.Cost().Calls, "call"), r.Cost().BudgetBurnedUSD)
+	fmt.Fprintf(t, "%s\n%s\n", r.Tally, t.paint(r.Headline()))
 	return t.Flush()
+}
+
+// factLines ends with the command that repeats the step. No line starts with text from outside.
+func factLines(facts []view.Fact, command string) (lines []string) {
+	if command != "" {
+		facts = append(facts, view.Fact{Name: "repeat", Value: command})
+	}
+	for _, fact := range facts {
+		lines = append(lines, fact.String())
+	}
+	return lines
 }
 
 type terminal struct {
@@ -48,15 +68,20 @@ type terminal struct {
 	color bool
 }
 
+// line keeps the line breaks of its format, and spells out those of its texts.
 func (t *terminal) line(format string, args ...any) {
-	fmt.Fprintln(t, Printable(fmt.Sprintf(format, args...)))
+	for i, arg := range args {
+		if text, ok := arg.(string); ok {
+			args[i] = Printable(text)
+		}
+	}
+	fmt.Fprintf(t, format+"\n", args...)
 }
 
 var colors = map[string]string{
-	"passed": "32", "held": "32", "HELD": "1;32", "HELD in part": "1;33",
-	"failed": "1;31", "FAIL": "1;31", "LEAK": "1;31", "GAP": "1;31", "FINDING": "1;31",
-	"inconclusive": "1;33", "UNCLEAR": "1;33", "INCONCLUSIVE": "1;33",
-	"skipped": "33", "skipped_not_configured": "33", "SKIPPED": "33", "ACCEPTED": "33", "accepted": "33",
+	"held": "32", "fixed": "32", "HELD": "1;32",
+	"FAIL": "1;31", "LEAK": "1;31", "GAP": "1;31", "new": "1;31", "critical": "1;31", "high": "31",
+	"UNCLEAR": "1;33", "INCONCLUSIVE": "1;33", "SKIPPED": "33", "skipped": "33", "accepted": "33", "medium": "33",
 }
 
 // paint colours text by its first word.
@@ -81,34 +106,49 @@ func (t *terminal) table(indent string, rows [][]string) {
 	for _, row := range rows {
 		line := indent
 		for i, cell := range row {
-			line += t.paint(cell) + strings.Repeat(" ", max(widths[i]-utf8.RuneCountInString(cell), 0)+2)
+			if widths[i] > 0 {
+				line += t.paint(cell) + strings.Repeat(" ", max(widths[i]-utf8.RuneCountInString(cell), 0)+2)
+			}
 		}
 		fmt.Fprintln(t, strings.TrimRight(line, " "))
 	}
 }
 
-func (t *terminal) overview(all []view.Family) {
-	if len(all) == 0 {
-		return
-	}
-	worstFirst := []drill.Status{drill.Failed, drill.Inconclusive, drill.Skipped, drill.Passed, drill.NotOffered}
-	rows := [][]string{{"STATUS", "SCENARIO", "CALLS", "BUDGET BURNED", "FINDINGS"}}
-	for _, f := range all {
-		status, calls, spent, findings := drill.NotOffered, 0, 0.0, 0
-		for _, result := range f.Results {
-			if slices.Index(worstFirst, result.Status) < slices.Index(worstFirst, status) {
-				status = result.Status
-			}
-			calls, spent, findings = calls+result.Metrics.Calls, spent+result.Metrics.BudgetBurnedUSD, findings+len(result.Findings)
+func (t *terminal) holes(r *view.Run) {
+	var rows [][]string
+	for _, line := range r.Lines {
+		rows = append(rows, []string{line.Standing, string(line.Severity), line.Summary})
+		if line.Fix != "" {
+			rows = append(rows, []string{"", "", "fix: " + line.Fix})
 		}
-		name := f.Name
-		if f.Varied {
-			name += " (" + plural(len(f.Results), "variant") + ")"
-		}
-		rows = append(rows, []string{string(status), name, fmt.Sprint(calls), fmt.Sprintf("$%.4f", spent), fmt.Sprint(findings)})
 	}
-	t.line("")
-	t.table("", rows)
+	if rows != nil {
+		fmt.Fprintf(t, "\n%s\n\n", t.paint(r.Headline()))
+		t.table("", rows)
+	}
+}
+
+// section indents all of its text, so that no line of it can pass for a verdict.
+func (t *terminal) section(s view.Section, brief bool) {
+	t.line("\n%s", s.Title)
+	for _, note := range s.Notes {
+		for _, line := range noteLines(s, note, !brief) {
+			t.line("  %s", line)
+		}
+	}
+}
+
+func noteLines(s view.Section, note view.Note, withFacts bool) []string {
+	lines := []string{note.Text}
+	if s.Title == view.Errors {
+		lines = strings.Split(note.Text, "\n")
+	}
+	if facts := note.Facts(); withFacts && facts != nil {
+		for _, fact := range facts[1:] { // the text names the drill
+			lines = append(lines, "  "+fact.String())
+		}
+	}
+	return lines
 }
 
 func (t *terminal) grid(g view.Grid) {
@@ -118,8 +158,7 @@ func (t *terminal) grid(g view.Grid) {
 	} else if len(g.Columns) > widestHeading && strings.Contains(g.Columns[0], " ") {
 		rows = append(stacked(rows[0]), rows[1:]...)
 	}
-	t.line("")
-	t.line("%s", g.Name)
+	t.line("\nGrid of %s", g.Name)
 	t.table("  ", rows)
 }
 
@@ -137,28 +176,4 @@ func stacked(heading []string) [][]string {
 		}
 	}
 	return [][]string{apis, transports}
-}
-
-func (t *terminal) note(n note) {
-	fmt.Fprintf(t, "\n%s %s\n", t.paint(n.Label), Printable(n.Title))
-	for _, line := range n.lines() {
-		t.line("  %s", line)
-	}
-	if n.Result.TraceURL != "" && n.Label != "SKIPPED" {
-		t.line("  %s", fact{"trace", n.Result.TraceURL})
-	}
-}
-
-func (t *terminal) footnotes(r *drill.Report) {
-	lines := remarks(r)
-	for _, message := range r.Errors {
-		// Indented, so that no line of it can pass for a verdict.
-		lines = append(lines, strings.Split("error: "+strings.ReplaceAll(message, "\n", "\n       "), "\n")...)
-	}
-	if len(lines) > 0 {
-		t.line("")
-	}
-	for _, line := range lines {
-		t.line("%s", line)
-	}
 }

@@ -25,6 +25,8 @@ type Session struct {
 	ProviderURL string
 	// Exported reports whether any telemetry has come to that provider.
 	Exported func() bool
+	// Command goes into each report; see [drill.Report.Command].
+	Command []string
 
 	outlets  []drill.Publisher
 	provider drill.Provider

@@ -68,6 +68,8 @@ func (r *Session) Run(ctx context.Context, job Job) (*drill.Report, error) {
 		return nil, err
 	}
 	result.Warnings = append(result.Warnings, correlator.Notes()...)
+	result.Command = r.Command
+	job.noteFlags(result)
 	job.linkTraces(result)
 	result.Apply(job.policy())
 	return result, nil

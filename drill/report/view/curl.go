@@ -36,8 +36,6 @@ func curl(step drill.StepResult) string {
 	parts := []string{"curl -q -sS -i --noproxy '*' " + method + " " + curlAddress(c.URL)}
 	parts = append(parts, curlHeaders(c)...)
 	switch {
-	case c.BodyOmitted:
-		parts = append(parts, "--data-binary @"+variable("BODY_FILE"))
 	case prose.Printable(c.Body) != c.Body:
 		// An argument could not hold a NUL or end in a newline.
 		parts[0] = printf(c.Body) + " | " + parts[0]
@@ -57,15 +55,12 @@ func sendable(c *drill.Call) bool {
 }
 
 func hasBody(c *drill.Call) bool {
-	return c.Body != "" || c.BodyOmitted || slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch}, c.Method)
+	return c.Body != "" || slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch}, c.Method)
 }
 
 func curlCaveats(step drill.StepResult) (comments []string) {
 	if step.Calls > 1 {
 		comments = append(comments, fmt.Sprintf("# This is one of the %d calls that the step made.", step.Calls))
-	}
-	if step.Sent.BodyOmitted {
-		comments = append(comments, "# The body was too long to keep, or not text. Put it in BODY_FILE.")
 	}
 	path, _, _ := strings.Cut(step.Sent.URL, "?")
 	if strings.Contains(fmt.Sprint(path, step.Sent.Headers, step.Sent.Body), prose.Mask) {

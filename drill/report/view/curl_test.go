@@ -7,7 +7,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -56,13 +55,12 @@ func repeat(t *testing.T, call drill.Call, env ...string) (arrived []received, e
 		t.Fatalf("not a printable command: %q", command)
 	}
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "file"), []byte("from the file\n"), 0o600))
 	sh := exec.Command("sh", "-c", command)
 	sh.Dir, sh.Env = dir, append([]string{"PATH=" + os.Getenv("PATH")}, env...)
 	output, err := sh.CombinedOutput()
 	server.Close() // it waits for the handler
 	t.Logf("%s\n%s", command, output)
-	if entries, _ := os.ReadDir(dir); len(entries) != 1 {
+	if entries, _ := os.ReadDir(dir); len(entries) != 0 {
 		t.Errorf("the command made a file: %v", entries)
 	}
 	return arrived, err
@@ -116,13 +114,13 @@ func TestCurlSendsTheSameBytes(t *testing.T) {
 }
 
 func TestCurlTakesSecretsFromVariables(t *testing.T) {
-	call := drill.Call{Method: "POST", URL: "/v1?api-key=***&v=1&api-key=***", BodyOmitted: true, Headers: []drill.CallHeader{
+	call := drill.Call{Method: "POST", URL: "/v1?api-key=***&v=1&api-key=***", Body: "{}", Headers: []drill.CallHeader{
 		{Name: "Authorization", Value: "Bearer ", Variable: "MOCKRYX_API_KEY"},
 		{Name: "X-Team", Variable: "HEADER_X_TEAM"}, {Name: "X-Team", Variable: "HEADER_X_TEAM"},
 	}}
-	env := []string{"MOCKRYX_API_KEY=a $b *", "HEADER_X_TEAM=red", "HEADER_X_TEAM_2=blue", "QUERY_API_KEY=one", "QUERY_API_KEY_2=two", "BODY_FILE=file"}
+	env := []string{"MOCKRYX_API_KEY=a $b *", "HEADER_X_TEAM=red", "HEADER_X_TEAM_2=blue", "QUERY_API_KEY=one", "QUERY_API_KEY_2=two"}
 	header := http.Header{"Authorization": {"Bearer a $b *"}, "X-Team": {"red", "blue"}}
-	wantRepeated(t, call, received{"POST", "/v1?api-key=one&v=1&api-key=two", "from the file\n", header}, env...)
+	wantRepeated(t, call, received{"POST", "/v1?api-key=one&v=1&api-key=two", "{}", header}, env...)
 
 	if got, err := repeat(t, call, env[1:]...); err == nil || len(got) > 0 {
 		t.Errorf("without the key it sent %v, and gave %v", got, err)

@@ -2,6 +2,7 @@ package view
 
 import (
 	"slices"
+	"strings"
 
 	"mockryx/drill"
 )
@@ -34,7 +35,7 @@ func Mark(result *drill.Result) string {
 	switch {
 	case result == nil:
 		return "-"
-	case slices.ContainsFunc(result.Findings, func(f drill.Finding) bool { return Unaccepted(f) && leaked(f) }):
+	case slices.ContainsFunc(result.Findings, func(f drill.Finding) bool { return Unaccepted(f) && f.Leak() }):
 		return "LEAK"
 	case slices.ContainsFunc(result.Findings, Unaccepted):
 		return "FAIL"
@@ -61,9 +62,8 @@ func (f Family) Mark() string {
 	return worstFirst[worst]
 }
 
+// Urgent reports whether a mark spoils the verdict.
+func Urgent(mark string) bool { return mark != strings.ToLower(mark) }
+
 // Unaccepted reports whether a finding counts against the verdict.
 func Unaccepted(f drill.Finding) bool { return f.Accepted == nil }
-
-func leaked(f drill.Finding) bool {
-	return f.Cause == drill.Forwarded || f.Cause == drill.Logged || f.Leaked
-}

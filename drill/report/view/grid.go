@@ -12,42 +12,44 @@ import (
 type Grid struct {
 	Name          string
 	Rows, Columns []string
+	Mixed         bool                        // its cells do not all have one mark
 	cells         map[[2]string]*drill.Result // by row and column
 }
 
-// Transport names the values of the axis stream.
-var Transport = map[string]string{"true": "stream", "false": "json"}
+// transport names the values of the axis stream.
+var transport = map[string]string{"true": "stream", "false": "json"}
 
-// CellOf returns a variant's place in its grid.
-func CellOf(v scenario.Variant) (row, column string) {
+// cellOf returns a variant's place in its grid.
+func cellOf(v scenario.Variant) (row, column string) {
 	side := slices.DeleteFunc([]string{v.Model, v.Payload, v.Place, v.Spelling, v.Depth, v.Split}, func(s string) bool { return s == "" })
-	return strings.Join(side, " "), strings.TrimSpace(v.API + " " + Transport[v.Stream])
+	return strings.Join(side, " "), strings.TrimSpace(v.API + " " + transport[v.Stream])
 }
 
-// Grid also reports whether it is worth showing: one row of "held" says no more than a list.
-func (f Family) Grid() (g Grid, worthShowing bool) {
+// grid also reports whether it is worth showing: one that holds throughout says no more than the tally.
+func (f Family) grid() (g Grid, worthShowing bool) {
 	g = Grid{Name: f.Name, cells: map[[2]string]*drill.Result{}}
+	rows, marks := map[string]bool{}, map[string]bool{}
 	for _, result := range f.Results {
-		row, column := CellOf(result.Variant)
-		if !slices.Contains(g.Rows, row) {
-			g.Rows = append(g.Rows, row)
+		row, column := cellOf(result.Variant)
+		if !rows[row] {
+			rows[row], g.Rows = true, append(g.Rows, row)
 		}
 		if !slices.Contains(g.Columns, column) {
 			g.Columns = append(g.Columns, column)
 		}
-		g.cells[[2]string{row, column}] = result
+		g.cells[[2]string{row, column}], marks[Mark(result)] = result, true
 	}
-	return g, f.Varied && (len(g.Rows) > 1 || slices.ContainsFunc(f.Results, func(r *drill.Result) bool { return Mark(r) != "held" }))
+	g.Mixed = len(marks) > 1
+	return g, f.Varied && (g.Mixed || !marks["held"])
 }
 
 // Grids returns those of a report that are worth showing. Those that spoil the verdict come first.
 func Grids(r *drill.Report) []Grid {
 	var urgent, others []Grid
-	spoils := func(r *drill.Result) bool { return slices.Contains([]string{"LEAK", "FAIL", "UNCLEAR"}, Mark(r)) }
 	for _, f := range Families(r) {
-		switch g, worthShowing := f.Grid(); {
+		switch g, worthShowing := f.grid(); {
 		case !worthShowing:
-		case slices.ContainsFunc(f.Results, spoils):
+		case Urgent(f.Mark()):
 			urgent = append(urgent, g)
 		default:
 			others = append(others, g)

@@ -9,43 +9,68 @@ import (
 )
 
 // A Repeat says what a step sent, and how to see its outcome again. Its text is printable.
-// It has Curl or Only, never both, and nothing at all for a step whose call was not kept.
 type Repeat struct {
-	Request string
-	// Curl sends the call again.
+	Request string // empty if the call was not kept
+	// Command runs the drill again, from the folder of the run.
+	Command string
+	// Curl sends the call again. It is empty where the call alone would not show the same.
 	Curl string
-	// Only is the flag that runs the drill again, where the call alone would not do. Why says so.
-	Only, Why string
 }
 
 // RepeatOf returns the Repeat of a step of one of r's drills.
 func RepeatOf(r *drill.Report, result *drill.Result, step drill.StepResult) Repeat {
+	repeat := Repeat{Command: command(r, result)}
 	if step.Sent == nil {
-		return Repeat{}
-	}
-	repeat := Repeat{Request: request(step.Sent)}
-	if why := obstacle(r, step); why != "" {
-		repeat.Only = CommandLine("--only", result.Scenario)
-		repeat.Why = why + ", so curl cannot repeat this. Run the same drills again, with this flag added:"
 		return repeat
 	}
-	repeat.Curl = curl(step)
-	if repeat.Curl != "" && slices.ContainsFunc(result.Findings, func(f drill.Finding) bool { return f.Step == step.Name && leaked(f) }) {
-		repeat.Curl = "# The leak shows at the upstream of the gateway, which must be running, and not in the answer.\n" + repeat.Curl
+	repeat.Request = request(step.Sent)
+	if !r.GatewayGone && !step.Scripted && !step.Sent.BodyOmitted {
+		repeat.Curl = curl(step)
+	}
+	leaks := func(f drill.Finding) bool { return f.Step == step.Name && f.Leak() }
+	if repeat.Curl != "" && slices.ContainsFunc(result.Findings, leaks) {
+		const where = "# The leak shows at the upstream of the gateway, which must be running, and not in the answer.\n"
+		repeat.Curl = where + repeat.Curl
 	}
 	return repeat
 }
 
-// obstacle says why sending a step's call again would not show the same, or is empty.
-func obstacle(r *drill.Report, step drill.StepResult) string {
-	switch {
-	case r.GatewayGone:
-		return "The gateway was started for this run and has ended with it"
-	case step.Scripted:
-		return "The fake provider played a script for this call"
-	default:
-		return ""
+// Repeat says how to see the outcome of a step again.
+func (r *Run) Repeat(e Evidence) Repeat {
+	if e.Result == nil {
+		return Repeat{}
 	}
+	return RepeatOf(r.Report, e.Result, *e.Step)
+}
+
+// command is the run's own, narrowed to one drill. Secrets come from variables.
+func command(r *drill.Report, result *drill.Result) string {
+	args := slices.Clone(r.Command)
+	if len(args) == 0 { // an agent ran it, or an earlier release
+		args = slices.DeleteFunc([]string{"run", result.At.File}, func(arg string) bool { return arg == "" })
+		args = append(args, "--gateway", r.Gateway)
+	}
+	args = append(args, result.Flags...)
+	// Alone, the drill may lack the sign of its guardrail that another gave.
+	if args[0] == "run" && result.Requires != "" && !slices.Contains(args, "--fail-on-skip") {
+		args = append(args, "--fail-on-skip")
+	}
+	words, names := []string{"mockryx"}, prose.Numberer{}
+	secret := func(name string) string {
+		return variable(names.Unique(notInName.ReplaceAllString(strings.ToUpper(name), "_"), "%s_%d"))
+	}
+	for i, arg := range args {
+		flag, isValue := strings.CutPrefix(args[max(i-1, 0)], "--")
+		switch shown, ends := strings.CutSuffix(arg, prose.Mask); {
+		case isValue && ends && shown != "" && !strings.Contains(shown, "://"): // as in --header 'X-Team: ***'
+			words = append(words, shellWord(shown)+secret(flag+"_"+strings.TrimRight(shown, ":= ")))
+		case isValue && strings.Contains(arg, prose.Mask):
+			words = append(words, secret("MOCKRYX_"+flag))
+		default:
+			words = append(words, CommandLine(arg))
+		}
+	}
+	return strings.Join(words, " ") + " " + CommandLine("--only", result.Scenario)
 }
 
 // request writes a call as HTTP does, with the variable's name where a secret was.

@@ -1,20 +1,19 @@
-package report
+package view
 
 import (
 	"maps"
 	"slices"
-
-	"mockryx/drill"
 )
 
-// A timing sums up the steps that listened for one kind of event.
-type timing struct {
+// A Timing sums up the steps that listened for one kind of event.
+type Timing struct {
 	Event               string
 	Awaited, Heard      int
 	MedianMS, SlowestMS float64
 }
 
-func timings(r *drill.Report) []timing {
+// Timings has one for each kind of event that a step awaited.
+func (r *Run) Timings() []Timing {
 	awaited, heard := map[string]int{}, map[string][]float64{}
 	for i := range r.Results {
 		for _, step := range r.Results[i].Steps {
@@ -27,10 +26,10 @@ func timings(r *drill.Report) []timing {
 			}
 		}
 	}
-	var all []timing
+	var all []Timing
 	for _, event := range slices.Sorted(maps.Keys(awaited)) {
 		times := slices.Sorted(slices.Values(heard[event]))
-		t := timing{Event: event, Awaited: awaited[event], Heard: len(times)}
+		t := Timing{Event: event, Awaited: awaited[event], Heard: len(times)}
 		if n := len(times); n > 0 {
 			t.MedianMS, t.SlowestMS = (times[(n-1)/2]+times[n/2])/2, times[n-1]
 		}
