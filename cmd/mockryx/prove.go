@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -120,7 +119,7 @@ func (o *proveOptions) prove(cmd *cobra.Command, paths []string) (*prove.Proof, 
 	for pair := range slices.Chunk(o.subs, 2) {
 		plan.Subs = append(plan.Subs, prove.Sub{Old: pair[0], New: pair[1]})
 	}
-	plan.Publisher, plan.Secrets = session, secretsOf(settings)
+	plan.Publisher, plan.Secrets = session, settings.Secrets()
 	return runProof(cmd, plan), nil
 }
 
@@ -159,27 +158,4 @@ func (o *proveOptions) trial(session *app.Session, settings config.Settings, pat
 		}
 	}
 	return command, nil
-}
-
-// secretsOf lists what a gateway's log might repeat.
-func secretsOf(s config.Settings) []string {
-	secrets := []string{s.APIKey, s.ClientKey, s.MCPBrokerKey, s.BusToken}
-	for _, caller := range s.Callers {
-		secrets = append(secrets, caller.APIKey)
-	}
-	for _, agent := range s.Agents {
-		secrets = append(secrets, agent.APIKey)
-	}
-	// A log may show just a part: one cookie, one query value, or the key inside a JSON header.
-	addParts := func(text, after string) {
-		_, text, _ = strings.Cut(text, after)
-		secrets = append(secrets, strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(` "{},;=&`, r) })...)
-	}
-	for _, line := range s.Headers {
-		addParts(line, ":")
-	}
-	for _, address := range append(slices.Collect(maps.Values(s.Targets)), s.Gateway, s.MCPBroker) {
-		addParts(address, "?")
-	}
-	return secrets
 }

@@ -189,8 +189,8 @@ func interruptAProof(t *testing.T, by os.Signal) {
 
 func TestProveMasksThePartsOfASecretInALog(t *testing.T) {
 	t.Parallel()
-	run := mockryx(t, proveArgs(t, provePolicy, "--test", "echo in$()side que$()ried team$()-key agent$()-key; false",
+	run := mockryx(t, proveArgs(t, provePolicy, "--test", "echo in$()side que$()ried team$()-key agent$()-key cHJveHktd29yZA; false",
 		"--config", writeFile(t, "mockryx.yaml", "callers: {a: {api_key: team-key}}\nagents: {a: {url: 'http://127.0.0.1:1', api_key: agent-key}}"),
-		"--header", `X-Config: {"api_key":"inside"}`, "--target", "db=http://127.0.0.1:1/?key=queried")...)
-	run.exits(2, "*** *** *** ***")
+		"--header", `X-Config: {"api_key":"inside"}`, "--target", "db=http://127.0.0.1:1/?key=queried", "--proxy", "http://me:proxy-word@127.0.0.1:1")...)
+	run.exits(2, "*** *** *** *** ***")
 }

@@ -71,6 +71,14 @@ func (r Redactor) WithIssued(header http.Header) Redactor {
 	return r
 }
 
+var secretVariable = regexp.MustCompile(`(?i)key|token|secret|passw|credential`)
+
+// SecretVariable reports whether a variable of the environment seems to hold a secret. It is looser than
+// [Sensitive], as anyone may have named it. A value of under four characters is a switch or a count.
+func SecretVariable(name, value string) bool {
+	return len(value) >= 4 && secretVariable.MatchString(name)
+}
+
 func encodings(secret string) []string {
 	forms := []string{
 		secret, strings.ToLower(secret), strings.ToUpper(secret), http.CanonicalHeaderKey(secret),
@@ -109,16 +117,19 @@ const secretNames = `token|secret|password|api[-_]?key|fuse-key|authorization|co
 var (
 	unicodeEscape = regexp.MustCompile(`\\u[0-9a-fA-F]{4}`)
 	secretMember  = regexp.MustCompile(`(?i)((?:` + secretNames + `)\\?"\s*:\s*\\?")(?:[^"\\]|\\[^"])*`)
+	anyMember     = regexp.MustCompile(`"([^"]+)"\s*:\s*"((?:[^"\\]|\\.)*)"`)
+	urlUser       = regexp.MustCompile(`://[^/?#@\s"]+@`)
 	secretEndings = []string{"token", "secret", "password", "-key", "_key", ".key", "apikey", "authorization", "cookie"}
 )
 
-// Excerpt masks text that came from outside, its [Members] too, and only then cuts it to limit bytes.
+// Excerpt masks text that came from outside, its [Members] and the credentials of its URLs too,
+// and only then cuts it to limit bytes.
 func (r Redactor) Excerpt(s string, limit int) string {
 	s = Clip(r.Text(s), 16*limit)
 	if strings.Contains(s, `\u`) {
 		s = r.Text(unicodeEscape.ReplaceAllStringFunc(s, unescape))
 	}
-	return Clip(Members(s), limit)
+	return Clip(urlUser.ReplaceAllLiteralString(Members(s), "://"+Mask+"@"), limit)
 }
 
 // Members masks the JSON members in s whose names say that they hold a secret.
@@ -162,8 +173,10 @@ func Parts(value string) []string {
 	for _, cookie := range cookies {
 		parts = append(parts, cookie.Value)
 	}
-	for _, member := range secretMember.FindAllStringSubmatch(value, -1) {
-		parts = append(parts, strings.TrimPrefix(member[0], member[1]))
+	for _, member := range anyMember.FindAllStringSubmatch(value, -1) {
+		if Sensitive(member[1]) {
+			parts = append(parts, member[2])
+		}
 	}
 	return parts
 }

@@ -8,7 +8,8 @@ import (
 
 func TestExcerpt(t *testing.T) {
 	r := Redactor{}.With("drill/key+123", "ab").With(Parts("Bearer bearer-secret")...).With(Parts(`{"api_key":"inner-secret"}`)...).
-		With(Parts("Basic bWU6aHVudGVyMjI=")...).With(Parts("a=first-cookie; b=second-cookie")...)
+		With(Parts("Basic bWU6aHVudGVyMjI=")...).With(Parts("a=first-cookie; b=second-cookie")...).
+		With(Parts(`{"provider":"openai","virtual_key":"virtual-secret"}`)...)
 	tests := []struct{ name, text, want string }{
 		{"as typed", "bad key drill/key+123.", "bad key ***."},
 		{"in a URL", "?k=drill%2Fkey%2B123", "?k=***"},
@@ -17,6 +18,8 @@ func TestExcerpt(t *testing.T) {
 		{"with unicode escapes", `"drill/key\u002b123"`, `"***"`},
 		{"without its scheme", "bearer-secret", "***"},
 		{"out of a JSON header", "inner-secret", "***"},
+		{"only the keys of a JSON header", "openai virtual-secret", "openai ***"},
+		{"in an unknown URL", "db://me:pw@example.com/a@b", "db://***@example.com/a@b"},
 		{"out of basic credentials", "hunter22", "***"},
 		{"out of a list of cookies", "second-cookie", "***"},
 		{"a control character stays escaped", `\u001b[2J`, `\u001b[2J`},
@@ -42,6 +45,18 @@ func TestURL(t *testing.T) {
 		u, _ := url.Parse(address)
 		if shown, secrets := URL(u); shown != want || (Redactor{}).With(secrets...).Text("hunter22") != Mask {
 			t.Errorf("got %q and %q, want %q", shown, secrets, want)
+		}
+	}
+}
+
+func TestALineKeepsItsColumns(t *testing.T) {
+	for _, tt := range []struct{ line, named, all string }{
+		{"- {api_key: é-key, url: a://b}", "- {api_key: *****, url: a://b}", "- {api_key: *****, url: *****}"},
+		{`{"token":"abc","n":1}`, `{"token":"***","n":1}`, "{*************,*****}"},
+		{"token: ${{ token }}", "token: ${{ token }}", "token: *{{ ***** }}"},
+	} {
+		if named, all := NamedValues(tt.line), AllValues(tt.line); named != tt.named || all != tt.all {
+			t.Errorf("%s: got %s and %s", tt.line, named, all)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"unicode"
 
 	"mockryx/internal/process"
+	"mockryx/internal/redact"
 	"mockryx/internal/safefile"
 )
 
@@ -48,7 +49,7 @@ func (t *Fixtures) check(p *prover) error {
 	}
 	for _, f := range t.all {
 		for name, value := range f.env {
-			if value != nil && secretName.MatchString(name) {
+			if value != nil && redact.SecretVariable(name, *value) {
 				p.Secrets = append(p.Secrets, *value)
 			}
 		}
