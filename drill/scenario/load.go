@@ -169,14 +169,12 @@ func (l *loader) add(r *reader, drill Drill, variants []Variant) {
 		l.names[name] = drill.At
 		return true
 	}
-	if !claim(drill.Family) {
-		return
-	}
+	unique := claim(drill.Family)
 	f := &family{Drill: drill, variants: variants, payloads: r.varied["payload"].texts}
 	for _, variant := range variants {
 		name := drill.Family + variant.suffix()
 		f.names = append(f.names, name)
-		if name != drill.Family {
+		if unique && name != drill.Family {
 			claim(name)
 		}
 	}
