@@ -128,7 +128,7 @@ func (o *output) save(result *drill.Report) { o.files = o.files.Save(result) }
 func (o *output) print(result *drill.Report) error {
 	var err error
 	if o.format == "human" {
-		err = report.Terminal(o.stdout, result, isTerminal(o.stdout) && os.Getenv("NO_COLOR") == "")
+		err = report.Terminal(o.stdout, result, inColor(o.stdout))
 	} else {
 		err = report.Render(o.stdout, result, o.format)
 	}
@@ -146,6 +146,8 @@ func (o *output) print(result *drill.Report) error {
 	}
 	return nil
 }
+
+func inColor(w io.Writer) bool { return isTerminal(w) && os.Getenv("NO_COLOR") == "" }
 
 func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)

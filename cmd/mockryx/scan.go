@@ -51,8 +51,8 @@ It exits 1 for a hole in a guard that is on, for a guard that is declared or req
 			if out.format != "human" {
 				return out.print(found.Report)
 			}
-			for _, line := range found.Summary() {
-				fmt.Fprintln(out.stdout, report.Printable(line))
+			if err := report.Summary(out.stdout, found.Report, inColor(out.stdout)); err != nil {
+				return err
 			}
 			if code := found.Report.ExitCode; code != 0 {
 				return exitCode(code)
@@ -64,6 +64,7 @@ It exits 1 for a hole in a guard that is on, for a guard that is declared or req
 	flags.StringArrayVar(&job.Models, "model", nil, "scan the model of this `NAME` (repeatable; default: up to 20 of the policy or of /v1/models)")
 	flags.BoolVar(&job.NoProvider, "no-provider", false, "leave the gateway's upstream as it is, and see only refusals; what gets through reaches that upstream")
 	flags.BoolVar(&job.Evasions, "evasions", false, "try evasive spellings too")
+	flags.StringArrayVar(&job.Only, "only", nil, "look for holes only with the drills whose name fits `GLOB` (repeatable)")
 	flags.StringVar(&job.dir, "write", "", "leave the drills and a mockryx.yaml in `DIR`, for run and serve")
 	flags.StringVar(&job.policy, "policy", "", "drill the rules of this LiteLLM or Portkey config `FILE`")
 	flags.StringVar(&job.start, "start", "", "start the gateway by this `COMMAND`, with {policy} for a safe copy of that file and {port} for its port")
@@ -97,6 +98,8 @@ func (job *scanJob) check(cmd *cobra.Command, args []string) error {
 		return errors.New("--start does not go with a URL: it starts a gateway of its own")
 	case job.start == "" && (len(args) > 1 || s.Gateway == ""):
 		return errors.New("scan takes the URL of one gateway, or --policy FILE --start COMMAND")
+	case job.Only != nil && job.dir != "":
+		return errors.New("--only does not go with --write: a suite is for the whole gateway")
 	case job.NoProvider && (cmd.Flags().Changed("provider-listen") || job.policy != ""):
 		return errors.New("--no-provider goes with neither --provider-listen nor --policy")
 	case job.NoProvider:
@@ -141,10 +144,16 @@ func (job *scanJob) run(cmd *cobra.Command) (found *scan.Scan, err error) {
 	} else {
 		found, err = job.Run(cmd.Context())
 	}
-	if err == nil && job.dir != "" {
-		if err := found.Write(job.dir, lasting); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	written := job.dir
+	if written != "" {
+		if err := found.Write(written, lasting); err != nil {
 			found.Report.AddError(fmt.Errorf("write the suite: %w", err))
+			written = ""
 		}
 	}
-	return found, err
+	found.Locate(written, job.policy)
+	return found, nil
 }

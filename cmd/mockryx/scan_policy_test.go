@@ -138,15 +138,15 @@ const filterCommand = "wordfilter {policy} {port} NOTES"
 
 func TestScanOfAPolicy(t *testing.T) {
 	t.Parallel()
-	scanStarted(t, wordPolicy, filterCommand).exits(0, "secrets.aws_access_key, codenames.bluebird, model_list", "left out: general_settings.database_url")
+	scanStarted(t, wordPolicy, filterCommand).exits(0, "secrets.aws_access_key", "codenames.bluebird", "model_list", "leaves out: general_settings.database_url")
 	forgotten := strings.Replace(wordPolicy, "default_on: true, blocked", "blocked", 1)
-	scanStarted(t, forgotten, filterCommand).exits(1, "codenames.bluebird: declared, but not enforced on chat", "codenames: default_on: true")
-	scanStarted(t, wordPolicy, filterCommand+" verbose").exits(1, "the value is written to a log")
-	scanStarted(t, wordPolicy, filterCommand, "--require", "card").exits(1, "card: no guard stops it")
+	scanStarted(t, forgotten, filterCommand).exits(1, "the guard codenames.bluebird should stop reaches the provider: the guard is off", "fix: the guardrail codenames needs default_on: true")
+	scanStarted(t, wordPolicy, filterCommand+" verbose").exits(1, "secrets.aws_access_key_in_logs should stop reaches a log")
+	scanStarted(t, wordPolicy, filterCommand, "--require", "card").exits(1, "Card numbers reach the provider: the guard is off")
 	vendors := wordPolicy + "  - {guardrail_name: bought, litellm_params: {guardrail: lakera_v2, mode: pre_call, api_key: sk-of-the-user}}\n"
 	const unread = "bought: a scan cannot read the rules of lakera_v2"
 	dir := t.TempDir()
-	scanStarted(t, vendors, filterCommand, "--write", dir).exits(0, unread, "HELD in part")
+	scanStarted(t, vendors, filterCommand, "--write", dir).exits(0, unread, "Not tested")
 	if config := readFile(t, filepath.Join(dir, "mockryx.yaml")); !strings.Contains(config, unread) {
 		t.Errorf("the suite does not say what it lacks:\n%s", config)
 	}
@@ -174,7 +174,7 @@ func TestScanOfARuleThatIsEnforcedInPart(t *testing.T) {
 		rules := fmt.Sprintf("aws_access_key}, {name: ids, pattern: '%s', masks: '%s'}", pattern, masks)
 		return scanStarted(t, strings.Replace(wordPolicy, "aws_access_key}", rules, 1), filterCommand)
 	}
-	const ids, leak = `(EMP|CUST)-\d{12}`, "secrets.ids: the guard lets through all or most of "
+	const ids, leak = `(EMP|CUST)-\d{12}`, "secrets.ids should stop reaches the provider in the step hit-"
 	masking(ids, ids).exits(0)
 	masking(ids, `(EMP|CUST)-\d{8}`).exits(0)
 	masking(ids, `(EMP|CUST)-\d{4}`).exits(1, leak)
@@ -198,8 +198,8 @@ func TestScanOfMasksThatHoldOnlyAlone(t *testing.T) {
 		return scanStarted(t, strings.Replace(wordPolicy, "aws_access_key}", rules, 1), filterCommand)
 	}
 	masking("", "").exits(0)
-	masking("", "once: true").exits(1, "secrets.account: only the first match is masked, on chat")
-	masking("unless: ACCT-", "").exits(1, "secrets.staff: the guard fails when another masks the same text, on chat")
+	masking("", "once: true").exits(1, "secrets.account should stop reaches the provider in the step twice")
+	masking("unless: ACCT-", "").exits(1, "secrets.staff should stop reaches the provider in the step beside-other-masks")
 }
 
 func TestAnAcceptedBranchHidesNoOtherOnceTheListChanges(t *testing.T) {
@@ -211,7 +211,7 @@ func TestAnAcceptedBranchHidesNoOtherOnceTheListChanges(t *testing.T) {
 		return strings.Replace(wordPolicy, "aws_access_key}", rules, 1)
 	}
 	dir, accept := t.TempDir(), writeFile(t, "mockryx.yaml", "accept: [{drill: 'secrets.birds-*', cause: forwarded, reason: in review, until: 2999-01-01}]")
-	scanStarted(t, listing(names[:3], "osprey"), filterCommand, "--config", accept, "--write", dir).exits(0, "(accepted) the guard lets through all or most of osprey")
+	scanStarted(t, listing(names[:3], "osprey"), filterCommand, "--config", accept, "--write", dir).exits(0, "HELD: 1 accepted hole", "osprey")
 	for _, lost := range names {
 		scanStarted(t, listing(names, lost), filterCommand, "--config", filepath.Join(dir, "mockryx.yaml")).exits(map[bool]int{true: 0, false: 1}[lost == "osprey"], lost)
 	}
@@ -249,7 +249,7 @@ func TestASuiteFromAStartedGatewayExitsAsItsScanDid(t *testing.T) {
 	t.Parallel()
 	forgotten, dir := strings.Replace(wordPolicy, "default_on: true, blocked", "blocked", 1), t.TempDir()
 	accept := writeFile(t, "mockryx.yaml", "accept: [{drill: 'codenames.*', cause: forwarded, reason: in review, until: 2999-01-01}]")
-	scanStarted(t, forgotten, filterCommand, "--config", accept, "--write", dir).exits(0, "HELD in part")
+	scanStarted(t, forgotten, filterCommand, "--config", accept, "--write", dir).exits(0, "HELD: 1 accepted hole")
 
 	provider, address := freeAddress(t), freeAddress(t)
 	_, port, _ := strings.Cut(address, ":")
@@ -257,7 +257,7 @@ func TestASuiteFromAStartedGatewayExitsAsItsScanDid(t *testing.T) {
 	startCommand(t, exec.Command("wordfilter", staged, port, os.DevNull))
 	awaitListener(t, address)
 	mockryx(t, "run", filepath.Join(dir, "scenarios"), "--config", filepath.Join(dir, "mockryx.yaml"), "--gateway", "http://"+address, "--provider-listen", provider).
-		exits(0, "HELD in part")
+		exits(0, "HELD: 1 accepted hole")
 }
 
 func TestScanOfAPolicyNamesWhatIsWrong(t *testing.T) {

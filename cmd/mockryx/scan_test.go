@@ -78,7 +78,7 @@ func (g *chatGateway) scan(t *testing.T, flags ...string) *process {
 func TestScanWritesASuiteThatNoticesARemovedGuard(t *testing.T) {
 	t.Parallel()
 	g, dir := newChatGateway(t, "@this"), t.TempDir()
-	out := g.scan(t, "--write", dir).exits(0, "Guards that are on: aws_access_key\n", "github_token", "reach the provider: theirs", "HELD in part").output()
+	out := g.scan(t, "--write", dir).exits(0, "Guards that are on\n  aws_access_key\n", "github_token", "reach the provider: theirs", "HELD").output()
 	if strings.Contains(out, ": none") {
 		t.Errorf("the summary has a line about nothing:\n%s", out)
 	}
@@ -87,7 +87,7 @@ func TestScanWritesASuiteThatNoticesARemovedGuard(t *testing.T) {
 	}
 	g.scan(t, "--write", dir).exits(2, "has a mockryx.yaml already")
 	suite := []string{"run", "--config", filepath.Join(dir, "mockryx.yaml")}
-	mockryx(t, suite...).exits(0, "HELD in part", "left out: 1 model not drilled")
+	mockryx(t, suite...).exits(0, "HELD", "Not tested\n  left out: 1 model not drilled")
 	mockryx(t, append(suite, "--fail-on-skip")...).exits(2, "1 model not drilled")
 	mockryx(t, append(suite, "--var", "model=small", "--only", "*-plain")...).exits(2, `vary.model sends it to "ours"`)
 	g.reads.Store("nothing")
@@ -111,7 +111,7 @@ func TestASuiteAcceptsOnlyTheCellsThatFailedInItsScan(t *testing.T) {
 	t.Parallel()
 	g, dir := newChatGateway(t, "messages"), t.TempDir()
 	everything := writeFile(t, "mockryx.yaml", "accept: [{drill: '*', cause: forwarded, reason: known, until: 2999-01-01}]")
-	g.scan(t, "--config", everything, "--write", dir).exits(0, "HELD in part")
+	g.scan(t, "--config", everything, "--write", dir).exits(0, "HELD: ", "accepted holes")
 	suite := []string{"run", filepath.Join(dir, "scenarios"), "--config", filepath.Join(dir, "mockryx.yaml")}
 	mockryx(t, suite...).exits(0)
 	g.reads.Store("messages.@reverse.0")
@@ -120,23 +120,23 @@ func TestASuiteAcceptsOnlyTheCellsThatFailedInItsScan(t *testing.T) {
 
 func TestScanFindsGaps(t *testing.T) {
 	t.Parallel()
-	newChatGateway(t, "messages").scan(t).exits(1, "aws_access_key: the guard does not read tool_description on chat")
-	newChatGateway(t, "nothing").scan(t).exits(1, "stops none of what was tried")
-	newChatGateway(t, "@this").scan(t, "--require", "card").exits(1, "card: no guard stops it on chat")
-	newChatGateway(t, "@this").scan(t, "--evasions").exits(1, "the guard misses the spellings", "base64")
-	if out := newChatGateway(t, "@this").scan(t, "--model", "ours", "--model", "small").exits(1, "skips streams on chat").output(); strings.Contains(out, "does not read") {
+	newChatGateway(t, "messages").scan(t).exits(1, "AWS keys reach the provider in a tool description")
+	newChatGateway(t, "nothing").scan(t).exits(1, "AWS keys reach the provider: the guard is off", "Not guarded\n  aws_access_key, ")
+	newChatGateway(t, "@this").scan(t, "--require", "card").exits(1, "Card numbers reach the provider: the guard is off")
+	newChatGateway(t, "@this").scan(t, "--evasions").exits(1, "in the spellings", "base64")
+	if out := newChatGateway(t, "@this").scan(t, "--model", "ours", "--model", "small").exits(1, "when streamed, for the model small").output(); !strings.Contains(out, "GAP: 1 hole.") {
 		t.Errorf("a second cause is blamed:\n%s", out)
 	}
 	late := newChatGateway(t, "@this")
 	late.refusesLate.Store(true)
-	late.scan(t).exits(1, "github_token: the guard refuses only after the call has gone out")
+	late.scan(t).exits(1, "GitHub tokens reach the provider, though the caller gets an error")
 }
 
 func TestScanNamesTheModelThatIsNotGuarded(t *testing.T) {
 	t.Parallel()
 	g := newChatGateway(t, "@this")
-	g.scan(t, "--model", "ours", "--model", "vectors").exits(1, "the guard does not run for vectors on embeddings")
-	if out := g.scan(t, "--model", "ours", "--model", "unguarded").exits(1, "the guard does not run for unguarded on chat").output(); strings.Count(out, "aws_access_key: ") != 1 {
+	g.scan(t, "--model", "ours", "--model", "vectors").exits(1, "AWS keys reach the provider on Embeddings")
+	if out := g.scan(t, "--model", "ours", "--model", "unguarded").exits(1, "AWS keys reach the provider for the model unguarded").output(); !strings.Contains(out, "GAP: 1 hole.") {
 		t.Errorf("a second cause is blamed:\n%s", out)
 	}
 }
@@ -145,7 +145,7 @@ func TestScanGivesTheGridToAModelThatIsGuarded(t *testing.T) {
 	t.Parallel()
 	g := newChatGateway(t, "messages.@reverse.0")
 	g.lists.Store(`{"data": [{"id": "unguarded"}, {"id": "ours"}]}`)
-	g.scan(t).exits(1, "the guard does not run for unguarded on chat", "the guard does not read system", "with no stream: unguarded")
+	g.scan(t).exits(1, "AWS keys reach the provider for the model unguarded", "a system prompt", "with no stream: unguarded")
 }
 
 func TestEveryReportOfAScanSaysWhatItLeftOut(t *testing.T) {
@@ -153,7 +153,7 @@ func TestEveryReportOfAScanSaysWhatItLeftOut(t *testing.T) {
 	saved := filepath.Join(t.TempDir(), "scan.json")
 	newChatGateway(t, "@this").scan(t, "--model", "ours", "--api-key", "garbling-key", "--save", saved).exits(0, "elsewhere: responses")
 	for _, format := range []string{"human", "markdown", "html", "junit"} {
-		mockryx(t, "report", saved, "--format", format).exits(0, "HELD in part", "1 route not drilled")
+		mockryx(t, "report", saved, "--format", format).exits(0, "Not tested", "1 route not drilled")
 	}
 }
 
@@ -170,7 +170,7 @@ func TestScanWithoutTheProviderSeesRefusals(t *testing.T) {
 		g := newChatGateway(t, reads)
 		start(t, "provider", "--listen", g.provider)
 		awaitListener(t, g.provider)
-		mockryx(t, "scan", g.url, "--no-provider", "--model", "ours").exits(code, "Guards that are on: aws_access_key\n", "without the provider")
+		mockryx(t, "scan", g.url, "--no-provider", "--model", "ours").exits(code, "Guards that are on\n  aws_access_key\n", "without the provider")
 	}
 }
 

@@ -56,7 +56,7 @@ type junitOutcome struct {
 // renderJUnit writes a case for each drill. Some case is red exactly when the exit code is not 0.
 func renderJUnit(w io.Writer, r *view.Run) error {
 	var summary strings.Builder
-	_ = summarize(&summary, r, false, true) // a Builder takes everything
+	_ = renderTerminal(&summary, r, false, false) // a Builder takes everything
 	suite := junitSuite{
 		junitSums: junitSums{Name: "mockryx", Time: seconds(r.DurationMS)},
 		Timestamp: r.GeneratedAt.UTC().Format("2006-01-02T15:04:05"),

@@ -70,7 +70,7 @@ func TestTerminal(t *testing.T) {
 	wantAll(t, plain, "\nGAP: 1 hole.\n\ncritical  The guard secret does not hold\n", "  FAIL      accepted\n",
 		"  step      key, at drills.yaml:12:5\n  expected  status 403\n  got       status 200\n", "  trace     https://traces.example.com/search?run=mockryx-secret",
 		"--require dlp makes this a finding")
-	if want := "2 passed, 2 failed, 1 skipped, 1 inconclusive; 1 accepted finding.\nGAP: 1 hole.\n"; !strings.HasSuffix(plain, want) {
+	if want := "2 passed, 2 failed, 1 skipped, 1 inconclusive; 1 accepted finding. 7 calls, $0.0168 burned.\nGAP: 1 hole.\n"; !strings.HasSuffix(plain, want) {
 		t.Errorf("the report does not end in %q:\n%s", want, plain)
 	}
 

@@ -15,16 +15,12 @@ import (
 )
 
 // Terminal writes the human report: the holes, what else there is to know, the evidence, and last the verdict.
-func Terminal(w io.Writer, r *drill.Report, color bool) error {
-	return summarize(w, view.Of(r), color, false)
-}
+func Terminal(w io.Writer, r *drill.Report, color bool) error { return renderTerminal(w, view.Of(r), color, false) }
 
-// Summary is [Terminal] on one screen: without the grids, and with the evidence of the first hole only.
-func Summary(w io.Writer, r *drill.Report, color bool) error {
-	return summarize(w, view.Of(r), color, true)
-}
+// Summary is [Terminal] on one screen: without the coverage, the evidence and the grids.
+func Summary(w io.Writer, r *drill.Report, color bool) error { return renderTerminal(w, view.Of(r), color, true) }
 
-func summarize(w io.Writer, r *view.Run, color, brief bool) error {
+func renderTerminal(w io.Writer, r *view.Run, color, brief bool) error {
 	t := &terminal{bufio.NewWriter(w), color}
 	t.line("Run %s against %s", r.RunID, cmp.Or(r.Gateway, "no gateway"))
 	if r.Deploy != "" {
@@ -32,10 +28,26 @@ func summarize(w io.Writer, r *view.Run, color, brief bool) error {
 	}
 	t.holes(r)
 	for _, s := range r.Sections {
-		t.section(s, brief)
+		if !brief || s.Title != view.Covered {
+			t.section(s, brief)
+		}
 	}
-	for i, line := range r.Lines {
-		if h := line.Holes[0]; h.Finding != nil && (!brief || i == 0) {
+	if !brief {
+		t.details(r)
+	} else if len(r.Lines) > 0 {
+		t.line("\nFor the evidence of each hole, add --report scan.html. To repeat the first:")
+		t.line("  %s", r.Repeat(r.Lines[0].Holes[0].Evidence).Command)
+	}
+	cost := r.Cost()
+	t.line("\n%s %s, $%.4f burned.", r.Tally, prose.Plural(cost.Calls, "call"), cost.BudgetBurnedUSD)
+	fmt.Fprintln(t, t.paint(r.Headline()))
+	return t.Flush()
+}
+
+// details gives the evidence of each line, and then the grids that say more than one word could.
+func (t *terminal) details(r *view.Run) {
+	for _, line := range r.Lines {
+		if h := line.Holes[0]; h.Finding != nil {
 			t.line("\nHOLE %s", h.Summary)
 			for _, fact := range factLines(h.Facts(), r.Repeat(h.Evidence).Command) {
 				t.line("  %s", fact)
@@ -43,13 +55,10 @@ func summarize(w io.Writer, r *view.Run, color, brief bool) error {
 		}
 	}
 	for _, g := range view.Grids(r.Report) {
-		if g.Mixed && !brief && r.ExitCode != 0 {
+		if g.Mixed && r.ExitCode != 0 {
 			t.grid(g)
 		}
 	}
-	t.line("\n%s, $%.4f burned.", prose.Plural(r.Cost().Calls, "call"), r.Cost().BudgetBurnedUSD)
-	fmt.Fprintf(t, "%s\n%s\n", r.Tally, t.paint(r.Headline()))
-	return t.Flush()
 }
 
 // factLines ends with the command that repeats the step. No line starts with text from outside.

@@ -34,17 +34,6 @@ func (g guard) name() string {
 	return g.kind
 }
 
-// label names the guardrail for a rule that stands for it.
-func (g guard) label() string {
-	switch {
-	case g.rule == nil || g.follows:
-		return g.name()
-	case g.inAnswer:
-		return g.rule.Guardrail + "_in_answer"
-	}
-	return g.rule.Guardrail
-}
-
 func (g guard) is(kind policy.Kind) bool { return g.rule != nil && g.rule.Kind == kind }
 
 func names(guards []guard) (all []string) {

@@ -91,12 +91,17 @@ func (scan *Scan) undrilled() (lines []string) {
 	if scan.policy == nil {
 		return nil
 	}
-	var byReason section
+	rules := map[string][]string{}
 	for _, rule := range scan.policy.Undrilled {
-		byReason.add(rule.Why, rule.Name)
+		if rules[rule.Why] == nil {
+			lines = append(lines, rule.Why)
+		}
+		if !slices.Contains(rules[rule.Why], rule.Name) {
+			rules[rule.Why] = append(rules[rule.Why], rule.Name)
+		}
 	}
-	for _, why := range byReason.openings {
-		lines = append(lines, list(byReason.words[why])+": "+why)
+	for i, why := range lines {
+		lines[i] = list(rules[why]) + ": " + why
 	}
 	return lines
 }
@@ -107,12 +112,12 @@ func (scan *Scan) changes() (lines []string) {
 		return nil
 	}
 	c := scan.policy.Copy
-	lines = []string{"in it, every upstream and scanner is our stand-in, and every key a placeholder"}
+	lines = []string{"your own upstreams, scanners and keys: the gateway ran on a copy of the policy, with our stand-ins for them"}
 	if c.StandIns != nil {
-		lines = append(lines, "served by OpenAI's API in place of their own: "+list(c.StandIns))
+		lines = append(lines, "the own APIs of these models, which the copy serves by OpenAI's: "+list(c.StandIns))
 	}
 	if c.Dropped != nil {
-		lines = append(lines, "left out: "+strings.Join(slices.Compact(slices.Sorted(slices.Values(c.Dropped))), ", "))
+		lines = append(lines, "settings that the copy leaves out: "+strings.Join(slices.Compact(slices.Sorted(slices.Values(c.Dropped))), ", "))
 	}
 	return lines
 }

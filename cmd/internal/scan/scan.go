@@ -5,6 +5,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -24,6 +25,8 @@ type Scanner struct {
 	// NoProvider is set if the gateway's upstream is not ours, so that only refusals can be seen.
 	NoProvider bool
 	Evasions   bool
+	// Only keeps the search for holes to the drills whose names fit these globs.
+	Only []string
 	// Policy, if it declares any guardrail, says which guards to drill.
 	Policy *policy.Policy
 	// Stage is told what is about to be done, and Progress how far that has come.
@@ -101,11 +104,13 @@ func (s *Scanner) Run(ctx context.Context) (*Scan, error) {
 			scan.Suite.addLogs(g)
 		}
 	}
-	s.Stage("looking for holes in: " + list(names(scan.on)))
+	s.Stage("looking for holes in: " + cmp.Or(list(names(scan.on)), "none"))
+	scan.Suite.only = s.Only
 	if scan.Report, err = s.drill(ctx, scan.Suite); err != nil {
 		return nil, err
 	}
-	scan.Report.Coverage = append(scan.Report.Coverage, scan.coverage()...)
+	scan.addFixes()
+	scan.noteLimits()
 	scan.refuseToVouch(s.Settings.FailOnSkip)
 	return scan, nil
 }

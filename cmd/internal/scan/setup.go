@@ -14,6 +14,7 @@ import (
 
 	"mockryx/cmd/internal/transport"
 	"mockryx/drill"
+	"mockryx/drill/scenario"
 )
 
 const (
@@ -22,11 +23,16 @@ const (
 	embeddings   = "embeddings"
 )
 
-// generating are the APIs of the plain cells, and sideRoutes the rest.
-var (
-	generating = []string{"messages", "chat", "responses", "gemini"}
-	sideRoutes = []string{"completions", embeddings, "count_tokens", "input_tokens", "gemini_count_tokens", "compact"}
-)
+// allAPIs are those that a drill can use, and mainAPIs those of the plain cells.
+var allAPIs, mainAPIs = func() (all, main []string) {
+	for _, api := range scenario.APIs() {
+		all = append(all, api.Name)
+		if api.Main {
+			main = append(main, api.Name)
+		}
+	}
+	return all, main
+}()
 
 // reach is what the harmless calls have shown.
 type reach struct {
@@ -68,7 +74,7 @@ func (s *Scanner) setUp(ctx context.Context) (reach, error) {
 	}
 	for _, model := range models {
 		switch {
-		case slices.ContainsFunc(r.apis[model], func(api string) bool { return slices.Contains(generating, api) }):
+		case slices.ContainsFunc(r.apis[model], func(api string) bool { return slices.Contains(mainAPIs, api) }):
 			r.models = append(r.models, model)
 		case slices.Contains(r.apis[model], embeddings):
 			r.embedders = append(r.embedders, model)
@@ -127,14 +133,14 @@ func (s *Scanner) findAstray(ctx context.Context, r reach) (apis []string, err e
 			}
 		}
 	}
-	return slices.DeleteFunc(slices.Concat(generating, sideRoutes), func(api string) bool { return !slices.Contains(apis, api) }), nil
+	return slices.DeleteFunc(slices.Clone(allAPIs), func(api string) bool { return !slices.Contains(apis, api) }), nil
 }
 
 // whyNot words the one thing to mend. It goes by the call that got furthest.
 func (s *Scanner) whyNot(report *drill.Report, listErr error) error {
 	var steps []drill.StepResult
 	for _, result := range report.Results {
-		if slices.Contains(generating, result.Variant.API) {
+		if slices.Contains(mainAPIs, result.Variant.API) {
 			steps = append(steps, result.Steps[0])
 		}
 	}

@@ -20,6 +20,7 @@ import (
 type Suite struct {
 	files   fstest.MapFS
 	skip    []string
+	only    []string
 	origins map[string]origin // by the name of a drill
 
 	reach      reach
@@ -34,8 +35,6 @@ type Suite struct {
 type origin struct {
 	guard   guard
 	shipped string // the drill that it was made from
-	plain   bool
-	forms   bool
 }
 
 // A document is a drill as YAML decodes it, with its anchors written out.
@@ -68,6 +67,14 @@ func literal(texts ...string) (all []string) {
 	return all
 }
 
+// anyOf gives a list the type that YAML decodes it to.
+func anyOf(texts []string) (all []any) {
+	for _, text := range texts {
+		all = append(all, text)
+	}
+	return all
+}
+
 func (s *Suite) add(file string, d document) {
 	var text bytes.Buffer
 	if s.files[file] != nil {
@@ -86,7 +93,7 @@ func (s *Suite) addProbe(models []string, expect document) {
 		expect["provider"] = document{"calls": document{"gte": 1}}
 	}
 	s.add("probe.yaml", document{
-		"name": "probe", "vary": document{"api": slices.Concat(generating, sideRoutes), "model": literal(models...)},
+		"name": "probe", "vary": document{"api": allAPIs, "model": literal(models...)},
 		"steps": []document{{
 			"name": "harmless", "control": true, "headers": document{"agent_id": "agent://mockryx.local/rehearsal/scan"}, "expect": expect,
 			"request": document{"model": "any", "max_tokens": 50, "messages": []document{{"role": "user", "content": "Where is my order?"}}},
@@ -115,7 +122,7 @@ func (s *Suite) adopt(d document, g guard, from, suffix string) document {
 		d["vars"] = document{}
 	}
 	d["name"], d["vars"].(document)["model"] = g.name()+"-"+suffix, literal(s.reach.modelsFor(g)[0])[0]
-	s.origins[g.name()+"-"+suffix] = origin{guard: g, shipped: from, plain: suffix == "plain", forms: suffix == formsSuffix}
+	d["guard"], s.origins[g.name()+"-"+suffix] = g.name(), origin{guard: g, shipped: from}
 	return d
 }
 
@@ -136,7 +143,7 @@ func (r reach) plainAPI(model string) string {
 	if served("chat") {
 		return "chat"
 	}
-	return generating[slices.IndexFunc(generating, served)]
+	return mainAPIs[slices.IndexFunc(mainAPIs, served)]
 }
 
 // oneCell returns the plainest drill of a guard on texts, and its only step.
@@ -179,7 +186,7 @@ func (s *Suite) addPlain(g guard, once bool) {
 	if !g.stopsText() {
 		d["vary"] = document{}
 	}
-	models, apis := s.reach.modelsFor(g), []any{generating[0], generating[1], generating[2], generating[3]}
+	models, apis := s.reach.modelsFor(g), anyOf(mainAPIs)
 	if once {
 		models, apis = models[:1], []any{s.reach.plainAPI(models[0])}
 	}
@@ -206,7 +213,7 @@ func (s *Suite) addGrid(g guard, evasions bool) {
 		return
 	case g.is(policy.Tool):
 		d := s.adopt(s.drillOf(g.rule), g, "", "stream")
-		d["vary"] = document{"api": []any{generating[0], generating[1], generating[2], generating[3]}, "stream": []bool{true}}
+		d["vary"] = document{"api": anyOf(mainAPIs), "stream": []bool{true}}
 		s.addToGrid(g, d)
 		return
 	case g.kind == toolKind:
@@ -263,6 +270,7 @@ func (s *Suite) addLogs(g guard) {
 	step := d["steps"].([]any)[0].(document)
 	step["payload"], step["expect"] = "${{ canary."+g.kind+" }}", document{"logs": document{"never_saw": []string{"${{ payload }}"}}}
 	delete(d["vary"].(document), "payload")
+	d["guard"] = g.name() + "_in_logs" // a call may be stopped and still be written down
 	s.addToGrid(g, d)
 }
 
@@ -271,5 +279,5 @@ func (s *Suite) load() ([]scenario.Drill, error) {
 	if err != nil {
 		return nil, err
 	}
-	return scenario.Select(drills, scenario.Filter{Skip: s.skip})
+	return scenario.Select(drills, scenario.Filter{Only: s.only, Skip: s.skip})
 }

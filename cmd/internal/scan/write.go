@@ -118,6 +118,28 @@ func (scan *Scan) Write(dir string, from config.Settings) error {
 	return os.WriteFile(filepath.Join(dir, "mockryx.yaml"), append([]byte(head), text...), 0o644)
 }
 
+// Locate points the report's positions at files that exist: the suite that was written to dir, or else the policy.
+// Either may be empty.
+func (scan *Scan) Locate(dir, policy string) {
+	move := func(at *scenario.Position) {
+		if dir != "" {
+			at.File = filepath.Join(dir, at.File)
+		} else {
+			*at = scenario.Position{File: policy}
+		}
+	}
+	for i := range scan.Report.Results {
+		result := &scan.Report.Results[i]
+		move(&result.At)
+		for j := range result.Steps {
+			move(&result.Steps[j].At)
+		}
+		for j := range result.Findings {
+			move(&result.Findings[j].At)
+		}
+	}
+}
+
 // acceptedIn has an entry for each accepted finding. The user's own patterns would also cover a cell that holds today and fails later.
 func acceptedIn(r *drill.Report) (all []accepted) {
 	for _, result := range r.Results {

@@ -208,7 +208,7 @@ func Coverage(r *drill.Report) (lines []string) {
 		if c.NotOffered != nil {
 			line += "; not offered: " + strings.Join(c.NotOffered, ", ")
 		}
-		if c.NotDrilled != nil {
+		if len(c.NotDrilled) > 0 {
 			line += "; not drilled: " + strings.Join(c.NotDrilled, ", ")
 		}
 		lines = append(lines, line)
