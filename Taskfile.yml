@@ -90,7 +90,7 @@ tasks:
     cmd: MOCKRYX_TEST_HELM=helm go test ./cmd/mockryx -run '^TestChart' -count 1 -timeout 10m
 
   compat:
-    desc: Check this tree against the released commit, which it builds from git history
+    desc: Check this tree against the releases, which it builds from git history once
     cmd: go test -tags compat ./cmd/mockryx -run '^TestCompat$' -count 1 -timeout 20m -v
 
   lint:

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -56,20 +57,22 @@ func (old release) checkCommand(t *testing.T, command []string) {
 	commands, flags := readHelp(t, start, command)
 	for flag, want := range oldFlags {
 		got, exists := flags[flag]
-		if want.Shorthand == "" {
-			got.Shorthand = "" // a new shorthand breaks no caller
-		}
+		what := name + " --" + flag
 		if !exists {
-			t.Errorf("%s --%s is gone", name, flag)
-		} else if got != want {
-			t.Errorf("%s --%s is %+v, and was %+v", name, flag, got, want)
+			wantSame(t, what, "a flag", "gone")
+			continue
+		}
+		wantSame(t, what+": default", want.Default, got.Default)
+		wantSame(t, what+": takes a value", fmt.Sprint(want.TakesValue), fmt.Sprint(got.TakesValue))
+		if want.Shorthand != "" { // a new one breaks no caller
+			wantSame(t, what+": shorthand", want.Shorthand, got.Shorthand)
 		}
 	}
 	for _, subcommand := range oldCommands {
 		if slices.Contains(commands, subcommand) {
 			old.checkCommand(t, append(slices.Clone(command), subcommand))
 		} else {
-			t.Errorf("%s %s is gone", name, subcommand)
+			wantSame(t, name+" "+subcommand, "a command", "gone")
 		}
 	}
 }

@@ -5,46 +5,84 @@ package main
 import (
 	"archive/zip"
 	"bytes"
+	"errors"
+	"flag"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 )
 
-// releasedCommit is the release that this tree must stay compatible with.
-const releasedCommit = "726d0d070719446ce55de9f806f67c3638d2d9ac"
+const (
+	// lastRelease is the one whose users' programs must keep working.
+	lastRelease = "0b612d483cd7c458961edc1f6aa8e4c8512adf02"
+	// What the users of firstRelease stored must open too.
+	firstRelease = "726d0d070719446ce55de9f806f67c3638d2d9ac"
+)
 
 var checkout = filepath.Join("..", "..")
 
-// TestCompat is one test so that its checks can share one build of the release.
+// TestCompat is one test so that its checks can share one build of each release.
 func TestCompat(t *testing.T) {
-	old := buildRelease(t)
-	t.Run("api", old.checkAPI)
-	t.Run("flags", old.checkFlags)
-	t.Run("settings", old.checkSettings)
-	t.Run("pack", old.checkPack)
-	t.Run("report", old.checkReport)
-	t.Run("baseline", old.checkBaseline)
-	t.Run("events", old.checkEventLog)
-	t.Run("data", old.checkDataFolder)
-	t.Run("bridge", old.checkBridgeState)
+	last, first := buildRelease(t, lastRelease), buildRelease(t, firstRelease)
+	t.Run("settings", last.checkSettings) // alone, as it sets variables
+	checks := map[string]func(*testing.T){
+		"flags":               last.checkFlags,
+		"pack":                last.checkPack,
+		"scanned suite":       last.checkScannedSuite,
+		"policy suite":        last.checkPolicySuite,
+		"proof":               last.checkProof,
+		"report of the first": first.checkReport,
+	}
+	for name, old := range map[string]release{"last": last, "first": first} {
+		checks["baseline of the "+name] = old.checkBaseline
+		checks["events of the "+name] = old.checkEventLog
+		checks["data of the "+name] = old.checkDataFolder
+		checks["history of the "+name] = old.checkHistory
+		checks["bridge of the "+name] = old.checkBridgeState
+	}
+	for name, check := range checks {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			check(t)
+		})
+	}
+	if !strings.Contains(flag.Lookup("test.run").Value.String(), "/") { // all the checks run
+		t.Cleanup(func() { wantDifferencesMet(t) })
+	}
 }
 
-// A release is the source and the program of releasedCommit.
+// A release is the source and the program of a commit.
 type release struct{ source, binary string }
 
-func buildRelease(t *testing.T) release {
-	if out, err := exec.Command("git", "cat-file", "-e", releasedCommit+"^{commit}").CombinedOutput(); err != nil {
-		t.Fatalf("the released commit %.7s is not in this clone; if it is shallow, run \"git fetch --unshallow\"\ngit: %v\n%s", releasedCommit, err, out)
+// buildRelease builds a commit once, and keeps it in the user's cache.
+func buildRelease(t *testing.T, commit string) release {
+	cache, err := os.UserCacheDir()
+	agentMust(t, err)
+	dir := filepath.Join(cache, "mockryx", "releases", commit)
+	built := release{source: dir, binary: filepath.Join(dir, "mockryx-released")}
+	if _, err := os.Stat(built.binary); err == nil {
+		return built
 	}
-	old := release{source: t.TempDir(), binary: filepath.Join(t.TempDir(), "mockryx-released")}
-	archive := runTool(t, checkout, "git", "archive", "--format=zip", releasedCommit)
+	if out, err := exec.Command("git", "cat-file", "-e", commit+"^{commit}").CombinedOutput(); err != nil {
+		t.Fatalf("the released commit %.7s is not in this clone; if it is shallow, run \"git fetch --unshallow\"\ngit: %v\n%s", commit, err, out)
+	}
+	agentMust(t, os.MkdirAll(filepath.Dir(dir), 0o755))
+	work, err := os.MkdirTemp(filepath.Dir(dir), "building-")
+	agentMust(t, err)
+	defer os.RemoveAll(work)
+	archive := runTool(t, checkout, "git", "archive", "--format=zip", commit)
 	files, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
 	agentMust(t, err)
-	agentMust(t, os.CopyFS(old.source, files))
-	runTool(t, old.source, "go", "build", "-buildvcs=false", "-o", old.binary, "./cmd/mockryx")
-	return old
+	agentMust(t, os.CopyFS(work, files))
+	runTool(t, work, "go", "build", "-buildvcs=false", "-o", filepath.Base(built.binary), "./cmd/mockryx")
+	if err := os.Rename(work, dir); !errors.Is(err, fs.ErrExist) { // another checkout may have built it meanwhile
+		agentMust(t, err)
+	}
+	return built
 }
 
 // runTool returns a program's stdout. It has no deadline, since a cold build can take minutes.

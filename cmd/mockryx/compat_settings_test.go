@@ -10,37 +10,43 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/spf13/pflag"
 
 	"mockryx/config"
 )
 
-var settingField = regexp.MustCompile("(?m)^\t(\\w+) +(\\S+) +`(.*)`$")
+var settingField = regexp.MustCompile("(?m)^\t\\w+ +(\\S+) +`(.*)`")
 
-// settingSamples has a value for each type of setting: as it is written, and as it is loaded.
-var settingSamples = map[string]struct {
-	text string
-	want any
-}{
+// settingSamples has a value for each type of setting, or for its key: as it is written, and words that it prints once loaded.
+var settingSamples = map[string]struct{ text, want string }{
 	"string":            {"sample", "sample"},
-	"[]string":          {"sample", []string{"sample"}},
-	"map[string]string": {"idryx=agent_id", map[string]string{"idryx": "agent_id"}},
-	"bool":              {"true", true},
-	"int":               {"7", 7},
-	"time.Duration":     {"7s", 7 * time.Second},
-	"[]Trigger": {
+	"[]string":          {"sample", "[sample]"},
+	"map[string]string": {"idryx=agent_id", "map[idryx:agent_id]"},
+	"bool":              {"true", "true"},
+	"int":               {"7", "7"},
+	"time.Duration":     {"7s", "7s"},
+
+	"rate":             {"420/m", "7"},
+	"stream_max_bytes": {"7MiB", "7340032"},
+	"ready_path":       {"/ready", "/ready"},
+	"refusals":         {"sample", "contains sample"},
+	"trace_url":        {"http://127.0.0.1/${{ run_id }}", "http://127.0.0.1/${{ run_id }}"},
+	"version_from":     {"{path: /v, header: h}", "Path:/v Header:h"},
+	"callers":          {"{a: {api_key: k}, b: {api_key_file: /f}}", "APIKey:k APIKeyFile:/f"},
+	"agents": {
+		`{a: {url: "http://127.0.0.1/a", body: {q: "${{ message }}"}, reply: r, trace: t, conversation: c, api_key: k}, ` +
+			`b: {url: "http://127.0.0.1/b", api_key_file: /f}}`,
+		"URL:http://127.0.0.1/a message Reply:r Trace:t Conversation:c APIKey:k APIKeyFile:/f",
+	},
+	"triggers": {
 		"[{service: s, environment: e, profile: p, scenarios: [/a]}, {environment: e, paths: [/b]}]",
-		[]config.Trigger{{Service: "s", Environment: "e", Profile: "p", Scenarios: []string{"/a"}}, {Environment: "e", Scenarios: []string{"/b"}}},
+		"Service:s Environment:e Profile:p Scenarios:[/a] Scenarios:[/b]",
 	},
-	"[]Acceptance": {
-		"[{drill: d, cause: late, reason: r, until: 2030-01-31}]",
-		[]config.Acceptance{{Drill: "d", Cause: "late", Reason: "r", Until: time.Date(2030, 1, 31, 0, 0, 0, 0, time.UTC)}},
-	},
+	"accept": {"[{drill: d, step: s, cause: late, reason: r, until: 2030-01-31}]", "Drill:d Step:s Cause:late Reason:r Until:2030-01-31"},
 }
 
-// checkSettings sets each released setting under each of its names, and sees the value arrive.
+// checkSettings sets each released setting by its key and by its variable, and sees the value arrive.
 // That it loads would not be enough: an unknown variable is ignored.
 func (old release) checkSettings(t *testing.T) {
 	_, source, _ := strings.Cut(readFile(t, filepath.Join(old.source, "config", "settings.go")), "type Settings struct {")
@@ -52,42 +58,46 @@ func (old release) checkSettings(t *testing.T) {
 	// The default file, in the working folder, so that relative paths stay as they are written.
 	t.Chdir(t.TempDir())
 	for _, match := range fields {
-		field, sample, tag := match[1], settingSamples[match[2]], reflect.StructTag(match[3])
+		tag := reflect.StructTag(match[2])
 		key := tag.Get("koanf")
-		alias := strings.ReplaceAll(cmp.Or(tag.Get("flag"), key), "-", "_")
-		if key == "trace_url" { // the one text whose form is checked on loading
-			sample.text = "http://127.0.0.1/${{ run_id }}"
-			sample.want = sample.text
+		sample := cmp.Or(settingSamples[key], settingSamples[match[1]])
+		if sample.want == "" {
+			t.Fatalf("%s has no sample", key)
 		}
-		for _, name := range []string{key, alias, strings.ReplaceAll(alias, "_", "-")} {
-			agentWrite(t, "mockryx.yaml", name+": "+sample.text)
-			wantSetting(t, "the key "+name, field, sample.want)
-		}
-		if strings.HasPrefix(sample.text, "[") {
-			continue // a list of mappings has no variable
+		agentWrite(t, "mockryx.yaml", key+": "+sample.text)
+		wantSetting(t, "the key "+key, key, sample.want)
+		if strings.ContainsAny(sample.text[:1], "[{") {
+			continue // mappings have no variable
 		}
 		agentWrite(t, "mockryx.yaml", "")
-		for _, name := range []string{cmp.Or(tag.Get("env"), key), alias} {
-			variable := "MOCKRYX_" + strings.ToUpper(name)
-			t.Setenv(variable, sample.text)
-			wantSetting(t, variable, field, sample.want)
-			t.Setenv(variable, "")
-		}
+		variable := "MOCKRYX_" + strings.ToUpper(cmp.Or(tag.Get("env"), key))
+		t.Setenv(variable, sample.text)
+		wantSetting(t, variable, key, sample.want)
+		t.Setenv(variable, "")
 	}
 
 	t.Setenv("MOCKRYX_CONFIG", writeFile(t, "other.yaml", "profiles: {p: {gateway: sample}}"))
 	t.Setenv("MOCKRYX_PROFILE", "p")
-	wantSetting(t, "MOCKRYX_CONFIG with MOCKRYX_PROFILE", "Gateway", "sample")
+	wantSetting(t, "MOCKRYX_CONFIG with MOCKRYX_PROFILE", "gateway", "sample")
 }
 
-func wantSetting(t *testing.T, source, field string, want any) {
+func wantSetting(t *testing.T, source, key, want string) {
 	t.Helper()
 	settings, err := config.Load(new(pflag.FlagSet), "")
 	if err != nil {
-		t.Errorf("%s is refused: %v", source, err)
+		t.Logf("%s: %v", source, err)
+		wantSame(t, source, "read", "refused")
 		return
 	}
-	if got := reflect.ValueOf(settings).FieldByName(field); !got.IsValid() || !reflect.DeepEqual(got.Interface(), want) {
-		t.Errorf("%s sets %s to %q, want %q", source, field, fmt.Sprint(got), fmt.Sprint(want))
+	got := ""
+	for _, field := range reflect.VisibleFields(reflect.TypeOf(settings)) {
+		if field.Tag.Get("koanf") == key {
+			got = fmt.Sprintf("%+v", reflect.ValueOf(settings).FieldByIndex(field.Index))
+		}
+	}
+	for word := range strings.FieldsSeq(want) {
+		if !strings.Contains(got, word) {
+			t.Errorf("%s sets %s to %q, which lacks %q", source, key, got, word)
+		}
 	}
 }

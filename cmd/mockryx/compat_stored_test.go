@@ -65,10 +65,32 @@ func wantRemembered(p *process) {
 	}
 }
 
+// wantOpens checks that a saved report or proof is shown whole, and with its exit code.
+func wantOpens(t *testing.T, saved string, exit int) {
+	t.Helper()
+	wantWhole(t, readFile(t, saved), mockryx(t, "report", saved, "--format", "json").exits(exit).stdout.String())
+}
+
+// checkReport is for the first release, whose pack needs no config. checkPack opens the reports of the last.
 func (old release) checkReport(t *testing.T) {
-	saved := filepath.Join(t.TempDir(), "report.json")
-	old.runPack(t, old.start, "dlp,verdryx", "--save", saved).exits(1)
-	wantWhole(t, readFile(t, saved), mockryx(t, "report", saved, "--format", "json").exits(1).stdout.String())
+	bus, provider, saved := startNATS(t).URL(), freeAddress(t), filepath.Join(t.TempDir(), "report.json")
+	gateway := old.sandbox(t, "--bus", bus, "--upstream", "http://"+provider, "--break", "dlp,verdryx")
+	old.start(t, "run", old.pack("..."), "--gateway", gateway, "--target", "wardryx="+gateway,
+		"--bus", bus, "--provider-listen", provider, "--var", "window=3s", "--save", saved).exits(1)
+	wantOpens(t, saved, 1)
+}
+
+func (old release) checkProof(t *testing.T) {
+	const gate = "# FAIL-CLOSED no-state\n[ -s state ] || exit 3\n# END-FAIL-CLOSED\n" +
+		"# FAIL-CLOSED frozen\nif grep -q frozen state; then exit 4; fi\n# END-FAIL-CLOSED\n"
+	const fixtures = "command: sh gate.sh\nfixtures:\n- {name: ok, files: {state: ok}, exit: 0}\n- {name: absent, exit: 3}\n"
+	repo := filepath.Dir(writeFile(t, "gate.sh", gate))
+	for exit, fixtures := range []string{fixtures + "- {name: frozen, files: {state: frozen}, exit: 4}\n", fixtures} {
+		saved := filepath.Join(t.TempDir(), "proof.json")
+		old.start(t, "prove", "--repo", repo, "--file", "gate.sh", "--fixtures", writeFile(t, "fixtures.yaml", fixtures), "--save", saved).exits(exit)
+		wantOpens(t, saved, exit)
+		mockryx(t, "report", saved).exits(exit, "no-state", "frozen", "PROVEN")
+	}
 }
 
 func (old release) checkBaseline(t *testing.T) {
@@ -88,7 +110,7 @@ func (old release) checkBaseline(t *testing.T) {
 func (old release) checkEventLog(t *testing.T) {
 	log := filepath.Join(t.TempDir(), "events.ndjson")
 	gateway := old.sandbox(t, "--events", log)
-	run := []string{"run", old.pack("reactions"), "--gateway", gateway, "--watch-events", log, "--events", log}
+	run := []string{"run", old.pack("reactions"), "--gateway", gateway, "--watch-events", log, "--events", log, "--var", "window=3s"}
 	old.start(t, run...).exits(0)
 	before := readFile(t, log)
 
@@ -138,7 +160,6 @@ func (old release) checkDataFolder(t *testing.T) {
 	}
 	s.dlpOff.Store(true)
 	wantRemembered(b.trigger("2", "--format", "json"))
-	t.Run("history", old.checkHistory)
 }
 
 // checkHistory opens the dashboard on a released data folder, with its events and without them.
