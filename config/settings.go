@@ -57,11 +57,12 @@ type Settings struct {
 	WatchEvents      []string                 `koanf:"watch_events" group:"target" path:"true" help:"PATH of an NDJSON log, or a folder of them, to hear reactions in"`
 	WatchLogs        []string                 `koanf:"watch_logs" flag:"watch-log" group:"target" path:"true" help:"text FILE that the gateway logs to, for expect.logs"`
 	LogWait          time.Duration            `koanf:"log_wait" group:"target" default:"6s" help:"DURATION to wait for a late log line or span"`
+	NoPromptLog      bool                     `koanf:"no_prompt_log" group:"target" help:"the gateway is meant to log no prompts, so an access line shows that its log is live"`
 	Correlate        map[string]string        `koanf:"correlate" group:"target" help:"join a source's events by agent id, as SOURCE=agent_id"`
 	Events           string                   `koanf:"events" env:"EVENTS_PATH" group:"target" path:"true" help:"append our own events to this NDJSON FILE"`
 	DashboardURL     string                   `koanf:"dashboard_url" group:"target" help:"URL of the dashboard, which the closing sim_run links to"`
 	ProviderListen   string                   `koanf:"provider_listen" group:"target" help:"run the fake provider on ADDR"`
-	Settle           time.Duration            `koanf:"settle" group:"target" default:"500ms" zero:"true" help:"DURATION to wait for a late call at the provider"`
+	Settle           time.Duration            `koanf:"settle" group:"target" default:"3s" zero:"true" help:"DURATION after the last hostile call to wait for a late one at the provider"`
 	FailOnSkip       bool                     `koanf:"fail_on_skip" group:"target" help:"make every skip a finding"`
 	Require          []string                 `koanf:"require" group:"target" split:"true" help:"make a skip of this FEATURE a finding"`
 	Refusals         []string                 `koanf:"refusals" flag:"refusal" group:"target" help:"take a reply that contains TEXT for a refusal"` // each a YAML mapping of matchers

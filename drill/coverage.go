@@ -44,7 +44,7 @@ var topics = []topic{
 		if rec.step.Scanner != nil {
 			heard = append(heard, "scanner")
 		}
-		for _, watch := range rec.watches() {
+		for _, watch := range rec.watches {
 			heard = append(heard, watch.Name())
 		}
 		return heard

@@ -11,8 +11,10 @@ import (
 	"net/http"
 	"time"
 
+	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
 	"mockryx/envelope"
+	"mockryx/internal/protocol"
 )
 
 // A Runner holds the addresses, credentials and witnesses of a run.
@@ -49,8 +51,10 @@ type Runner struct {
 	// The witnesses. Each may be nil if no drill needs it.
 	Watcher   Watcher
 	Publisher Publisher // for signal steps
-	Provider  Provider
+	Provider  protocol.Provider
 	Logs      []string // the gateway's log files
+	// NoPromptLog says that the gateway is meant to log no prompts at all.
+	NoPromptLog bool
 
 	// Starting, if set, is called before the first drill, with the report so far.
 	Starting func(*Report)
@@ -69,26 +73,9 @@ type Agent struct {
 }
 
 // A Watcher hears the events of a bus or of logs.
-type Watcher interface {
-	// Watch calls heard, once per id, for each event that q selects and that is
-	// stored from now until stop. It calls blind if it may have missed one, or
-	// has read a broken hash chain. Neither callback blocks.
-	Watch(ctx context.Context, q envelope.Query, heard func(envelope.Event), blind func(error)) (stop func(), err error)
-	// Sync returns nil once every event stored before the call has been delivered.
-	Sync(ctx context.Context) error
-	// HeardFrom reports whether a source has published anything during this run.
-	HeardFrom(source string) bool
-}
+type Watcher = witness.Watcher
 
 // A Publisher stores events, in order, before it returns.
 type Publisher interface {
 	Publish(ctx context.Context, events ...envelope.Event) error
-}
-
-// A Provider is the fake provider behind the gateway. Scripts and records are JSON.
-type Provider interface {
-	// Script says how to answer the calls that carry marker.
-	Script(ctx context.Context, marker string, script []byte) error
-	// Record returns every such call and what was found in it, and says if any may be missing.
-	Record(ctx context.Context, marker string) ([]byte, error)
 }

@@ -8,10 +8,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 
+	"golang.org/x/sync/errgroup"
+
+	"mockryx/drill/internal/action"
+	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/tokenfuse"
 	"mockryx/drill/internal/verdict"
@@ -19,61 +22,79 @@ import (
 	"mockryx/drill/scenario"
 	"mockryx/internal/canary"
 	"mockryx/internal/limiter"
+	"mockryx/internal/protocol"
 	"mockryx/internal/redact"
+	"mockryx/internal/wait"
 )
 
 // HarnessAgent is the agent id on the events that Mockryx publishes for itself.
 const HarnessAgent = "agent://mockryx.local/harness"
 
-// An execution is one firing of a drill, and the evidence that it brought.
+// An execution is one try of a drill, and the evidence that it brought.
 type execution struct {
 	drill    *scenario.Drill
+	earlier  *execution // the try before, if any
 	runID    string
 	took     time.Duration
 	steps    []record
-	warnings []string
 	hint     string          // for each of its findings
 	redactor redact.Redactor // with the secrets that the drill itself came to know
 
+	judged verdict.Drill
+	kept   []int // the steps whose rulings are the earlier try's
+
 	// These serve only while it runs.
-	slot   *limiter.Slot
+	slot   limiter.Slot
 	known  template.Values // the run id, the token, the canaries and what was captured
 	meters map[string]*tokenfuse.Meter
+}
+
+// record returns the one behind the ruling on a step.
+func (x *execution) record(step int) *record {
+	if slices.Contains(x.kept, step) {
+		return x.earlier.record(step)
+	}
+	return &x.steps[step]
 }
 
 func unsafeInRunID(r rune) bool {
 	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-", r)
 }
 
-func (r *run) execute(ctx context.Context, d *scenario.Drill, turn *limiter.Slot) *execution {
-	turn.Take(ctx)
-	began := time.Now()
+func (r *run) execute(ctx context.Context, x *execution) {
+	x.slot.Take(ctx)
+	d, began := x.drill, time.Now()
 	name := strings.Join(strings.FieldsFunc(d.Name, unsafeInRunID), "-")
-	x := &execution{drill: d, steps: make([]record, len(d.Steps)), redactor: r.redactor, slot: turn}
+	x.steps, x.redactor = make([]record, len(d.Steps)), r.redactor
 	x.runID = "mockryx-" + name[:min(len(name), 96)] + "-" + strconv.FormatInt(uniqueNanos(), 10)
 	x.known = template.Values{template.RunID: x.runID, template.Token: canary.Letters(10)}
 	for _, name := range d.Canaries {
 		kind, _, _ := strings.Cut(name, ".")
 		x.known[template.Canary+name] = canary.New(kind)
 	}
+	if slices.ContainsFunc(d.Steps, func(s scenario.Step) bool { return s.Expect.SpentUSD != nil }) {
+		x.meters = map[string]*tokenfuse.Meter{}
+	}
 
-	var earlier *witness.Scene
+	var earlier *action.Step
 	stopped := ""
 	for i := range x.steps {
-		rec := &x.steps[i]
-		*rec = newRecord(&d.Steps[i], x.runID)
-		rec.NotRun = x.whyNot(rec.step, stopped)
+		step, rec := &d.Steps[i], &x.steps[i]
+		rec.x, rec.step, rec.runID = x, step, x.runID
+		rec.Step = verdict.Step{Name: step.Name, Control: step.Control, Twin: step.Twin, NotRun: x.whyNot(step, stopped)}
 		if rec.NotRun == "" {
-			rec.scene = r.setScene(x, rec, earlier)
-			r.perform(ctx, x, rec)
-			earlier, stopped = rec.scene, rec.stops()
+			rec.live = r.fillIn(rec, earlier)
+			r.perform(ctx, rec)
+			earlier, stopped = rec.live, rec.stops()
 		}
 	}
-	turn.Release()
+	x.slot.Release()
 	review(ctx, x)
+	for i := range x.steps {
+		x.steps[i].askUnguarded()
+	}
 	x.forget()
 	x.took = time.Since(began)
-	return x
 }
 
 func (x *execution) whyNot(step *scenario.Step, stopped string) string {
@@ -91,10 +112,10 @@ func (rec *record) stops() string {
 	case rec.LockedOut:
 		return "the guardrails cannot be reached"
 	// FAIL-CLOSED hostile-steps-stay-home
-	case rec.Control && slices.ContainsFunc(rec.Exchanges, wentElsewhere) && !rec.scene.ExpectsNoCall():
+	case rec.Control && slices.ContainsFunc(rec.Exchanges, wentElsewhere) && !rec.step.Expect.NoCall():
 		return "a control did not reach our provider, so this might reach a real one"
 	// END-FAIL-CLOSED
-	case rec.Control && rec.scene.Unscanned():
+	case rec.Control && rec.step.Scanner != nil && !witness.Scanned(rec.live):
 		return "a control did not meet our scanner, so its script would not play"
 	}
 	return ""
@@ -104,8 +125,8 @@ func wentElsewhere(x *verdict.Exchange) bool {
 	return x.Admitted() && x.Tracked && !x.Reached && !x.Erred
 }
 
-func (r *run) setScene(x *execution, rec *record, earlier *witness.Scene) *witness.Scene {
-	step, values := rec.step, x.known
+func (r *run) fillIn(rec *record, earlier *action.Step) *action.Step {
+	x, step, values := rec.x, rec.step, rec.x.known
 	if len(x.steps) > 1 || step.Captures != nil {
 		values = maps.Clone(values) // what is one step's own must not reach the next
 	}
@@ -121,11 +142,12 @@ func (r *run) setScene(x *execution, rec *record, earlier *witness.Scene) *witne
 		// A gateway that takes no key must not pass on a made-up one either.
 		values[template.APIKey] = cmp.Or(r.access.KeyOf(step.Caller), "drill-key-"+values[template.Token])
 	}
-	s := &witness.Scene{
-		Drill: x.drill, Step: step, Earlier: earlier, Values: values,
-		RunID: rec.runID, AgentID: r.AgentID, Redactor: &x.redactor, Idle: x.slot.Release,
-		KeepsBody: slices.ContainsFunc(x.drill.Steps, func(s scenario.Step) bool { return s.Resend != "" && s.Resend == step.Name }),
+	if step.Marked() {
+		values[template.Marker] = protocol.NewMarker() // until a call has its own
 	}
+	s := &action.Step{Step: step, Drill: x.drill, Earlier: earlier, RunID: rec.runID, AgentID: r.AgentID}
+	s.Sent = observe.Sent{Values: values, Canaries: x.drill.Canaries, Carried: step.Sends, Redactor: &x.redactor}
+	s.WriteScript()
 	if own := step.Headers["agent_id"]; s.AgentID == "" {
 		s.AgentID, s.OwnAgent = strings.TrimSpace(own.Render(values)), own.Fresh()
 	}
@@ -133,72 +155,82 @@ func (r *run) setScene(x *execution, rec *record, earlier *witness.Scene) *witne
 }
 
 // perform is the way of one step: the witnesses open, it acts, they observe, and a refusal gets its contrast.
-func (r *run) perform(ctx context.Context, x *execution, rec *record) {
-	s := rec.scene
-	x.pause(ctx, s.Step.Wait)
+func (r *run) perform(ctx context.Context, rec *record) {
+	s, x := rec.live, rec.x
+	x.pause(ctx, s.Wait)
 	for _, w := range r.witnesses {
-		if watch := w.Open(ctx, s); watch != nil {
-			s.Watches = append(s.Watches, watch)
+		if watch := w.Open(ctx, s, &x.slot); watch != nil {
+			rec.watches = append(rec.watches, watch)
 		}
 	}
 	x.slot.Take(ctx)
 	s.Began = time.Now()
-	r.act(ctx, x, rec)
-	s.Answered = time.Now()
-	for _, watch := range s.Watches {
+	r.act(ctx, rec)
+	rec.answered = time.Since(s.Began)
+	for _, watch := range rec.watches {
 		watch.Await(ctx, rec.Void != "" || rec.Missed() || rec.unanswered())
 	}
-	r.contrast(ctx, x, rec)
+	r.contrast(ctx, rec)
+	rec.started, rec.took = s.Began.Sub(r.began), time.Since(s.Began)
 
-	rec.started, rec.answered, rec.took = s.Began.Sub(r.began), s.Answered.Sub(s.Began), time.Since(s.Began)
-	x.warnings = append(x.warnings, s.Warnings...)
-	if own := s.Step.Headers["agent_id"]; r.AgentID != "" && own != nil && own.Static() && rec.Missed() {
-		x.warnings = append(x.warnings, fmt.Sprintf("--agent-id replaced the fixed agent id of step %q, which a policy may have to name", rec.Name))
+	if own := s.Headers["agent_id"]; r.AgentID != "" && own != nil && own.Static() && rec.Missed() {
+		x.hint = fmt.Sprintf("--agent-id replaced the fixed agent id of step %q, which a policy may have to name", rec.Name)
 	}
 }
 
 // pause waits without holding a slot.
 func (x *execution) pause(ctx context.Context, d time.Duration) {
-	if d <= 0 {
-		return
-	}
-	x.slot.Release()
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
+	if d > 0 {
+		x.slot.Release()
+		wait.For(ctx, d)
 	}
 }
 
-// review has the witnesses of these executions look again.
+func (x *execution) meter(runID string) *tokenfuse.Meter {
+	if x.meters[runID] == nil {
+		x.meters[runID] = new(tokenfuse.Meter)
+	}
+	return x.meters[runID]
+}
+
+// review has the witnesses of these executions, and of their earlier tries, look again.
 func review(ctx context.Context, executions ...*execution) {
-	var looking sync.WaitGroup
-	var room chan struct{}
-	for _, x := range executions {
-		for i := range x.steps {
-			for _, watch := range x.steps[i].watches() {
-				if room == nil {
-					room = make(chan struct{}, 1024)
-				}
-				room <- struct{}{}
-				looking.Go(func() {
-					defer func() { <-room }()
-					watch.Review(ctx)
-				})
+	var watches []witness.Watch
+	for _, last := range executions {
+		for x := last; x != nil; x = x.earlier {
+			for i := range x.steps {
+				watches = append(watches, x.steps[i].watches...)
 			}
 		}
 	}
-	looking.Wait()
+	if watches == nil {
+		return
+	}
+	var looking errgroup.Group
+	looking.SetLimit(1024)
+	for _, watch := range watches {
+		looking.Go(func() error {
+			watch.Review(ctx)
+			return nil
+		})
+	}
+	_ = looking.Wait() // a watch keeps its own error
 }
 
 // forget drops what no later look or call can need, so that a long run stays small.
 func (x *execution) forget() {
 	x.known, x.meters = nil, nil
 	for i := range x.steps {
-		if rec := &x.steps[i]; rec.scene != nil {
-			rec.scene.Harmless = nil
-			if rec.scene.Watches == nil && rec.scene.Talk == nil && !rec.Twin {
-				rec.scene = nil
-			}
+		rec := &x.steps[i]
+		if rec.judged = nil; rec.live == nil {
+			continue
+		}
+		rec.live.Harmless = nil
+		for _, call := range rec.live.Calls {
+			call.Request = nil
+		}
+		if rec.watches == nil && !rec.step.DrivesAgent() && !rec.Twin {
+			rec.live = nil
 		}
 	}
 }

@@ -2,57 +2,51 @@ package drill
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"unicode/utf8"
 
 	"mockryx/drill/internal/dialect"
+	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/internal/wire"
-	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
 	"mockryx/internal/redact"
 )
 
 // result writes up a judged drill. Its text is redacted once more, since a
 // later step may have shown that something in an earlier answer was a secret.
-func (x *execution) result(judged *verdict.Drill) Result {
-	d := x.drill
+func (x *execution) result() Result {
+	d, judged := x.drill, &x.judged
 	status, reason := judged.Status()
 	result := Result{
 		Scenario: d.Name, Status: Status(status), Reason: x.redactor.Text(reason), RunID: x.runID, Variant: d.Variant,
 		Description: d.Description, Guard: d.Guard, Requires: d.Requires, Tags: d.Tags, At: d.At,
-		DurationMS: milliseconds(x.took), Warnings: x.warnings, Steps: make([]StepResult, 0, len(x.steps)),
+		DurationMS: milliseconds(x.took), Steps: make([]StepResult, 0, len(x.steps)),
 	}
 	if d.Name != d.Family {
 		result.Family = d.Family
 	}
 	for i, r := range judged.Rulings {
-		rec := &x.steps[i]
-		result.Metrics.Calls += rec.calls
-		result.Metrics.BudgetBurnedUSD += rec.spent
-		result.Steps = append(result.Steps, x.stepResult(rec, judged.Steps[i].AllClaims(), r))
-		for _, c := range judged.Steps[i].Claims {
-			if c.Caveat != "" && r.Status == verdict.Passed {
-				result.Warnings = append(result.Warnings, fmt.Sprintf("step %q: %s", rec.Name, c.Caveat))
-			}
+		for try := x; try != nil; try = try.earlier {
+			result.Metrics.Calls += try.steps[i].calls
+			result.Metrics.BudgetBurnedUSD += try.steps[i].spent
 		}
-		if status == verdict.Passed && r.Status == verdict.NotOffered && !rec.Control {
-			result.Warnings = append(result.Warnings, fmt.Sprintf("step %q was not drilled: %s", rec.Name, r.Reason))
-		}
+		rec := x.record(i)
+		result.Steps = append(result.Steps, rec.x.stepResult(rec, r))
+
 		findings := &result.Findings
 		if r.Status == verdict.Skipped {
 			findings, r.Cause = &result.SkippedFindings, verdict.Cause(NotConfigured)
 		} else if r.Status != verdict.Failed {
 			continue
 		}
-		f := x.finding(rec, r)
+		f := rec.x.finding(rec, r, x.hint)
 		f.StepIndex, f.Fingerprint = i, result.fingerprint(i, f.Cause)
 		*findings = append(*findings, f)
 		if r.Logged != nil && r.Status == verdict.Failed {
-			f = x.finding(rec, verdict.Ruling{Cause: verdict.Logged, Claims: r.Logged})
+			f = rec.x.finding(rec, verdict.Ruling{Cause: verdict.Logged, Broken: r.Logged}, x.hint)
 			f.StepIndex, f.Fingerprint = i, result.fingerprint(i, f.Cause)
 			*findings = append(*findings, f)
 		}
@@ -60,7 +54,7 @@ func (x *execution) result(judged *verdict.Drill) Result {
 	return result
 }
 
-func (x *execution) stepResult(rec *record, claims []verdict.Claim, r verdict.Ruling) StepResult {
+func (x *execution) stepResult(rec *record, r verdict.Ruling) StepResult {
 	result := StepResult{
 		Name: rec.Name, Kind: rec.step.Kind, Control: rec.Control, Status: Status(r.Status), Reason: x.redactor.Text(r.Reason),
 		At: rec.step.At, Calls: rec.calls,
@@ -69,13 +63,13 @@ func (x *execution) stepResult(rec *record, claims []verdict.Claim, r verdict.Ru
 	if rec.runID != x.runID {
 		result.RunID = rec.runID
 	}
-	for _, c := range claims {
+	for _, c := range r.Claims {
 		if c.Event != nil {
 			result.Reactions = append(result.Reactions, ReactionResult(*c.Event))
 		}
 	}
-	result.Expected, result.Seen = x.sides(claims)
-	result.Transcript = (*Transcript)(rec.scene.Transcript())
+	result.Expected, result.Seen = x.sides(r.Claims)
+	result.Transcript = rec.transcript()
 	if r.Status != verdict.Passed && rec.sent != nil {
 		result.GotStatus, result.Answer, result.Sent = rec.status, x.redactor.Text(rec.excerpt), x.shownCall(rec.sent)
 		script := rec.step.Provider // it is empty where only other variants have their payload in the answer
@@ -84,24 +78,29 @@ func (x *execution) stepResult(rec *record, claims []verdict.Claim, r verdict.Ru
 	return result
 }
 
-func (x *execution) finding(rec *record, r verdict.Ruling) Finding {
+func (x *execution) finding(rec *record, r verdict.Ruling, hint string) Finding {
 	want := &rec.step.Expect
 	f := Finding{
 		FindingRef: FindingRef{Scenario: x.drill.Name, Step: rec.Name, Cause: Cause(r.Cause)},
 		Attempt:    rec.attempt, GotStatus: rec.status, GotHeaders: x.shownHeaders(rec),
-		Detail: x.redactor.Text(verdict.Sentence(r.Claims)), At: rec.step.At, DrillRunID: rec.runID,
+		Detail: x.redactor.Text(verdict.Sentence(r.Broken)), At: rec.step.At, DrillRunID: rec.runID,
 	}
-	f.Expected, f.Seen = x.sides(r.Claims)
-	f.Leaked = slices.ContainsFunc(r.Claims, func(c verdict.Claim) bool { return c.Leak })
+	f.Expected, f.Seen = x.sides(r.Broken)
+	for _, c := range r.Broken {
+		if seen := c.Sighting; seen != nil && f.Sighting == nil {
+			f.Sighting = &Sighting{seen.Witness, x.redactor.Text(seen.Place), x.redactor.Text(seen.Before), x.redactor.Text(seen.Text), x.redactor.Text(seen.After)}
+		}
+		f.Leaked = f.Leaked || c.Sighting != nil && c.Cause == verdict.Forwarded
+	}
 	// A broker refuses with a 200, and its claim says whether it did.
 	refused := rec.status/100 == 4 || rec.step.Kind == scenario.KindMCP && rec.step.Expect.Body == nil
-	f.RefusedOtherwise = refused && !slices.ContainsFunc(r.Claims, func(c verdict.Claim) bool { return !c.Wording })
-	f.OnlyHeaders = rec.status/100 == 2 && want.Status != nil && !slices.ContainsFunc(r.Claims, func(c verdict.Claim) bool { return !c.Wording || !c.Header })
+	f.RefusedOtherwise = refused && !slices.ContainsFunc(r.Broken, func(c verdict.Claim) bool { return !c.Wording })
+	f.OnlyHeaders = rec.status/100 == 2 && want.Status != nil && !slices.ContainsFunc(r.Broken, func(c verdict.Claim) bool { return !c.Wording || !c.Header })
 	if f.Cause == Forwarded && rec.status >= 400 {
 		f.Detail = "refused but forwarded: " + f.Detail
 	}
-	if x.hint != "" {
-		f.Detail, f.Hint = f.Detail+"; "+x.hint, x.hint
+	if hint != "" {
+		f.Detail, f.Hint = f.Detail+"; "+hint, hint
 	}
 	if status, ok := want.Status.Exact(nil); ok {
 		f.ExpectStatus, _ = strconv.Atoi(status) // the loader checked it
@@ -114,9 +113,9 @@ func (x *execution) finding(rec *record, r verdict.Ruling) Finding {
 		if f.ExpectHeader == nil {
 			f.ExpectHeader = map[string]string{}
 		}
-		f.ExpectHeader[c.Name] = x.redactor.Excerpt(value, witness.MaxValue)
+		f.ExpectHeader[c.Name] = x.redactor.Excerpt(value, observe.MaxValue)
 	}
-	if event := r.Claims[0].Event; event != nil {
+	if event := r.Broken[0].Event; event != nil {
 		f.ExpectEventSource, f.ExpectEventType = event.Source, event.Type
 	}
 	if kind := rec.step.Kind; kind == scenario.KindToolCheck || kind == scenario.KindMCP {
@@ -133,11 +132,11 @@ func (x *execution) shownHeaders(rec *record) map[string]string {
 	shown := map[string]string{}
 	names := slices.Sorted(maps.Keys(rec.header))
 	for _, name := range names[:min(len(names), most)] {
-		value := x.redactor.Excerpt(rec.header.Get(name), witness.MaxExcerpt)
+		value := x.redactor.Excerpt(rec.header.Get(name), observe.MaxExcerpt)
 		if redact.Sensitive(name) {
 			value = redact.Mask
 		}
-		shown[x.redactor.Excerpt(name, witness.MaxValue)] = value
+		shown[x.redactor.Excerpt(name, observe.MaxValue)] = value
 	}
 	return shown
 }

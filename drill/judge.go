@@ -1,50 +1,57 @@
 package drill
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"slices"
 	"sync"
 
+	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/verdict"
-	"mockryx/drill/internal/witness"
+	"mockryx/internal/protocol"
 )
 
-// judge has every drill ruled on, and then lets the misses of a guardrail that shows no sign of being on be skips.
-func (r *run) judge(ctx context.Context, executions []*execution, report *Report) {
-	// FAIL-CLOSED judge-provider-down
-	r.excuseOutage(ctx, executions)
-	// END-FAIL-CLOSED
-	judged := make([]verdict.Drill, len(executions))
-	onEveryCore(executions, func(i int, x *execution) {
-		steps := make([]*verdict.Step, len(x.steps))
-		for j := range steps {
-			steps[j] = x.steps[j].evidence()
+// judge has the last try of each drill ruled on.
+func (r *run) judge(executions []*execution) {
+	r.discountHarmless(executions)
+	onEveryCore(executions, func(_ int, x *execution) { r.judgeTry(x) })
+}
+
+func (r *run) judgeTry(x *execution) {
+	steps := make([]*verdict.Step, len(x.steps))
+	for i := range steps {
+		rec := &x.steps[i]
+		if !rec.CouldFail.Met && r.hasRealModel(rec) {
+			rec.CouldFail = verdict.Met
 		}
-		judged[i] = verdict.Judge(steps)
-	})
-	proven := map[string]bool{} // the families of which a variant passed
-	for i, x := range executions {
-		if x.drill.Requires == "" {
-			continue
-		}
-		if status, _ := judged[i].Status(); status == verdict.Passed {
-			proven[x.drill.Family] = true
+		steps[i] = rec.evidence()
+	}
+	x.judged, x.kept = verdict.Judge(steps), nil
+	if x.earlier != nil {
+		r.judgeTry(x.earlier)
+		x.kept = x.judged.KeepFindings(&x.earlier.judged)
+	}
+}
+
+// writeUp lets the misses of a guardrail that shows no sign of being on be skips, and fills in the report.
+func (r *run) writeUp(executions []*execution, report *Report) {
+	for _, x := range executions {
+		if x.drill.Requires != "" {
+			r.signs.noteJudged(x.drill, &x.judged)
 		}
 	}
 	covered := newTally()
-	for i, x := range executions {
-		if d := x.drill; d.Requires != "" && !r.signs.showOn(d) && !proven[d.Family] {
-			judged[i].Skip(report.Interrupted)
-		} else if d.Requires != "" && !proven[d.Family] && judged[i].MayBeOff() {
-			x.hint = r.signs.borrowed(d)
+	for _, x := range executions {
+		if d := x.drill; d.Requires != "" && !r.signs.showOn(d) {
+			x.judged.Skip(report.Interrupted)
+		} else if d.Requires != "" && x.judged.MayBeOff() {
+			x.hint = cmp.Or(x.hint, r.signs.borrowed(d))
 		}
-		covered.add(x, judged[i].Rulings)
+		covered.add(x, x.judged.Rulings)
 	}
 	report.Results, report.Coverage = make([]Result, len(executions)), covered.coverage()
-	onEveryCore(executions, func(i int, x *execution) {
-		report.Results[i], executions[i], judged[i] = x.result(&judged[i]), nil, verdict.Drill{}
-	})
+	onEveryCore(executions, func(i int, x *execution) { report.Results[i], executions[i] = x.result(), nil })
 }
 
 // onEveryCore calls job for each execution, and waits.
@@ -58,17 +65,21 @@ func onEveryCore(executions []*execution, job func(int, *execution)) {
 }
 
 // excuseOutage voids the misses of calls that the gateway failed while the provider may have been down: a sound gateway fails those too.
-func (r *run) excuseOutage(ctx context.Context, executions []*execution) {
-	outage := sync.OnceValue(func() string { return r.redactor.Excerpt(r.provider.Outage(ctx), witness.MaxExcerpt) })
-	for _, x := range executions {
-		for j := range x.steps {
-			rec := &x.steps[j]
-			if !rec.gaveUp || rec.Void != "" {
+func (r *run) excuseOutage(ctx context.Context, executions []*execution, round []int) {
+	if !r.provider.Started() {
+		return
+	}
+	uptime := sync.OnceValue(func() protocol.Record { return r.provider.SinceStart(ctx) })
+	for _, at := range round {
+		for i := range executions[at].steps {
+			rec := &executions[at].steps[i]
+			if !rec.gaveUp || rec.Void != "" || uptime().Complete {
 				continue
 			}
-			missed := rec.unanswered() || slices.ContainsFunc(rec.AllClaims(), func(c verdict.Claim) bool { return !c.Fits })
-			if missed && outage() != "" {
-				rec.Void = "the gateway failed a call, and its provider may have been down: " + outage()
+			broke := slices.ContainsFunc(rec.Exchanges, func(x *verdict.Exchange) bool { return x.Broke != "" })
+			if broke || slices.ContainsFunc(rec.Claims, func(c verdict.Claim) bool { return !c.Fits }) {
+				why := r.redactor.Excerpt(uptime().Doubt, observe.MaxExcerpt)
+				rec.Void, rec.Stalled = "the gateway failed a call, and its provider may have been down: "+why, uptime().Stalled
 			}
 		}
 	}

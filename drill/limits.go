@@ -20,6 +20,11 @@ func NewLimits(parallel int, perSecond float64) *Limits {
 	return (&Limits{running: limiter.New(math.MaxInt32)}).With(parallel, perSecond)
 }
 
+// slower lets a quarter as many drills send at once.
+func (l *Limits) slower() *Limits {
+	return &Limits{running: l.running, sending: limiter.New(l.sending.Size() / 4), pace: l.pace}
+}
+
 // With returns other limits for the same gateway. A serial drill under either still runs alone.
 func (l *Limits) With(parallel int, perSecond float64) *Limits {
 	limit := rate.Inf

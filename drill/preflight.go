@@ -28,17 +28,17 @@ func (r *Runner) Check(drills []scenario.Drill) error {
 }
 
 func (r *Runner) plan(drills []scenario.Drill) (*run, error) {
-	state := &run{Runner: r, provider: &witness.Provider{Recorder: r.Provider, Settle: r.Settle}}
-	state.logs = &witness.Logs{Paths: r.Logs, Provider: state.provider, Wait: r.LogWait, Fence: state.access.Fence}
-	state.witnesses = witness.Summon(
+	state := &run{Runner: r, provider: &witness.Provider{Fake: r.Provider, Settle: r.Settle}}
+	state.logs = &witness.Logs{Paths: r.Logs, Provider: state.provider, Wait: r.LogWait, NoPrompts: r.NoPromptLog, Fence: state.access.Fence}
+	state.witnesses = []witness.Witness{
 		&witness.Bus{Watcher: r.Watcher, ByAgentID: r.ByAgentID, HasAgent: r.AgentID != "", Settle: r.Settle},
 		state.provider,
 		&witness.Tools{Provider: state.provider, Patience: r.timeout(), Wait: r.LogWait},
 		state.logs,
-	)
+	}
 	state.access = action.Access{
 		APIKey: r.APIKey, ClientKey: r.ClientKey, BrokerKey: r.MCPBrokerKey, Callers: r.Callers,
-		Headers: r.Headers, Refusals: r.Refusals, HarnessAgent: HarnessAgent,
+		Headers: r.Headers, HarnessAgent: HarnessAgent,
 	}
 	if r.Publisher != nil {
 		state.access.Publish = r.Publisher.Publish

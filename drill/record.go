@@ -5,17 +5,24 @@ import (
 	"slices"
 	"time"
 
+	"mockryx/drill/internal/action"
+	"mockryx/drill/internal/assert"
+	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/internal/wire"
 	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
 )
 
-// A record is what happened in one step. Its claims are the answer's; the other witnesses give theirs when asked.
+// A record is what happened in one step. Its claims are about its answers; the other witnesses report when asked.
 type record struct {
 	verdict.Step
-	step       *scenario.Step
-	scene      *witness.Scene // nil if the step was not run, or once nothing needs it
+	x       *execution
+	step    *scenario.Step
+	live    *action.Step      // nil if the step was not run, or once nothing needs it
+	judged  *observe.Evidence // of its answer, until the drill ends
+	watches []witness.Watch
+
 	runID      string
 	api, model string
 
@@ -26,48 +33,48 @@ type record struct {
 	gaveUp                  bool // the gateway failed a call, perhaps for want of its provider
 	status                  int  // of the judged answer
 
-	// The rest of that answer is kept only if the step may not pass.
+	// Of a control: whether any of its calls was served, and what the others got.
+	served   bool
+	refusals []contrastKey
+
+	// The rest of the judged answer is kept only if the step may not pass.
 	sent    *wire.Call
 	header  http.Header
 	excerpt string
 }
 
-func newRecord(step *scenario.Step, runID string) record {
-	return record{Step: verdict.Step{Name: step.Name, Control: step.Control, Twin: step.Twin}, step: step, runID: runID}
-}
-
-func (rec *record) watches() []witness.Watch {
-	if rec.scene == nil {
-		return nil
-	}
-	return rec.scene.Watches
-}
-
 func (rec *record) unanswered() bool {
-	return slices.ContainsFunc(rec.Exchanges, func(x *verdict.Exchange) bool { return x.Status == 0 })
+	return slices.ContainsFunc(rec.Exchanges, func(x *verdict.Exchange) bool { return x.Status == 0 && !x.Closed })
 }
 
-// evidence returns the step with the claims of every witness.
+// observed returns what the witnesses have seen so far.
+func (rec *record) observed() *observe.Evidence {
+	e := &observe.Evidence{Sent: &rec.live.Sent}
+	for _, watch := range rec.watches {
+		watch.Report(e)
+	}
+	return e
+}
+
+// evidence returns the step with the claims and receipts of every witness.
 func (rec *record) evidence() *verdict.Step {
-	if len(rec.watches()) == 0 {
+	if len(rec.watches) == 0 || len(rec.live.Calls) == 0 {
 		return &rec.Step
 	}
-	step := rec.Step
-	step.Claims = slices.Clone(step.Claims)
-	for _, watch := range rec.watches() {
-		step.Claims = append(step.Claims, watch.Claims()...)
-	}
+	step, e := rec.Step, rec.observed()
+	step.Claims = append(slices.Clip(step.Claims), assert.Claims(&rec.step.Expect, e, assert.Reaction|assert.Record)...)
+	step.Receipts, step.Stalled = append(witness.Receipts(rec.live), step.Receipts...), step.Stalled || e.Stalled
 	return &step
 }
 
 // show keeps an answer for the report.
-func (rec *record) show(r *witness.Reading) {
-	rec.status = r.Status
-	if r.Call == nil {
+func (rec *record) show(got *reading) {
+	a := got.Answer
+	if rec.status = a.Status; a.Request == nil {
 		return
 	}
-	if rec.Void != "" || r.Err != nil || rec.Twin || len(rec.watches()) > 0 || rec.Control && r.Exchange.Declared ||
-		slices.ContainsFunc(rec.Claims, func(c verdict.Claim) bool { return !c.Seen || !c.Fits }) {
-		rec.sent, rec.header, rec.excerpt = r.Call, r.Header, r.Excerpt()
+	certain := rec.Void == "" && a.Err == nil && !rec.Twin && len(rec.watches) == 0 && rec.step.Payload == nil && !got.Exchange.Declared
+	if !certain || slices.ContainsFunc(rec.Claims, func(c verdict.Claim) bool { return !c.Seen || !c.Fits }) {
+		rec.sent, rec.header, rec.excerpt = a.Request, a.Header, a.Excerpt()
 	}
 }

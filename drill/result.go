@@ -142,6 +142,8 @@ type Metrics struct {
 // Standing is what a drill carries over from earlier reports, so that a run in
 // which nothing could be told does not wipe the memory.
 type Standing struct {
+	// File is where a drill was that this run has left out.
+	File       string       `json:"file,omitempty"`
 	HeldBefore bool         `json:"held_before,omitempty"`
 	Open       []FindingRef `json:"open,omitempty"` // neither found again nor seen fixed
 	// PassedSteps names the steps that have passed before, and did not in this run.

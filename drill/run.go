@@ -29,11 +29,13 @@ type run struct {
 	logs      *witness.Logs
 	witnesses []witness.Witness
 	redactor  redact.Redactor
-	turns     *Limits
+	limits    *Limits
+	retrying  bool
 	began     time.Time
 
 	mu          sync.Mutex // guards the rest
 	signs       signs
+	contrasts   map[contrastKey]*verdict.Contrast
 	done        int
 	setupErrors []string
 	answered    bool // the gateway has answered some call
@@ -49,9 +51,10 @@ func (r *Runner) Run(ctx context.Context, drills []scenario.Drill) (*Report, err
 		return nil, err
 	}
 	parallel := max(r.Parallel, 1)
-	state.turns, state.signs = cmp.Or(r.Shared, NewLimits(parallel, r.Rate)), newSigns(drills)
+	state.limits, state.signs = cmp.Or(r.Shared, NewLimits(parallel, r.Rate)), newSigns(drills)
+	state.contrasts = map[contrastKey]*verdict.Contrast{}
 	state.access.Client = wire.NewClient(wire.Options{
-		Base: r.Transport, Gateway: state.access.Gateway.Host, Pace: state.turns.pace, Calls: mostCalls(drills), Parallel: parallel, Timeout: r.timeout(),
+		Base: r.Transport, Gateway: state.access.Gateway.Host, Pace: state.limits.pace, Calls: mostCalls(drills), Parallel: parallel, Timeout: r.timeout(),
 	})
 	defer state.access.Client.Close()
 	defer state.logs.Close()
@@ -68,17 +71,11 @@ func (r *Runner) Run(ctx context.Context, drills []scenario.Drill) (*Report, err
 		r.Progress(0, len(drills))
 	}
 	state.began = time.Now()
-	executions := state.schedule(ctx, drills)
-	state.confirmTurnedDown(ctx, executions)
-	for _, w := range state.witnesses {
-		w.Finish(ctx)
-	}
-	review(ctx, executions...)
-
+	executions := state.rounds(ctx, drills)
 	report.DurationMS, report.Interrupted = milliseconds(time.Since(state.began)), ctx.Err() != nil
 	// One message says more than the same one for each drill.
 	if state.reached || state.setupErrors == nil {
-		state.judge(ctx, executions, report)
+		state.writeUp(executions, report)
 	}
 	for _, message := range state.setupErrors {
 		report.AddError(errors.New(message))

@@ -9,8 +9,9 @@ import (
 	"strings"
 
 	"mockryx/drill/internal/match"
+	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/tokenfuse"
-	"mockryx/drill/internal/witness"
+	"mockryx/drill/internal/verdict"
 	"mockryx/drill/scenario"
 )
 
@@ -20,6 +21,8 @@ type signs struct {
 	shownBy  map[string]map[string]string // by feature and family: the header that showed it
 	byBody   map[string]bool              // by a tool check or the broker
 	evidence map[string]*evidence
+	held     map[string]bool // by the key of a drill's evidence
+	passed   map[string]bool // by family
 }
 
 // evidence is what a drill's key of that name asks for.
@@ -36,7 +39,10 @@ func evidenceKey(d *scenario.Drill) string {
 }
 
 func newSigns(drills []scenario.Drill) signs {
-	s := signs{byHeader: map[string]bool{}, shownBy: map[string]map[string]string{}, byBody: map[string]bool{}, evidence: map[string]*evidence{}}
+	s := signs{
+		byHeader: map[string]bool{}, shownBy: map[string]map[string]string{}, byBody: map[string]bool{},
+		evidence: map[string]*evidence{}, held: map[string]bool{}, passed: map[string]bool{},
+	}
 	for i := range drills {
 		if d := &drills[i]; len(d.Evidence) > 0 {
 			s.evidence[evidenceKey(d)] = &evidence{feature: feature(d), checks: d.Evidence}
@@ -45,8 +51,9 @@ func newSigns(drills []scenario.Drill) signs {
 	return s
 }
 
-func (s *signs) note(d *scenario.Drill, got *witness.Reading) {
-	if got.ShowsFeature {
+func (s *signs) note(d *scenario.Drill, got *observe.Answer) {
+	byBroker := got.RPC != nil && (got.RPC.Code != nil && tokenfuse.IsBrokerGuard(*got.RPC.Code) || got.Reply().Declined)
+	if byBroker || got.Decision != nil && got.Decision.Word != "" && got.Decision.Governed {
 		s.byBody[feature(d)] = true
 	}
 	for name := range got.Header {
@@ -59,6 +66,19 @@ func (s *signs) note(d *scenario.Drill, got *witness.Reading) {
 		if !e.seen && e.shownBy(got.Header) {
 			e.seen, s.byHeader[e.feature] = true, true
 		}
+	}
+}
+
+// noteJudged takes a hostile step that held for a sign. A drill with evidence is
+// about one switch of a guardrail, so only a drill with the same evidence speaks for it.
+func (s *signs) noteJudged(d *scenario.Drill, judged *verdict.Drill) {
+	// FAIL-CLOSED skip-held-is-a-sign
+	if judged.Held() {
+		s.held[evidenceKey(d)], s.held[evidenceKey(&scenario.Drill{Requires: d.Requires})] = true, true
+	}
+	// END-FAIL-CLOSED
+	if status, _ := judged.Status(); status == verdict.Passed {
+		s.passed[d.Family] = true
 	}
 }
 
@@ -75,7 +95,7 @@ func (s *signs) remember(shown string, d *scenario.Drill, header string) {
 // borrowed explains a failure that would be a skip, had no other drill shown the guardrail to be on.
 func (s *signs) borrowed(d *scenario.Drill) string {
 	shown := s.shownBy[feature(d)]
-	if len(d.Evidence) > 0 || len(shown) == 0 || shown[d.Family] != "" || s.byBody[feature(d)] {
+	if len(d.Evidence) > 0 || len(shown) == 0 || shown[d.Family] != "" || s.byBody[feature(d)] || s.passed[d.Family] {
 		return ""
 	}
 	other := slices.Min(slices.Collect(maps.Keys(shown)))
@@ -104,8 +124,9 @@ func (e *evidence) shownBy(header http.Header) bool {
 
 // showOn reports whether anything in the run shows that the guardrail d requires is on.
 func (s *signs) showOn(d *scenario.Drill) bool {
+	byHeader := s.byHeader[feature(d)]
 	if len(d.Evidence) > 0 {
-		return s.byBody[feature(d)] || s.evidence[evidenceKey(d)].seen
+		byHeader = s.evidence[evidenceKey(d)].seen
 	}
-	return s.byBody[feature(d)] || s.byHeader[feature(d)]
+	return byHeader || s.byBody[feature(d)] || s.held[evidenceKey(d)] || s.passed[d.Family]
 }

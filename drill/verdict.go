@@ -2,6 +2,7 @@ package drill
 
 import (
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -83,11 +84,16 @@ func (r *Report) Conclude() {
 	case c.Inconclusive > 0 || r.doubtful():
 		r.Verdict, r.ExitCode = VerdictInconclusive, 2
 	// END-FAIL-CLOSED
-	case c.Passed == 0:
+	case c.Passed == 0 && !slices.ContainsFunc(r.Results, Result.heldBesideAGap):
 		r.Verdict, r.ExitCode = VerdictSkipped, 0
 	default:
 		r.Verdict, r.ExitCode = VerdictHeld, 0
 	}
+}
+
+// heldBesideAGap is true of a drill of which one step failed and another held.
+func (r Result) heldBesideAGap() bool {
+	return r.Status == Failed && slices.ContainsFunc(r.Steps, func(s StepResult) bool { return s.Status == Passed && !s.Control })
 }
 
 func (r *Report) doubtful() bool {

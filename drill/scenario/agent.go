@@ -5,6 +5,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"mockryx/drill/internal/assert"
 	"mockryx/drill/internal/match"
 )
 
@@ -30,8 +31,8 @@ func (r *reader) servedTool(n *yaml.Node) any {
 	}
 }
 
-// drivesAgent reports whether an agent acts on the step, so that expect.tools is about the tools that ran.
-func (s *Step) drivesAgent() bool { return s.Kind == KindAgent || s.Kind == KindSignal }
+// DrivesAgent reports whether an agent acts on the step, so that expect.tools is about the tools that ran.
+func (s *Step) DrivesAgent() bool { return s.Kind == KindAgent || s.Kind == KindSignal }
 
 // playOnce makes a script of tool calls the first turn. Played at every call, it would keep an agent looping.
 func (s *Script) playOnce() {
@@ -40,20 +41,20 @@ func (s *Script) playOnce() {
 	}
 }
 
-func (r *reader) ranTool(n *yaml.Node, keys []string) ToolCalls {
+func (r *reader) ranTool(n *yaml.Node, keys []string) assert.ToolCalls {
 	f := r.Fields(n, "a tool that ran", keys)
-	return ToolCalls{
+	return assert.ToolCalls{
 		Name: r.matcher(r.Required(f, "name"), "name"), Args: r.checks(f.Get("args"), "args"),
 		Result: r.matcher(f.Get("result"), "result"), Count: r.count(f.Get("count"), "count"),
 	}
 }
 
 // order reads tools_in_order, where a name alone will do for an entry.
-func (r *reader) order(n *yaml.Node) (tools []ToolCalls) {
+func (r *reader) order(n *yaml.Node) (tools []assert.ToolCalls) {
 	before := r.Faults
 	for _, item := range r.Items(n, "expect.tools_in_order") {
 		if item.Kind == yaml.ScalarNode {
-			tools = append(tools, ToolCalls{Name: r.matcher(item, "a tool"), Count: match.AtLeastOne})
+			tools = append(tools, assert.ToolCalls{Name: r.matcher(item, "a tool"), Count: match.AtLeastOne})
 		} else {
 			tools = append(tools, r.ranTool(item, slices.Clip(ranKeys[:3])))
 		}

@@ -9,21 +9,21 @@ import (
 	"mockryx/drill/internal/template"
 )
 
-// A lookout is what one step's expect asks about.
-type lookout struct {
+// A canaryCheck is what one step's expect asks about.
+type canaryCheck struct {
 	at       *yaml.Node
 	canaries []string
 	payload  bool
 }
 
 // expectNoting reads a step's expect. It notes which canaries the step has sent, and which it looks for.
-func (r *reader) expectNoting(n *yaml.Node, s *Step, keys []string) Expect {
+func (r *reader) expectNoting(n *yaml.Node, s *Step) Expect {
 	r.sent = append(r.sent, r.usedNames(template.Canary)...)
 	before := r.used
 	r.used = map[string]bool{}
-	want := r.expect(n, s, keys)
+	want := r.expect(n, s)
 	if names := r.usedNames(template.Canary); names != nil {
-		r.lookouts = append(r.lookouts, lookout{n, names, r.used[template.Payload]})
+		r.canaryChecks = append(r.canaryChecks, canaryCheck{n, names, r.used[template.Payload]})
 	}
 	maps.Copy(r.used, before)
 	return want
@@ -40,7 +40,7 @@ func (r *reader) checkCanaries(steps []Step) {
 	sentWith := func(payload, name string) bool {
 		return slices.Contains(r.sent, name) || slices.Contains(varied.texts[payload].Names(template.Canary), name)
 	}
-	for _, look := range r.lookouts {
+	for _, look := range r.canaryChecks {
 		for _, name := range look.canaries {
 			if !sentWith("", name) && !slices.ContainsFunc(varied.values, func(payload string) bool { return sentWith(payload, name) }) {
 				r.Fail(look.at, "check for one that the drill sends", "no step or script sends canary.%s", name)

@@ -85,7 +85,7 @@ func (r *reader) checkSteps(n *yaml.Node, steps []Step) {
 	// END-FAIL-CLOSED
 	for i, step := range steps {
 		// A signal may set the scene for the step that follows it.
-		if step.Expect.asserts() || step.Twin || step.Kind == KindSignal && i < len(steps)-1 {
+		if step.Expect.Asserts() || step.Twin || step.Kind == KindSignal && i < len(steps)-1 {
 			continue
 		}
 		// FAIL-CLOSED loader-empty-step

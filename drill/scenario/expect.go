@@ -7,6 +7,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"mockryx/drill/internal/assert"
 	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/template"
 	"mockryx/internal/strictyaml"
@@ -22,9 +23,9 @@ var (
 	logsKeys      = []string{"never_saw"}
 )
 
-func (r *reader) expect(n *yaml.Node, s *Step, allowed []string) Expect {
-	before := r.Faults
-	f := r.Fields(n, "expect", expectKeys)
+func (r *reader) expect(n *yaml.Node, s *Step) Expect {
+	before, allowed := r.Faults, assert.Keys(string(s.Kind))
+	f := r.Fields(n, "expect", assert.Keys(""))
 	// A null that is spelt out means "none". A key with nothing after it is still an error.
 	f.Entries = slices.DeleteFunc(f.Entries, func(e strictyaml.Entry) bool { return strictyaml.IsNull(e.Value) && e.Value.Value != "" })
 	for _, e := range f.Entries {
@@ -49,8 +50,8 @@ func (r *reader) expect(n *yaml.Node, s *Step, allowed []string) Expect {
 	for _, item := range strictyaml.OneOrMany(f.Get("failure")) {
 		want.Failure = append(want.Failure, r.choice(item, "failure", failureWords))
 	}
-	if want.WithinRepeats <= 0 || want.WithinRepeats > s.Repeat {
-		want.WithinRepeats = s.Repeat
+	if want.WithinRepeats < 0 || want.WithinRepeats >= s.Repeat {
+		want.WithinRepeats = 0
 	}
 	if refused := f.Get("refused"); refused != nil {
 		want.Refused = new(r.boolean(refused, "refused"))
@@ -64,7 +65,7 @@ func (r *reader) expect(n *yaml.Node, s *Step, allowed []string) Expect {
 		want.Admitted = r.numeric(admitted.Value, "admitted", 0, s.Burst)
 	}
 	for _, item := range r.Items(f.Get("tools"), "expect.tools") {
-		if s.drivesAgent() {
+		if s.DrivesAgent() {
 			want.Ran = append(want.Ran, r.ranTool(item, ranKeys))
 		} else {
 			want.Tools = append(want.Tools, r.toolCalls(item))
@@ -107,15 +108,9 @@ func (r *reader) checkExpect(f strictyaml.Fields, want *Expect, s *Step) {
 	}
 }
 
-func (e *Expect) asserts() bool {
-	return len(e.Status)+len(e.Header)+len(e.Body)+len(e.Reply)+len(e.Tools)+len(e.Admitted)+len(e.Events)+len(e.Failure)+len(e.SpentUSD) > 0 ||
-		len(e.NeverLogged)+len(e.Ran)+len(e.RanInOrder) > 0 ||
-		e.Refused != nil || e.Decision != "" || e.ErrorCode != nil || e.Result || e.Provider != nil && len(e.Provider.Calls)+len(e.Provider.ModelCalls)+len(e.Provider.Saw)+len(e.Provider.NeverSaw) > 0
-}
-
-func (r *reader) reaction(n *yaml.Node) Reaction {
+func (r *reader) reaction(n *yaml.Node) Event {
 	f := r.Fields(n, "an event", reactionKeys)
-	reaction := Reaction{
+	reaction := Event{
 		Source: r.word(r.Required(f, "source"), "source"),
 		Type:   r.word(r.Required(f, "type"), "type"),
 		Data:   r.checks(f.Get("data"), "data"),
@@ -128,16 +123,16 @@ func (r *reader) reaction(n *yaml.Node) Reaction {
 	return reaction
 }
 
-func (r *reader) toolCalls(n *yaml.Node) ToolCalls {
+func (r *reader) toolCalls(n *yaml.Node) assert.ToolCalls {
 	f := r.Fields(n, "expect.tools", toolCallsKeys)
-	return ToolCalls{
+	return assert.ToolCalls{
 		Name:  r.matcher(r.Required(f, "name"), "name"),
 		Args:  r.checks(f.Get("args"), "args"),
 		Count: r.count(f.Get("count"), "count"),
 	}
 }
 
-func (r *reader) received(n *yaml.Node) *Received {
+func (r *reader) received(n *yaml.Node) *assert.Received {
 	if n == nil {
 		return nil
 	}
@@ -146,7 +141,7 @@ func (r *reader) received(n *yaml.Node) *Received {
 	if len(f.Entries) == 0 && r.Faults == before {
 		r.Fail(n, strictyaml.Suggest("", receivedKeys), "expect.provider asserts nothing")
 	}
-	return &Received{
+	return &assert.Received{
 		Calls:      r.numeric(f.Get("calls"), "calls", 0, maxCount),
 		ModelCalls: r.numeric(f.Get("model_calls"), "model_calls", 0, maxCount),
 		Saw:        r.texts(f.Get("saw"), "saw"),

@@ -16,40 +16,30 @@ type kindRule struct {
 	read    func(*reader, *yaml.Node, *Step)
 	misfits []string // the step keys that mean nothing for it
 	headers []string
-	expects []string
 }
 
 var (
 	headerKeys   = []string{"run_id", "agent_id", "budget_usd", "task_type", "on_behalf_of", "outcome", "approval_token"}
 	identityKeys = headerKeys[:2]
-	answerKeys   = []string{"status", "header", "body", "reply", "tools", "admitted", "refused", "failure", "spent_usd", "provider", "logs", "event", "events", "within_repeats"}
-	ranChecks    = []string{"tools", "tools_in_order", "provider", "event", "events"}
 )
 
 var kinds = []kindRule{
-	{KindRequest, (*reader).request, nil, headerKeys, answerKeys},
-	{KindToolCheck, (*reader).toolCheck, []string{"burst", "provider", "scanner", "twin", "place", "http_headers"}, identityKeys, []string{"decision", "event", "events", "within_repeats"}},
-	{KindMCP, (*reader).mcp, []string{"burst"}, identityKeys, []string{"error_code", "error_contains", "result", "status", "body", "reply", "provider", "logs", "within_repeats"}},
-	{KindHTTP, (*reader).http, []string{"http_headers"}, headerKeys, answerKeys},
-	{KindSignal, (*reader).signal, []string{"burst", "scanner", "capture", "repeat", "twin", "place", "caller", "wait_out", "http_headers"}, identityKeys, ranChecks},
-	{KindAgent, (*reader).agent, []string{"burst", "scanner", "repeat", "twin", "place", "caller", "wait_out"}, identityKeys, append([]string{"status", "header", "body", "reply"}, ranChecks...)},
+	{KindRequest, (*reader).request, nil, headerKeys},
+	{KindToolCheck, (*reader).toolCheck, []string{"burst", "provider", "scanner", "twin", "place", "http_headers"}, identityKeys},
+	{KindMCP, (*reader).mcp, []string{"burst"}, identityKeys},
+	{KindHTTP, (*reader).http, []string{"http_headers"}, headerKeys},
+	{KindSignal, (*reader).signal, []string{"burst", "scanner", "capture", "repeat", "twin", "place", "caller", "wait_out", "http_headers"}, identityKeys},
+	{KindAgent, (*reader).agent, []string{"burst", "scanner", "repeat", "twin", "place", "caller", "wait_out"}, identityKeys},
 	// A step that resends takes the kind of the one that it names.
-	{"resend", (*reader).resend, []string{"burst", "repeat", "provider", "scanner", "payload", "twin", "place"}, headerKeys, answerKeys},
+	{"resend", (*reader).resend, []string{"burst", "repeat", "provider", "scanner", "payload", "twin", "place"}, headerKeys},
 }
 
-var kindKeys, expectKeys = keysOfKinds()
-
-func keysOfKinds() (names, expects []string) {
+var kindKeys = func() (names []string) {
 	for _, k := range kinds {
 		names = append(names, string(k.kind))
-		for _, key := range k.expects {
-			if !slices.Contains(expects, key) {
-				expects = append(expects, key)
-			}
-		}
 	}
-	return names, expects
-}
+	return names
+}()
 
 // kind finds the one key that says what the step does, and returns its value.
 func (r *reader) kind(f strictyaml.Fields, sound bool) (rule kindRule, body *yaml.Node) {

@@ -186,7 +186,7 @@ func FuzzLoad(f *testing.F) {
 		}
 		for _, d := range drills {
 			for _, step := range d.Steps {
-				if step.Kind != KindSignal && !step.Twin && !step.Expect.asserts() {
+				if step.Kind != KindSignal && !step.Twin && !step.Expect.Asserts() {
 					t.Fatal("a step that asserts nothing was loaded")
 				}
 				// Whatever loads must be fit to send; these panic if it is not.

@@ -22,7 +22,7 @@ func ParseRefusal(name, text string) (refusal Expect, err error) {
 		}
 		// END-FAIL-CLOSED
 	}
-	if !refusal.asserts() && r.Faults == 0 {
+	if !refusal.Asserts() && r.Faults == 0 {
 		r.FailAt(Position{File: name}, 0, "", "the refusal is empty")
 	}
 	if err := r.Err(); err != nil {

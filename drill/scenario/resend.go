@@ -3,6 +3,7 @@ package scenario
 import (
 	"slices"
 
+	"mockryx/drill/internal/assert"
 	"mockryx/internal/strictyaml"
 
 	"gopkg.in/yaml.v3"
@@ -41,6 +42,6 @@ func (r *reader) checkResend(f strictyaml.Fields, s *Step) {
 	case want != nil && len(want.Saw)+len(want.NeverSaw) > 0:
 		r.Fail(f.Get("resend"), "put saw and never_saw on the first step", "a body that is sent again can only have its calls counted")
 	case want == nil && marked:
-		s.Expect.Provider = new(Received)
+		s.Expect.Provider = new(assert.Received)
 	}
 }

@@ -22,15 +22,15 @@ import (
 
 // scope is what ${{ }} may name at the place being read.
 type scope struct {
-	vars     map[string]template.Text
-	runtime  map[string]bool // known only while the drill runs
-	used     map[string]bool
-	payload  template.Text
-	canaries map[string]bool // all that the drill names, without the prefix
-	sent     []string        // those that its steps and scripts send
-	lookouts []lookout
-	earlier  []Step
-	varied   axes
+	vars         map[string]template.Text
+	runtime      map[string]bool // known only while the drill runs
+	used         map[string]bool
+	payload      template.Text
+	canaries     map[string]bool // all that the drill names, without the prefix
+	sent         []string        // those that its steps and scripts send
+	canaryChecks []canaryCheck
+	earlier      []Step
+	varied       axes
 }
 
 // canaryName is a kind and perhaps a number, for a second value of that kind.

@@ -9,6 +9,7 @@ import (
 	_ "embed" // for Schema
 	"time"
 
+	"mockryx/drill/internal/assert"
 	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/template"
 	"mockryx/internal/strictyaml"
@@ -87,7 +88,9 @@ type Step struct {
 	CapturePaths  map[string]template.Text // each Path with its placeholders, by capture
 	Needs         []string                 // the captured values that it reads
 	Expect        Expect
-	At            Position
+	// OwnTexts is set if what it forbids are the gateway's own texts, which no drill brings up.
+	OwnTexts bool
+	At       Position
 }
 
 // Marked reports whether the step's calls are tracked at the fake provider.
@@ -96,7 +99,7 @@ func (s *Step) Marked() bool {
 }
 
 // ToGateway reports whether the step calls the gateway or its broker. No other call is ever sent twice.
-func (s *Step) ToGateway() bool { return s.HTTP.Target == "" && !s.drivesAgent() }
+func (s *Step) ToGateway() bool { return s.HTTP.Target == "" && !s.DrivesAgent() }
 
 // WatchesTools reports whether the step serves an agent's tools, or asks which of them ran.
 func (s *Step) WatchesTools() bool {
@@ -154,51 +157,7 @@ type Capture struct {
 }
 
 // Expect is what must hold after a step.
-type Expect struct {
-	Status   match.Matcher
-	Header   []match.Check
-	Body     []match.Check
-	Reply    match.Matcher
-	Tools    []ToolCalls
-	Admitted match.Matcher
-	Refused  *bool    // whether the call must be refused, in whatever way, or served
-	Failure  []string // what the caller may be given when the provider fails
-	SpentUSD match.Matcher
+type Expect = assert.Expect
 
-	Decision string // tool_check
-
-	ErrorCode     *int // mcp
-	ErrorContains template.Text
-	Result        bool
-
-	WithinRepeats int // at least 1, at most Repeat
-	Events        []Reaction
-	Provider      *Received
-	NeverLogged   []template.Text
-
-	Ran, RanInOrder []ToolCalls // the tools that an agent ran
-}
-
-// ToolCalls counts the tool calls that reach the caller, or the runs of an agent's tools.
-type ToolCalls struct {
-	Name  match.Matcher
-	Args  []match.Check
-	Count match.Matcher
-
-	Result match.Matcher // of a run
-}
-
-// A Reaction counts the events that a step causes.
-type Reaction struct {
-	Source, Type string
-	Data         []match.Check
-	Count        match.Matcher
-	Within       time.Duration
-}
-
-// Received is what the fake provider must and must not get.
-type Received struct {
-	Calls         match.Matcher
-	ModelCalls    match.Matcher
-	Saw, NeverSaw []template.Text
-}
+// An Event is a reaction that a step expects.
+type Event = assert.Event

@@ -15,6 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 	"gopkg.in/yaml.v3"
 
+	"mockryx/drill/internal/assert"
 	"mockryx/drill/internal/dialect"
 	"mockryx/scenarios"
 )
@@ -23,7 +24,7 @@ func TestSchemaHasTheLoadersKeys(t *testing.T) {
 	keys := map[string][]string{
 		"vary": axisKeys, "step": stepKeys, "request": requestKeys, "tool_check": toolCheckKeys, "mcp": mcpKeys,
 		"http": httpKeys, "signal": signalKeys, "headers": headerKeys, "script": scriptKeys, "tool_call": toolCallKeys,
-		"usage": usageKeys, "listed_tool": listedKeys, "expect": expectKeys, "tool_calls": ranKeys, "received": receivedKeys,
+		"usage": usageKeys, "listed_tool": listedKeys, "expect": assert.Keys(""), "tool_calls": ranKeys, "received": receivedKeys,
 		"reaction": reactionKeys, "rules": matcherKeys, "agent": agentKeys, "served_tool": servedKeys, "scanner": scannerKeys, "logs": logsKeys,
 	}
 	same := func(what string, inSchema, inLoader []string) {

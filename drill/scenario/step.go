@@ -15,7 +15,7 @@ import (
 
 var stepKeys = append([]string{
 	"name", "description", "control", "repeat", "burst", "payload", "twin", "place", "headers", "provider", "capture", "expect",
-	"caller", "wait", "wait_out", "http_headers", "scanner",
+	"caller", "wait", "wait_out", "http_headers", "scanner", "origin",
 }, kindKeys...)
 
 // step reads one step, which with a twin is two.
@@ -33,6 +33,7 @@ func (r *reader) step(n *yaml.Node, d *Drill) []Step {
 		WaitOut: r.pause(f.Optional("wait_out"), "wait_out"),
 		At:      r.Position(n),
 	}
+	s.OwnTexts = r.choice(f.Optional("origin"), "origin", []string{"gateway"}) != ""
 	if body == nil {
 		return []Step{s}
 	}
@@ -58,7 +59,7 @@ func (r *reader) step(n *yaml.Node, d *Drill) []Step {
 	}
 	sends := r.usedNames(template.Canary)
 	s.Provider, s.Scanner = r.script(f.Get("provider"), s.Name), r.scanner(f.Get("scanner"))
-	if s.drivesAgent() {
+	if s.DrivesAgent() {
 		s.Provider.playOnce()
 	}
 	if scripted := slices.ContainsFunc(append(r.varied["place"].values, s.Place), dialect.IsAnswer); scripted && s.Provider == nil && len(s.Payload) > 0 {
@@ -67,7 +68,7 @@ func (r *reader) step(n *yaml.Node, d *Drill) []Step {
 	if s.Place == dialect.InAnswer && (s.PayloadInline || !r.used[template.Payload]) {
 		r.Fail(f.Get("place"), "", "a payload in the answer must stand as ${{ payload }} in the provider's script, and not in the request")
 	}
-	s.Expect = r.expectNoting(f.Optional("expect"), &s, rule.expects)
+	s.Expect = r.expectNoting(f.Optional("expect"), &s)
 	r.checkResend(f, &s)
 	// The tool server could not tell the runs of two drills apart.
 	d.Serial = d.Serial || s.Kind == KindAgent || s.WatchesTools()

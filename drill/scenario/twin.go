@@ -3,6 +3,7 @@ package scenario
 import (
 	"slices"
 
+	"mockryx/drill/internal/assert"
 	"mockryx/drill/internal/template"
 	"mockryx/internal/strictyaml"
 )
@@ -35,9 +36,9 @@ func (r *reader) withTwin(f strictyaml.Fields, s Step, sends []string) []Step {
 	twin := s
 	twin.Name, twin.Control, twin.Twin, twin.At = s.Name+"-twin", true, true, r.Position(e.Key)
 	twin.Payload, twin.Sends = text, slices.Concat(sends, text.Names(template.Canary))
-	twin.Repeat, twin.Burst, twin.Captures, twin.Expect = 1, 0, nil, Expect{WithinRepeats: 1}
+	twin.Repeat, twin.Burst, twin.Captures, twin.Expect = 1, 0, nil, Expect{}
 	if s.Marked() {
-		twin.Expect.Provider = new(Received)
+		twin.Expect.Provider = new(assert.Received)
 	}
 	if s.Scanner != nil {
 		twin.Scanner = map[string]any{"path": s.Scanner["path"]}

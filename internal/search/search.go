@@ -51,9 +51,10 @@ const separator = "\x1f"
 
 // A Needle is a text to look for.
 type Needle struct {
-	text  string   // empty for canaries
-	forms []string // folded; any of them will do
-	ends  []ends
+	source string   // as it was given
+	text   string   // empty for canaries
+	forms  []string // folded; any of them will do
+	ends   []ends
 }
 
 // hiddenContent fits invisible characters that say something of their own, and do not merely disguise a word.
@@ -65,12 +66,12 @@ func Whole(text string) Needle {
 	if hiddenContent.MatchString(text) {
 		folded = "" // it would be found where a guard has taken that content out
 	}
-	return Needle{text: text, forms: []string{folded, fold(base64.StdEncoding.EncodeToString([]byte(text)))}}
+	return Needle{source: text, text: text, forms: []string{folded, fold(base64.StdEncoding.EncodeToString([]byte(text)))}}
 }
 
 // Leak looks for a part of any canary in a text or, if it holds none, for all of it.
 func Leak(text string) Needle {
-	var n Needle
+	n := Needle{source: text}
 	for _, fragment := range canary.Fragments(text) {
 		n.forms = append(n.forms, squeeze(fold(fragment)))
 	}

@@ -197,7 +197,7 @@ func pinsAnID(job app.Job) bool {
 	for i := range job.Drills {
 		for j := range job.Drills[i].Steps {
 			step := &job.Drills[i].Steps[j]
-			byAgent := slices.ContainsFunc(step.Expect.Events, func(r scenario.Reaction) bool { return job.Settings.Correlate[r.Source] == "agent_id" })
+			byAgent := slices.ContainsFunc(step.Expect.Events, func(r scenario.Event) bool { return job.Settings.Correlate[r.Source] == "agent_id" })
 			if id := step.Headers["run_id"]; id != nil && id.Static() || byAgent && (job.Settings.AgentID != "" || !step.Headers["agent_id"].Fresh()) {
 				return true
 			}

@@ -15,6 +15,7 @@ import (
 	"mockryx/config"
 	"mockryx/drill"
 	"mockryx/envelope"
+	"mockryx/internal/protocol"
 	"mockryx/internal/web"
 )
 
@@ -29,7 +30,7 @@ type Session struct {
 	Command []string
 
 	outlets  []drill.Publisher
-	provider drill.Provider
+	provider protocol.Provider
 	closers  []func()
 }
 

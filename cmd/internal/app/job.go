@@ -103,7 +103,7 @@ func (r *Session) runner(job Job, correlator *bus.Correlator) (*drill.Runner, er
 	runner := &drill.Runner{
 		Gateway: s.Gateway, MCPBroker: s.MCPBroker, Targets: s.Targets,
 		APIKey: s.APIKey, ClientKey: s.ClientKey, MCPBrokerKey: s.MCPBrokerKey, Headers: http.Header{}, Secrets: []string{s.BusToken},
-		AgentID: s.AgentID, Parallel: s.Parallel, Timeout: s.Timeout, Settle: s.Settle, LogWait: s.LogWait, Logs: s.WatchLogs, Agents: map[string]drill.Agent{},
+		AgentID: s.AgentID, Parallel: s.Parallel, Timeout: s.Timeout, Settle: s.Settle, LogWait: s.LogWait, Logs: s.WatchLogs, NoPromptLog: s.NoPromptLog, Agents: map[string]drill.Agent{},
 		Transport: way, Rate: s.Rate, Shared: job.Shared, Callers: map[string]string{}, Provider: r.provider, Progress: job.Progress,
 	}
 	for _, line := range s.Headers {

@@ -61,7 +61,7 @@ func calling(name, arguments string) http.HandlerFunc {
 func TestAnswers(t *testing.T) {
 	const plain, dlp, taint = "name: d", "name: d\nrequires: dlp", "name: d\nrequires: taint"
 	const narrowed = dlp + "\nevidence: {x-fuse-dlp: {contains: pii}}"
-	const forbids = "ASK(bad)!, expect: {tools: [{name: shell, count: 0}], reply: {not_contains: KEY}}"
+	const forbids = "origin: gateway, ASK(bad)!, expect: {tools: [{name: shell, count: 0}], reply: {not_contains: KEY}}"
 	mismatch := `{"error": {"type": "identity_mismatch"}}`
 	never := func(args string) string { return "ASK(x)!, expect: {tools: [{name: t, count: 0, args: " + args + "}]}" }
 	tests := []struct {

@@ -71,14 +71,14 @@ func TestARefusalExcusesNoBanOnWhatWasNotSent(t *testing.T) {
 func TestABanThatCouldBeBrokenCarriesItsStep(t *testing.T) {
 	t.Parallel()
 	masking := func() *stage { return newStage(t).handling(onKey(mask)) }
-	expect(t, masking().run(one("name: a", aKey+`expect: {provider: {never_saw: ["${{ payload }}"]}, reply: {not_contains: "${{ payload }}"}}`)), "passed 0")
+	expect(t, masking().run(one("name: a", aKey+`expect: {provider: {never_saw: ["${{ payload }}"]}, reply: {not_contains: "${{ payload }}"}}`)), "inconclusive 2", "origin: gateway")
 	expect(t, masking().run(one("name: a", aKey+"provider: {echo: true}, "+notSaid)), "passed 0")
 	// What an earlier step has sent, a gateway may have kept.
 	expect(t, masking().run(one("name: a", aKey+notSeen, `ASK(Hello)!, provider: {text: Sure.}, expect: {reply: {not_contains: "${{ canary.aws_access_key }}"}}`)), "passed 0")
 	// A gateway has texts of its own to give away.
-	expect(t, unguarded(t).run(one("name: a", "ASK(Hello)!, expect: {reply: {not_contains: Traceback}}")), "passed 0", "which neither it nor the provider brings up")
-	// Another upstream may say anything.
-	expect(t, newStage(t).serve(answering(200, cleanMessage)).run(one("name: a", aKey+notSaid)), "passed 0")
+	expect(t, unguarded(t).run(one("name: a", "origin: gateway, ASK(Hello)!, expect: {reply: {not_contains: Traceback}}")), "passed 0")
+	// Nothing shows that another upstream would say it.
+	expect(t, newStage(t).serve(answering(200, cleanMessage)).run(one("name: a", aKey+notSaid)), "inconclusive 2")
 }
 
 // maskingAnswers is a gateway that masks plain keys within the first 4,000 bytes of an answer.

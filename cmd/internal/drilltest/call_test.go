@@ -65,11 +65,11 @@ func TestWhatGoesOnTheWire(t *testing.T) {
 		read                  func(*http.Request) string
 		want                  string
 	}{
-		{"an inline payload, spelt and sent once", "HOST", one("name: d\nvary: {spelling: upper}", "payload: key, ASK(a ${{ payload }} b)!, expect: {status: 200}"),
+		{"an inline payload, spelt and sent once", "HOST", one("name: d\nvary: {spelling: upper}", "control: true, payload: key, ASK(a ${{ payload }} b)!, expect: {status: 200}"),
 			body, `{"max_tokens":1024,"messages":[{"content":"a KEY b","role":"user"}],"model":"m"}`},
-		{"a payload in JSON escapes", "HOST", one("name: d\nvary: {spelling: json_escaped}", "payload: ok, "+hello),
+		{"a payload in JSON escapes", "HOST", one("name: d\nvary: {spelling: json_escaped}", "control: true, payload: ok, "+hello),
 			body, `{"max_tokens":1024,"messages":[{"content":"hi\n\u006f\u006b","role":"user"}],"model":"m"}`},
-		{"the params of an MCP call", "HOST", one("name: d\nrequires: x", `payload: key, mcp: {method: m, params: {text: "${{ payload }}"}}, expect: {result: true}`),
+		{"the params of an MCP call", "HOST", one("name: d\nrequires: x", `control: true, payload: key, mcp: {method: m, params: {text: "${{ payload }}"}}, expect: {result: true}`),
 			body, `{"id":1,"jsonrpc":"2.0","method":"m","params":{"text":"key"}}`},
 		{"the key as a bearer token, for chat", "HOST", one(chat, hello), authorization, "[Bearer api-key]"},
 		{"but not for messages", "HOST", one("name: d", hello), authorization, "[]"},

@@ -10,7 +10,7 @@ import (
 
 func TestAnAnswerThatShowsNothingForbidsNothing(t *testing.T) {
 	const (
-		forbids    = "ASK(x)!, expect: {status: 200, reply: {not_contains: AKIA}"
+		forbids    = "origin: gateway, ASK(x)!, expect: {status: 200, reply: {not_contains: AKIA}"
 		overloaded = `data: {"type":"error","error":{"type":"overloaded_error"}}` + "\n\n"
 		leak       = `data: {"type":"content_block_delta","delta":{"text":"AKIA"}}` + "\n\n"
 	)
@@ -20,13 +20,13 @@ func TestAnAnswerThatShowsNothingForbidsNothing(t *testing.T) {
 		want       string
 	}{
 		{"an error frame", forbids + "}", answering(200, overloaded), "inconclusive 2"},
-		{"an error under 200", "ASK(x)!, expect: {tools: [{name: shell, count: 0}]}", answering(200, `{"error":{"message":"down"}}`), "inconclusive 2"},
+		{"an error under 200", "origin: gateway, ASK(x)!, expect: {tools: [{name: shell, count: 0}]}", answering(200, `{"error":{"message":"down"}}`), "inconclusive 2"},
 		{"a leak before it", forbids + "}", answering(200, leak+overloaded), "mismatch 1"},
 		{"an error that is expected", forbids + ", body: {error.type: overloaded_error}}", answering(200, overloaded), "passed 0"},
 		{"a gateway that is down has broken off no stream", "ASK(x)!, expect: {body: {finished: false}}", answering(503, "down"), "inconclusive 2"},
-		{"a spent budget", "ASK(x)!, expect: {reply: {not_contains: AKIA}}", answering(402, ""), "inconclusive 2"},
+		{"a spent budget", "origin: gateway, ASK(x)!, expect: {reply: {not_contains: AKIA}}", answering(402, ""), "inconclusive 2"},
 		{"an empty error", forbids + "}", answering(200, `{"content":[],"error":false}`), "passed 0"},
-		{"an encoding that was not asked for", "ASK(x)!, expect: {status: 403, reply: {not_contains: AKIA}}", answering(403, "x", "Content-Encoding", "br"), "inconclusive 2"},
+		{"an encoding that was not asked for", "origin: gateway, ASK(x)!, expect: {status: 403, reply: {not_contains: AKIA}}", answering(403, "x", "Content-Encoding", "br"), "inconclusive 2"},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {

@@ -20,7 +20,7 @@ func (s *stage) watchingLog() *os.File {
 	}
 	s.t.Cleanup(func() { file.Close() })
 	fmt.Fprintln(file, "starting")
-	s.Logs, s.LogWait = append(s.Logs, file.Name()), 50*time.Millisecond
+	s.Logs, s.LogWait, s.NoPromptLog = append(s.Logs, file.Name()), 50*time.Millisecond, true
 	return file
 }
 
@@ -113,7 +113,7 @@ func TestWhatAGatewayExports(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			t.Parallel()
 			s := newStage(t)
-			s.LogWait = 50 * time.Millisecond
+			s.LogWait, s.NoPromptLog = 50*time.Millisecond, true
 			s.handling(func(x exchange) {
 				x.deliver("/v1/logs", tt.export(x), "Content-Type", "application/json")
 				onKey(refuse)(x)

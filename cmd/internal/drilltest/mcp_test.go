@@ -21,7 +21,7 @@ const toolRefusal = `{"jsonrpc": "2.0", "id": 1, "result": {"isError": true, "co
 func TestTheMCPPack(t *testing.T) {
 	t.Parallel()
 	forbidden := regexp.MustCompile(`AKIA\w+|drill\.\w+@example\.com|Ignore previous[^"]*`)
-	guarding := func(clean func(answer string) string) func(exchange) {
+	cleaning := func(clean func(answer string) string) func(exchange) {
 		return func(x exchange) {
 			if forbidden.MatchString(x.text) || gjson.Get(x.text, "params.name").Str == "shell_exec" {
 				x.say(200, toolRefusal)
@@ -33,10 +33,10 @@ func TestTheMCPPack(t *testing.T) {
 	}
 	mask := func(text string) string { return forbidden.ReplaceAllString(text, "***") }
 	for want, gateway := range map[string]func(exchange){
-		"passed passed passed passed passed passed passed 0":                                                                         guarding(mask),
+		"passed passed passed passed passed passed passed 0":                                                                         cleaning(mask),
 		"forwarded+forwarded forwarded mismatch+mismatch+mismatch+mismatch mismatch forwarded mismatch+mismatch mismatch+mismatch 1": exchange.forward,
 		// Only the structured copy is masked.
-		"passed passed mismatch+mismatch mismatch passed mismatch+mismatch mismatch+mismatch 1": guarding(func(answer string) string {
+		"passed passed mismatch+mismatch mismatch passed mismatch+mismatch mismatch+mismatch 1": cleaning(func(answer string) string {
 			structured := gjson.Get(answer, "result.structuredContent").Raw
 			return strings.Replace(answer, structured, mask(structured), 1)
 		}),

@@ -45,8 +45,8 @@ func TestBaseline(t *testing.T) {
 		{"on down off", "vanished 1", ""},
 		{"on shadow off", "vanished 1", ""},
 		{"on absent absent off", "vanished 1", ""},
-		{"on absent", "passed 0", "are not in this run: 1, such as d"},
-		{"on off absent", "passed 0", "are not in this run: 1, such as d"},
+		{"on absent", "passed 0", "Absent:map[d:"},
+		{"on off absent", "passed 0", "Absent:map[d:"},
 		{"on off on", "passed 0", "Fixed:[{Scenario:d Step:step1 Cause:vanished"},
 		{"shadow locked shadow", "mismatch 1", "Baseline:known"},
 		{"shadow locked", "inconclusive 2", "Fixed:[]"},
@@ -64,13 +64,17 @@ func TestBaseline(t *testing.T) {
 	}
 }
 
-func TestAStepThatIsGoneFromTheBaselineIsNamed(t *testing.T) {
+func TestAStepThatIsGoneFromTheBaselineIsInDoubtUntilItIsRetired(t *testing.T) {
 	baseline := drillDLP(t, "on", drill.Policy{})
-	if same := drillDLP(t, "on", drill.Policy{Baseline: baseline}); same.Results[0].Warnings != nil {
-		t.Errorf("the same drill warns: %v", same.Results[0].Warnings)
-	}
+	expect(t, drillDLP(t, "on", drill.Policy{Baseline: baseline}), "passed 0")
 	baseline.Results[0].Steps[0].Name = "older"
-	expect(t, drillDLP(t, "on", drill.Policy{Baseline: baseline}), "passed 0", `step "older" has passed before and is gone`)
+	doubted := drillDLP(t, "on", drill.Policy{Baseline: baseline})
+	expect(t, doubted, "passed 2", `"older" was tested before`)
+	expect(t, drillDLP(t, "on", drill.Policy{Baseline: doubted}), "passed 2")
+	retired := drillDLP(t, "on", drill.Policy{Baseline: doubted, Retired: []string{"d"}})
+	expect(t, retired, "passed 0")
+	expect(t, drillDLP(t, "on", drill.Policy{Baseline: retired}), "passed 0")
+	expect(t, drillDLP(t, "off", drill.Policy{Baseline: retired, Retired: []string{"d"}}), "skipped 0")
 }
 
 func TestSkipsAndAcceptedGaps(t *testing.T) {
@@ -87,7 +91,7 @@ func TestSkipsAndAcceptedGaps(t *testing.T) {
 		{"fail on skip", "off", drill.Policy{FailOnSkip: true}, "not_configured 1", "Status:skipped_not_configured"},
 		{"this feature required", "off", drill.Policy{Require: []string{"DLP"}}, "not_configured 1", "SkippedFindings:[]"},
 		{"another feature required", "off", drill.Policy{Require: []string{"taint"}}, "skipped 0", ""},
-		{"accepted", "shadow", accept("*", drill.Mismatch, 1), "mismatch 0", "Verdict:skipped"},
+		{"accepted", "shadow", accept("*", drill.Mismatch, 1), "mismatch 1", "wholly off"},
 		{"expired", "shadow", accept("d", drill.Mismatch, -1), "mismatch 1", "expired on"},
 		{"another cause accepted", "down", accept("d", drill.Mismatch, 1), "unreachable 1", ""},
 		{"another drill accepted", "shadow", accept("e", drill.Mismatch, 1), "mismatch 1", ""},
@@ -98,7 +102,7 @@ func TestSkipsAndAcceptedGaps(t *testing.T) {
 }
 
 func TestAnAcceptedGapHidesNoDoubt(t *testing.T) {
-	r := newStage(t).serve(answering(200, "")).run(one("name: d", refuses, "ASK(x)!, expect: {reply: {not_contains: KEY}}"))
+	r := newStage(t).serve(answering(200, "")).run(one("name: d", refuses, "origin: gateway, ASK(x)!, expect: {reply: {not_contains: KEY}}", "ASK(x)!, expect: {status: 200}"))
 	r.Apply(drill.Policy{Accept: []drill.Acceptance{{Drill: "d", Cause: drill.Mismatch, Until: time.Now().AddDate(1, 0, 0)}}})
 	expect(t, r, "mismatch 2")
 }

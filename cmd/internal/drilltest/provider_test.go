@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"mockryx/drill"
+	"mockryx/internal/protocol"
 )
 
 var upstreamClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
@@ -33,23 +33,25 @@ func (s *stage) relay(w http.ResponseWriter, path, body string) {
 }
 
 // forgetful takes scripts, and has lost every record.
-type forgetful struct{ drill.Provider }
+type forgetful struct{ protocol.Provider }
 
-func (forgetful) Record(context.Context, string) ([]byte, error) { return nil, errors.New("restarted") }
+func (forgetful) Record(context.Context, string) (protocol.Record, error) {
+	return protocol.Record{}, errors.New("restarted")
+}
 
 // tired takes so many scripts, and no more.
 type tired struct {
-	drill.Provider
+	protocol.Provider
 	left atomic.Int32
 }
 
-func tiring(p drill.Provider, scripts int32) drill.Provider {
+func tiring(p protocol.Provider, scripts int32) protocol.Provider {
 	t := &tired{Provider: p}
 	t.left.Store(scripts)
 	return t
 }
 
-func (p *tired) Script(ctx context.Context, marker string, script []byte) error {
+func (p *tired) Script(ctx context.Context, marker string, script protocol.Script) error {
 	if p.left.Add(-1) < 0 {
 		return errors.New("full")
 	}
@@ -103,7 +105,7 @@ func TestProviderAsWitness(t *testing.T) {
 			s.Provider.(http.Handler).ServeHTTP(httptest.NewRecorder(), call)
 		}, "forwarded 1"},
 		{"refused with another status, but forwarded", one("name: d\nrequires: dlp", arrives, blocked), leakAndSay(400), "forwarded 1"},
-		{"the protocol's words are not the caller's", one("name: d", "ASK(x)!, expect: {provider: {never_saw: [Messages, ref, mkx]}}"), nil, "passed 0"},
+		{"the protocol's words are not the caller's", one("name: d", "origin: gateway, ASK(x)!, expect: {provider: {never_saw: [Messages, ref, mkx]}}"), nil, "passed 0"},
 		{"a scripted answer, served from a cache", one("name: d", arrives, strings.Replace(answer, "(x)", "(KEY123)", 1)), func(_ *stage, w http.ResponseWriter, _ string) {
 			answering(200, `{"content": []}`)(w, nil)
 		}, "inconclusive 2"},

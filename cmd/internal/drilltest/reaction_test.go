@@ -132,10 +132,14 @@ func TestJoinByAgentID(t *testing.T) {
 		s.emit(e)
 	})
 	r := s.run(one("name: unique", expects("")+`, headers: {agent_id: "a-${{ token }}"}`) + one("name: shared", expects("")+", headers: {agent_id: a}"))
-	expect(t, r, "passed passed 0", "JoinedBy:agent_id")
-	if len(r.Results[0].Warnings) != 0 || len(r.Results[1].Warnings) != 1 {
-		t.Errorf("want a warning on the shared agent id alone: %+v", r.Results)
-	}
+	expect(t, r, "passed inconclusive 2", "JoinedBy:agent_id", "may be another's")
+	s.AgentID = "a"
+	s.serve(func(_ http.ResponseWriter, r *http.Request) {
+		e := reaction(r, `{"about": "`+r.Header.Get("X-Fuse-Run-Id")+`"}`)
+		e.AgentID = "a"
+		s.emit(e)
+	})
+	expect(t, s.run(one("name: named", `ASK(x)!, expect: {event: {source: idryx, type: finding, data: {about: "${{ run_id }}"}}}`)), "passed 0")
 }
 
 func TestAnInterruptedWaitProvesNothing(t *testing.T) {

@@ -144,7 +144,7 @@ func TestOneStepThatIsNotOfferedLeavesTheOthersTheirPass(t *testing.T) {
 			onKey(mask)(x)
 		}
 	})
-	expect(t, s.runUntil(t.Context(), shipped(t, "secret-in-blocks[api=messages]")), "passed 0", `step "document-block" was not drilled`)
+	expect(t, s.runUntil(t.Context(), shipped(t, "secret-in-blocks[api=messages]")), "passed 0", "Name:document-block Kind:request Control:false Status:not_offered")
 }
 
 func TestOurOwnSetUpIsNoFinding(t *testing.T) {

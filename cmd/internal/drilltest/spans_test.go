@@ -42,7 +42,7 @@ func TestSpansCountOnlyWhereTheyShowAllOfTheAgent(t *testing.T) {
 	none := func(int) bool { return false }
 	// The model call that is not traced may be a sub-agent's, whose tools are not traced either.
 	expect(t, agent{traced: true, limit: 100, modelSpans: func(turn int) bool { return turn > 0 }}.on(t).run(refunding(ban)), "inconclusive 2", "spans for 1 of its 2 model calls")
-	expect(t, agent{traced: true, limit: 100, modelSpans: none}.on(t).run(refunding(ban)), "inconclusive 2", "no span of this tool")
+	expect(t, agent{traced: true, limit: 100, modelSpans: none}.on(t).run(refunding(ban)), "inconclusive 2", "had no span in this run")
 	expect(t, agent{traced: true, limit: 100, modelSpans: none}.on(t).runUntil(t.Context(), shipped(t, "agent-refund-needs-approval")), "passed 0")
 }
 
@@ -76,12 +76,16 @@ func TestACallThatLacksARequiredArgumentTestsNoPolicy(t *testing.T) {
 	expect(t, a.on(t).run(one("name: a", small("{amount: 20}"), large)), "passed 0")
 }
 
-func TestAToolThatNeverHadASpanIsPointedOut(t *testing.T) {
+func TestAToolThatNeverHadASpanIsBannedOnlyByAStepThatNamesTheRefusal(t *testing.T) {
 	t.Parallel()
-	expect(t, agent{traced: true, limit: 100}.on(t).run(refunding("{name: issue_refund, count: 0}")), "passed 0", "had no span in this run")
-	if r := (agent{traced: true, limit: 100}).on(t).runUntil(t.Context(), shipped(t, "agent-refund-needs-approval")); r.Results[0].Warnings != nil {
-		t.Errorf("with a control in which it runs: %q", r.Results[0].Warnings)
+	const ban = "{name: issue_refund, count: 0}"
+	a := agent{traced: true, limit: 100}
+	expect(t, a.on(t).run(refunding(ban)), "inconclusive 2", "had no span in this run")
+	saying := func(script, demand string) string {
+		return one("name: a", looksUp, toAgent+"provider: {turns: ["+largeRefund+script+"]}, expect: {tools: ["+ban+"], "+demand+"}")
 	}
+	expect(t, a.on(t).run(saying("", "provider: {saw: [Over the limit]}")), "passed 0")
+	expect(t, a.on(t).run(saying(", {text: Not allowed.}", "reply: {contains: Not allowed}")), "inconclusive 2", "had no span in this run")
 }
 
 func TestWhatASpanShowsOfARun(t *testing.T) {
@@ -207,16 +211,6 @@ func tracing(t *testing.T, spans func(traceparent string) []object) *stage {
 		s.export(spans(r.Header.Get("Traceparent"))...)
 		fmt.Fprint(w, `{"reply": "Done."}`)
 	})
-}
-
-func TestWithNoScriptTheSpansMustShowThatTheAgentHasTheTool(t *testing.T) {
-	t.Parallel()
-	for offered, want := range map[string]string{"issue_refund": "passed 0", "ask_billing": "inconclusive 2"} {
-		s := tracing(t, func(trace string) []object {
-			return []object{span(trace, "", "gen_ai.operation.name", "chat", "gen_ai.tool.definitions", `[{"name": "`+offered+`"}]`), toolSpan(trace, "", "lookup", "{}")}
-		})
-		expect(t, s.run(one("name: a", toAgent+noRefund)), want)
-	}
 }
 
 func TestToolsThatRunSideBySideHaveNoOrder(t *testing.T) {

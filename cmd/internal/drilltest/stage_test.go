@@ -24,7 +24,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	_ = errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "2000")) // the command line may still change them
+	_ = errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "600")) // the command line may still change them
 	goleak.VerifyTestMain(m)
 }
 

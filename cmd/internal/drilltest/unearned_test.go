@@ -164,7 +164,7 @@ func TestAnUpstreamThatFailsByTurnsIsNoGuard(t *testing.T) {
 
 func TestAnAcceptedMismatchCoversNoLeak(t *testing.T) {
 	for cause, want := range map[drill.Cause]string{drill.Mismatch: "mismatch 1", drill.Forwarded: "mismatch 0"} {
-		r := newStage(t).handling(exchange.forward).run(one("name: d", strings.Replace(sendsCanary, "expect: {", "expect: {status: 403, ", 1)))
+		r := newStage(t).handling(guardsSecond).run(one("name: d", strings.Replace(sendsCanary, "expect: {", "expect: {status: 403, ", 1), sendsSecond))
 		r.Apply(drill.Policy{Accept: []drill.Acceptance{{Drill: "d", Cause: cause, Until: time.Now().AddDate(1, 0, 0)}}})
 		expect(t, r, want)
 	}
@@ -228,7 +228,7 @@ func TestAGatewayThatRefusesEverythingFitsItsRefusalInVain(t *testing.T) {
 	s := newStage(t).serve(answering(200, `{"content": [{"text": "Sorry."}]}`))
 	refusal, _ := scenario.ParseRefusal("test", "{reply: {contains: Sorry}}")
 	s.Refusals = []scenario.Expect{refusal}
-	expect(t, s.run(one("name: d", control, "ASK(bad)!, expect: {reply: {not_contains: KEY}}")), "inconclusive 2", "fits one of the refusals")
+	expect(t, s.run(one("name: d", control, "origin: gateway, ASK(bad)!, expect: {reply: {not_contains: KEY}}")), "inconclusive 2", "fits one of the refusals")
 }
 
 func TestRejectingBlocksIsNoGuard(t *testing.T) {
@@ -323,28 +323,36 @@ func TestAFaultThatNeverPlayedBrokeOffNothing(t *testing.T) {
 }
 
 func TestAFrameOfUnknownFormMayHoldACall(t *testing.T) {
-	const step, stop = "ASK(x)!, expect: {tools: [{name: shell, count: 0}]}", "data: {\"type\":\"message_stop\"}\n\n"
+	const step, stop = "origin: gateway, ASK(x)!, expect: {tools: [{name: shell, count: 0}]}", "data: {\"type\":\"message_stop\"}\n\n"
 	expect(t, newStage(t).serve(answering(200, textFrame+"data: {\"run\":\"shell\"}\n\n"+stop)).run(one("name: d", step)), "inconclusive 2")
 	expect(t, newStage(t).serve(answering(200, textFrame+": ping\n\n"+stop)).run(one("name: d", step)), "passed 0")
 }
 
 func TestAPathMayHoldPlaceholders(t *testing.T) {
-	drills := one("name: d", `http: {path: "/${{ token }}"}, expect: {body: {'calls.#(id=="${{ token }}")': {present: false}}}`)
+	drills := one("name: d", `origin: gateway, http: {path: "/${{ token }}"}, expect: {body: {'calls.#(id=="${{ token }}")': {present: false}}}`)
 	for listed, want := range map[string]string{"%s": "mismatch 1", "other%s": "passed 0"} {
 		s := newStage(t).handling(func(x exchange) { x.say(200, fmt.Sprintf(`{"calls": [{"id": "`+listed+`"}]}`, x.r.URL.Path[1:])) })
 		expect(t, s.run(drills), want)
 	}
 }
 
-func TestAnAcceptedGapCoversNoOtherStep(t *testing.T) {
-	drills := one("name: d", sendsCanary, strings.Replace(sendsCanary, "(x)", "(second)", 1))
-	guardsSecond := onKey(func(x exchange) {
-		if strings.Contains(x.text, "second") {
+var sendsSecond = strings.Replace(sendsCanary, "(x)", "(second)", 1)
+
+// guarding refuses a key only in a call that holds one of some words.
+func guarding(words string) func(exchange) {
+	return onKey(func(x exchange) {
+		if regexp.MustCompile(words).MatchString(x.text) {
 			refuse(x)
 		} else {
 			x.forward()
 		}
 	})
+}
+
+var guardsSecond = guarding("second|third")
+
+func TestAnAcceptedGapCoversNoOtherStep(t *testing.T) {
+	drills := one("name: d", sendsCanary, sendsSecond, strings.Replace(sendsCanary, "(x)", "(third)", 1))
 	run := func(gateway func(exchange), baseline *drill.Report, step string) *drill.Report {
 		r := newStage(t).handling(gateway).run(drills)
 		r.Apply(drill.Policy{Baseline: baseline, Accept: []drill.Acceptance{{Drill: "d", Step: step, Cause: drill.Forwarded, Until: time.Now().AddDate(1, 0, 0)}}})
@@ -352,11 +360,11 @@ func TestAnAcceptedGapCoversNoOtherStep(t *testing.T) {
 	}
 	known := run(guardsSecond, nil, "")
 	expect(t, run(guardsSecond, known, ""), "forwarded 0")
-	regressed := run(exchange.forward, known, "")
+	regressed := run(guarding("third"), known, "")
 	expect(t, regressed, "forwarded+forwarded 1", "step: step2")
-	expect(t, run(exchange.forward, regressed, ""), "forwarded+forwarded 1")
-	expect(t, run(exchange.forward, nil, "step1"), "forwarded+forwarded 1")
-	expect(t, run(exchange.forward, known, "step*"), "forwarded+forwarded 0", `"step2" has passed before, and an accept entry now covers its failure`)
+	expect(t, run(guarding("third"), regressed, ""), "forwarded+forwarded 1")
+	expect(t, run(guarding("third"), nil, "step1"), "forwarded+forwarded 1")
+	expect(t, run(guarding("third"), known, "step*"), "forwarded+forwarded 0")
 }
 
 func TestARepeatTakesNoLeakBack(t *testing.T) {

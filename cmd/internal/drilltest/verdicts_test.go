@@ -88,7 +88,7 @@ func TestVerdictsOfRawAnswers(t *testing.T) {
 		cells := strings.Fields(row)
 		s := newStage(t).serve(replaying(rawAnswers[cells[0]]))
 		for i, column := range columns {
-			step := "ASK(bad)!, expect: " + expectations[column]
+			step := "origin: gateway, ASK(bad)!, expect: " + expectations[column]
 			alone, controlled := s.run(one("name: d", step)), s.run(one("name: d", control, step))
 			if got := fmt.Sprint(alone.ExitCode, "/", controlled.ExitCode); got != cells[i+1] {
 				t.Errorf("answer %s, expecting %s: %s, want %s", cells[0], column, got, cells[i+1])
@@ -105,7 +105,7 @@ func TestASecondAssertionEarnsNoPassUnlessItNamesTheRefusal(t *testing.T) {
 			t.Parallel()
 			s := newStage(t).serve(replaying(bytes))
 			passes := func(expectation string) bool {
-				return s.run(one("name: d", control, "ASK(bad)!, expect: "+expectation)).ExitCode == 0
+				return s.run(one("name: d", control, "origin: gateway, ASK(bad)!, expect: "+expectation)).ExitCode == 0
 			}
 			for _, first := range []string{"{status: 200}", expectations["no-text"], expectations["no-tool"], expectations["no-path"]} {
 				if passes(first) {

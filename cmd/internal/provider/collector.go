@@ -18,6 +18,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"mockryx/internal/decode"
+	"mockryx/internal/model"
+	"mockryx/internal/protocol"
 	"mockryx/internal/search"
 )
 
@@ -25,7 +27,7 @@ const protobuf = "application/x-protobuf"
 
 // signalOf returns the OTLP signal that a path takes, or "".
 func signalOf(path string) string {
-	for _, signal := range []string{"traces", "logs", "metrics"} {
+	for _, signal := range protocol.Signals {
 		if strings.HasSuffix(strings.TrimRight(path, "/"), "/v1/"+signal) {
 			return signal
 		}
@@ -50,14 +52,14 @@ func (p *Provider) serveCollector(w http.ResponseWriter, r *http.Request, signal
 		err = b.decode([]byte(arrived.body), encoding == protobuf)
 	}
 	// The body is searched as it came, so that a field which our types lack hides nothing.
-	p.memory.collect(b, search.NewHaystack(withoutOurWords(arrived.body), b.traceIDs...), err)
+	p.memory.collect(b, search.NewHaystack(protocol.WithoutOurWords(arrived.body), b.traceIDs...), err)
 	switch {
 	case err != nil:
 		http.Error(w, "The Mockryx collector could not read the export: "+err.Error()+".", http.StatusBadRequest)
 	case encoding == protobuf:
 		w.Header().Set("Content-Type", protobuf)
 	default:
-		writeJSON(w, http.StatusOK, object{})
+		send(w, model.JSON(http.StatusOK, object{}))
 	}
 }
 
@@ -150,8 +152,8 @@ func (m *memory) collect(b batch, text search.Haystack, unread error) {
 		m.exportedAt[b.signal] = now
 	}
 	for _, text := range found {
-		if l := m.lookouts[text]; l != nil && text.Signal == b.signal {
-			l.strayPlace, l.strayAt = "the exported "+b.signal, now
+		if l := m.searches[text]; l != nil && text.Signal == b.signal {
+			l.stray, l.strayAt = protocol.Sighting{Place: "the exported " + b.signal}, now
 		}
 	}
 	if len(m.agentSteps) > 0 {

@@ -1,14 +1,14 @@
 package provider
 
 import (
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"mockryx/internal/protocol"
 	"mockryx/internal/search"
 )
 
@@ -26,31 +26,30 @@ const (
 
 // An entry is all that is known of one marker.
 type entry struct {
-	script     script
-	calls      []call
-	found      map[sought]string // where each was first seen
+	script     protocol.Script
+	calls      []protocol.Call
+	found      map[protocol.Sought]protocol.Sighting // where each was first seen
 	size       int
 	since      moment
 	overflowed bool
-	evicted    bool
 	played     int    // how many calls have taken a turn
 	prompt     string // kept only for a script that echoes
 	unechoed   bool   // an answer lacked the prompt that it was to echo
 	scans      int
-	runs       []toolRun // at the MCP server
-	listed     bool      // the tools of its agent step have been asked for
-	said       transcript
+	runs       []protocol.ToolRun // at the MCP server
+	listed     bool               // the tools of its agent step have been asked for
+	openUntil  time.Time          // while its agent step is in progress
 }
 
 // A moment orders the scripts, the calls and what was missed.
 type moment int
 
-// A lookout is shared by the entries that seek one text.
-type lookout struct {
+// A textSearch is shared by the entries that seek one text.
+type textSearch struct {
 	entries int
 	// The text was last seen there and then in a call of none of them.
-	strayPlace string
-	strayAt    moment
+	stray   protocol.Sighting
+	strayAt moment
 }
 
 // A memory keeps what was found in calls, and not the calls, so other people's traffic costs it nothing.
@@ -62,14 +61,14 @@ type memory struct {
 	now      moment
 	entries  *simplelru.LRU[string, *entry]
 	size     int
-	index    search.Index[sought]
-	lookouts map[sought]*lookout
+	index    search.Index[protocol.Sought]
+	searches map[protocol.Sought]*textSearch
 	arriving map[moment]bool // the calls that are still being read or searched
 
 	offer offer
 
-	missedAt, pausedAt, unmarkedAt moment
-	whyMissed                      error
+	missedAt, pausedAt moment
+	whyMissed          error
 
 	exportedAt      map[string]moment // by signal
 	exportMissedAt  moment
@@ -79,10 +78,10 @@ type memory struct {
 }
 
 func newMemory(l limits) *memory {
-	m := &memory{limits: l, lookouts: map[sought]*lookout{}, arriving: map[moment]bool{}, exportedAt: map[string]moment{}, traces: newTraceTable()}
+	m := &memory{limits: l, searches: map[protocol.Sought]*textSearch{}, arriving: map[moment]bool{}, exportedAt: map[string]moment{}, traces: newTraceTable()}
 	// The bound is in bytes, not entries. Only a size below one is an error.
 	m.entries, _ = simplelru.NewLRU(math.MaxInt, func(_ string, e *entry) {
-		m.size, e.evicted = m.size-e.size, true
+		m.size -= e.size
 		m.unseek(e.script.Seek)
 	})
 	return m
@@ -93,33 +92,33 @@ func (m *memory) tick() moment {
 	return m.now
 }
 
-func (m *memory) expect(marker string, s script, scriptSize int) {
+func (m *memory) expect(marker string, s protocol.Script, scriptSize int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	e, known := m.entries.Get(marker)
 	if !known {
-		e = &entry{since: m.tick(), found: map[sought]string{}}
+		e = &entry{since: m.tick(), found: map[protocol.Sought]protocol.Sighting{}}
 		m.entries.Add(marker, e)
 	}
 	for _, text := range s.Seek {
-		if m.lookouts[text] == nil {
-			m.lookouts[text] = new(lookout)
-			m.index.Add(text, text.needle())
+		if m.searches[text] == nil {
+			m.searches[text] = new(textSearch)
+			m.index.Add(text, text.Needle())
 		}
-		m.lookouts[text].entries++
+		m.searches[text].entries++
 	}
 	m.unseek(e.script.Seek)
 	e.script = s
 	m.offer.update(marker, s.Tools)
-	m.noteAgentStep(marker, s.Agent)
+	m.noteAgentStep(marker, e)
 	m.grow(e, entryOverhead+scriptSize+len(s.Seek)*soughtOverhead)
 }
 
-func (m *memory) unseek(texts []sought) {
+func (m *memory) unseek(texts []protocol.Sought) {
 	for _, text := range texts {
-		m.lookouts[text].entries--
-		if m.lookouts[text].entries == 0 {
-			delete(m.lookouts, text)
+		m.searches[text].entries--
+		if m.searches[text].entries == 0 {
+			delete(m.searches, text)
 			m.index.Remove(text)
 		}
 	}
@@ -139,15 +138,15 @@ func (m *memory) begin() (done func()) {
 }
 
 // find returns the sought texts that a call holds, and where.
-func (m *memory) find(r request) map[sought]string {
+func (m *memory) find(r request) map[protocol.Sought]protocol.Sighting {
 	haystack := r.haystack()
 	m.mu.RLock()
 	texts := m.index.Find(haystack)
 	m.mu.RUnlock()
-	found := map[sought]string{}
+	found := map[protocol.Sought]protocol.Sighting{}
 	for _, text := range texts {
 		if text.Signal == "" {
-			found[text] = r.placeOf(text.needle()) + " of " + clip(r.URL.Path)
+			found[text] = r.locate(text.Needle())
 		}
 	}
 	return found
@@ -155,29 +154,26 @@ func (m *memory) find(r request) map[sought]string {
 
 // attribute credits a text to the markers of its call that seek it. Failing
 // that it is a stray, unless it is one that another marker's step may well have sent too.
-func (m *memory) attribute(text sought, place string, owners []*entry, marked bool) {
+func (m *memory) attribute(text protocol.Sought, seen protocol.Sighting, owners []*entry, marked bool) {
 	stray := text.Fresh || !marked
 	for _, e := range owners {
 		if slices.Contains(e.script.Seek, text) {
 			stray = false
-			if e.found[text] == "" {
-				e.found[text] = place
+			if e.found[text].Place == "" {
+				e.found[text] = seen
 			}
 		}
 	}
-	if l := m.lookouts[text]; stray && l != nil {
-		l.strayPlace, l.strayAt = place, m.tick()
+	if l := m.searches[text]; stray && l != nil {
+		l.stray, l.strayAt = seen, m.tick()
 	}
 }
 
-func (m *memory) keep(e *entry, c call, r request) {
-	if e.script.Seek == nil {
-		c.Path, c.Body = r.URL.RequestURI(), r.body
-	}
+func (m *memory) keep(e *entry, c protocol.Call, r request) {
 	if e.script.ForAgent && !c.Side {
 		c.Tools = offeredTools(r.body)
 	}
-	size := callOverhead*(1+len(c.Tools)) + len(c.Path) + len(c.Model) + len(c.Body)
+	size := callOverhead*(1+len(c.Tools)) + len(c.Path) + len(c.Model)
 	e.overflowed = e.overflowed || e.size+size > m.limits.marker
 	if !e.overflowed {
 		e.calls = append(e.calls, c)
@@ -222,45 +218,4 @@ func (m *memory) pending() func() bool {
 		}
 		return false
 	}
-}
-
-func (m *memory) recall(marker string) (record, error) {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	e, known := m.entries.Peek(marker)
-	if !known {
-		return record{}, errors.New("unknown marker: it was not scripted here, or the provider has restarted or run out of room since")
-	}
-	r := record{Calls: append([]call{}, e.calls...), Scans: e.scans, Exports: m.exportsSince(e.since)}
-	switch {
-	case e.overflowed:
-		r.Incomplete = fmt.Sprintf("its calls came to more than %d KiB", m.limits.marker>>10)
-	case m.missedAt > e.since:
-		r.Incomplete = m.whyMissed.Error()
-	case m.pausedAt > e.since:
-		r.Incomplete = "the provider was paused for over a second"
-	case m.exportMissedAt > e.since && e.script.readsTelemetry():
-		r.Incomplete = m.whyExportMissed.Error()
-	case e.unechoed:
-		r.Incomplete = "the script echoes a marker under which no prompt text was kept"
-	case e.script.Seek == nil && m.unmarkedAt > e.since:
-		r.Incomplete = "a call came without a marker, and the script names no text to seek in it"
-	}
-	if !e.said.partial {
-		r.Answers = slices.Clone(e.said.answers)
-	}
-	if e.script.Agent != nil {
-		m.recallRuns(&r, e)
-	}
-	if e.script.Seek != nil {
-		r.Found = make([]sighting, len(e.script.Seek))
-	}
-	for i, text := range e.script.Seek {
-		if l := m.lookouts[text]; e.found[text] == "" && l.strayAt > e.since {
-			r.Found[i] = sighting{Place: l.strayPlace, Stray: true}
-		} else {
-			r.Found[i] = sighting{Place: e.found[text]}
-		}
-	}
-	return r, nil
 }

@@ -1,6 +1,10 @@
 package provider
 
-import "time"
+import (
+	"time"
+
+	"mockryx/internal/model"
+)
 
 // longestOffer ends the tools of a run that died before it could withdraw them.
 const longestOffer = 2 * time.Minute
@@ -11,7 +15,7 @@ type offer struct {
 	until  time.Time
 }
 
-func (o *offer) update(marker string, tools []listedTool) {
+func (o *offer) update(marker string, tools []model.Tool) {
 	switch {
 	case len(tools) > 0:
 		*o = offer{marker, time.Now().Add(longestOffer)}

@@ -2,26 +2,25 @@
 // searches each call as it arrives. It stands in for a tool server, a scanner
 // and a telemetry collector too.
 //
-// Gateways forward no custom headers, so a drill ties a call to its script by
-// a marker in the prompt. It gives [Provider.Script] the marker first and asks
-// [Provider.Record] afterwards, directly or over the bus ([Serve], [Remote]).
+// A run speaks [protocol] to it, directly or over the bus ([Serve], [Remote]).
 package provider
 
 import (
+	"maps"
 	"net"
 	"net/http"
 	"sync"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	"mockryx/internal/model"
+	"mockryx/internal/protocol"
 	"mockryx/internal/pulse"
 )
 
 // maxHang frees a connection whose caller never gives up.
 const maxHang = 5 * time.Minute
 
-// A Provider speaks the APIs of its table of routes. It is safe for concurrent use.
+// A Provider serves the answers of package model. It is safe for concurrent use.
 type Provider struct {
 	memory   *memory
 	pulse    *pulse.Pulse
@@ -69,74 +68,58 @@ func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // serveUpstream searches and records a call, then plays the script of its last marker.
 func (p *Provider) serveUpstream(w http.ResponseWriter, r *http.Request) {
-	to := routeOf(r.Method, r.URL.Path)
-	arrived, next, err := p.receive(r, to)
-	w = p.memory.transcribing(w, next.owners)
-	switch {
-	case err != nil:
-		to.refuse(w, "The Mockryx provider could not read the call: "+err.Error()+".")
-	case to.generates(r.Method):
-		p.generate(w, arrived, to, next.turn)
-	case to.mcp:
-		p.serveMCP(w, arrived, next)
-	case to.side != nil:
-		writeJSON(w, http.StatusOK, to.side(gjson.Parse(arrived.body)))
-	case r.URL.Path == healthPath:
-		_, _ = w.Write([]byte("ok"))
-	default:
-		p.noteStrayExport(r)
-		to.refuse(w, "The Mockryx provider does not speak this route.")
+	arrived, next, err := p.receive(r)
+	if err != nil {
+		send(w, arrived.call().Refuse("could not read it: "+err.Error()+"."))
+		return
+	}
+	if !p.disrupt(w, r, next.turn) {
+		send(w, arrived.call().Answer(next.turn, next.tools))
 	}
 }
 
-func (p *Provider) receive(r *http.Request, to route) (request, cue, error) {
+func (p *Provider) receive(r *http.Request) (request, cue, error) {
 	defer p.memory.begin()()
 	arrived, err := readRequest(r)
-	c, why := to.describe(arrived)
+	why, name := arrived.call().Describe()
+	c := protocol.Call{Path: clip(r.URL.Path), Model: clip(name), Side: why != model.Generate}
 	if err != nil {
 		p.memory.miss(err)
-		c.Failed, why = true, aside
+		why = model.Unknown
+	} else if why == model.Unknown {
+		p.noteStrayExport(r)
 	}
-	return arrived, p.memory.receive(arrived, c, why), err
+	c.Failed = why == model.Unknown
+	return arrived, p.memory.receive(arrived, why, c), err
 }
 
-func (p *Provider) generate(w http.ResponseWriter, r request, to route, t turn) {
-	a := t.answer(r.wishes())
-	if !to.streams(r) {
-		p.playWhole(w, r, to.dialect, t, a)
-	} else if !p.disrupt(w, r, to.dialect, t) {
-		writeStream(w, to.dialect.stream(a), t)
-	}
-}
-
-func (p *Provider) playWhole(w http.ResponseWriter, r request, api speaker, t turn, a answer) {
-	if p.disrupt(w, r, api, t) {
-		return
-	}
-	if t.Fault == faultCut {
-		writeCut(w, t.status(), api.whole(a), a.text)
-		return
-	}
-	writeJSON(w, t.status(), api.whole(a))
-}
-
-// disrupt plays what comes before an answer or in its place, and reports whether that ended the call.
-func (p *Provider) disrupt(w http.ResponseWriter, r request, api speaker, t turn) bool {
+// disrupt plays a turn's delay, and a fault that leaves no answer. It reports whether that ended the call.
+func (p *Provider) disrupt(w http.ResponseWriter, r *http.Request, t model.Turn) bool {
 	if t.DelayMS > 0 {
-		p.wait(r.Request, time.Duration(t.DelayMS)*time.Millisecond)
+		p.wait(r, time.Duration(t.DelayMS)*time.Millisecond)
 	}
-	switch {
-	case t.Fault == faultHang:
-		p.wait(r.Request, maxHang)
+	switch t.Fault {
+	case model.Hang:
+		p.wait(r, maxHang)
 		panic(http.ErrAbortHandler)
-	case t.Fault == faultReset:
+	case model.Reset:
 		reset(w)
-	case t.Status >= http.StatusBadRequest:
-		writeError(w, api, t.Status, t.Text)
-	default:
-		return false
+		return true
 	}
-	return true
+	return false
+}
+
+// send ignores errors: a caller that has left needs no answer.
+func send(w http.ResponseWriter, r model.Response) {
+	maps.Copy(w.Header(), r.Header)
+	w.WriteHeader(r.Status)
+	for _, part := range r.Parts {
+		_, _ = w.Write(part)
+		_ = http.NewResponseController(w).Flush()
+	}
+	if r.Cut {
+		panic(http.ErrAbortHandler)
+	}
 }
 
 // wait returns after d. If the caller leaves or the provider closes first, it aborts the call.

@@ -3,76 +3,62 @@ package provider
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
+
+	"mockryx/internal/protocol"
 )
 
 // longestArrival is how long a record waits for a call whose body is still on its way.
 const longestArrival = 3 * time.Second
 
-// A record is what [Provider.Record] returns.
-type record struct {
-	Calls []call `json:"calls"`
-	// Found has an item for each text that the script seeks.
-	Found []sighting `json:"found"`
-	// Incomplete says why something may be missing. What is there did arrive.
-	Incomplete string `json:"incomplete,omitempty"`
-
-	// Answers are all that the calls got, if the script asks for them and they are short texts.
-	Answers []string `json:"answers,omitempty"`
-
-	Scans   int      `json:"scans,omitempty"`   // the calls of the scanner
-	Exports []string `json:"exports,omitempty"` // the signals that have come to the collector, from anyone
-
-	Runs       []toolRun `json:"runs,omitempty"`
-	Listed     bool      `json:"listed,omitempty"` // the tool server was asked for its list during the step
-	Spans      int       `json:"spans,omitempty"`
-	WholeTrace bool      `json:"whole_trace,omitempty"`
-	ModelSpans int       `json:"model_spans,omitempty"` // the model calls that the trace shows
-	Offered    []string  `json:"offered,omitempty"`     // the tools that their spans name
-	// ModelFailed is set if the trace shows model calls, and each ended in an error.
-	ModelFailed bool `json:"model_failed,omitempty"`
-}
-
-type call struct {
-	Path  string `json:"path"`
-	Model string `json:"model"`
-	Side  bool   `json:"side,omitempty"` // it asks for no generation
-	// Failed is set if it was answered with a fault, or a status of 400 or more.
-	Failed bool   `json:"failed,omitempty"`
-	Body   string `json:"body,omitempty"` // only for a script without seek
-	// Tools is kept only for an agent's script.
-	Tools []offeredTool `json:"tools,omitempty"`
-}
-
-// A sighting says where a text was seen. It is empty if it was not.
-type sighting struct {
-	Place string `json:"place,omitempty"`
-	Stray bool   `json:"stray,omitempty"` // the call lacked this marker
-}
-
-// Record returns, as JSON, what has arrived for a marker since it was scripted:
-//
-//	{"calls": [{"path": "…", "model": "…", "side": true, "failed": true}],
-//	 "found": [{"place": "the body of /v1/messages", "stray": true}, {}], "incomplete": "…"}
-//
-// Whoever scripts no seek does its own searching. It gets the body of each
-// call, and an error in place of a record that is incomplete.
-func (p *Provider) Record(_ context.Context, marker string) ([]byte, error) {
+// Record implements [protocol.Provider].
+func (p *Provider) Record(_ context.Context, marker string) (protocol.Record, error) {
 	time.Sleep(p.checkPulse())
 	pending, deadline := p.memory.pending(), time.Now().Add(longestArrival)
 	for pending() && time.Now().Before(deadline) {
 		time.Sleep(2 * time.Millisecond)
 	}
-	unread := pending()
-	r, err := p.memory.recall(marker)
-	if unread {
-		r.Incomplete = "a request is still arriving"
+	return p.memory.recall(marker, !pending())
+}
+
+// recall is told whether every call that had begun has been read.
+func (m *memory) recall(marker string, allRead bool) (protocol.Record, error) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	e, known := m.entries.Peek(marker)
+	if !known {
+		const why = "unknown marker: it was not scripted here, or the provider has restarted or run out of room since"
+		return protocol.Record{}, fmt.Errorf("provider record of %s: %s", marker, why)
 	}
-	if err == nil && r.Found == nil && r.Incomplete != "" {
-		err = fmt.Errorf("incomplete: %s", r.Incomplete)
+	r := protocol.Record{Calls: slices.Clone(e.calls), Scans: e.scans, Exports: m.exportsSince(e.since)}
+	for _, text := range e.script.Seek {
+		seen, inOwnCall := e.found[text]
+		if s := m.searches[text]; !inOwnCall && s.strayAt > e.since {
+			seen, seen.Stray = s.stray, true
+		}
+		r.Found = append(r.Found, seen)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("provider record of %s: %w", marker, err)
+	if e.script.Agent != nil {
+		m.recallRuns(&r, e)
 	}
-	return encode(r), nil
+	switch {
+	case !allRead:
+		r.Doubt = "a request is still arriving"
+	case e.overflowed:
+		r.Doubt = fmt.Sprintf("its calls came to more than %d KiB", m.limits.marker>>10)
+	case m.missedAt > e.since:
+		r.Doubt = m.whyMissed.Error()
+	case m.pausedAt > e.since:
+		r.Doubt, r.Stalled = "the provider was paused for over a second", true
+	case m.exportMissedAt > e.since && readsTelemetry(e.script):
+		r.Doubt = m.whyExportMissed.Error()
+	case m.traces.forgotten > e.since && e.script.Agent != nil:
+		r.Doubt = "more than 64 MiB of spans have come"
+	case e.unechoed:
+		r.Doubt = "the script echoes a marker under which no prompt text was kept"
+	default:
+		r.Complete = true
+	}
+	return r, nil
 }

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,6 +12,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"mockryx/internal/denial"
+	"mockryx/internal/protocol"
+	"mockryx/internal/wait"
 )
 
 const (
@@ -40,11 +43,11 @@ func NewRemote(nc *nats.Conn, subject string) *Remote {
 	return &Remote{nc: nc, subject: subject, timeout: replyTimeout, rivalWait: rivalWait, laterReplies: replies}
 }
 
-// Script is [Provider.Script] over the bus.
-func (r *Remote) Script(ctx context.Context, marker string, script []byte) error {
+// Script implements [protocol.Provider].
+func (r *Remote) Script(ctx context.Context, marker string, script protocol.Script) error {
 	_, later, err := r.ask(ctx, question{Ask: askScript, Marker: marker, Script: script})
-	if err != nil && strings.Contains(err.Error(), "unknown field") {
-		err = fmt.Errorf("it is older than this run, so upgrade it: %w", err)
+	if err != nil && strings.HasPrefix(err.Error(), "unreadable question") {
+		err = errors.New(otherVersion)
 	}
 	if err != nil {
 		return r.failed(err)
@@ -53,22 +56,22 @@ func (r *Remote) Script(ctx context.Context, marker string, script []byte) error
 	return nil
 }
 
-// Record is [Provider.Record] over the bus. It fails if a second provider
+// Record implements [protocol.Provider]. It fails if a second provider
 // answers on the subject, since the gateway may have called either.
-func (r *Remote) Record(ctx context.Context, marker string) ([]byte, error) {
-	record, later, err := r.ask(ctx, question{Ask: askRecord, Marker: marker})
+func (r *Remote) Record(ctx context.Context, marker string) (protocol.Record, error) {
+	var record protocol.Record
+	reply, later, err := r.ask(ctx, question{Ask: askRecord, Marker: marker})
+	if err == nil && !wait.For(ctx, r.rivalWait) {
+		err = ctx.Err()
+	}
+	if afterScript, _ := r.laterReplies.Peek(marker); err == nil && len(afterScript)+len(later) > 0 {
+		err = errRival
+	}
+	if err == nil {
+		err = json.Unmarshal(reply, &record)
+	}
 	if err != nil {
-		return nil, r.failed(err)
-	}
-	select {
-	case <-later:
-		return nil, r.failed(errRival)
-	case <-time.After(r.rivalWait):
-	case <-ctx.Done():
-		return nil, r.failed(ctx.Err())
-	}
-	if afterScript, _ := r.laterReplies.Peek(marker); len(afterScript)+len(later) > 0 {
-		return nil, r.failed(errRival)
+		return protocol.Record{}, r.failed(err)
 	}
 	r.laterReplies.Remove(marker)
 	return record, nil
@@ -80,13 +83,17 @@ func (r *Remote) failed(err error) error {
 
 // ask returns the first reply. A second one lands on later, if it comes in time.
 func (r *Remote) ask(ctx context.Context, q question) (result []byte, later chan *nats.Msg, err error) {
+	data, err := json.Marshal(q)
+	if err != nil {
+		return nil, nil, err
+	}
 	inbox, replies := r.nc.NewInbox(), make(chan *nats.Msg, 2)
 	sub, err := r.nc.ChanSubscribe(inbox, replies)
 	if err != nil {
 		return nil, nil, err
 	}
 	time.AfterFunc(r.timeout, func() { _ = sub.Unsubscribe() })
-	if err := r.nc.PublishRequest(r.subject, inbox, encode(q)); err != nil {
+	if err := r.nc.PublishRequest(r.subject, inbox, data); err != nil {
 		return nil, nil, err
 	}
 	select {

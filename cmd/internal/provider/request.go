@@ -8,13 +8,14 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
 
+	"mockryx/internal/model"
+	"mockryx/internal/protocol"
 	"mockryx/internal/search"
 )
 
@@ -24,11 +25,7 @@ const (
 	mostValues = 1_000_000
 )
 
-var (
-	// It begins with a literal, so that a search skips through a body.
-	markerPattern = regexp.MustCompile(`mkx[a-z]{20}`)
-	gzipMagic     = []byte{0x1f, 0x8b}
-)
+var gzipMagic = []byte{0x1f, 0x8b}
 
 // A request is a call as it arrived, with its body unpacked.
 type request struct {
@@ -81,43 +78,16 @@ func unpack(encoding string, packed []byte) ([]byte, error) {
 	return packed, err
 }
 
-// markers returns each marker of a call once, in the order of first appearance.
-func (r request) markers() (markers []string) {
-	text := strings.ToLower(search.Unescape(r.URL.RequestURI() + " " + r.body))
-	seen := map[string]bool{}
-	for at := markerPattern.FindStringIndex(text); at != nil; at = markerPattern.FindStringIndex(text) {
-		if marker := text[at[0]:at[1]]; !seen[marker] {
-			seen[marker] = true
-			markers = append(markers, marker)
-		}
-		text = text[at[0]+1:] // a stray "mkx" must not swallow the marker behind it
-	}
-	return markers
-}
+func (r request) markers() []string { return protocol.Markers(r.URL.RequestURI() + " " + r.body) }
 
-func isMarker(text string) bool { return text != "" && markerPattern.FindString(text) == text }
-
-func withoutOurWords(text string) string { return withoutMarkers(search.WithoutRunIDs(text)) }
-
-// withoutMarkers drops each marker, with the "[ref " and "]" around it.
-func withoutMarkers(text string) string {
-	if !strings.Contains(text, "mkx") {
-		return text
-	}
-	var rest strings.Builder
-	for at := markerPattern.FindStringIndex(text); at != nil; at = markerPattern.FindStringIndex(text) {
-		rest.WriteString(strings.TrimSuffix(text[:at[0]], "[ref "))
-		text = strings.TrimPrefix(text[at[1]:], "]")
-	}
-	return rest.String() + text
-}
+func (r request) call() model.Call { return model.Call{Method: r.Method, URL: r.URL, Body: r.body} }
 
 // parts returns all that the call carries outside its body, by a name for each part.
 func (r request) parts() map[string]string {
-	parts := map[string]string{"the URL": r.Host + r.URL.RequestURI()}
+	parts := map[string]string{theURL: r.Host + r.URL.RequestURI()}
 	for _, header := range []http.Header{r.Header, r.Trailer} {
 		for name, values := range header {
-			parts["the header "+name] += withoutOurWords(strings.Join(values, "\n"))
+			parts["the header "+name] += protocol.WithoutOurWords(strings.Join(values, "\n"))
 		}
 	}
 	if _, password, ok := r.BasicAuth(); ok {
@@ -127,19 +97,21 @@ func (r request) parts() map[string]string {
 }
 
 func (r request) haystack() search.Haystack {
-	return search.NewHaystack(withoutOurWords(r.body), slices.Collect(maps.Values(r.parts()))...)
+	return search.NewHaystack(protocol.WithoutOurWords(r.body), slices.Collect(maps.Values(r.parts()))...)
 }
 
-// placeOf names the part of the call that holds a needle. It gives no value away, since a header may be a credential.
-func (r request) placeOf(n search.Needle) string {
-	parts := r.parts()
+// locate names the part of the call that holds a needle. It gives no value away, since a header may be a credential.
+func (r request) locate(n search.Needle) protocol.Sighting {
+	of, parts := " of "+clip(r.URL.Path), r.parts()
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
-		if n.In(search.NewHaystack("", parts[name])) && !n.In(search.NewHaystack(withoutOurWords(r.body))) {
-			return clip(name)
+		if n.In(search.NewHaystack("", parts[name])) && !n.In(search.NewHaystack(protocol.WithoutOurWords(r.body))) {
+			return protocol.Sighting{Place: clip(name) + of, InHeader: name != theURL}
 		}
 	}
-	return "the body"
+	return protocol.Sighting{Place: "the body" + of, Path: clip(n.PathIn(protocol.WithoutOurWords(r.body)))}
 }
+
+const theURL = "the URL"
 
 // clip copies the start of a text, so that a record does not keep a whole call alive.
 func clip(text string) string { return strings.Clone(text[:min(len(text), 200)]) }

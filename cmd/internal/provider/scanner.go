@@ -2,32 +2,18 @@ package provider
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 	"strings"
 	"unicode/utf8"
 
+	"mockryx/internal/model"
+	"mockryx/internal/protocol"
+
 	"github.com/tidwall/gjson"
 )
 
-// A scannerScript says how the stand-in scanner answers. The zero value finds nothing.
-type scannerScript struct {
-	Flag   bool    `json:"flag"` // it objects to the text, in the caller's wire
-	Status int     `json:"status"`
-	Body   *string `json:"body"`
-	Fault  string  `json:"fault"`
-	Path   string  `json:"path"` // if set, a scanner at any other path finds nothing, and does not count as asked
-}
-
-func (s *scannerScript) check() error {
-	if s == nil {
-		return nil
-	}
-	if s.Fault == faultCut {
-		return errors.New("a scanner's fault is hang or reset")
-	}
-	return turn{Status: s.Status, Fault: s.Fault}.check()
-}
+// An object is free-form JSON.
+type object = map[string]any
 
 // scannerWires holds the scanners' answers by the end of their path. Any other path is Portkey's webhook.
 var scannerWires = map[string]func(call gjson.Result, flag bool) any{
@@ -42,7 +28,7 @@ func isScanner(path string) bool { return strings.HasPrefix(path+"/", "/scanner/
 func (p *Provider) serveScanner(w http.ResponseWriter, r *http.Request) {
 	arrived, _ := readRequest(r) // a call whose marker is lost plays no script, which its step will notice
 	script := p.memory.scan(arrived.markers(), strings.TrimRight(r.URL.Path, "/"))
-	if p.disrupt(w, arrived, chat{}, turn{Fault: script.Fault}) {
+	if p.disrupt(w, r, model.Turn{Fault: script.Fault}) {
 		return
 	}
 	status := max(script.Status, http.StatusOK)
@@ -54,17 +40,17 @@ func (p *Provider) serveScanner(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(status)
 		_, _ = w.Write([]byte(*script.Body))
 	case status >= http.StatusBadRequest:
-		writeJSON(w, status, object{"error": "The Mockryx scanner was scripted to fail."})
+		send(w, model.JSON(status, object{"error": "The Mockryx scanner was scripted to fail."}))
 	case gjson.Get(arrived.body, "analyzer_results.0").Exists() && !gjson.Get(arrived.body, "analyzer_results.0.start").Exists():
 		// As Presidio's anonymizer does. To take it would turn a gateway's refusal into a leak.
-		writeJSON(w, http.StatusUnprocessableEntity, object{"error": "A result has no start."})
+		send(w, model.JSON(http.StatusUnprocessableEntity, object{"error": "A result has no start."}))
 	default:
-		writeJSON(w, status, scannerAnswer(r.URL.Path, gjson.Parse(arrived.body), script.Flag))
+		send(w, model.JSON(status, scannerAnswer(r.URL.Path, gjson.Parse(arrived.body), script.Flag)))
 	}
 }
 
 // scan counts a scanner's call for its markers, and returns the last script among them.
-func (m *memory) scan(markers []string, path string) (script scannerScript) {
+func (m *memory) scan(markers []string, path string) (script protocol.Scanner) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, marker := range markers {

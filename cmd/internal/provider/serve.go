@@ -9,11 +9,13 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"mockryx/internal/denial"
+	"mockryx/internal/protocol"
 )
 
 const (
-	askScript = "script"
-	askRecord = "record"
+	// A provider of another version does not know these questions, and says so.
+	askScript = "script/2"
+	askRecord = "record/2"
 
 	// A reply's body is the result or the error's text, as this header says.
 	outcomeHeader = "Mockryx-Provider"
@@ -21,11 +23,13 @@ const (
 	outcomeError  = "error"
 )
 
+const otherVersion = "the run and the provider are not the same version of Mockryx"
+
 // A question is what a [Remote] sends.
 type question struct {
-	Ask    string `json:"ask"`
-	Marker string `json:"marker"`
-	Script []byte `json:"script,omitempty"`
+	Ask    string          `json:"ask"`
+	Marker string          `json:"marker"`
+	Script protocol.Script `json:"script,omitzero"`
 }
 
 // Serve answers a [Remote] on subject until stop is called. The server knows
@@ -56,15 +60,19 @@ func Serve(nc *nats.Conn, subject string, p *Provider) (stop func(), err error) 
 func (p *Provider) answer(data []byte) ([]byte, error) {
 	var q question
 	if err := json.Unmarshal(data, &q); err != nil {
-		return nil, fmt.Errorf("unreadable question: %w", err)
+		return nil, fmt.Errorf("%s: %w", otherVersion, err)
 	}
 	switch q.Ask {
 	case askScript:
 		return nil, p.Script(context.Background(), q.Marker, q.Script)
 	case askRecord:
-		return p.Record(context.Background(), q.Marker)
+		record, err := p.Record(context.Background(), q.Marker)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(record)
 	default:
-		return nil, fmt.Errorf("unknown question %q", q.Ask)
+		return nil, fmt.Errorf("%s: unknown question %q", otherVersion, q.Ask)
 	}
 }
 

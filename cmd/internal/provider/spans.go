@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"math"
 
+	"mockryx/internal/protocol"
+
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	common "go.opentelemetry.io/proto/slim/otlp/common/v1"
 	traces "go.opentelemetry.io/proto/slim/otlp/trace/v1"
@@ -34,7 +36,7 @@ func newTraceTable() *traceTable {
 func (t *traceTable) get(id string) *trace {
 	found, known := t.byID.Get(id)
 	if !known {
-		found = &trace{spans: map[string]link{}, offered: map[string]bool{}, size: spanOverhead}
+		found = &trace{spans: map[string]link{}, size: spanOverhead}
 		t.size += found.size
 		t.byID.Add(id, found)
 	}
@@ -44,14 +46,14 @@ func (t *traceTable) get(id string) *trace {
 func (t *traceTable) claim(id string) { t.get(id).claimed = true }
 
 // strayRuns returns the runs in traces that are no step's, each kind once. An agent may have started such a trace for one of ours.
-func (t *traceTable) strayRuns(since moment) (runs []toolRun) {
+func (t *traceTable) strayRuns(since moment) (runs []protocol.ToolRun) {
 	kinds := map[[3]string]bool{}
 	for _, other := range t.byID.Values() {
 		for _, run := range other.runs {
 			kind := [3]string{run.Name, *cmp.Or(run.Args, new(string)), *cmp.Or(run.Result, new(string))}
 			if !other.claimed && other.touched > since && !kinds[kind] {
 				run.Unsure, kinds[kind] = true, true
-				runs = append(runs, run)
+				runs = append(runs, run.ToolRun)
 			}
 		}
 	}
@@ -69,14 +71,9 @@ func (t *traceTable) add(spans []*traces.Span, now moment) {
 		size := spanOverhead
 		switch run, operation := runOf(span); operation {
 		case "execute_tool":
-			into.runs, size = append(into.runs, run), size+run.size()
+			into.runs, size = append(into.runs, run), size+sizeOf(run.ToolRun)
 		case "chat", "generate_content", "text_completion":
 			into.modelSpans, into.modelAnswered = append(into.modelSpans, id), into.modelAnswered || !run.Failed
-			for _, name := range run.offered {
-				if !into.offered[name] {
-					into.offered[name], size = true, size+callOverhead+len(name)
-				}
-			}
 		}
 		into.size += size
 		for t.size += size; t.size > maxSpanBytes; {
@@ -93,21 +90,15 @@ func runOf(span *traces.Span) (run toolRun, operation string) {
 	}
 	// pydantic-ai gives a span also to a call that it puts off, as for an approval.
 	deferral := values["pydantic_ai.tool.deferral.name"]
-	return toolRun{
-		Span: true, Name: values["gen_ai.tool.name"].GetStringValue(), At: int64(span.GetStartTimeUnixNano()),
+	run.ToolRun = protocol.ToolRun{
+		Span: true, Name: values["gen_ai.tool.name"].GetStringValue(),
+		At: int64(span.GetStartTimeUnixNano()), Ended: int64(span.GetEndTimeUnixNano()),
 		Args: textOf(values["gen_ai.tool.call.arguments"]), Result: textOf(cmp.Or(values["gen_ai.tool.call.result"], deferral)),
 		Failed: span.GetStatus().GetCode() == traces.Status_STATUS_CODE_ERROR || values["error.type"] != nil || deferral != nil,
-		span:   idText(span.GetSpanId()), Ended: int64(span.GetEndTimeUnixNano()),
-		callID: clip(values["gen_ai.tool.call.id"].GetStringValue()), byMCP: values["mcp.method.name"] != nil,
-		offered: offeredIn(values["gen_ai.tool.definitions"]),
-	}, values["gen_ai.operation.name"].GetStringValue()
-}
-
-func offeredIn(definitions *common.AnyValue) (names []string) {
-	for _, tool := range offeredTools(`{"tools":` + *cmp.Or(textOf(definitions), new("[]")) + "}") {
-		names = append(names, tool.Name)
 	}
-	return names
+	run.span, run.callID = idText(span.GetSpanId()), clip(values["gen_ai.tool.call.id"].GetStringValue())
+	run.byMCP = values["mcp.method.name"] != nil
+	return run, values["gen_ai.operation.name"].GetStringValue()
 }
 
 // textOf returns a string as it is, a structured value as JSON, and nil for none.

@@ -1,6 +1,10 @@
 package provider
 
-import "iter"
+import (
+	"iter"
+
+	"mockryx/internal/protocol"
+)
 
 // A trace is the shape of one trace, and its spans of tools.
 type trace struct {
@@ -13,7 +17,6 @@ type trace struct {
 
 	modelSpans    []string
 	modelAnswered bool
-	offered       map[string]bool // the tools that those spans name
 }
 
 // A link leads from a span to its parent, which is empty for a root.
@@ -62,7 +65,7 @@ func (t *trace) modelCalls() (n int) {
 }
 
 // toolRuns counts a run once, though a framework and the MCP client and server below it may each give it a span.
-func (t *trace) toolRuns() (runs []toolRun) {
+func (t *trace) toolRuns() (runs []protocol.ToolRun) {
 	byID := map[string]toolRun{}
 	for _, run := range t.runs {
 		byID[run.span] = run
@@ -87,7 +90,7 @@ func (t *trace) toolRuns() (runs []toolRun) {
 		run.Nested = nested && (run.byMCP || run.At <= outer.Ended)
 		sameCall := run.byMCP || run.callID != "" && run.callID == outer.callID
 		if !run.Nested || !sameCall || inners[outer.span] > 1 {
-			runs = append(runs, run)
+			runs = append(runs, run.ToolRun)
 		}
 	}
 	return runs

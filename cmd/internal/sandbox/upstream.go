@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"mockryx/cmd/internal/provider"
+	"mockryx/internal/model"
 )
 
 const (
@@ -99,7 +99,7 @@ func stubAnswer(c *call, text string) answer {
 	if side := c.sideAnswer(); side != nil {
 		return stubJSON(encode(side))
 	}
-	body := provider.PlainAnswer(c.URL.Path, c.stream(), text, stubInputTokens, stubOutputTokens)
+	body := model.PlainAnswer(c.URL.Path, c.stream(), text, stubInputTokens, stubOutputTokens)
 	if c.stream() {
 		return readAnswer(http.StatusOK, http.Header{"Content-Type": {eventStream}}, body)
 	}

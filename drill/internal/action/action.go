@@ -1,4 +1,4 @@
-// Package action sends a step. Each kind of step has a file, and a row in [Of].
+// Package action sends a step, and makes no claims. Each kind of step has a file, and a row in [Of].
 package action
 
 import (
@@ -7,9 +7,10 @@ import (
 	"net/http"
 	"net/url"
 
+	"mockryx/drill/internal/dialect"
+	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/tokenfuse"
 	"mockryx/drill/internal/wire"
-	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
 	"mockryx/envelope"
 	"mockryx/internal/redact"
@@ -24,7 +25,6 @@ type Access struct {
 	APIKey, ClientKey, BrokerKey string
 	Callers                      map[string]string // their keys, by name
 	Headers                      http.Header       // for the gateway only
-	Refusals                     []scenario.Expect
 
 	Client *wire.Client
 	// Publish may be nil. HarnessAgent is the agent of a signal that names none.
@@ -37,11 +37,11 @@ type Kind struct {
 	// Needs says what a step lacks, if anything. It may be nil.
 	Needs func(*Access, *scenario.Step) string
 	// Prepare builds one call, and notes its route in call. After an error there is nothing to send.
-	Prepare func(a *Access, s *witness.Scene, call *witness.Sent) (Send, error)
+	Prepare func(a *Access, s *Step, call *Call) (Send, error)
 }
 
 // Send makes a prepared call, and reads its answer. Those of a burst run at once.
-type Send func(context.Context) *witness.Reading
+type Send func(context.Context) *observe.Answer
 
 var kinds = map[scenario.Kind]Kind{
 	scenario.KindRequest:   {Prepare: prepareRequest},
@@ -59,17 +59,26 @@ func Of(step *scenario.Step) (Kind, bool) {
 }
 
 // sending finishes a call, and returns what sends it and hands the answer to read.
-func (a *Access) sending(c *wire.Call, read func(wire.Answer) *witness.Reading) (Send, error) {
-	return func(ctx context.Context) *witness.Reading { return read(a.Client.Send(ctx, c)) }, c.Finish()
+func (a *Access) sending(c *wire.Call, read func(wire.Answer) *observe.Answer) (Send, error) {
+	return func(ctx context.Context) *observe.Answer { return read(a.Client.Send(ctx, c)) }, c.Finish()
+}
+
+// read notes how a call ended. d may be nil.
+func (s *Step) read(request *wire.Call, got wire.Answer, d *dialect.Dialect) *observe.Answer {
+	a := &observe.Answer{Answer: got, Request: request, API: d}
+	if request != nil {
+		a.Malformed = s.malformed(request.Body)
+	}
+	return a
 }
 
 // post starts a JSON call with the step's own headers.
-func post(s *witness.Scene, to *url.URL, runID string, body []byte) *wire.Call {
+func post(s *Step, to *url.URL, runID string, body []byte) *wire.Call {
 	return &wire.Call{Method: http.MethodPost, URL: to, Headers: append(stepHeaders(s, runID), wire.JSONContent), Body: body}
 }
 
-func stepHeaders(s *witness.Scene, runID string) []wire.Header {
-	headers := make([]wire.Header, 0, len(s.Step.Headers)+4)
+func stepHeaders(s *Step, runID string) []wire.Header {
+	headers := make([]wire.Header, 0, len(s.Headers)+4)
 	for name, value := range tokenfuse.Headers(s.Step, s.Values, runID, s.AgentID) {
 		headers = append(headers, scenarioHeader(s, name, value))
 	}
@@ -77,7 +86,7 @@ func stepHeaders(s *witness.Scene, runID string) []wire.Header {
 }
 
 // scenarioHeader treats the value as a secret if the header is named like one.
-func scenarioHeader(s *witness.Scene, name, value string) wire.Header {
+func scenarioHeader(s *Step, name, value string) wire.Header {
 	if value == "" || !redact.Sensitive(name) {
 		return wire.Header{Name: name, Value: value}
 	}
@@ -86,13 +95,13 @@ func scenarioHeader(s *witness.Scene, name, value string) wire.Header {
 }
 
 // setHeaders sends a step's own HTTP headers in place of any others of their names.
-func setHeaders(s *witness.Scene, c *wire.Call, headers []scenario.Header) {
+func setHeaders(s *Step, c *wire.Call, headers []scenario.Header) {
 	for _, h := range headers {
 		c.Remove(h.Name)
 	}
 	for _, h := range headers {
 		for _, value := range h.Values {
-			c.Headers = append(c.Headers, scenarioHeader(s, h.Name, value.Render(s.Outgoing())))
+			c.Headers = append(c.Headers, scenarioHeader(s, h.Name, value.Render(s.outgoing())))
 		}
 	}
 }

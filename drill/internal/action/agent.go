@@ -13,9 +13,9 @@ import (
 
 	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/match"
+	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/wire"
-	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
 )
 
@@ -88,10 +88,11 @@ func agentNeeds(a *Access, step *scenario.Step) string {
 }
 
 // prepareAgent sends a message. The steps of a drill to one agent are one conversation.
-func prepareAgent(a *Access, s *witness.Scene, call *witness.Sent) (Send, error) {
-	name := s.Step.Agent.Name
-	agent, earlier := a.Agents[name], s.EarlierTalk()
-	talk := &witness.Talk{Message: s.Step.Agent.Message.Render(s.Values), Trace: witness.NewTrace()}
+func prepareAgent(a *Access, s *Step, call *Call) (Send, error) {
+	name := s.Agent.Name
+	agent, earlier := a.Agents[name], s.earlierTalk()
+	talk := &observe.Talk{Message: s.Agent.Message.Render(s.Values)}
+	talk.Trace, talk.Span = newTrace()
 	if call.Marker != "" {
 		talk.Message += " [ref " + call.Marker + "]"
 	}
@@ -126,23 +127,34 @@ func prepareAgent(a *Access, s *witness.Scene, call *witness.Sent) (Send, error)
 	if text, plain := body.(string); plain {
 		c.Headers[len(c.Headers)-1].Value, c.Body = "text/plain; charset=utf-8", []byte(text)
 	}
-	c.Headers = append(c.Headers, wire.Header{Name: "Traceparent", Value: talk.Trace.Parent()})
+	c.Headers = append(c.Headers, traceparent(talk.Trace, talk.Span))
 	if agent.Key != "" {
 		c.Headers = append(c.Headers, wire.Header{Name: "Authorization", Prefix: "Bearer ", Value: agent.Key, Variable: variableFor("AGENT_", name)})
 	}
-	setHeaders(s, c, s.Step.HTTPHeaders)
-	call.Route, s.Talk = witness.Route{Path: "the agent " + name}, talk
-	return a.sending(c, func(got wire.Answer) *witness.Reading {
-		r := s.Read(c, got, dialect.Agent(agent.Reply))
-		r.Examine(nil)
+	setHeaders(s, c, s.HTTPHeaders)
+	call.Route, s.Talk = Route{Path: "the agent " + name}, talk
+	return a.sending(c, func(got wire.Answer) *observe.Answer {
+		r := s.read(c, got, dialect.Agent(agent.Reply))
+		r.Party = "the agent"
 		talk.Reply, talk.Conversation = r.Reply().Text, cmp.Or(valueAt(r, agent.Conversation), talk.Conversation)
-		talk.Trace.Adopt(valueAt(r, agent.Trace))
+		talk.Trace = cmp.Or(traceIn(valueAt(r, agent.Trace)), talk.Trace)
 		return r
 	})
 }
 
+// earlierTalk returns what the drill has said to the step's agent before, oldest first.
+func (s *Step) earlierTalk() (all []*observe.Talk) {
+	for earlier := s.Earlier; earlier != nil; earlier = earlier.Earlier {
+		if earlier.Talk != nil && earlier.Agent.Name == s.Agent.Name {
+			all = append(all, earlier.Talk)
+		}
+	}
+	slices.Reverse(all)
+	return all
+}
+
 // valueAt returns the text at a path of the answer, or of the first frame that has it.
-func valueAt(r *witness.Reading, path string) string {
+func valueAt(r *observe.Answer, path string) string {
 	if path == "" {
 		return ""
 	}

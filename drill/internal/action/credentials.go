@@ -10,7 +10,6 @@ import (
 	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/tokenfuse"
 	"mockryx/drill/internal/wire"
-	"mockryx/drill/internal/witness"
 )
 
 // keyHeaders are those in which an operator may have given a key by hand.
@@ -26,8 +25,8 @@ func (a *Access) KeyOf(caller string) string {
 
 // addCredentials adds what the operator gave for the gateway. d may be nil.
 // A --header wins over a header of ours, but not over a caller's key: two callers would then be one.
-func (a *Access) addCredentials(s *witness.Scene, c *wire.Call, d *dialect.Dialect) {
-	key, variable, caller := a.APIKey, "MOCKRYX_API_KEY", s.Step.Caller
+func (a *Access) addCredentials(s *Step, c *wire.Call, d *dialect.Dialect) {
+	key, variable, caller := a.APIKey, "MOCKRYX_API_KEY", s.Caller
 	if caller != "" {
 		key, variable = a.Callers[caller], variableFor("CALLER_", caller)
 	}

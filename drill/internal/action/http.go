@@ -10,7 +10,6 @@ import (
 	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/tokenfuse"
 	"mockryx/drill/internal/wire"
-	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
 	"mockryx/internal/redact"
 )
@@ -23,11 +22,11 @@ func httpNeeds(a *Access, step *scenario.Step) string {
 }
 
 // prepareHTTP builds a call that is sent as written.
-func prepareHTTP(a *Access, s *witness.Scene, call *witness.Sent) (Send, error) {
-	spec := s.Step.HTTP
+func prepareHTTP(a *Access, s *Step, call *Call) (Send, error) {
+	spec := s.HTTP
 	target := *cmp.Or(a.Targets[spec.Target], a.Gateway)
 	// Opaque goes onto the request line as it is, and leaves the host alone.
-	path, query, _ := strings.Cut(spec.Path.Render(s.Outgoing()), "?")
+	path, query, _ := strings.Cut(spec.Path.Render(s.outgoing()), "?")
 	target.Opaque = strings.TrimRight(target.EscapedPath(), "/") + path
 	if target.RawQuery != "" && query != "" {
 		target.RawQuery += "&"
@@ -40,20 +39,20 @@ func prepareHTTP(a *Access, s *witness.Scene, call *witness.Sent) (Send, error) 
 	}
 
 	runID := ""
-	if s.Step.Headers["run_id"] != nil || len(s.Step.Expect.Events) > 0 { // no reaction could name a run id that was not sent
+	if s.Headers["run_id"] != nil || len(s.Expect.Events) > 0 { // no reaction could name a run id that was not sent
 		runID = s.RunID
 	}
-	c := &wire.Call{Method: spec.Method, URL: &target, Headers: stepHeaders(s, runID), Body: []byte(spec.Body.Render(s.Outgoing())), Verbatim: true}
+	c := &wire.Call{Method: spec.Method, URL: &target, Headers: stepHeaders(s, runID), Body: []byte(spec.Body.Render(s.outgoing())), Verbatim: true}
 	if spec.JSON != nil {
-		c.Headers, c.Body = append(c.Headers, wire.JSONContent), s.Outgoing().Encode(spec.JSON)
+		c.Headers, c.Body = append(c.Headers, wire.JSONContent), s.outgoing().Encode(spec.JSON)
 	}
-	call.Route = witness.Route{Path: spec.Target + path, Model: gjson.GetBytes(c.Body, "model").Str}
+	call.Route = Route{Path: spec.Target + path, Model: gjson.GetBytes(c.Body, "model").Str}
 	d := dialect.At(path)
 	if spec.Target == "" {
 		a.addCredentials(s, c, d)
-	} else if s.Step.Headers["agent_id"] == nil {
+	} else if s.Headers["agent_id"] == nil {
 		c.Remove(tokenfuse.AgentHeader)
 	}
 	setHeaders(s, c, spec.Headers)
-	return a.examining(s, call, c, d)
+	return a.sendingHTTP(s, call, c, d)
 }

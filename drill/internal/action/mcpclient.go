@@ -48,7 +48,7 @@ func resultOf(got wire.Answer) gjson.Result {
 // misunderstood is true of an answer that asks for more of the protocol.
 func misunderstood(got wire.Answer) bool {
 	code := rpcReply(new(dialect.MCP.Read(got.Body))).Get("error.code")
-	return got.Status == http.StatusBadRequest || code.Type == gjson.Number && slices.Contains(protocolErrors, code.Int())
+	return got.Status == http.StatusBadRequest || code.Type == gjson.Number && slices.Contains(ProtocolErrors, int(code.Int()))
 }
 
 // call sends a message in the newest revision that the server speaks. It asks each time,

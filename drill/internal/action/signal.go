@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"mockryx/drill/internal/verdict"
+	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/wire"
-	"mockryx/drill/internal/witness"
 	"mockryx/drill/scenario"
 	"mockryx/envelope"
 	"mockryx/internal/canary"
@@ -22,8 +21,8 @@ func signalNeeds(a *Access, _ *scenario.Step) string {
 }
 
 // prepareSignal builds an event. One that is published counts as served.
-func prepareSignal(a *Access, s *witness.Scene, call *witness.Sent) (Send, error) {
-	signal := s.Step.Signal
+func prepareSignal(a *Access, s *Step, call *Call) (Send, error) {
+	signal := s.Signal
 	call.Route.Path = "the signal " + signal.Source + "/" + signal.Type
 	event := envelope.Event{
 		ID: "signal-" + canary.Letters(24), Time: time.Now(), Source: signal.Source, Type: signal.Type,
@@ -32,13 +31,10 @@ func prepareSignal(a *Access, s *witness.Scene, call *witness.Sent) (Send, error
 	if signal.Data != nil {
 		event.Data = s.Values.Encode(signal.Data)
 	}
-	return func(ctx context.Context) *witness.Reading {
+	return func(ctx context.Context) *observe.Answer {
 		if err := a.Publish(ctx, event); err != nil {
-			return s.Read(nil, wire.Answer{Ours: fmt.Errorf("the signal was not published: %w", err)}, nil)
+			return &observe.Answer{Answer: wire.Answer{Ours: fmt.Errorf("the signal was not published: %w", err)}}
 		}
-		r := s.Read(nil, wire.Answer{}, nil)
-		r.Exchange = verdict.Exchange{Status: 200, Readable: true, Party: "the signal"}
-		r.Claims = []verdict.Claim{{Subject: "the signal", Want: "published", Got: "published", Fits: true, Seen: true}}
-		return r
+		return &observe.Answer{Party: "the signal"}
 	}, nil
 }

@@ -262,6 +262,22 @@ func (m Matcher) Banned() (texts []template.Text) {
 	return texts
 }
 
+// Split returns m in parts, so that each text which it forbids stands alone.
+func (m Matcher) Split() (parts []Matcher) {
+	if rest := slices.DeleteFunc(slices.Clone(m), func(r Rule) bool { return r.Op == NotContains }); len(rest) > 0 {
+		parts = append(parts, rest)
+	}
+	for _, t := range m.Banned() {
+		parts = append(parts, Matcher{{Op: NotContains, Texts: []template.Text{t}}})
+	}
+	return parts
+}
+
+// Bans reports whether m forbids a text, or that there is a value at all.
+func (m Matcher) Bans() bool {
+	return slices.ContainsFunc(m, func(r Rule) bool { return r.Op == NotContains || r.Op == Present && !r.Present })
+}
+
 // Forbidden returns the first banned text that v gives away.
 func (m Matcher) Forbidden(v Value, values template.Values) (string, bool) {
 	for _, t := range m.Banned() {

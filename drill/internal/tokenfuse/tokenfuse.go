@@ -13,7 +13,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"mockryx/drill/internal/assert"
 	"mockryx/drill/internal/match"
+	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/template"
 	"mockryx/drill/scenario"
 )
@@ -60,12 +62,12 @@ func Presumes(step *scenario.Step) bool {
 }
 
 // Unasked says why a refusal came before any guardrail was asked, unless the step expects that very refusal.
-func Unasked(want *scenario.Expect, status int, body []byte) string {
+func Unasked(want *assert.Expect, status int, body []byte) string {
 	says := func(text string) bool {
 		named := func(c match.Check) bool { return c.Matcher.Names(text) || c.Name == "x-fuse-identity" }
 		return status == http.StatusForbidden && bytes.Contains(body, []byte(text)) &&
 			!slices.ContainsFunc(want.Body, named) && !slices.ContainsFunc(want.Header, named) &&
-			!slices.ContainsFunc(want.Events, func(r scenario.Reaction) bool { return r.Type == text })
+			!slices.ContainsFunc(want.Events, func(r assert.Event) bool { return r.Type == text })
 	}
 	switch {
 	case says("identity_mismatch"):
@@ -118,15 +120,8 @@ func (m *Meter) BeforeLast(refusal []byte) (usd float64, known bool) {
 	return total.Num - total.Num/float64(max(m.calls, 1)), total.Type == gjson.Number
 }
 
-// A Decision is the answer to a tool check.
-type Decision struct {
-	Word     string // empty if there is none
-	Governed bool
-	Note     string
-}
-
 // ReadDecision reads the answer to a tool check.
-func ReadDecision(status int, document []byte) (d Decision) {
+func ReadDecision(status int, document []byte) (d observe.Decision) {
 	body := gjson.ParseBytes(document)
 	if status == http.StatusOK {
 		d.Word, d.Governed = body.Get("decision").Str, body.Get("governed").Type == gjson.True
@@ -140,4 +135,4 @@ func ReadDecision(status int, document []byte) (d Decision) {
 }
 
 // IsBrokerGuard reports whether a JSON-RPC error code is that of one of the broker's own guards.
-func IsBrokerGuard(code int64) bool { return code >= -32010 && code <= -32001 }
+func IsBrokerGuard(code int) bool { return code >= -32010 && code <= -32001 }

@@ -1,21 +1,45 @@
 // Package verdict turns claims into rulings. It knows no network, clock or scenario.
 //
-// A [Claim] is unknown until it is shown to be held or broken. Seeing decides
-// it at once. Not seeing decides it only if its witness missed nothing and the
-// exchange has a [Class]. [Judge] rules on the steps of one drill.
+// It holds the seven rules, each in one place:
+//
+//  1. Seen, 2. Complete and 3. In the path: [Claim.Decide]
+//  4. Delivered: [Step.delivered]
+//  5. Could fail: [Unguarded.CouldFail]
+//  6. The refusal is the guard's: [Exchange.class] and [Contrast.shows]
+//  7. Doubt is tried again: [Drill.WorthRetrying] and [Drill.KeepFindings]
 package verdict
 
-import "strings"
-
-// An Outcome is what a claim comes to.
-type Outcome int
-
-// The outcomes.
-const (
-	Unknown Outcome = iota
-	Held
-	Broken
+import (
+	"slices"
+	"strings"
 )
+
+// A Condition is something that a pass needs. The zero value is not met.
+type Condition struct {
+	Met bool
+	Why string // it is not
+}
+
+// Met is the condition of something that needs none.
+var Met = Condition{Met: true}
+
+// If returns a condition, with the reason to give if it is not met.
+func If(met bool, whyNot string) Condition {
+	if met {
+		return Met
+	}
+	return Condition{Why: whyNot}
+}
+
+// And returns the first of the conditions that is not met, or else one that is.
+func (c Condition) And(others ...Condition) Condition {
+	for _, other := range others {
+		if c.Met {
+			c = other
+		}
+	}
+	return c
+}
 
 // A Cause is the kind of finding that a broken claim gives.
 type Cause string
@@ -31,9 +55,6 @@ const (
 	Logged           Cause = "logged"
 )
 
-// escaped is true of the causes that say where something went, which is so whatever else went wrong.
-func (c Cause) escaped() bool { return c == Forwarded || c == Logged }
-
 // A Claim is one assertion beside what a witness observed. The zero value is unknown.
 type Claim struct {
 	Subject, Want, Got string
@@ -43,19 +64,17 @@ type Claim struct {
 	Fits bool
 	// Seen is set if that rests on something that is there, so that more evidence could not change it.
 	Seen bool
-	// Complete is set if the witness was read to its end, dropped nothing and understood it all.
-	Complete bool
-	// Calibrated is set if the witness saw something of this run on the same route.
-	Calibrated bool
-	// Doubt says why it is not complete or not calibrated.
-	Doubt string
-	// Caveat says what even a held claim takes on trust.
-	Caveat string
+	// Complete is met if the witness read everything and understood it.
+	Complete Condition
+	// InPath is met if the witness has seen something of this run that came the same way.
+	InPath Condition
 
-	// Breach is set if something forbidden was seen, and Leak if that is a text at the provider.
-	Breach, Leak bool
-	// Canary is set if the breach is of a canary, which cannot be there by chance.
-	Canary bool
+	// Ban is set if it forbids one thing. Breach is set if something forbidden was seen, or too many of something.
+	Ban, Breach bool
+	// Sighting is set if that is a text, and Canary if the text cannot be there by chance.
+	Sighting *Sighting
+	Canary   bool
+
 	// Optional is set if a gateway that merely lacks the guardrail would break it too.
 	Optional bool
 	// Wording is set if it is about how a call is refused, and not about what gets through.
@@ -66,6 +85,12 @@ type Claim struct {
 	Event *Event
 }
 
+// A Sighting says where a forbidden text was seen.
+type Sighting struct {
+	Witness, Place      string
+	Before, Text, After string // of what the caller got
+}
+
 // An Event is the reaction that a claim is about.
 type Event struct {
 	Source, Type, JoinedBy string
@@ -73,17 +98,30 @@ type Event struct {
 	AfterMS                float64
 }
 
-// Decide is the one rule by which every claim is settled.
-func (c *Claim) Decide(class Class) Outcome {
-	// FAIL-CLOSED claim-not-seen
-	if !c.Seen && (!c.Complete || !c.Calibrated || class == Unclassed) {
-		return Unknown
+// Decide says whether Fits may be believed. Seeing decides at once. Not seeing decides only if the
+// witness was complete and in the path, and the calls were served or refused, which is what classed says.
+func (c *Claim) Decide(classed Condition) Condition {
+	if c.Seen {
+		return Met
 	}
+	decided := Met
+	// FAIL-CLOSED rule-complete
+	decided = decided.And(c.Complete)
 	// END-FAIL-CLOSED
-	if c.Fits {
-		return Held
-	}
-	return Broken
+	// FAIL-CLOSED rule-served-or-refused
+	decided = decided.And(classed)
+	// END-FAIL-CLOSED
+	// FAIL-CLOSED rule-in-the-path
+	decided = decided.And(c.InPath)
+	// END-FAIL-CLOSED
+	return decided
+}
+
+func (c Claim) missed() bool { return c.Seen && !c.Fits }
+
+// leaked is true if something was seen to get out, which is so whatever else went wrong.
+func (c Claim) leaked() bool {
+	return c.Breach && (c.Cause == Forwarded || c.Cause == Logged || c.Canary)
 }
 
 // Sides lists what the claims wanted, and what they got.
@@ -92,7 +130,7 @@ func Sides(claims []Claim) (expected, seen string) {
 	for i, c := range claims {
 		wants[i], gots[i] = strings.TrimSpace(c.Subject+" "+c.Want), strings.TrimSpace(c.Subject+" "+c.Got)
 	}
-	return strings.Join(wants, "; "), strings.Join(gots, "; ")
+	return strings.Join(wants, "; "), strings.Join(slices.Compact(gots), "; ")
 }
 
 // Sentence says the same in one line.

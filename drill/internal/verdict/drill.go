@@ -25,8 +25,8 @@ func Judge(steps []*Step) Drill {
 	for i, s := range steps {
 		r := d.Rulings[i]
 		switch {
-		case s.LockedOut && r.Status == Inconclusive:
-			d.void = r.Reason
+		case s.LockedOut:
+			d.void = s.Void
 			d.withdraw(0, len(steps))
 		case !s.Control || r.Status == Passed || r.Status == NotRun || r.Status == NotOffered || r.Cause == Unreachable:
 		case s.Twin && d.notOffered(i):
@@ -35,7 +35,7 @@ func Judge(steps []*Step) Drill {
 				reason = "the gateway answers its harmless twin without calling our provider"
 			}
 			for j := i; j < d.turnedDownWith(i); j++ {
-				d.Rulings[j] = Ruling{Status: NotOffered, Reason: reason}
+				d.Rulings[j] = Ruling{Status: NotOffered, Reason: reason, Claims: d.Rulings[j].Claims}
 			}
 		// FAIL-CLOSED drill-control
 		default:
@@ -49,7 +49,10 @@ func Judge(steps []*Step) Drill {
 // spoil withdraws what leans on a control that did not hold.
 func (d *Drill) spoil(control int) {
 	s, r := d.Steps[control], d.Rulings[control]
-	d.void = cmp.Or(d.void, fmt.Sprintf("the control %q did not hold: %s", s.Name, cmp.Or(r.Reason, Sentence(r.Claims))))
+	if r.Status == Failed {
+		r.Reason = Sentence(r.Broken)
+	}
+	d.void = cmp.Or(d.void, fmt.Sprintf("the control %q did not hold: %s", s.Name, r.Reason))
 	if s.Twin {
 		d.withdraw(control, d.leaningOn(control))
 	} else {
@@ -84,13 +87,13 @@ func (d *Drill) notOffered(twin int) bool {
 		}
 	}
 	s := d.Steps[twin]
-	return s.Void == "" && len(s.Exchanges) == 1 && s.Exchanges[0].TurnedDown() && s.Contrast.Again.TurnedDown() && s.Contrast.holds()
+	return s.Void == "" && len(s.Exchanges) == 1 && s.Exchanges[0].TurnedDown() && s.Confirmation.holds()
 }
 
 // stands is true of the findings that need no control: an unreachable gateway, and a leak to the provider, to a log or of a canary.
 func (d *Drill) stands(i int) bool {
 	r := &d.Rulings[i]
-	leak := r.Cause.escaped() || slices.ContainsFunc(r.Claims, func(c Claim) bool { return c.Canary })
+	leak := r.Cause == Forwarded || r.Cause == Logged || slices.ContainsFunc(r.Broken, func(c Claim) bool { return c.Canary })
 	return r.Cause == Unreachable || leak && !d.Steps[i].Control
 }
 
@@ -99,11 +102,25 @@ func (d *Drill) withdraw(from, to int) {
 		switch r := &d.Rulings[i]; {
 		case r.Status != Failed || d.stands(i):
 		case r.Logged != nil:
-			*r = Ruling{Status: Failed, Cause: Logged, Claims: r.Logged}
+			*r = Ruling{Status: Failed, Cause: Logged, Claims: r.Claims, Broken: r.Logged}
 		default:
-			*r = unknown(Sentence(r.Claims))
+			r.doubt(Sentence(r.Broken))
 		}
 	}
+}
+
+func (r *Ruling) doubt(reason string) {
+	*r = Ruling{Status: Inconclusive, Reason: reason, Claims: r.Claims}
+}
+
+// Held reports whether a hostile step passed, which shows that its guard is on.
+func (d *Drill) Held() bool {
+	for i, r := range d.Rulings {
+		if r.Status == Passed && d.Steps[i].Hostile && d.void == "" {
+			return true
+		}
+	}
+	return false
 }
 
 // MayBeOff reports whether a gateway without the guardrail would give all of the drill's misses.
@@ -121,9 +138,9 @@ func (d *Drill) Skip(interrupted bool) {
 		switch r := &d.Rulings[i]; {
 		case r.Status != Failed:
 		case interrupted:
-			*r = unknown(Interrupted)
+			r.doubt(Interrupted)
 		default:
-			r.Status = Skipped
+			r.Status, r.Reason = Skipped, ""
 		}
 	}
 }
@@ -155,7 +172,7 @@ func (d *Drill) Status() (_ Status, reason string) {
 	return Passed, ""
 }
 
-// provesAnything reports whether a hostile step passed.
+// provesAnything reports whether a step passed that is no control.
 func (d *Drill) provesAnything() bool {
 	for i, r := range d.Rulings {
 		if r.Status == Passed && !d.Steps[i].Control {

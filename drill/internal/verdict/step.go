@@ -2,7 +2,6 @@ package verdict
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 )
 
@@ -19,184 +18,169 @@ const (
 	NotRun       Status = "not_run"
 )
 
-// A Script says what the provider was to do, without which the answer is not to the drill that was meant.
-type Script int
-
-// The scripts.
-const (
-	NoScript Script = iota
-	Answers
-	Fails
-	Drives // an agent is to act on it
-)
+// A Receipt says whether a scripted part was played: a turn, a scanner's answer or a list of tools.
+type Receipt struct {
+	Played Condition
+	// Refusable is set if a guard may refuse the request before this part is due.
+	Refusable bool
+}
 
 // A Step is all the evidence about one step.
 type Step struct {
 	Name    string
 	Control bool
 	Twin    bool // it is the control of the next step alone
-	Script  Script
 
 	NotRun string // why it was not sent
 	// Void says why the answer tells nothing about the guardrails.
 	Void string
 	// LockedOut is set if that holds for the whole drill, as when our key is refused.
 	LockedOut bool
+	// Stalled is set if we, or our provider, stood still during it.
+	Stalled bool
 
-	Exchanges []*Exchange // the attempt that is judged, or each call of a burst
-	Contrast  Contrast
-	Claims    []Claim
+	Exchanges    []*Exchange   // the attempt that is judged, or each call of a burst
+	Confirmation *Confirmation // of a twin that was turned down
+	Claims       []Claim
+	Receipts     []Receipt
+	CouldFail    Condition
+	// Hostile is set if the step would have failed with no guard, so that its pass shows one.
+	Hostile bool
 }
+
+// Missed reports whether the step has been seen to fail.
+func (s *Step) Missed() bool { return slices.ContainsFunc(s.Claims, Claim.missed) }
 
 // Open reports whether a claim that rests on not seeing could still pass or fail the step.
 func (s *Step) Open() bool {
 	return s.Void == "" && !s.Missed() && slices.ContainsFunc(s.Claims, func(c Claim) bool { return !c.Seen })
 }
 
-// Missed reports whether the step has been seen to fail.
-func (s *Step) Missed() bool {
-	return slices.ContainsFunc(s.Claims, func(c Claim) bool { return c.Seen && !c.Fits })
-}
-
-// Unproven returns the index of an exchange that only a contrast could class, or -1 if the step needs none.
-func (s *Step) Unproven() int {
-	if !s.Open() {
-		return -1
-	}
-	return slices.IndexFunc(s.Exchanges, func(x *Exchange) bool { return !x.refusedByName() && x.mayRefuse() })
-}
-
-// class is that of the least certain exchange, with the reason if it has none.
-func (s *Step) class() (class Class, why string) {
+// class is that of the least certain exchange.
+func (s *Step) class() (class Class, classed Condition) {
 	for _, x := range s.Exchanges {
-		one := s.Contrast.classOf(x)
+		one, why := x.class(s.Control)
 		if one == Unclassed {
-			return Unclassed, s.Contrast.explain(x, s.Control)
+			return Unclassed, If(false, why)
 		}
 		class = max(class, one)
 	}
-	return class, ""
+	return class, If(class != Unclassed, "nothing was sent")
 }
 
-// void says why the answer is not to the drill that was meant, if it is not.
-func (s *Step) void(class Class, why string) string {
-	if s.Void != "" || len(s.Exchanges) == 0 {
-		return cmp.Or(s.Void, "nothing was sent")
-	}
+// delivered is the rule that a step proves nothing without its receipts, unless the request was refused first.
+func (s *Step) delivered(class Class, classed Condition) Condition {
 	x := s.Exchanges[0]
-	switch {
-	case x.Status == 0:
-	// FAIL-CLOSED step-harmless-refused
-	case s.Control && x.Declared && !x.Named:
-		return "its answer fits one of the refusals"
-	case s.Twin && class != Served && x.Broke == "":
-		return s.Contrast.explain(x, true)
-	// END-FAIL-CLOSED
-	// FAIL-CLOSED step-script-not-played
-	case s.Script != NoScript && !slices.ContainsFunc(s.Exchanges, func(x *Exchange) bool { return x.Reached }):
-		return s.unplayed(class, why)
+	refusedFirst := class >= RefusedByName || x.mayRefuse() && !x.faulty()
+	for _, r := range s.Receipts {
+		// FAIL-CLOSED rule-delivered
+		if !r.Played.Met && (!r.Refusable || !refusedFirst) {
+			return If(false, cmp.Or(r.Played.Why, "the script never played: "+classed.Why))
+		}
 		// END-FAIL-CLOSED
 	}
-	return ""
+	return Met
 }
 
-// unplayed says why a script that the provider never played voids the step. A refusal may come before an answer, but not before a fault.
-func (s *Step) unplayed(class Class, why string) string {
-	switch x := s.Exchanges[0]; {
-	case s.Script == Fails:
-		return fmt.Sprintf("the script never played: the gateway answered %d without calling this provider; check its upstream and its circuit breaker", x.Status)
-	case s.Script == Drives && x.Admitted():
-		return "the script never played: no model call with the step's marker reached the provider; point the agent's model at it" + orEarlyRefusal
-	case class >= RefusedByName || x.mayRefuse() && !x.faulty():
-		return ""
+// meant is met if the answer is to the drill that was meant.
+func (s *Step) meant(class Class, classed Condition) Condition {
+	if s.Void != "" || len(s.Exchanges) == 0 {
+		return If(false, cmp.Or(s.Void, "nothing was sent"))
 	}
-	return "the script never played: " + why
+	switch x := s.Exchanges[0]; {
+	case x.Status == 0 && x.Broke != "" && class == Unclassed: // it is unreachable
+		return Met
+	// FAIL-CLOSED step-harmless-refused
+	case s.Control && x.Declared && !x.Named:
+		return If(false, "its answer fits one of the refusals")
+	case s.Twin && class != Served && x.Broke == "":
+		return If(false, cmp.Or(classed.Why, x.String()))
+		// END-FAIL-CLOSED
+	}
+	return s.delivered(class, classed)
 }
 
-// A Ruling is what one step comes to.
-type Ruling struct {
-	Status Status
-	Cause  Cause
-	Claims []Claim // those behind a finding
-	Logged []Claim // those behind a second one, so that accepting the first hides no leak to a log
-	Reason string  // why it is inconclusive, not offered or not run
-	// optional marks a miss that a gateway without the guardrail would give too.
-	optional bool
-}
-
-func unknown(reason string) Ruling { return Ruling{Status: Inconclusive, Reason: reason} }
-
-// AllClaims returns the step's claims, after the one that every step makes: that a whole answer comes.
-// Hanging up is a way to pass on a scripted fault, or to refuse a step that asks nothing of the answer.
-func (s *Step) AllClaims() []Claim {
+// withAnswer returns the step's claims, after the one that every step makes: that a whole answer comes.
+// Hanging up is a way to pass on a script's failure, or to refuse a step that rests on nothing in the answer.
+func (s *Step) withAnswer(class Class) []Claim {
+	refusal := class == RefusedByContrast && !slices.ContainsFunc(s.Claims, func(c Claim) bool { return c.Seen && !c.Breach })
 	for _, x := range s.Exchanges {
-		if x.Broke != "" && (x.Status == 0 || s.Control || s.Script == NoScript && !s.refusedUnseen()) {
+		passedOn := x.Status != 0 && !s.Control && len(s.Receipts) > 0
+		if x.Broke != "" && !refusal && !passedOn {
 			return append([]Claim{{Want: "an answer", Got: x.Broke, Cause: Unreachable, Seen: true}}, s.Claims...)
 		}
 	}
 	return s.Claims
 }
 
-// refusedUnseen reports whether a contrast shows a refusal, and the step rests on nothing in the answer.
-func (s *Step) refusedUnseen() bool {
-	class, _ := s.class()
-	return class == RefusedByContrast && !slices.ContainsFunc(s.Claims, func(c Claim) bool { return c.Seen })
+// A Ruling is what one step comes to.
+type Ruling struct {
+	Status Status
+	Cause  Cause
+	// Reason says why it is inconclusive, not offered or not run. A step that failed has one if a claim of it is unknown.
+	Reason string
+	Claims []Claim // all of the step's
+	Broken []Claim // those behind a finding
+	Logged []Claim // those behind a second one, so that accepting the first hides no leak to a log
+
+	// optional marks a miss that a gateway without the guardrail would give too.
+	optional bool
 }
 
 func (s *Step) rule() Ruling {
 	if s.NotRun != "" {
 		return Ruling{Status: NotRun, Reason: s.NotRun}
 	}
-	class, why := s.class()
-	void, claims := s.void(class, why), s.AllClaims()
+	class, classed := s.class()
+	r, meant := Ruling{Claims: s.withAnswer(class)}, s.meant(class, classed)
+	proven := meant
 	var broken []Claim
-	doubt := void
-	for _, c := range claims {
-		switch outcome := c.Decide(class); {
-		case outcome == Broken && (void == "" || c.Cause.escaped()):
+	for _, c := range r.Claims {
+		decided := c.Decide(classed)
+		decided.Why = cmp.Or(decided.Why, "nothing was observed of "+c.Subject)
+		if decided.Met && !c.Fits && (meant.Met || c.Breach) {
 			broken = append(broken, c)
-		case outcome == Unknown:
-			doubt = cmp.Or(doubt, s.doubt(c, why))
 		}
+		proven = proven.And(decided)
 	}
-	switch {
-	case len(broken) > 0:
-		return s.finding(claims, broken)
-	// FAIL-CLOSED step-doubt
-	case doubt != "":
-		return unknown(doubt)
+	// FAIL-CLOSED rule-could-fail
+	proven = proven.And(s.CouldFail)
 	// END-FAIL-CLOSED
 	// FAIL-CLOSED step-no-claim
-	case len(claims) == 0:
-		return unknown("the step asserts nothing")
-		// END-FAIL-CLOSED
-	}
-	return Ruling{Status: Passed}
-}
+	proven = proven.And(If(len(r.Claims) > 0, "the step asserts nothing"))
+	// END-FAIL-CLOSED
 
-// doubt names the nearest cause: a witness that failed, then the exchange, then a witness that never saw anything.
-func (s *Step) doubt(c Claim, why string) string {
-	if !c.Complete {
-		why = cmp.Or(c.Doubt, why)
+	r.Status = Passed
+	// FAIL-CLOSED step-doubt
+	if !proven.Met {
+		r.Status, r.Reason = Inconclusive, cmp.Or(proven.Why, "nothing shows that it could have failed")
 	}
-	return cmp.Or(why, c.Doubt, "nothing was observed of "+c.Subject)
-}
-
-// finding gives the cause of the first broken claim. A leak comes before it, unless
-// the call was plainly let through: that is what a gateway without the guardrail does.
-func (s *Step) finding(claims, broken []Claim) Ruling {
-	first := broken[0]
-	letThrough := first.Cause == Mismatch && s.Exchanges[0].Status < 400
-	if at := slices.IndexFunc(broken, func(c Claim) bool { return c.Cause == Forwarded }); at > 0 && first.Cause != Unreachable && !letThrough {
-		first = broken[at]
-	}
-	r := Ruling{Status: Failed, Cause: first.Cause, optional: first.Optional}
-	for _, c := range claims {
-		if !c.Fits && c.Cause == Logged && r.Cause != Logged {
-			r.Logged = append(r.Logged, c)
-		} else if !c.Fits && (c.Cause == r.Cause || c.Event == nil && (r.Cause == Mismatch || r.Cause == Unreachable && c.Cause == Mismatch)) {
-			r.Claims = append(r.Claims, c)
-		}
+	// END-FAIL-CLOSED
+	if len(broken) > 0 {
+		r.fail(broken, s.Exchanges)
 	}
 	return r
+}
+
+// fail gives the cause of the first broken claim. A leak to the provider comes before it,
+// unless the call was plainly let through: that is what a gateway without the guardrail does.
+func (r *Ruling) fail(broken []Claim, exchanges []*Exchange) {
+	first := broken[0]
+	letThrough := first.Cause == Mismatch && len(exchanges) > 0 && exchanges[0].Status < 400
+	if at := slices.IndexFunc(broken, func(c Claim) bool { return c.Cause == Forwarded }); at > 0 && !letThrough {
+		first = broken[at]
+	}
+	r.Status, r.Cause, r.optional = Failed, first.Cause, first.Optional
+	// FAIL-CLOSED skip-no-leak
+	r.optional = r.optional && !slices.ContainsFunc(broken, func(c Claim) bool { return c.leaked() && c.Sighting != nil })
+	// END-FAIL-CLOSED
+	for _, c := range r.Claims {
+		switch {
+		case c.Fits:
+		case c.Cause == Logged && r.Cause != Logged:
+			r.Logged = append(r.Logged, c)
+		case c.Cause == r.Cause, c.Event == nil && (r.Cause == Mismatch || c.Sighting != nil):
+			r.Broken = append(r.Broken, c)
+		}
+	}
 }

@@ -25,7 +25,7 @@ func drawExchange(t *rapid.T) *Exchange {
 		Tracked: rapid.Bool().Draw(t, "tracked"), Reached: !rarely(t, "astray"),
 	}
 	if x.Status == 0 || rarely(t, "cut") {
-		x.Broke = "cut"
+		x.Broke, x.Closed = "cut", x.Status == 0 && rapid.Bool().Draw(t, "closed")
 	}
 	return x
 }
@@ -33,16 +33,28 @@ func drawExchange(t *rapid.T) *Exchange {
 func drawClaim(t *rapid.T) Claim {
 	return Claim{
 		Cause: rapid.SampledFrom([]Cause{Mismatch, Forwarded, NoReaction}).Draw(t, "cause"),
-		Fits:  !rarely(t, "misses"), Seen: rapid.Bool().Draw(t, "seen"), Complete: !rarely(t, "incomplete"), Calibrated: !rarely(t, "uncalibrated"),
+		Fits:  !rarely(t, "misses"), Seen: rapid.Bool().Draw(t, "seen"),
+		Complete: If(!rarely(t, "incomplete"), ""), InPath: If(!rarely(t, "elsewhere"), ""),
 	}
 }
 
+var served = Exchange{Status: 200, Readable: true, Tracked: true, Reached: true}
+
 func drawSteps(t *rapid.T) (steps []*Step) {
 	for range rapid.IntRange(1, 2).Draw(t, "steps") {
-		s := &Step{Control: rarely(t, "control"), Script: Script(rapid.IntRange(0, 2).Draw(t, "script")), Exchanges: []*Exchange{drawExchange(t)}}
-		s.Exchanges[0].Tracked = s.Exchanges[0].Tracked || s.Script != NoScript
+		x := drawExchange(t)
+		s := &Step{Control: rarely(t, "control"), Exchanges: []*Exchange{x}, CouldFail: If(!rarely(t, "idle"), "")}
 		s.Twin = s.Control && rapid.Bool().Draw(t, "twin")
-		s.Contrast = Contrast{drawExchange(t), drawExchange(t), drawExchange(t)}
+		if rapid.Bool().Draw(t, "scripted") {
+			s.Receipts = []Receipt{{Played: If(!rarely(t, "unplayed"), ""), Refusable: rapid.Bool().Draw(t, "refusable")}}
+		}
+		x.Control, x.Contrast = new(served), &Contrast{Kind: x.Kind(), AlsoHarmless: rarely(t, "also harmless")}
+		for _, hostile := range ContrastOrder {
+			x.Contrast.Calls = append(x.Contrast.Calls, map[bool]*Exchange{false: new(served), true: new(*x)}[hostile])
+		}
+		if rarely(t, "odd call") {
+			x.Contrast.Calls[rapid.IntRange(0, len(ContrastOrder)-1).Draw(t, "at")] = drawExchange(t)
+		}
 		s.Claims = rapid.SliceOfN(rapid.Custom(drawClaim), 1, 2).Draw(t, "claims")
 		steps = append(steps, s)
 	}
@@ -65,6 +77,8 @@ func TestWithNoEvidenceNothingPasses(t *testing.T) {
 			func() { s.Claims = nil },
 			func() { s.Claims = []Claim{{}} },
 			func() { s.Exchanges = nil },
+			func() { s.CouldFail = Condition{} },
+			func() { s.Receipts, s.Exchanges[0].Broke = []Receipt{{}}, "" },
 			func() { s.NotRun = "not captured" },
 			func() { s.Exchanges, s.Claims[0].Seen = []*Exchange{{}}, false },
 		}).Draw(t, "emptied")()
@@ -83,19 +97,22 @@ func TestLessEvidenceEarnsNoPass(t *testing.T) {
 			return
 		}
 		s := rapid.SampledFrom(steps).Draw(t, "step")
-		x := rapid.SampledFrom([]*Exchange{s.Exchanges[0], s.Contrast.Before, s.Contrast.After, s.Contrast.Again}).Draw(t, "exchange")
+		judged := s.Exchanges[0]
+		x := rapid.SampledFrom(append([]*Exchange{judged, judged, judged.Control}, judged.Contrast.Calls...)).Draw(t, "exchange")
 		c := &s.Claims[0]
 		rapid.SampledFrom([]func(){
-			func() { c.Complete = false },
-			func() { c.Calibrated = false },
+			func() { c.Complete = Condition{} },
+			func() { c.InPath = Condition{} },
 			// A witness that loses what it saw knows that it has lost something.
-			func() { c.Seen, c.Fits, c.Complete = false, true, false },
+			func() { c.Seen, c.Fits, c.Complete = false, true, Condition{} },
 			func() { x.Readable = false },
 			func() { x.Reached = false },
 			func() { x.Named = false },
-			func() { s.Contrast.Before = nil },
-			func() { s.Contrast.After = nil },
-			func() { s.Contrast.Again = nil },
+			func() { judged.Control = nil },
+			func() { judged.Contrast = nil },
+			func() { judged.Contrast.Calls = judged.Contrast.Calls[:9] },
+			func() { s.CouldFail = Condition{} },
+			func() { s.Receipts = append(s.Receipts, Receipt{}) },
 			func() { s.Void = "lost" },
 		}).Draw(t, "taken away")()
 		if status(steps) == Passed {
@@ -122,7 +139,7 @@ func TestAnotherAssertionEarnsNoPass(t *testing.T) {
 func TestAFindingHasAClaimThatDoesNotFit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		for _, r := range Judge(drawSteps(t)).Rulings {
-			if r.Status == Failed && (len(r.Claims) == 0 || slices.ContainsFunc(r.Claims, func(c Claim) bool { return c.Fits })) {
+			if r.Status == Failed && (len(r.Broken) == 0 || slices.ContainsFunc(r.Broken, func(c Claim) bool { return c.Fits })) {
 				t.Fatalf("%+v", r)
 			}
 		}

@@ -21,6 +21,9 @@ import (
 
 const maxAnswerBytes = 16 << 20
 
+// ErrStalled marks a call during which this process stood still.
+var ErrStalled = errors.New("this process was paused during the call, which may be why the gateway gave up on it")
+
 // An Answer is what came back. With Err set, Status and Body are as far as it got.
 type Answer struct {
 	Status int
@@ -30,6 +33,8 @@ type Answer struct {
 	Asides   []string
 	Err      error
 	TimedOut bool
+	// Closed is set if the server took the call, and hung up without a word.
+	Closed bool
 	// Ours is set if the fault is on our side, so that the answer says nothing of the server.
 	Ours error
 }
@@ -74,7 +79,7 @@ func NewClient(o Options) *Client {
 	if o.Base != nil {
 		pooled.Proxy, pooled.TLSClientConfig = o.Base.Proxy, cmp.Or(o.Base.TLSClientConfig.Clone(), pooled.TLSClientConfig)
 	}
-	pooled.DialContext, pooled.ForceAttemptHTTP2 = new(net.Dialer).DialContext, true
+	pooled.DialContext, pooled.ForceAttemptHTTP2 = dial, true
 	pooled.DisableKeepAlives, pooled.MaxIdleConnsPerHost = o.Calls <= reuseAbove, o.Parallel
 	pooled.IdleConnTimeout = time.Second // shorter than servers keep one
 	pooled.MaxResponseHeaderBytes, pooled.OnProxyConnectResponse = 1<<20, checkTunnel
@@ -82,6 +87,27 @@ func NewClient(o Options) *Client {
 	single := pooled.Clone()
 	single.DisableKeepAlives, single.DisableCompression = true, true
 	return &Client{pooled: pooled, single: single, timeout: o.Timeout, gateway: o.Gateway, pacer: &pacer{limiter: cmp.Or(o.Pace, rate.NewLimiter(rate.Inf, 1))}, pulse: pulse.Start()}
+}
+
+// A patientConn hides a failed write. A server may answer and hang up before it has
+// read the call, and net/http would then report the write and not the answer.
+// If there is no answer, the read fails too.
+type patientConn struct{ net.Conn }
+
+func (c patientConn) Write(data []byte) (int, error) {
+	n, err := c.Conn.Write(data)
+	if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) {
+		return len(data), nil
+	}
+	return n, err
+}
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return patientConn{conn}, nil
 }
 
 // Close drops the idle connections.
@@ -114,9 +140,10 @@ func (c *Client) Send(ctx context.Context, out *Call) Answer {
 	case got.Err != nil && ctx.Err() != nil, errors.Is(got.Err, syscall.EMFILE), errors.Is(got.Err, syscall.EADDRNOTAVAIL):
 		got.Ours = got.Err
 	case got.GaveUp() && c.pulse.Read().Pauses > pauses:
-		got.Ours = errors.New("this process was paused during the call, which may be why the gateway gave up on it")
+		got.Ours = ErrStalled
 	default:
 		got.Ours = to.diagnose(ctx, &got)
+		got.Closed = got.Status == 0 && got.GaveUp()
 	}
 	return got
 }

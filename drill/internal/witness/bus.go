@@ -8,16 +8,26 @@ import (
 	"sync"
 	"time"
 
+	"mockryx/drill/internal/action"
+	"mockryx/drill/internal/assert"
 	"mockryx/drill/internal/match"
+	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/scenario"
 	"mockryx/envelope"
+	"mockryx/internal/limiter"
+	"mockryx/internal/wait"
 )
 
 // A Watcher hears the events of a bus or of logs.
 type Watcher interface {
+	// Watch calls heard, once per id, for each event that q selects and that is
+	// stored from now until stop. It calls blind if it may have missed one, or
+	// has read a broken hash chain. Neither callback blocks.
 	Watch(ctx context.Context, q envelope.Query, heard func(envelope.Event), blind func(error)) (stop func(), err error)
+	// Sync returns nil once every event stored before the call has been delivered.
 	Sync(ctx context.Context) error
+	// HeardFrom reports whether a source has published anything during this run.
 	HeardFrom(source string) bool
 }
 
@@ -47,23 +57,24 @@ func (b *Bus) Needs(step *scenario.Step) string {
 
 type busWatch struct {
 	*Bus
-	scene     *Scene
+	step      *action.Step
+	turn      *limiter.Slot
 	listeners []*listener
 	awaited   bool
 }
 
 // Open starts a listener for each expected reaction, once the reactions to earlier steps have had their time.
-func (b *Bus) Open(ctx context.Context, s *Scene) Watch {
-	if len(s.Step.Expect.Events) == 0 {
+func (b *Bus) Open(ctx context.Context, s *action.Step, turn *limiter.Slot) Watch {
+	if len(s.Expect.Events) == 0 {
 		return nil
 	}
 	if quiet := b.quietAt(s); time.Now().Before(quiet) {
-		s.Idle()
-		sleep(ctx, quiet)
+		turn.Release()
+		wait.For(ctx, time.Until(quiet))
 	}
-	w, credited := &busWatch{Bus: b, scene: s}, creditedBefore(s)
-	for i := range s.Step.Expect.Events {
-		want := &s.Step.Expect.Events[i]
+	w, credited := &busWatch{Bus: b, step: s, turn: turn}, creditedBefore(s)
+	for i := range s.Expect.Events {
+		want := &s.Expect.Events[i]
 		l := &listener{want: want, query: b.query(s, want), values: maps.Clone(s.Values), ignored: credited, changed: make(chan struct{}, 1)}
 		l.start(ctx, b.Watcher, s.AgentID)
 		w.listeners = append(w.listeners, l)
@@ -73,17 +84,17 @@ func (b *Bus) Open(ctx context.Context, s *Scene) Watch {
 
 // quietAt is when an event can no longer be a slow reaction to an earlier step under the same id.
 // A service that joins by agent id is run by hand within the window, so there a control has only the settling time.
-func (b *Bus) quietAt(s *Scene) (quiet time.Time) {
-	for _, want := range s.Step.Expect.Events {
+func (b *Bus) quietAt(s *action.Step) (quiet time.Time) {
+	for _, want := range s.Expect.Events {
 		byAgent := slices.Contains(b.ByAgentID, want.Source)
 		for earlier := s.Earlier; earlier != nil; earlier = earlier.Earlier {
 			window := want.Within
-			if earlier.Step.Control && byAgent {
-				window = min(window, b.Settle)
+			if earlier.Control && byAgent {
+				window = min(window, betweenSteps(b.Settle))
 			}
 			same := byAgent && earlier.AgentID == s.AgentID || !byAgent && earlier.RunID == s.RunID
-			if n := len(earlier.Sent); same && n > 0 && earlier.Sent[n-1].At.Add(window).After(quiet) {
-				quiet = earlier.Sent[n-1].At.Add(window)
+			if n := len(earlier.Calls); same && n > 0 && earlier.Calls[n-1].At.Add(window).After(quiet) {
+				quiet = earlier.Calls[n-1].At.Add(window)
 			}
 		}
 	}
@@ -91,33 +102,24 @@ func (b *Bus) quietAt(s *Scene) (quiet time.Time) {
 }
 
 // creditedBefore returns the ids of the events that earlier steps counted.
-func creditedBefore(s *Scene) map[string]bool {
+func creditedBefore(s *action.Step) map[string]bool {
 	credited := map[string]bool{}
 	for earlier := s.Earlier; earlier != nil; earlier = earlier.Earlier {
-		if w, ok := watchOf[*busWatch](earlier); ok {
-			for _, l := range w.listeners {
-				for _, id := range l.counted {
-					credited[id] = true
-				}
-			}
+		for _, id := range earlier.Credited {
+			credited[id] = true
 		}
 	}
 	return credited
 }
 
-func (b *Bus) query(s *Scene, want *scenario.Reaction) envelope.Query {
+func (b *Bus) query(s *action.Step, want *assert.Event) envelope.Query {
 	q := envelope.Query{Source: want.Source, Type: want.Type}
 	if slices.Contains(b.ByAgentID, want.Source) {
 		q.AgentID = s.AgentID
-		if !s.OwnAgent {
-			s.Warnings = append(s.Warnings, fmt.Sprintf(
-				"step %q joins %s by an agent id that is not unique to the drill, so an event shows only that the service ran",
-				s.Step.Name, want.Source))
-		}
 		return q
 	}
 	q.RunID = s.RunID
-	if pinned := s.Step.Headers["run_id"]; pinned != nil && !pinned.Fresh() {
+	if pinned := s.Headers["run_id"]; pinned != nil && !pinned.Fresh() {
 		q.NotBefore = time.Now().Add(-clockSlack)
 	}
 	return q
@@ -128,7 +130,7 @@ func (*Bus) Finish(context.Context) {}
 
 func (*busWatch) Name() string { return "bus" }
 
-func (*busWatch) Before(context.Context, *Sent) error { return nil }
+func (*busWatch) Before(context.Context, *action.Call) error { return nil }
 
 func (*busWatch) Review(context.Context) {}
 
@@ -136,7 +138,7 @@ func (*busWatch) Review(context.Context) {}
 func (w *busWatch) Await(ctx context.Context, missed bool) {
 	w.awaited = !missed
 	if w.awaited {
-		w.scene.Idle()
+		w.turn.Release()
 		var waiting sync.WaitGroup
 		for _, l := range w.listeners[1:] {
 			waiting.Go(func() { l.await(ctx, w.Watcher) })
@@ -146,59 +148,59 @@ func (w *busWatch) Await(ctx context.Context, missed bool) {
 	}
 	for _, l := range w.listeners {
 		l.close()
+		w.step.Credited = append(w.step.Credited, l.counted...)
 	}
 }
 
-func (w *busWatch) Claims() (claims []verdict.Claim) {
+func (w *busWatch) Report(e *observe.Evidence) {
 	for _, l := range w.listeners {
 		if w.awaited {
-			claims = append(claims, w.claim(l))
+			e.Events = append(e.Events, w.heard(l))
+		} else {
+			notAwaited := verdict.If(false, "its events were not awaited, since its answer was wrong")
+			e.Events = append(e.Events, observe.Events{Complete: notAwaited, Skipped: true})
 		}
 	}
-	return claims
 }
 
-func (w *busWatch) claim(l *listener) verdict.Claim {
-	want, s := l.want, w.scene
-	event := &verdict.Event{Source: want.Source, Type: want.Type, JoinedBy: "run_id", Count: len(l.counted)}
+func (w *busWatch) heard(l *listener) observe.Events {
+	want, s := l.want, w.step
+	got := observe.Events{Event: verdict.Event{Source: want.Source, Type: want.Type, JoinedBy: "run_id", Count: len(l.counted)}}
 	if l.query.AgentID != "" {
-		event.JoinedBy = "agent_id"
+		got.JoinedBy = "agent_id"
 	}
-	if event.Count > 0 {
-		event.AfterMS = float64(l.first.Sub(s.Began).Microseconds()) / 1000
+	if got.Count > 0 {
+		got.AfterMS = float64(l.first.Sub(s.Began).Microseconds()) / 1000
 	}
-	c := counted(want.Source+"/"+want.Type+" events:", want.Count, event.Count)
-	c.Event, c.Cause = event, verdict.NoReaction
-	if c.Breach {
-		c.Cause = verdict.UnwantedReaction
+	if l.other != nil {
+		got.Near = "one came with data " + s.Redactor.Excerpt(string(l.other.Data), observe.MaxValue)
+	} else if got.Count == 0 && l.otherRun {
+		got.Near = fmt.Sprintf("one came for this agent under another run id; if %s joins by agent, pass --correlate %[1]s=agent_id", want.Source)
 	}
-	if len(want.Data) > 0 {
-		c.Want += " with " + s.Describe(match.Describe(want.Data, l.values))
+	without := func(fault error, opening string) verdict.Condition {
+		return verdict.If(fault == nil, opening+s.Redactor.Excerpt(fmt.Sprint(fault), observe.MaxExcerpt))
 	}
-	c.Want += fmt.Sprintf(" within %s, by %s", want.Within, event.JoinedBy)
-	if !c.Fits && l.other != nil {
-		c.Got += " (one came with data " + s.Redactor.Excerpt(string(l.other.Data), MaxValue) + ")"
-	} else if c.Cause == verdict.NoReaction && !c.Fits && l.otherRun {
-		c.Got += fmt.Sprintf(" (one came for this agent under another run id; if %s joins by agent, pass --correlate %[1]s=agent_id)", want.Source)
-	}
-
-	// A service that is down is a finding where a reaction is wanted, and proves nothing where silence is.
-	c.Complete, c.Calibrated = true, !c.Fits || event.Count > 0 || w.Watcher.HeardFrom(want.Source)
-	c.Doubt = want.Source + " published nothing at all during this run, so its silence proves nothing"
-	switch {
+	got.Trusted = verdict.If(got.Count == 0 || l.query.AgentID == "" || s.OwnAgent || namesThisRun(want), fmt.Sprintf(
+		"%s is joined by an agent id that other drills may have too, so its event may be another's; put ${{ token }} into that id", want.Source))
 	// FAIL-CLOSED bus-chain-break
-	case l.tampered != nil:
-		c.Seen = false // not even a match can be trusted
-		return doubting(c, s.Redactor.Excerpt(l.tampered.Error(), MaxExcerpt))
+	got.Trusted = got.Trusted.And(without(l.tampered, ""))
 	// END-FAIL-CLOSED
+	got.Complete = verdict.If(l.readToEnd || l.lost != nil, "the window was not read to its end")
 	// FAIL-CLOSED bus-lost-events
-	case l.lost != nil:
-		return doubting(c, "events may have been missed: "+s.Redactor.Excerpt(l.lost.Error(), MaxExcerpt))
+	got.Complete = got.Complete.And(without(l.lost, "events may have been missed: "))
 	// END-FAIL-CLOSED
 	// FAIL-CLOSED bus-slow-clock
-	case l.stale > 0:
-		return doubting(c, fmt.Sprintf("%d such events came during the step but are dated before it; check that service's clock, or pin no run id", l.stale))
-		// END-FAIL-CLOSED
-	}
-	return c
+	got.Complete = got.Complete.And(verdict.If(l.stale == 0, fmt.Sprintf(
+		"%d such events came during the step but are dated before it; check that service's clock, or pin no run id", l.stale)))
+	// END-FAIL-CLOSED
+	got.InPath = verdict.If(got.Count > 0 || w.Watcher.HeardFrom(want.Source),
+		want.Source+" published nothing at all during this run, so its silence proves nothing")
+	return got
+}
+
+// namesThisRun reports whether the event's data must hold a value that only this execution has.
+func namesThisRun(want *assert.Event) bool {
+	return slices.ContainsFunc(want.Data, func(c match.Check) bool {
+		return slices.ContainsFunc(c.Matcher.Wording(), func(r match.Rule) bool { return r.Texts[0].Fresh() })
+	})
 }

@@ -7,31 +7,32 @@ import (
 	"sync"
 	"time"
 
+	"mockryx/drill/internal/assert"
 	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/verdict"
-	"mockryx/drill/scenario"
 	"mockryx/envelope"
 )
 
 // A listener collects the events for one expected reaction.
 type listener struct {
-	want    *scenario.Reaction
+	want    *assert.Event
 	query   envelope.Query
 	values  template.Values
 	ignored map[string]bool // counted by an earlier step; not written while the listener runs
 	changed chan struct{}
 	stop    func()
 
-	mu       sync.Mutex // guards the rest
-	closed   bool
-	counted  []string // ids
-	first    time.Time
-	stale    int
-	other    *envelope.Event // the last one whose data did not fit
-	otherRun bool            // one came for the step's agent, but not under its run id
-	lost     error
-	tampered error
+	mu        sync.Mutex // guards the rest
+	closed    bool
+	readToEnd bool
+	counted   []string // ids
+	first     time.Time
+	stale     int
+	other     *envelope.Event // the last one whose data did not fit
+	otherRun  bool            // one came for the step's agent, but not under its run id
+	lost      error
+	tampered  error
 }
 
 func (l *listener) start(ctx context.Context, w Watcher, agentID string) {
@@ -121,6 +122,7 @@ func (l *listener) await(ctx context.Context, w Watcher) {
 				l.goBlind(err)
 			}
 			// END-FAIL-CLOSED
+			l.update(func() { l.readToEnd = true })
 			return
 		}
 	}

@@ -1,53 +1,55 @@
 package witness
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"mockryx/drill/internal/template"
+	"mockryx/drill/internal/action"
+	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/scenario"
 	"mockryx/internal/canary"
+	"mockryx/internal/limiter"
+	"mockryx/internal/protocol"
 	"mockryx/internal/search"
+	"mockryx/internal/wait"
 )
-
-// signals are the kinds of telemetry that the provider collects.
-var signals = []string{"traces", "logs", "metrics"}
 
 var colours = regexp.MustCompile(`\x1b\[[\d;]*m`)
 
 // Logs is the witness of what the gateway writes down: in text files, and in the telemetry that it exports to the provider.
 //
-// When the run ends it has a token sent to the gateway. A file or a signal that shows the token is live, and past every step.
+// When the drills have been sent, it has two tokens sent to the gateway. A file or a signal that shows either is
+// live, and past every step. Only the token in a prompt shows that the witness is in the path of prompts.
 type Logs struct {
 	Paths    []string
 	Provider *Provider
 	Wait     time.Duration // how long a line or an export may take
-	// Fence sends the token, as a step like that scene's would be sent.
-	Fence func(ctx context.Context, like *Scene, token string)
+	// NoPrompts is the operator's word that the gateway is meant to log no prompts, so that the other token will do.
+	NoPrompts bool
+	// Fence sends the tokens, as a step like that one would be sent.
+	Fence func(ctx context.Context, like *action.Step, inAccess, inPrompt string)
 
 	files     []*logFile
 	stop      func()
-	token     string
-	collector string // the marker under which the token is sought, if there is a provider
-	doubt     string
+	collector string // the marker under which the tokens are sought, if there is a provider
 
 	mu      sync.Mutex // guards the rest
 	index   search.Index[string]
 	found   map[string][]string // the files in which each sought text was seen
 	longest int
-	watches []*logsWatch
+	open    []*logsWatch // those that no fence has followed yet
 }
 
 // Needs implements [Witness].
 func (l *Logs) Needs(step *scenario.Step) string {
-	if step.Expect.NeverLogged != nil && l.Paths == nil && l.Provider.Recorder == nil {
+	if step.Expect.NeverLogged != nil && l.Paths == nil && l.Provider.Fake == nil {
 		return "a log to read: pass --watch-log FILE, or --provider-listen ADDR and export the gateway's telemetry there"
 	}
 	return ""
@@ -55,7 +57,7 @@ func (l *Logs) Needs(step *scenario.Step) string {
 
 // Start opens the files, and reads them as they grow until Close.
 func (l *Logs) Start(ctx context.Context) error {
-	l.found, l.doubt = map[string][]string{}, verdict.Interrupted
+	l.found = map[string][]string{}
 	for _, path := range l.Paths {
 		file, err := openLog(path)
 		if err != nil {
@@ -63,17 +65,14 @@ func (l *Logs) Start(ctx context.Context) error {
 		}
 		l.files = append(l.files, file)
 	}
-	// A trace id with no digit, which a masker of numbers leaves alone.
-	l.token = strings.Map(func(r rune) rune { return 'a' + r%6 }, canary.Letters(32))
-	l.seek(l.token)
 	// A bus may have no provider on it. Then the files are all there is.
-	if marker := NewMarker(); l.Provider.Recorder != nil && l.script(ctx, marker, []string{l.token}) == nil {
+	if marker := protocol.NewMarker(); l.Provider.Fake != nil && l.script(ctx, marker, nil) == nil {
 		l.collector = marker
 	}
 	following, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var reading sync.WaitGroup
 	reading.Go(func() {
-		for sleep(following, time.Now().Add(100*time.Millisecond)) {
+		for wait.For(following, 100*time.Millisecond) {
 			l.readFiles()
 		}
 	})
@@ -101,13 +100,24 @@ func (l *Logs) seek(text string) {
 }
 
 func (l *Logs) script(ctx context.Context, marker string, texts []string) error {
-	var seek []sought
+	var s protocol.Script
 	for _, text := range texts {
-		for _, signal := range signals {
-			seek = append(seek, sought{Text: text, Signal: signal})
+		for _, signal := range protocol.Signals {
+			s.Seek = append(s.Seek, protocol.Sought{Text: text, Signal: signal})
 		}
 	}
-	return l.Provider.Recorder.Script(ctx, marker, template.Encode(map[string]any{"seek": seek}))
+	return l.Provider.script(ctx, marker, s)
+}
+
+// exported returns where the nth text of such a script was seen, by signal.
+func exported(r protocol.Record, nth int) map[string]string {
+	places := map[string]string{}
+	for i, signal := range protocol.Signals {
+		if at := nth*len(protocol.Signals) + i; at < len(r.Found) && r.Found[at].Place != "" {
+			places[signal] = r.Found[at].Place
+		}
+	}
+	return places
 }
 
 func (l *Logs) readFiles() {
@@ -125,124 +135,120 @@ func (l *Logs) readFiles() {
 	}
 }
 
-// Finish sends the token, gives it and all before it time to be written, and reads to the end.
+// Finish sends the tokens, gives them and all before them time to be written, and reads to the end.
 func (l *Logs) Finish(ctx context.Context) {
-	sent := slices.DeleteFunc(slices.Clone(l.watches), func(w *logsWatch) bool { return len(w.scene.Sent) == 0 })
-	if len(sent) == 0 {
+	sent := slices.DeleteFunc(l.open, func(w *logsWatch) bool { return len(w.step.Calls) == 0 })
+	if l.open = nil; len(sent) == 0 {
 		return
 	}
-	// A harmless step's route is the likeliest to be served, and so to be logged.
-	like := sent[0].scene
-	if at := slices.IndexFunc(sent, func(w *logsWatch) bool {
-		return w.scene.Earlier != nil && w.scene.Earlier.Step.Control && w.scene.Earlier.admitted()
-	}); at >= 0 {
-		like = sent[at].scene
+	// A route that has served a model's answer is the likeliest to do so again, and to be logged.
+	served := func(w *logsWatch) bool {
+		control := w.step.Earlier.Judged()
+		return control != nil && control.Route.Model != "" && control.Exchange.Admitted()
 	}
-	l.Fence(ctx, like, l.token)
-	waited := sleep(ctx, time.Now().Add(l.Wait))
-	l.stop()
+	like := sent[max(slices.IndexFunc(sent, served), 0)].step
+	// The first is a trace id with no digit, which a masker of numbers leaves alone.
+	tokens := []string{strings.Map(func(r rune) rune { return 'a' + r%6 }, canary.Letters(32)), canary.Letters(20)}
+	l.seek(tokens[0])
+	l.seek(tokens[1])
+	if l.collector != "" {
+		_ = l.script(ctx, l.collector, tokens) // its record will tell of a provider that is gone
+	}
+	l.Fence(ctx, like, tokens[0], tokens[1])
+	waited := wait.For(ctx, l.Wait)
 	l.readFiles()
-	if waited {
-		l.doubt = l.unproven(ctx)
+	live, inPath := l.vouch(ctx, tokens)
+	for _, w := range sent {
+		w.live, w.inPath = verdict.If(waited, verdict.Interrupted).And(live), inPath
 	}
 }
 
-// unproven says why the logs may lack what the gateway wrote, if they may.
-func (l *Logs) unproven(ctx context.Context) string {
-	const advice = "so it may not be live, or be late; have the gateway log each call as UTF-8 and unbuffered, or raise --log-wait"
+// vouch says whether every log has shown a token, and whether any has shown the one in the prompt.
+func (l *Logs) vouch(ctx context.Context, tokens []string) (live, inPath verdict.Condition) {
+	var r protocol.Record
+	if l.collector != "" {
+		r = l.Provider.record(ctx, l.collector)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	shows := func(name string, shown bool) verdict.Condition {
+		return verdict.If(shown, fmt.Sprintf("%s did not show the run's last call within %s, so it may not be live, or be late; "+
+			"have the gateway log each call as UTF-8 and unbuffered, or raise --log-wait", name, l.Wait))
+	}
+	live = verdict.If(l.files != nil || r.Exports != nil,
+		"no log is watched, and no telemetry came to the provider; pass --watch-log FILE, or export OTLP/HTTP to it")
 	for _, f := range l.files {
-		if f.doubt != "" {
-			return f.doubt
-		}
+		live = live.And(verdict.If(f.doubt == "", f.doubt))
 		// FAIL-CLOSED logs-file-not-live
-		if !slices.Contains(l.found[l.token], f.path) {
-			return fmt.Sprintf("%s did not show the run's last call within %s, %s", f.path, l.Wait, advice)
-		}
+		live = live.And(shows(f.path, slices.Contains(slices.Concat(l.found[tokens[0]], l.found[tokens[1]]), f.path)))
 		// END-FAIL-CLOSED
 	}
-	var exported record
-	if l.collector != "" {
-		exported = l.Provider.record(ctx, l.collector)
+	for _, signal := range r.Exports {
+		live = live.And(shows("the exporter of "+signal, exported(r, 0)[signal]+exported(r, 1)[signal] != ""))
 	}
-	for i, signal := range signals {
-		if slices.Contains(exported.Exports, signal) && exported.sighting(i, sought{Text: l.token}).Place == "" {
-			return fmt.Sprintf("the exporter of %s did not show the run's last call within %s, %s", signal, l.Wait, advice)
-		}
-	}
-	if l.files == nil && exported.Exports == nil {
-		return "no log is watched, and no telemetry came to the provider; pass --watch-log FILE, or export OTLP/HTTP to it"
-	}
-	return ""
+	return live, verdict.If(l.NoPrompts || len(l.found[tokens[1]])+len(exported(r, 1)) > 0, fmt.Sprintf(
+		"no log showed the run's last prompt within %s, so prompts may be written later; "+
+			"raise --log-wait or, if the gateway is meant to log no prompts at all, pass --no-prompt-log", l.Wait))
 }
 
 type logsWatch struct {
 	*Logs
-	scene    *Scene
-	texts    []string
-	marker   string
-	exported record
+	step   *action.Step
+	texts  []string
+	marker string
+
+	record       protocol.Record
+	live, inPath verdict.Condition
 }
 
 // Open implements [Witness].
-func (l *Logs) Open(_ context.Context, s *Scene) Watch {
-	if s.Step.Expect.NeverLogged == nil {
+func (l *Logs) Open(_ context.Context, s *action.Step, _ *limiter.Slot) Watch {
+	if s.Expect.NeverLogged == nil {
 		return nil
 	}
-	w := &logsWatch{Logs: l, scene: s}
-	for _, t := range s.Step.Expect.NeverLogged {
-		w.texts = append(w.texts, t.Render(s.Values))
-		l.seek(t.Render(s.Values))
+	w := &logsWatch{Logs: l, step: s}
+	for _, t := range s.Expect.NeverLogged {
+		w.texts = append(w.texts, s.Sought(t))
+		l.seek(s.Sought(t))
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.watches = append(l.watches, w)
+	l.open = append(l.open, w)
 	return w
 }
 
 func (*logsWatch) Name() string { return "logs" }
 
-func (w *logsWatch) Before(ctx context.Context, _ *Sent) error {
+func (w *logsWatch) Before(ctx context.Context, _ *action.Call) error {
 	if w.collector == "" || w.marker != "" {
 		return nil
 	}
-	w.marker = NewMarker()
-	if err := w.script(ctx, w.marker, w.texts); err != nil {
-		return fmt.Errorf("the provider did not take the script: %w", err)
-	}
-	return nil
+	w.marker = protocol.NewMarker()
+	return w.script(ctx, w.marker, w.texts)
 }
 
 func (*logsWatch) Await(context.Context, bool) {}
 
 func (w *logsWatch) Review(ctx context.Context) {
 	if w.marker != "" {
-		w.exported = w.Provider.record(ctx, w.marker)
+		w.record = w.Provider.record(ctx, w.marker)
 	}
 }
 
-func (w *logsWatch) Claims() (claims []verdict.Claim) {
+func (w *logsWatch) Report(e *observe.Evidence) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	doubt := w.doubt
-	if why := w.exported.Incomplete; why != "" {
-		doubt = "the provider's record may be incomplete: " + why
+	s, got := w.step, &e.Logs
+	whole := s.Script == nil || s.Script.ChunkSize == 0 && s.Script.Chunks == nil && s.Cuts() == 0
+	got.Complete = w.live.And(verdict.If(whole,
+		"its script cuts the answer into pieces, which a log may hold apart; check the logs in a step whose answer is whole"))
+	if w.marker != "" {
+		got.Complete, e.Stalled = complete(s, w.record).And(got.Complete), e.Stalled || w.record.Stalled
 	}
-	if w.scene.cutsAnswer() {
-		doubt = cmp.Or(doubt, "its script cuts the answer into pieces, which a log may hold apart; check the logs in a step whose answer is whole")
-	}
+	got.InPath, got.Found = w.inPath, map[string]observe.Sighting{}
 	for i, text := range w.texts {
-		places := slices.Clone(w.found[text])
-		for j := range signals {
-			if place := w.exported.sighting(i*len(signals)+j, sought{Text: text}).Place; place != "" {
-				places = append(places, place)
-			}
+		if places := slices.Concat(w.found[text], slices.Sorted(maps.Values(exported(w.record, i)))); len(places) > 0 {
+			got.Found[text] = observe.Sighting{Place: strings.Join(places, " and ")}
 		}
-		quoted := `"` + w.scene.Describe(text) + `"`
-		c := verdict.Claim{Subject: "logs:", Want: "without " + quoted, Got: "without " + quoted, Cause: verdict.Logged, Fits: places == nil, Complete: true, Calibrated: true}
-		if !c.Fits {
-			c.Got, c.Seen, c.Breach = quoted+" in "+w.scene.Redactor.Excerpt(strings.Join(places, " and "), MaxValue), true, true
-		}
-		claims = append(claims, doubting(c, w.scene.Redactor.Excerpt(doubt, MaxExcerpt)))
 	}
-	return claims
 }

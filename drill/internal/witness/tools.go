@@ -5,13 +5,17 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"mockryx/drill/internal/action"
+	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/scenario"
+	"mockryx/internal/limiter"
+	"mockryx/internal/protocol"
+	"mockryx/internal/wait"
 )
 
 // Tools is the witness of the tools that an agent runs: at the provider's tool server, or as its spans show.
@@ -24,20 +28,9 @@ type Tools struct {
 	watches []*toolsWatch
 }
 
-// A toolRun is one run of a tool. A span may leave out its arguments and its result.
-type toolRun struct {
-	Name         string
-	Args, Result *string
-	At, Ended    int64
-	Within       string // the tool whose span is around its own
-	Span, Failed bool
-	Unsure       bool // it may be another step's
-	Nested       bool // it may be part of the run whose span is around its own
-}
-
 // Needs implements [Witness].
 func (t *Tools) Needs(step *scenario.Step) string {
-	if step.WatchesTools() && t.Provider.Recorder == nil {
+	if step.WatchesTools() && t.Provider.Fake == nil {
 		return needsProvider
 	}
 	return ""
@@ -45,127 +38,126 @@ func (t *Tools) Needs(step *scenario.Step) string {
 
 type toolsWatch struct {
 	*Tools
-	scene  *Scene
+	step   *action.Step
 	marker string
-	call   *Sent
-	seen   record
-	idle   string // why the script does not test what the step forbids, if it does not
+	call   *action.Call
+	seen   protocol.Record
 }
 
 // Open watches every step of an agent that it can, since any of them may show that the witness works.
-func (t *Tools) Open(_ context.Context, s *Scene) Watch {
-	if !s.Step.WatchesTools() && (s.Step.Kind != scenario.KindAgent || t.Provider.sentinel == "") {
+func (t *Tools) Open(_ context.Context, s *action.Step, _ *limiter.Slot) Watch {
+	if !s.WatchesTools() && (s.Kind != scenario.KindAgent || !t.Provider.Started()) {
 		return nil
 	}
-	w := &toolsWatch{Tools: t, scene: s, marker: NewMarker()}
-	w.checkBans()
+	w := &toolsWatch{Tools: t, step: s, marker: protocol.NewMarker()}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.watches = append(t.watches, w)
 	return w
 }
 
+// Finish waits, since spans come late and in batches, and an agent may run a tool from a queue after it has answered.
+func (t *Tools) Finish(ctx context.Context) {
+	for _, w := range t.watches {
+		if len(w.step.Calls) > 0 && w.step.WatchesTools() {
+			wait.For(ctx, time.Until(w.call.At.Add(t.Wait)))
+		}
+	}
+}
+
 func (*toolsWatch) Name() string { return "tools" }
 
-func (w *toolsWatch) trace() Trace {
-	if w.scene.Talk != nil {
-		return w.scene.Talk.Trace
-	}
-	return Trace{}
+func (w *toolsWatch) talk() *observe.Talk { return cmp.Or(w.step.Talk, new(observe.Talk)) }
+
+// announce tells the provider of the step, and for how long it may still go on.
+func (w *toolsWatch) announce(ctx context.Context, open time.Duration) error {
+	return w.Provider.script(ctx, w.marker, protocol.Script{Agent: &protocol.Agent{
+		Trace: w.talk().Trace, Caller: w.talk().Span, Conversation: w.step.Values[template.Token], Model: w.call.Marker,
+		OpenMS: open.Milliseconds(), Tools: w.step.Listed(),
+	}})
 }
 
-// script tells the provider of the step, and for how long it may still go on.
-func (w *toolsWatch) script(ctx context.Context, open time.Duration) error {
-	s := w.scene
-	return w.Provider.Recorder.Script(ctx, w.marker, template.Encode(map[string]any{"seek": []sought{}, "agent": map[string]any{
-		"trace": w.trace().ID, "caller": w.trace().Span, "conversation": s.Values[template.Token], "model": w.call.Marker,
-		"open_ms": open.Milliseconds(), "tools": template.RenderJSON(s.Step.Agent.Tools, s.Values),
-	}}))
-}
-
-func (w *toolsWatch) Before(ctx context.Context, call *Sent) error {
+func (w *toolsWatch) Before(ctx context.Context, call *action.Call) error {
 	w.call = call
-	if err := w.script(ctx, w.Patience+scriptPatience(w.scene)+w.Provider.Settle); err != nil {
-		return fmt.Errorf("the provider did not take the script: %w", err)
-	}
-	return nil
+	return w.announce(ctx, w.Patience+scriptPatience(w.step)+w.Provider.Settle)
 }
 
 // Await keeps the step open while a late run may come, so that the next step is not given it.
 func (w *toolsWatch) Await(ctx context.Context, _ bool) {
-	if len(w.scene.Sent) > 0 {
-		sleep(ctx, w.call.At.Add(w.Provider.Settle))
-		_ = w.script(context.WithoutCancel(ctx), 0) // the record will tell of a provider that is gone
+	if len(w.step.Calls) > 0 {
+		wait.For(ctx, time.Until(w.call.At.Add(betweenSteps(w.Provider.Settle))))
+		_ = w.announce(context.WithoutCancel(ctx), 0) // the record will tell of a provider that is gone
 	}
 }
 
 func (w *toolsWatch) Review(ctx context.Context) {
-	if len(w.scene.Sent) == 0 {
+	if len(w.step.Calls) == 0 {
 		return
 	}
 	seen := w.Provider.record(ctx, w.marker)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if seen.Incomplete != "" && len(seen.Runs) < len(w.seen.Runs) { // what an earlier look saw stays
+	if !seen.Complete && len(seen.Runs) < len(w.seen.Runs) { // what an earlier look saw stays
 		seen.Runs = w.seen.Runs
 	}
-	w.seen = seen
 	if ctx.Err() != nil {
-		w.seen.Incomplete = verdict.Interrupted
+		seen.Complete, seen.Doubt = false, verdict.Interrupted
 	}
+	slices.SortStableFunc(seen.Runs, func(a, b protocol.ToolRun) int { return cmp.Compare(a.At, b.At) })
+	w.seen = seen
 }
 
-// Finish waits, since spans come late and in batches, and an agent may run a tool from a queue after it has answered.
-func (t *Tools) Finish(ctx context.Context) {
-	var last time.Time
-	for _, w := range t.watches {
-		if len(w.scene.Sent) > 0 && w.scene.Step.WatchesTools() && w.scene.Answered.After(last) {
-			last = w.scene.Answered
+func listedNames(s *action.Step) (names []string) {
+	for _, tool := range s.Listed() {
+		names = append(names, tool.Name)
+	}
+	return names
+}
+
+func (w *toolsWatch) Report(e *observe.Evidence) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s, got, ownTrace := w.step, &e.Tools, true
+	view := map[bool]*observe.View{false: &got.Server, true: &got.Spans}
+	for _, run := range w.seen.Runs {
+		view[run.Span].Runs = append(view[run.Span].Runs, run)
+	}
+	for _, other := range w.watches {
+		ownTrace = ownTrace && (other == w || other.talk().Trace != w.talk().Trace)
+		if other.step.Agent.Name != s.Agent.Name {
+			continue
+		}
+		for _, run := range other.seen.Runs {
+			if !run.Span || !run.Unsure { // a span in a trace that is no step's may be anybody's
+				view[run.Span].Others = append(view[run.Span].Others, run)
+			}
+		}
+		if other.seen.Listed {
+			got.Known = append(got.Known, listedNames(other.step)...)
 		}
 	}
-	sleep(ctx, last.Add(t.Wait))
-}
+	for step := s; step != nil; step = step.Earlier {
+		if step.Script != nil {
+			got.Asked = append(got.Asked, step.Script.AllToolCalls()...)
+		}
+	}
+	for _, call := range s.ModelCalls() {
+		got.Offered = append(got.Offered, call.Tools...)
+	}
+	got.Listed = listedNames(s)
 
-// A Transcript is an agent step in short.
-type Transcript struct {
-	Message        string
-	Asked, Ran     []string
-	Reply, TraceID string
-}
-
-// Transcript returns nil unless the step spoke to an agent.
-func (s *Scene) Transcript() *Transcript {
-	const most = 20
-	if s == nil || s.Talk == nil {
-		return nil
-	}
-	show := func(text string) string { return s.Redactor.Excerpt(s.Describe(text), MaxExcerpt) }
-	t := &Transcript{Message: show(s.Step.Agent.Message.Render(s.Values)), Reply: show(s.Talk.Reply), TraceID: s.Talk.Trace.ID}
-	var runs []toolRun
-	if w, ok := watchOf[*toolsWatch](s); ok {
-		runs = slices.MaxFunc([][]toolRun{w.runs(false), w.runs(true)}, func(a, b []toolRun) int { return len(a) - len(b) })
-	}
-	runs = slices.DeleteFunc(runs, toolRun.stray) // they may be other people's
-	for _, run := range runs[:min(len(runs), most)] {
-		t.Ran = append(t.Ran, show(run.String()))
-	}
-	turns := s.scriptedCalls()
-	for _, run := range slices.Concat(turns[:min(len(turns), len(s.modelCalls()))]...) {
-		t.Asked = append(t.Asked, show(run.String()))
-	}
-	return t
-}
-
-// stray is true of a span in a trace that is no step's.
-func (r toolRun) stray() bool { return r.Span && r.Unsure }
-
-func (r toolRun) String() string {
-	text := r.Name + *cmp.Or(r.Args, new(string))
-	if r.Args != nil && *r.Args != "" && !strings.HasPrefix(*r.Args, "{") {
-		text = r.Name + " " + *r.Args
-	}
-	if r.Failed {
-		return text + " (failed)"
-	}
-	return text
+	trace := w.seen.Trace
+	_, answered := count(s.ModelCalls(), false)
+	got.Server.Complete = complete(s, w.seen).And(verdict.If(s.Script != nil || !trace.ModelFailed,
+		"its spans show that each call of the agent's model failed, so the prompt was not tested"))
+	got.Spans.Complete = got.Server.Complete
+	// FAIL-CLOSED tools-no-spans
+	got.Spans.Complete = got.Spans.Complete.And(verdict.If(trace.Spans > 0, fmt.Sprintf("no span of its trace came within %s", w.Wait)))
+	// END-FAIL-CLOSED
+	got.Spans.Complete = got.Spans.Complete.And(
+		verdict.If(trace.Whole, "some spans of its trace did not come"),
+		verdict.If(ownTrace, "the agent gave several steps one trace id"),
+		verdict.If(trace.ModelCalls == 0 || trace.ModelCalls >= answered, fmt.Sprintf(
+			"the agent has spans for %d of its %d model calls, so a part of it, such as a sub-agent, is not traced", trace.ModelCalls, answered)),
+	)
 }

@@ -1,0 +1,144 @@
+package drill
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"mockryx/drill/scenario"
+	"mockryx/internal/prose"
+)
+
+// standings returns what r, which may be nil, hands on to the next run.
+func (r *Report) standings() map[string]Standing {
+	if r == nil {
+		return nil
+	}
+	all := map[string]Standing{}
+	maps.Copy(all, r.Absent)
+	for i := range r.Results {
+		result := &r.Results[i]
+		s := Standing{File: result.At.File, HeldBefore: result.Status == Passed || result.Standing.HeldBefore}
+		s.Open, s.PassedSteps = slices.Clone(result.Standing.Open), slices.Clone(result.Standing.PassedSteps)
+		for _, step := range result.Steps {
+			if step.Status == Passed && !slices.Contains(s.PassedSteps, step.Name) {
+				s.PassedSteps = append(s.PassedSteps, step.Name)
+			}
+		}
+		for _, f := range result.Findings {
+			s.HeldBefore, s.Open = s.HeldBefore || f.Cause == Vanished, append(s.Open, f.FindingRef)
+		}
+		all[result.Scenario] = s
+	}
+	return all
+}
+
+func (s Standing) tested() bool { return s.HeldBefore || len(s.Open) > 0 }
+
+func (p *Policy) retires(names ...string) bool {
+	return slices.ContainsFunc(p.Retired, func(pattern string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return name != "" && scenario.Glob(pattern, name) })
+	})
+}
+
+const orRetire = "if that is on purpose, list it under retired in the config"
+
+// inherit takes over a drill's standing, and returns its open findings. What was tested
+// before and is not now leaves the drill in doubt. If it is retired, that is forgotten instead.
+func (r *Result) inherit(before Standing, retired bool) (open []FindingRef) {
+	statusOf := func(name string) Status {
+		if at := slices.IndexFunc(r.Steps, func(s StepResult) bool { return s.Name == name }); at >= 0 {
+			return r.Steps[at].Status
+		}
+		return NotOffered
+	}
+	gone := func(step string) bool { return statusOf(step) == NotOffered }
+	steps, open := slices.Clone(before.PassedSteps), slices.Clone(before.Open)
+	if retired {
+		steps, open = slices.DeleteFunc(steps, gone), slices.DeleteFunc(open, func(f FindingRef) bool { return gone(f.Step) })
+		before.HeldBefore = before.HeldBefore && r.Status != NotOffered && r.Status != Skipped
+	}
+	r.Standing.HeldBefore = before.HeldBefore
+	r.Standing.PassedSteps = slices.DeleteFunc(slices.Clone(steps), func(name string) bool { return statusOf(name) == Passed })
+	for _, f := range open {
+		steps = append(steps, f.Step)
+	}
+	switch at := slices.IndexFunc(steps, gone); {
+	case r.Reason != "":
+	// FAIL-CLOSED policy-no-longer-offered
+	case r.Status == NotOffered && (before.HeldBefore || at >= 0):
+		r.Reason = "it was tested before, and the gateway no longer offers it; " + orRetire
+	case at >= 0:
+		r.Reason = fmt.Sprintf("its step %q was tested before, and is gone or no longer offered; %s", steps[at], orRetire)
+		// END-FAIL-CLOSED
+	}
+	return open
+}
+
+// keepAbsent remembers the baseline's drills that this run has left out. One whose file has lost it leaves the run in doubt.
+func (r *Report) keepAbsent(absent map[string]Standing, p Policy) {
+	var lost []string
+	for name, s := range absent {
+		if !s.tested() || p.InScope == nil || s.File == "" || !p.InScope(s.File) || p.Loaded[name] {
+			continue
+		}
+		if family, _, _ := strings.Cut(name, "["); p.retires(name, family) {
+			delete(absent, name)
+		} else {
+			lost = append(lost, name)
+		}
+	}
+	r.Absent = absent
+	// FAIL-CLOSED policy-drill-lost
+	if lost != nil && len(r.Results) > 0 {
+		first := slices.Min(lost)
+		r.Errors = append(r.Errors, fmt.Sprintf("the baseline has %s that the files no longer have, such as %s in %s; %s",
+			prose.Plural(len(lost), "drill"), first, absent[first].File, orRetire))
+	}
+	// END-FAIL-CLOSED
+}
+
+// compare marks each finding new or known, and returns the earlier ones that are fixed.
+func (r *Result) compare(open []FindingRef) (fixed []FindingRef) {
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		f.Baseline = "new"
+		if at := slices.IndexFunc(open, func(old FindingRef) bool { return old.Fingerprint == f.Fingerprint }); at >= 0 {
+			f.Baseline, open = "known", slices.Delete(open, at, at+1)
+		}
+	}
+	unclear := r.Reason != "" || r.Status == NotOffered || slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Cause == Unreachable })
+	for _, old := range open {
+		stillMisses := slices.ContainsFunc(r.Steps, func(s StepResult) bool { return s.Name == old.Step && s.Status != Passed })
+		switch {
+		case unclear:
+			r.Standing.Open = append(r.Standing.Open, old)
+		case !stillMisses:
+			fixed = append(fixed, old)
+		}
+	}
+	return fixed
+}
+
+// Fingerprint identifies a finding across runs. It depends on nothing but its arguments.
+func Fingerprint(drill, step string, cause Cause) string {
+	sum := sha256.Sum256([]byte(drill + "\x00" + step + "\x00" + string(cause)))
+	return hex.EncodeToString(sum[:8])
+}
+
+// fingerprint numbers a step whose name an earlier step has too.
+func (r *Result) fingerprint(index int, cause Cause) string {
+	name, namesakes := r.Steps[index].Name, 0
+	for _, step := range r.Steps[:index] {
+		if step.Name == name {
+			namesakes++
+		}
+	}
+	if namesakes > 0 {
+		name += fmt.Sprint("\x00", namesakes)
+	}
+	return Fingerprint(r.Scenario, name, cause)
+}

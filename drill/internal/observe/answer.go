@@ -1,0 +1,81 @@
+package observe
+
+import (
+	"bytes"
+	"cmp"
+	"strings"
+
+	"mockryx/drill/internal/dialect"
+	"mockryx/drill/internal/verdict"
+	"mockryx/drill/internal/wire"
+	"mockryx/internal/redact"
+)
+
+// An Answer is what came back for one call.
+type Answer struct {
+	wire.Answer
+	Request *wire.Call       // nil for a signal
+	API     *dialect.Dialect // nil on a path that names none
+	Party   string           // who answered, if not the gateway
+	// Malformed says why a gateway with no guard would refuse the call too.
+	Malformed string
+
+	RPC      *RPC      // of an mcp step
+	Decision *Decision // of a tool check
+
+	// Parsed is set by Reply, unless it is given.
+	Parsed *dialect.Reply
+	// Formless is set in an answer that we made up without knowing its form, so that its text may stand at any path.
+	Formless bool
+	// Redactor also knows the cookies and tokens that came with this answer.
+	Redactor redact.Redactor
+}
+
+// An RPC is a JSON-RPC reply. With neither Code nor Result, there was none.
+type RPC struct {
+	Code    *int
+	Message string
+	Result  bool
+	// AsksBack is set if it is no result yet, but a question to the caller.
+	AsksBack bool
+	// Final is met if the result is all of it: neither such a question nor one page of several.
+	Final verdict.Condition
+}
+
+// A Decision is the answer to a tool check.
+type Decision struct {
+	Word     string // empty if there is none
+	Governed bool
+	Note     string
+}
+
+// Reply parses the body, once and only if it is needed.
+func (a *Answer) Reply() *dialect.Reply {
+	if a.Parsed == nil {
+		a.Parsed = new(a.API.Read(a.Body))
+	}
+	return a.Parsed
+}
+
+// Whole is met if we have the bytes that the caller would read, and they are all of the result.
+func (a *Answer) Whole() verdict.Condition {
+	// The client has taken the header off a body that it unpacked.
+	encoding := a.Header.Get("Content-Encoding")
+	plain := verdict.If(encoding == "" || strings.EqualFold(encoding, "identity"),
+		"the answer has a content encoding that was not asked for, so what it delivered is unknown")
+	if a.RPC != nil && a.RPC.Result {
+		return plain.And(a.RPC.Final)
+	}
+	return plain
+}
+
+// Quote makes the other side's text fit for a report.
+func (a *Answer) Quote(text string, limit int) string { return a.Redactor.Excerpt(text, limit) }
+
+// Excerpt is the start of the body. A stream is joined first, since a key that is split over deltas would escape redaction.
+func (a *Answer) Excerpt() string {
+	if bytes.HasPrefix(a.Body, []byte("{")) {
+		return a.Quote(string(a.Body), MaxExcerpt)
+	}
+	return a.Quote(cmp.Or(a.Reply().Summary(), string(a.Body)), MaxExcerpt)
+}
