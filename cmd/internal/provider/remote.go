@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
+	"regexp"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -25,6 +25,9 @@ const (
 )
 
 var errRival = errors.New("more than one provider answers, so neither record is complete; give each its own subject")
+
+// notUnderstood fits what an older provider says to our questions.
+var notUnderstood = regexp.MustCompile(`^(unreadable|unknown) question`)
 
 // A Remote reaches a [Provider] that runs elsewhere on the bus.
 // It is safe for concurrent use.
@@ -46,9 +49,6 @@ func NewRemote(nc *nats.Conn, subject string) *Remote {
 // Script implements [protocol.Provider].
 func (r *Remote) Script(ctx context.Context, marker string, script protocol.Script) error {
 	_, later, err := r.ask(ctx, question{Ask: askScript, Marker: marker, Script: script})
-	if err != nil && strings.HasPrefix(err.Error(), "unreadable question") {
-		err = errors.New(otherVersion)
-	}
 	if err != nil {
 		return r.failed(err)
 	}
@@ -114,6 +114,8 @@ func readReply(reply *nats.Msg) ([]byte, error) {
 	switch outcome := reply.Header.Get(outcomeHeader); {
 	case outcome == outcomeOK:
 		return reply.Data, nil
+	case outcome == outcomeError && notUnderstood.Match(reply.Data):
+		return nil, errors.New(otherVersion)
 	case outcome == outcomeError:
 		return nil, errors.New(string(reply.Data))
 	case reply.Header.Get("Status") == "503":

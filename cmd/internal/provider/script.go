@@ -46,9 +46,13 @@ func checkTurn(t model.Turn) error {
 		return fmt.Errorf("words %d is not between 0 and %d", t.Words, maxWords)
 	case t.ChunkSize < 0:
 		return errors.New("chunk_size is negative")
+	case negative(t.Usage.Input) || negative(t.Usage.Output):
+		return errors.New("usage is negative")
 	}
 	return nil
 }
+
+func negative(count *int64) bool { return count != nil && *count < 0 }
 
 func readsTelemetry(s protocol.Script) bool {
 	return s.Agent != nil || slices.ContainsFunc(s.Seek, func(text protocol.Sought) bool { return text.Signal != "" })

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -59,7 +60,9 @@ func Serve(nc *nats.Conn, subject string, p *Provider) (stop func(), err error) 
 
 func (p *Provider) answer(data []byte) ([]byte, error) {
 	var q question
-	if err := json.Unmarshal(data, &q); err != nil {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields() // a script that is played in part could give a false pass
+	if err := decoder.Decode(&q); err != nil {
 		return nil, fmt.Errorf("%s: %w", otherVersion, err)
 	}
 	switch q.Ask {
