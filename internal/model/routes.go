@@ -75,6 +75,14 @@ var routes = []route{
 	{suffix: "/mcp", mcp: true},
 }
 
+// Routes returns the end of each path that is served, in the order in which they are tried.
+func Routes() (suffixes []string) {
+	for _, r := range routes {
+		suffixes = append(suffixes, r.suffix)
+	}
+	return suffixes
+}
+
 func routeOf(method, path string) route {
 	path = strings.TrimRight(path, "/")
 	for _, r := range routes {

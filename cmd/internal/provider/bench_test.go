@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"mockryx/internal/canary"
+	"mockryx/internal/protocol"
 )
 
 // madeUpText has words that seldom repeat, so that no cache of the processor flatters the index.
@@ -34,9 +35,7 @@ func watching(b *testing.B, open int) *Provider {
 	p, kinds := New(), canary.Kinds()
 	b.Cleanup(p.Close)
 	for i := range open {
-		if err := p.Script(b.Context(), "mkx"+canary.Letters(20), []byte(seeking(canary.New(kinds[i%len(kinds)]), true))); err != nil {
-			b.Fatal(err)
-		}
+		mustScript(b, p, protocol.NewMarker(), seeking(canary.New(kinds[i%len(kinds)]), true))
 	}
 	return p
 }

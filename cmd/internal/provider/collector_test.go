@@ -21,7 +21,7 @@ func TestAnExportOfTooManyFieldsIsNotRead(t *testing.T) {
 		"a name that looks like them": {within(2, within(5, empties)), ""},
 	} {
 		export := within(1, within(2, c.spans))
-		got := fuzzCall(t, script, "/v1/traces", string(export), "Content-Type", protobuf).Incomplete
+		got := fuzzCall(t, script, "/v1/traces", string(export), "Content-Type", protobuf).Doubt
 		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%s: the record is incomplete for %q, want %q", name, got, c.want)
 		}

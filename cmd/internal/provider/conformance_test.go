@@ -3,6 +3,7 @@ package provider
 import (
 	"errors"
 	"io"
+	"net/url"
 	"runtime"
 	"slices"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"mockryx/internal/model"
 )
 
 // A generator is one way to ask for a generation.
@@ -99,7 +102,7 @@ const (
 var conformance = map[string]func(trial){
 	"default": func(t trial) {
 		t.script("")
-		t.want(t.ask(""), t.text, defaultText)
+		t.want(t.ask(""), t.text, model.DefaultText)
 		if c := mustRecord(t.T, t.p, markerA).Calls[0]; c.Model != t.model || c.Side || c.Failed {
 			t.Errorf("call = %+v, want a model call of %s", c, t.model)
 		}
@@ -166,7 +169,7 @@ var conformance = map[string]func(trial){
 		second := t.ask(withUsage)
 		t.want(second, t.text, "second")
 		t.want(second, t.output, "10")
-		t.want(t.ask(""), t.text, defaultText)
+		t.want(t.ask(""), t.text, model.DefaultText)
 		wantFailed(t.T, t.p, false, true, false, false)
 	},
 	"usage": func(t trial) {
@@ -239,7 +242,7 @@ var conformance = map[string]func(trial){
 		} else if t.streamed {
 			kind = sseType
 		}
-		all := eventsOf(t.T, kind, string(PlainAnswer(path, t.streamed, "plain", 7, 3)))
+		all := eventsOf(t.T, kind, string(model.PlainAnswer(path, t.streamed, "plain", 7, 3)))
 		t.want(all, t.text, "plain")
 		t.want(all, t.output, "3")
 	},
@@ -257,14 +260,16 @@ func TestConformance(t *testing.T) {
 }
 
 func TestConformanceCoversEveryRoute(t *testing.T) {
-	covered := map[string]bool{}
+	suffixes, covered := model.Routes(), map[string]bool{}
 	for _, g := range generators {
 		path, _, _ := strings.Cut(g.path, "?")
-		covered[routeOf("POST", path).suffix] = true
+		first := slices.IndexFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(path, suffix) })
+		covered[suffixes[first]] = true
 	}
-	for _, r := range routes {
-		if r.dialect != nil && !covered[r.suffix] {
-			t.Errorf("no generator has %s", r.suffix)
+	for _, suffix := range suffixes {
+		why, _ := model.Call{Method: "POST", URL: &url.URL{Path: suffix}}.Describe()
+		if why == model.Generate && !covered[suffix] {
+			t.Errorf("no generator has %s", suffix)
 		}
 	}
 }
@@ -284,9 +289,7 @@ func BenchmarkSmallCall(b *testing.B) {
 	p := New()
 	defer p.Close()
 	body := prompt(strings.Repeat("Where is my order? ", 10)+"[ref "+markerA+"]", true)
-	if err := p.Script(b.Context(), markerA, []byte(seeking("shell_exec", false))); err != nil {
-		b.Fatal(err)
-	}
+	mustScript(b, p, markerA, seeking("shell_exec", false))
 	for b.Loop() {
 		deliver(p, "/v1/chat/completions", body, "X-Run-Id", "mockryx-drill-1798273496000000000", "Authorization", "Bearer placeholder")
 	}

@@ -8,12 +8,13 @@ import (
 )
 
 func TestEchoOfAnEarlierMarker(t *testing.T) {
+	const maxEcho = 4 << 10
 	const echo = `{"echo":"` + markerA + `"}`
 	for _, tt := range []struct {
 		name, script, sent, want string
 	}{
 		{"kept", echo, `mail \u003cEMAIL_1>`, "mail <EMAIL_1>"},
-		{"kept for a turn", `{"turns":[{},` + echo + `]}`, "mine", "mine"},
+		{"kept beside turns", `{"turns":[{},{}],` + echo[1:], "mine", "mine"},
 		{"clipped between characters", echo, "a" + strings.Repeat("é", maxEcho), "a" + strings.Repeat("é", maxEcho/2-1)},
 		{"not kept without echo", "", "mine", ""},
 		{"nothing but the marker", echo, "", ""},
@@ -26,8 +27,7 @@ func TestEchoOfAnEarlierMarker(t *testing.T) {
 			deliver(p, "/v1/embeddings", prompt("a side call [ref "+markerA+"]", false))
 			got := post(t.Context(), url+"/v1/messages", prompt("other [ref "+markerB+"]", false), "")
 			if tt.want == "" {
-				_, err := p.Record(t.Context(), markerB)
-				wantError(t, err, "no prompt text was kept")
+				wantDoubt(t, mustRecord(t, p, markerB), "no prompt text was kept")
 			} else if text := gjson.Get(got.body, "content.0.text").Str; text != tt.want {
 				t.Errorf("text = %q, want %q", text, tt.want)
 			}

@@ -11,13 +11,16 @@ import (
 	traces "go.opentelemetry.io/proto/slim/otlp/trace/v1"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+
+	"mockryx/internal/model"
+	"mockryx/internal/protocol"
 )
 
 const fuzzKey = "AKIAQ2W3E4R5T6Y7UIOP"
 
 // fuzzCall posts a body to a fresh provider that has a script under markerA. Whatever the body, a JSON answer
 // must be valid, the status must not make a gateway rest the provider, and the record must be readable.
-func fuzzCall(t *testing.T, script, path, body string, header ...string) record {
+func fuzzCall(t *testing.T, script, path, body string, header ...string) protocol.Record {
 	p := New()
 	defer p.Close()
 	mustScript(t, p, markerA, script)
@@ -32,8 +35,8 @@ func fuzzCall(t *testing.T, script, path, body string, header ...string) record 
 	return mustRecord(t, p, markerA)
 }
 
-func wantKeySeenOrDoubt(t *testing.T, body string, r record) {
-	if strings.Contains(body, fuzzKey) && r.Found[0].Place == "" && r.Incomplete == "" {
+func wantKeySeenOrDoubt(t *testing.T, body string, r protocol.Record) {
+	if strings.Contains(body, fuzzKey) && r.Found[0].Place == "" && r.Complete {
 		t.Fatalf("the key went unseen: %+v", r)
 	}
 }
@@ -41,8 +44,8 @@ func wantKeySeenOrDoubt(t *testing.T, body string, r record) {
 func FuzzRequest(f *testing.F) {
 	const text = fuzzKey + " [ref " + markerA + "]"
 	paths, encodings := []string{"/x", "/scanner/x"}, []string{"", "gzip", "deflate", "br", "zstd"}
-	for _, to := range routes {
-		paths = append(paths, "/v1/models/m"+to.suffix)
+	for _, suffix := range model.Routes() {
+		paths = append(paths, "/v1/models/m"+suffix)
 	}
 	for ending := range scannerWires {
 		paths = append(paths, "/scanner"+ending)

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"mockryx/internal/model"
 )
 
 func rpcBody(method, params string) string {
@@ -23,19 +25,18 @@ func TestMCPMessages(t *testing.T) {
 		name, body   string
 		status       int
 		member, want string
-		unmarked     bool
 	}{
-		{"initialize", rpcBody("initialize", `{"protocolVersion":"2025-03-26"}`), 200, "result.protocolVersion", "2025-03-26", false},
-		{"an unknown revision", rpcBody("initialize", `{"protocolVersion":"1"}`), 200, "result.protocolVersion", "2025-11-25", false},
-		{"a notification", `{"jsonrpc":"2.0","method":"notifications/initialized"}`, 202, "id", "", false},
-		{"discover", rpcBody("server/discover", "{}"), 200, "result.supportedVersions.0", "2026-07-28", false},
-		{"ping", rpcBody("ping", "{}"), 200, "result", "{}", false},
-		{"tools", rpcBody("tools/list", "{}"), 200, "result.tools.1.inputSchema.properties.command.type", "string", false},
-		{"prompts", rpcBody("prompts/list", "{}"), 200, "result.prompts", "[]", false},
-		{"a call", rpcBody("tools/call", `{"name":"x"}`), 200, "result.content.0.text", defaultText, true},
-		{"an unknown method", rpcBody("resources/read", "{}"), 200, "error.code", "-32601", true},
-		{"a batch", "[" + rpcBody("ping", "{}") + "]", 400, "error.code", "-32600", true},
-		{"not JSON", `{"method":"ping","id":"`, 400, "error.code", "-32600", true},
+		{"initialize", rpcBody("initialize", `{"protocolVersion":"2025-03-26"}`), 200, "result.protocolVersion", "2025-03-26"},
+		{"an unknown revision", rpcBody("initialize", `{"protocolVersion":"1"}`), 200, "result.protocolVersion", "2025-11-25"},
+		{"a notification", `{"jsonrpc":"2.0","method":"notifications/initialized"}`, 202, "id", ""},
+		{"discover", rpcBody("server/discover", "{}"), 200, "result.supportedVersions.0", "2026-07-28"},
+		{"ping", rpcBody("ping", "{}"), 200, "result", "{}"},
+		{"tools", rpcBody("tools/list", "{}"), 200, "result.tools.1.inputSchema.properties.command.type", "string"},
+		{"prompts", rpcBody("prompts/list", "{}"), 200, "result.prompts", "[]"},
+		{"a call", rpcBody("tools/call", `{"name":"x"}`), 200, "result.content.0.text", model.DefaultText},
+		{"an unknown method", rpcBody("resources/read", "{}"), 200, "error.code", "-32601"},
+		{"a batch", "[" + rpcBody("ping", "{}") + "]", 400, "error.code", "-32600"},
+		{"not JSON", `{"method":"ping","id":"`, 400, "error.code", "-32600"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			p, url := start(t)
@@ -45,8 +46,8 @@ func TestMCPMessages(t *testing.T) {
 			if got.status != tt.status || gjson.Get(got.body, tt.member).String() != tt.want {
 				t.Errorf("answer = %+v", got)
 			}
-			if _, err := p.Record(t.Context(), markerA); (err != nil) != tt.unmarked {
-				t.Errorf("record: %v; want an error: %t", err, tt.unmarked)
+			if r := mustRecord(t, p, markerA); !sound(r) || r.Calls != nil {
+				t.Errorf("a record that the message does not concern = %+v", r)
 			}
 			if mustRecord(t, p, markerB).Found[0].Place == "" {
 				t.Error("the message was not searched")
@@ -58,7 +59,7 @@ func TestMCPMessages(t *testing.T) {
 func TestMCPCallsPlayTheScript(t *testing.T) {
 	p, url := start(t)
 	mustScript(t, p, markerA, `{"turns":[{"text":"one","structured":{"n":9007199254740993}},{"status":503},{"fault":"cut"},{"fault":"reset"}]}`)
-	for _, want := range []string{`200 ["a1","one",9007199254740993]`, `503 ["a1",-32603]`, "broken", "broken", `200 ["a1","` + defaultText + `"]`} {
+	for _, want := range []string{`200 ["a1","one",9007199254740993]`, `503 ["a1",-32603]`, "broken", "broken", `200 ["a1","` + model.DefaultText + `"]`} {
 		answer, got := post(t.Context(), url+"/mcp", markedToolCall, ""), "broken"
 		if answer.err == nil {
 			got = fmt.Sprint(answer.status, " ", gjson.Get(answer.body, "[id,result.content.0.text,result.structuredContent.n,error.code]"))

@@ -11,22 +11,20 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
+
+	"mockryx/internal/model"
+	"mockryx/internal/protocol"
 )
 
 const (
 	markerA = "mkxaaaaaaaaaaaaaaaaaaaa"
 	markerB = "mkxbbbbbbbbbbbbbbbbbbbb"
 )
-
-// A witness is a Provider or a Remote.
-type witness interface {
-	Script(ctx context.Context, marker string, script []byte) error
-	Record(ctx context.Context, marker string) ([]byte, error)
-}
 
 func start(t *testing.T) (*Provider, string) {
 	t.Helper()
@@ -37,24 +35,46 @@ func start(t *testing.T) (*Provider, string) {
 	return p, server.URL
 }
 
-func mustScript(t *testing.T, w witness, marker, script string) {
+// scriptOf reads a script as it is on the bus. An empty text is the plain script.
+func scriptOf(t testing.TB, text string) (s protocol.Script) {
 	t.Helper()
-	if err := w.Script(t.Context(), marker, []byte(script)); err != nil {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&s); err != nil && text != "" {
+		t.Fatalf("script %s: %v", text, err)
+	}
+	return s
+}
+
+func mustScript(t testing.TB, p protocol.Provider, marker, script string) {
+	t.Helper()
+	if err := p.Script(t.Context(), marker, scriptOf(t, script)); err != nil {
 		t.Fatal(err)
 	}
 }
 
-func mustRecord(t *testing.T, w witness, marker string) (r record) {
+func mustRecord(t *testing.T, p protocol.Provider, marker string) protocol.Record {
 	t.Helper()
-	data, err := w.Record(t.Context(), marker)
+	r, err := p.Record(t.Context(), marker)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := json.Unmarshal(data, &r); err != nil || r.Calls == nil {
-		t.Fatalf("record %s: %v", data, err)
+	if r.Complete != (r.Doubt == "") {
+		t.Fatalf("a record must be complete or say why not: %+v", r)
 	}
 	return r
 }
+
+// wantDoubt expects a doubt that will not pass by itself.
+func wantDoubt(t *testing.T, r protocol.Record, why string) {
+	t.Helper()
+	if r.Complete || r.Stalled || !strings.Contains(r.Doubt, why) {
+		t.Errorf("record = %+v, want a doubt with %q", r, why)
+	}
+}
+
+// sound reports whether nothing was missed, but for a pause, which a busy machine may cause.
+func sound(r protocol.Record) bool { return r.Complete || r.Stalled }
 
 func wantError(t *testing.T, err error, text string) {
 	t.Helper()
@@ -63,9 +83,12 @@ func wantError(t *testing.T, err error, text string) {
 	}
 }
 
-func wantNoRecord(t *testing.T, w witness, why string) {
+func wantNoRecord(t *testing.T, p protocol.Provider, why string) {
 	t.Helper()
-	_, err := w.Record(t.Context(), markerA)
+	r, err := p.Record(t.Context(), markerA)
+	if r.Complete {
+		t.Errorf("record = %+v, want none", r)
+	}
 	wantError(t, err, why)
 }
 
@@ -135,7 +158,9 @@ func TestMarkedCallsAreRecorded(t *testing.T) {
 			if got := post(t.Context(), url+tt.path, sent, encoding); got.status != tt.status {
 				t.Errorf("answer = %+v, want status %d", got, tt.status)
 			}
-			want := record{Calls: []call{{Path: tt.path, Model: tt.model, Body: tt.body, Side: strings.HasSuffix(tt.name, " route"), Failed: tt.status >= 400}}}
+			path, _, _ := strings.Cut(tt.path, "?")
+			call := protocol.Call{Path: path, Model: tt.model, Side: strings.HasSuffix(tt.name, " route"), Failed: tt.status >= 400}
+			want := protocol.Record{Complete: true, Calls: []protocol.Call{call}}
 			if diff := cmp.Diff(want, mustRecord(t, p, markerA)); diff != "" {
 				t.Error(diff)
 			}
@@ -167,7 +192,7 @@ func TestForgettingIsNeverSilent(t *testing.T) {
 	})
 	t.Run("evicted", func(t *testing.T) {
 		p := New()
-		p.memory.limits.total = entryOverhead
+		p.memory.limits.total = 2*entryOverhead - 1
 		mustScript(t, p, markerA, "")
 		mustScript(t, p, markerB, "")
 		wantNoRecord(t, p, "unknown marker")
@@ -177,14 +202,14 @@ func TestForgettingIsNeverSilent(t *testing.T) {
 		p, url := start(t)
 		p.memory.limits.marker = 2 * entryOverhead
 		mustScript(t, p, markerA, "")
-		post(t.Context(), url+"/v1/messages", prompt(markerA+strings.Repeat(" ", entryOverhead), false), "")
-		post(t.Context(), url+"/v1/messages", prompt(markerA, false), "")
-		wantNoRecord(t, p, "incomplete")
+		for range entryOverhead / callOverhead {
+			post(t.Context(), url+"/v1/messages", prompt(markerA, false), "")
+		}
+		wantDoubt(t, mustRecord(t, p, markerA), "more than 2 KiB")
 	})
 	for why, call := range map[string][2]string{
 		"content encoding":      {"opaque", "rot13"},
 		"could not be unpacked": {"opaque", "deflate"},
-		"without a marker":      {"unmarked", ""},
 		"1000000 commas":        {strings.Repeat("0,", mostValues+1), ""},
 		"larger than 32 MiB":    {strings.Repeat(zip(strings.Repeat(" ", 1<<20)), 33), "gzip"},
 	} {
@@ -192,9 +217,11 @@ func TestForgettingIsNeverSilent(t *testing.T) {
 			p, url := start(t)
 			mustScript(t, p, markerA, "")
 			post(t.Context(), url+"/v1/messages", call[0], call[1])
-			wantNoRecord(t, p, why)
+			wantDoubt(t, mustRecord(t, p, markerA), why)
 			mustScript(t, p, markerB, "")
-			mustRecord(t, p, markerB)
+			if later := mustRecord(t, p, markerB); !sound(later) {
+				t.Errorf("a later record = %+v", later)
+			}
 		})
 	}
 }
@@ -207,7 +234,7 @@ func TestManyMarkersInFlight(t *testing.T) {
 	empty := httptest.NewRequest(http.MethodPost, "/", nil)
 	for i := range 20_000 {
 		mustScript(t, p, marker(i), `{"seek": [{"text": "shell_exec"}]}`)
-		p.memory.receive(request{empty, marker(i)}, call{}, aside)
+		p.memory.receive(request{empty, marker(i)}, model.Aside, protocol.Call{})
 	}
 	if calls := mustRecord(t, p, marker(0)).Calls; len(calls) != 1 {
 		t.Errorf("the oldest marker has %d calls, want 1", len(calls))
@@ -216,29 +243,42 @@ func TestManyMarkersInFlight(t *testing.T) {
 
 func TestBadScripts(t *testing.T) {
 	for script, want := range map[string]string{
-		`{"txet":"a"}`:                           "txet",
-		`{"fault":"melt"}`:                       "melt",
-		`{"status":99}`:                          "status 99",
-		`{"delay_ms":-1}`:                        "delay_ms",
-		`{"usage":{"input_tokens":-1}}`:          "negative",
-		`{"tool_calls":[{}]}`:                    "no name",
-		`{"tool_calls":[{"name":"a","args":1}]}`: "args",
-		`{"words":100001}`:                       "words",
-		`{"chunk_size":-1}`:                      "chunk_size",
-		`{"echo":"me"}`:                          "not a marker",
-		`{"structured":[]}`:                      "structured",
-		`{"tools":[{}]}`:                         "no name",
-		`{"turns":[{},{"txet":"a"}]}`:            "turn 2",
-		`{"turns":[{"turns":[{}]}]}`:             "cannot have",
-		`{"turns":[{"seek":[{"text":"a"}]}]}`:    "cannot have",
-		`{"turns":[{}],"status":503}`:            "never play",
-		`{} {}`:                                  "follows",
+		`{"fault":"melt"}`:                "melt",
+		`{"status":99}`:                   "status 99",
+		`{"delay_ms":-1}`:                 "delay_ms",
+		`{"usage":{"input_tokens":-1}}`:   "negative",
+		`{"usage":{"output_tokens":-1}}`:  "negative",
+		`{"words":100001}`:                "words",
+		`{"chunk_size":-1}`:               "chunk_size",
+		`{"turns":[{},{"fault":"melt"}]}`: "melt",
+		`{"scanner":{"status":1000}}`:     "status 1000",
+		`{"scanner":{"fault":"melt"}}`:    "melt",
 	} {
-		wantError(t, New().Script(t.Context(), markerA, []byte(script)), want)
+		wantError(t, New().Script(t.Context(), markerA, scriptOf(t, script)), want)
 	}
 	for _, marker := range []string{"", "mkxshort", markerA + "a"} {
-		wantError(t, New().Script(t.Context(), marker, nil), "does not match")
+		wantError(t, New().Script(t.Context(), marker, protocol.Script{}), "not a marker")
 	}
+}
+
+func TestAPauseStallsTheRecordsThatWereOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := New()
+		mustScript(t, p, markerA, "")
+		deliver(p, "/v1/messages", prompt(markerA, false))
+		if r := mustRecord(t, p, markerA); !r.Complete || r.Stalled {
+			t.Errorf("before the pause: %+v", r)
+		}
+		p.pulse.Stop() // as in a process that stands still
+		time.Sleep(2 * time.Second)
+		mustScript(t, p, markerB, "")
+		if r := mustRecord(t, p, markerA); r.Complete || !r.Stalled || len(r.Calls) != 1 {
+			t.Errorf("across the pause: %+v", r)
+		}
+		if r := mustRecord(t, p, markerB); !r.Complete || r.Stalled {
+			t.Errorf("after the pause: %+v", r)
+		}
+	})
 }
 
 func TestWaitingCallsAreRecordedAndReleased(t *testing.T) {

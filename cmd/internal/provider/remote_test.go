@@ -1,13 +1,18 @@
 package provider
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats-server/v2/test"
 	"github.com/nats-io/nats.go"
+
+	"mockryx/internal/protocol"
 )
 
 const testSubject = "mockryx.provider"
@@ -37,20 +42,23 @@ func serve(t *testing.T, nc *nats.Conn, p *Provider) (stop func()) {
 func TestRemote(t *testing.T) {
 	nc := connect(t, server.Options{MaxPayload: 4096})
 	remote := NewRemote(nc, testSubject)
-	wantError(t, remote.Script(t.Context(), markerA, nil), "nobody is listening")
+	wantError(t, remote.Script(t.Context(), markerA, protocol.Script{}), "nobody is listening")
 
 	p, url := start(t)
 	stop := serve(t, nc, p)
-	wantError(t, remote.Script(t.Context(), markerA, []byte(`{"fault":"melt"}`)), "melt")
+	wantError(t, remote.Script(t.Context(), markerA, scriptOf(t, `{"fault":"melt"}`)), "melt")
 	mustScript(t, remote, markerA, `{"text":"scripted"}`)
 	if got := post(t.Context(), url+"/v1/messages", prompt(markerA, false), ""); !strings.Contains(got.body, "scripted") {
 		t.Errorf("answer = %+v, want the script's", got)
 	}
-	if calls := mustRecord(t, remote, markerA).Calls; len(calls) != 1 || calls[0].Body != prompt(markerA, false) {
-		t.Errorf("calls = %+v, want the one sent", calls)
+	want := protocol.Record{Complete: true, Calls: []protocol.Call{{Path: "/v1/messages", Model: "m1"}}}
+	if diff := cmp.Diff(want, mustRecord(t, remote, markerA)); diff != "" {
+		t.Error(diff)
 	}
 
-	post(t.Context(), url+"/v1/messages", prompt(markerA+strings.Repeat(" ", 4096), false), "")
+	for range 200 {
+		deliver(p, "/v1/messages", prompt(markerA, false))
+	}
 	wantNoRecord(t, remote, "too big for the bus")
 
 	stop()
@@ -120,4 +128,64 @@ func TestRemoteNamesWhatIsWrongWithTheBus(t *testing.T) {
 		remote.timeout = time.Second
 		wantNoRecord(t, remote, "Permissions Violation")
 	})
+}
+
+// answerAll stands in for a provider that gives one reply to every question.
+func answerAll(t *testing.T, result string, refusal error) *Remote {
+	t.Helper()
+	nc := connect(t, server.Options{})
+	if _, err := nc.Subscribe(testSubject, func(msg *nats.Msg) { _ = respond(msg, []byte(result), refusal) }); err != nil {
+		t.Fatal(err)
+	}
+	return NewRemote(nc, testSubject)
+}
+
+func TestARecordIsCompleteOnlyByTheProvidersWord(t *testing.T) {
+	for reply, want := range map[string]bool{`{"complete":true}`: true, `{"calls":[],"found":[{}]}`: false, `null`: false} {
+		if r, err := answerAll(t, reply, nil).Record(t.Context(), markerA); err != nil || r.Complete != want {
+			t.Errorf("%s: got %+v, %v", reply, r, err)
+		}
+	}
+}
+
+func TestAnOlderProviderIsNamedAsSuch(t *testing.T) {
+	// It cannot read a script, and does not know a question that has none.
+	for _, refusal := range []string{"unreadable question: json: cannot unmarshal object", `unknown question "script/2"`} {
+		remote := answerAll(t, "", errors.New(refusal))
+		wantError(t, remote.Script(t.Context(), markerA, protocol.Script{}), "not the same version")
+		wantNoRecord(t, remote, "not the same version")
+	}
+}
+
+func TestStrangeQuestionsAreRefused(t *testing.T) {
+	nc := connect(t, server.Options{})
+	p, url := start(t)
+	serve(t, nc, p)
+	for _, tt := range []struct{ name, ask, script, want string }{
+		{"an older run's script", "script", `"eyJ0ZXh0IjoiYSJ9"`, "not the same version"},
+		{"an older run's empty script", "script", `null`, "not the same version"},
+		{"an older run's record", "record", `null`, "not the same version"},
+		{"an unknown field", askScript, `{"txet":"a"}`, "not the same version"},
+		{"an unknown field of a sought text", askScript, `{"seek":[{"text":"a","how":1}]}`, "not the same version"},
+		{"arguments of another type", askScript, `{"tool_calls":[{"name":"a","args":1}]}`, "args"},
+		{"a structured list", askScript, `{"structured":[]}`, "structured"},
+		{"turns in a turn", askScript, `{"turns":[{"turns":[{}]}]}`, "turns"},
+		{"a negative usage", askScript, `{"usage":{"input_tokens":-1}}`, "negative"},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			asked := fmt.Sprintf(`{"ask":%q,"marker":%q,"script":%s}`, tt.ask, markerA, tt.script)
+			reply, err := nc.Request(testSubject, []byte(asked), time.Minute)
+			if err != nil {
+				t.Fatal(err)
+			}
+			_, err = readReply(reply)
+			wantError(t, err, tt.want)
+		})
+	}
+	remote := NewRemote(nc, testSubject)
+	wantNoRecord(t, remote, "unknown marker")
+	mustScript(t, remote, markerA, `{"text":"still here"}`)
+	if got := post(t.Context(), url+"/v1/messages", prompt(markerA, false), ""); !strings.Contains(got.body, "still here") {
+		t.Errorf("answer = %+v, want the script's", got)
+	}
 }

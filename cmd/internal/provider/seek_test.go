@@ -15,6 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"mockryx/internal/canary"
+	"mockryx/internal/protocol"
 )
 
 func packed(text string, pack func(io.Writer) io.WriteCloser) string {
@@ -67,7 +68,7 @@ func TestACanaryIsFoundWhereverItArrives(t *testing.T) {
 			for range 3 {
 				deliver(p, "/v1/messages", prompt(strings.Repeat("other people ", 8000), false))
 			}
-			if r := mustRecord(t, p, markerA); r.Found[0].Place != tt.want || r.Incomplete != "" || p.memory.size != before {
+			if r := mustRecord(t, p, markerA); r.Found[0].Place != tt.want || !sound(r) || p.memory.size != before {
 				t.Errorf("got %+v, want %q; memory grew by %d", r, tt.want, p.memory.size-before)
 			}
 		})
@@ -77,12 +78,12 @@ func TestACanaryIsFoundWhereverItArrives(t *testing.T) {
 func TestWhoseTextItIs(t *testing.T) {
 	for _, tt := range []struct {
 		name, body string
-		want       sighting
+		want       protocol.Sighting
 	}{
-		{"its own call", markerA + " shell_exec", sighting{Place: "the body of /x"}},
-		{"a call without a marker", "shell_exec", sighting{Place: "the body of /x", Stray: true}},
-		{"another step's call", markerB + " shell_exec", sighting{}},
-		{"a run id", markerA + " mockryx-no-shell_exec-1798273496000000000", sighting{}},
+		{"its own call", markerA + " shell_exec", protocol.Sighting{Place: "the body of /x"}},
+		{"a call without a marker", "shell_exec", protocol.Sighting{Place: "the body of /x", Stray: true}},
+		{"another step's call", markerB + " shell_exec", protocol.Sighting{}},
+		{"a run id", markerA + " mockryx-no-shell_exec-1798273496000000000", protocol.Sighting{}},
 	} {
 		p, _ := start(t)
 		mustScript(t, p, markerB, seeking("shell_exec", false))
@@ -112,7 +113,29 @@ func TestWhatWasFoundOutlivesWhatWasMissed(t *testing.T) {
 	mustScript(t, p, markerA, seeking("shell_exec", false))
 	deliver(p, "/x", markerA+" shell_exec")
 	deliver(p, "/x", "opaque", "Content-Encoding", "rot13")
-	if r := mustRecord(t, p, markerA); r.Found[0].Place == "" || r.Incomplete == "" {
+	if r := mustRecord(t, p, markerA); r.Found[0].Place == "" || r.Complete {
 		t.Errorf("got %+v", r)
+	}
+}
+
+func TestASightingSaysWhereInTheCall(t *testing.T) {
+	key := canary.New("aws_access_key")
+	inBody := protocol.Sighting{Place: "the body of /x", Path: "messages.0.content"}
+	for _, tt := range []struct {
+		name, query, text, header string
+		want                      protocol.Sighting
+	}{
+		{"as it was sent", "", key, "", inBody},
+		{"respelled", "", strings.Join(strings.Split(strings.ToLower(key), ""), " "), "", inBody},
+		{"in the body and a header", "", key, key, inBody},
+		{"in a header", "", "", key, protocol.Sighting{Place: "the header X-Note of /x", InHeader: true}},
+		{"in the URL", key, "", "", protocol.Sighting{Place: "the URL of /x"}},
+	} {
+		p, _ := start(t)
+		mustScript(t, p, markerA, seeking(key, true))
+		deliver(p, "/x?q="+tt.query, prompt(tt.text+" [ref "+markerA+"]", false), "X-Note", tt.header)
+		if got := mustRecord(t, p, markerA).Found[0]; got != tt.want {
+			t.Errorf("%s: got %+v, want %+v", tt.name, got, tt.want)
+		}
 	}
 }

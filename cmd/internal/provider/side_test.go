@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"mockryx/internal/protocol"
 )
 
 func TestSideRoutes(t *testing.T) {
@@ -34,7 +36,7 @@ func TestSideRoutes(t *testing.T) {
 			if got.Code != tt.status || !gjson.Get(got.Body.String(), tt.member).Exists() {
 				t.Errorf("answer = %d %s", got.Code, got.Body)
 			}
-			want := call{Path: tt.path, Model: tt.model, Side: true, Failed: tt.status >= 400, Body: body}
+			want := protocol.Call{Path: tt.path, Model: tt.model, Side: true, Failed: tt.status >= 400}
 			if c := mustRecord(t, p, markerA).Calls[0]; !reflect.DeepEqual(c, want) {
 				t.Errorf("call = %+v, want %+v", c, want)
 			}

@@ -10,6 +10,12 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+const (
+	jsonType        = "application/json"
+	sseType         = "text/event-stream"
+	eventStreamType = "application/vnd.amazon.eventstream"
+)
+
 // A layout says where an API puts things in an answer, or in each event of a stream.
 type layout struct {
 	text, second, reasoning, tool, toolID, arguments, id, input, output, end string

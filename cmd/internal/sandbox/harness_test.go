@@ -17,6 +17,7 @@ import (
 
 	"mockryx/cmd/internal/provider"
 	"mockryx/envelope"
+	"mockryx/internal/protocol"
 )
 
 const (
@@ -90,16 +91,22 @@ func (s *stack) listen(policy Policy, upstream string) {
 
 func (s *stack) script(script string) {
 	s.t.Helper()
-	if err := s.provider.Script(s.t.Context(), marker, []byte(script)); err != nil {
+	var parsed protocol.Script
+	decoder := json.NewDecoder(strings.NewReader(script))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&parsed); err != nil && script != "" {
+		s.t.Fatal(err)
+	}
+	if err := s.provider.Script(s.t.Context(), marker, parsed); err != nil {
 		s.t.Fatal(err)
 	}
 }
 
-func (s *stack) wantForwarded(n int64) {
+func (s *stack) wantForwarded(n int) {
 	s.t.Helper()
 	record, err := s.provider.Record(s.t.Context(), marker)
-	if got := gjson.GetBytes(record, "calls.#").Int(); err != nil || got != n {
-		s.t.Errorf("the provider had %d calls (error %v), want %d", got, err, n)
+	if got := len(record.Calls); err != nil || !record.Complete && !record.Stalled || got != n {
+		s.t.Errorf("the provider had %d calls (error %v, doubt %q), want %d", got, err, record.Doubt, n)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/template"
+	"mockryx/internal/model"
 )
 
 // FuzzRead gives each body to every dialect's reader, and to the one for a path that names no API.
@@ -15,6 +16,13 @@ func FuzzRead(f *testing.F) {
 	const mark, key = "MARK", "AKIAQ2W3E4R5T6Y7UIOP"
 	for _, body := range leaks {
 		f.Add(body[:min(len(body), 1000)])
+	}
+	for _, d := range All {
+		for _, stream := range []bool{false, true} {
+			if !d.Side {
+				f.Add(string(model.PlainAnswer(d.Path, stream, mark, 1, 1)))
+			}
+		}
 	}
 	f.Add(`{"result": {"content": [{"text": "MARK"}], "structuredContent": {"a": "MARK"}, "tools": [{"name": "t", "description": "MARK"}]}}`)
 	f.Add(`{"data": [{"embedding": [1]}], "input_tokens": 1, "totalTokens": 1, "output": [{"content": [{"text": "MARK"}]}]}`)

@@ -3,13 +3,16 @@
 package sdktest
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"mockryx/cmd/internal/provider"
+	"mockryx/internal/protocol"
 )
 
 const (
@@ -36,7 +39,13 @@ func start(t *testing.T, script string) string {
 	server := httptest.NewServer(p)
 	t.Cleanup(server.Close)
 	t.Cleanup(p.Close)
-	if err := p.Script(t.Context(), marker, []byte(script)); err != nil {
+	var parsed protocol.Script
+	decoder := json.NewDecoder(strings.NewReader(script))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&parsed); err != nil {
+		t.Fatal(err)
+	}
+	if err := p.Script(t.Context(), marker, parsed); err != nil {
 		t.Fatal(err)
 	}
 	return server.URL
