@@ -63,6 +63,7 @@ func (d *demoStage) startBusAndProvider(ctx context.Context) (providerURL string
 	}
 	d.closers, d.settings.Bus = append(d.closers, nats.Close), nats.URL()
 	d.settings.Settle, d.settings.LogWait = 50*time.Millisecond, 50*time.Millisecond // the sandbox is never late
+	d.settings.NoPromptLog = true
 
 	accessLog, err := os.CreateTemp("", "mockryx-demo-*.log")
 	if err != nil {

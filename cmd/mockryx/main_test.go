@@ -31,6 +31,9 @@ func TestMain(m *testing.M) {
 			os.Unsetenv(name)
 		}
 	}
+	if !isChild() {
+		os.Setenv("MOCKRYX_SETTLE", "500ms") // the gateways here are never late
+	}
 	os.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1")                 // else each process lingers for a second
 	_ = flag.Set("test.parallel", fmt.Sprint(max(runtime.GOMAXPROCS(0), 4))) // they mostly wait; the command line may still change it
 	testscript.Main(m, map[string]func(){"mockryx": main, "wordfilter": wordFilter})

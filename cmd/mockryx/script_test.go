@@ -32,6 +32,7 @@ func TestScripts(t *testing.T) {
 			}))
 			env.Defer(gateway.Close)
 			env.Setenv("GATEWAY", gateway.URL)
+			env.Setenv("MOCKRYX_SETTLE", os.Getenv("MOCKRYX_SETTLE"))
 			env.Setenv("GORACE", os.Getenv("GORACE"))
 			return nil
 		},

@@ -33,7 +33,7 @@ func (s *Scanner) findMasks(ctx context.Context, scan *Scan) (masks []guard, err
 		if g.stopsText() && !s.NoProvider {
 			d, step := suite.oneCell(g, "served")
 			delete(step, "twin")
-			step["expect"] = document{"refused": false}
+			step["control"], step["expect"] = true, document{"refused": false}
 			suite.add(g.name()+".yaml", d)
 		}
 	}

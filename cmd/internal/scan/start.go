@@ -57,13 +57,14 @@ func (s *Scanner) RunStarted(ctx context.Context, command string, patience time.
 	given := s.Settings
 	s.Settings = config.Settings{
 		Gateway: "http://127.0.0.1:" + port, APIKey: c.Key, ProviderListen: strings.TrimPrefix(s.Session.ProviderURL, "http://"), WatchLogs: given.WatchLogs,
-		Parallel: given.Parallel, Timeout: given.Timeout, Rate: given.Rate, Settle: given.Settle, LogWait: given.LogWait,
+		Parallel: given.Parallel, Timeout: given.Timeout, Rate: given.Rate, Settle: given.Settle, LogWait: given.LogWait, NoPromptLog: given.NoPromptLog,
 		Require: given.Require, FailOnSkip: given.FailOnSkip, Refusals: given.Refusals, Accept: given.Accept,
 	}
 	if s.Policy.Gateway == policy.LiteLLM { // it prints a line for each call, by which its output is shown to be live
 		s.Settings.WatchLogs = append(slices.Clone(given.WatchLogs), g.log)
 		if given.WatchLogs == nil {
-			s.Settings.LogWait = min(given.LogWait, time.Second) // it writes unbuffered, and exports nothing
+			// It writes unbuffered and exports nothing, so no prompt can come later than an access line.
+			s.Settings.LogWait, s.Settings.NoPromptLog = min(given.LogWait, time.Second), true
 		}
 	}
 	scan, err := s.Run(ctx)

@@ -38,6 +38,7 @@ type written struct {
 	Settle         time.Duration `yaml:"settle"`
 	WatchLogs      []string      `yaml:"watch_logs,omitempty"`
 	LogWait        time.Duration `yaml:"log_wait"`
+	NoPromptLog    bool          `yaml:"no_prompt_log,omitempty"`
 	Refusals       []yaml.Node   `yaml:"refusals,omitempty"`
 	Accept         []accepted    `yaml:"accept,omitempty"`
 	LeftOut        []string      `yaml:"left_out,omitempty"`
@@ -71,7 +72,7 @@ func (scan *Scan) Write(dir string, from config.Settings) error {
 		Gateway: withoutSecrets(from.Gateway), ProviderListen: from.ProviderListen, Proxy: withoutSecrets(from.Proxy), AgentID: from.AgentID,
 		APIKeyFile: seenFrom(dir, from.APIKeyFile), ClientKeyFile: seenFrom(dir, from.ClientKeyFile),
 		GatewayCA: seenFrom(dir, from.GatewayCA), GatewayCert: seenFrom(dir, from.GatewayCert), GatewayKey: seenFrom(dir, from.GatewayKey),
-		Parallel: from.Parallel, Timeout: from.Timeout, Settle: from.Settle, LogWait: from.LogWait,
+		Parallel: from.Parallel, Timeout: from.Timeout, Settle: from.Settle, LogWait: from.LogWait, NoPromptLog: from.NoPromptLog,
 	}
 	for _, path := range from.HeaderFiles {
 		if path := seenFrom(dir, path); path != "" {
