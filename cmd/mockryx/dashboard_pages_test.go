@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/tidwall/gjson"
 
 	"mockryx/internal/web"
 )
@@ -28,11 +29,11 @@ func TestDashboardPages(t *testing.T) {
 	}
 	check("a gap outlives its events", (*dashboardBrowser).checkMemory)
 	check("a failing drill", (*dashboardBrowser).checkFailingDrill)
-	check("a finding in a long drill", (*dashboardBrowser).checkLongDrill)
+	check("three guards are off", (*dashboardBrowser).checkBrokenGuards)
 	check("a deploy that waits", (*dashboardBrowser).checkWaiting)
 	check("a gateway that was down", (*dashboardBrowser).checkOutage)
-	check("one service's findings", (*dashboardBrowser).checkChoice)
-	check("held in part", (*dashboardBrowser).checkHeldInPart)
+	check("one service's holes", (*dashboardBrowser).checkChoice)
+	check("a card and its page", (*dashboardBrowser).checkAgreement)
 	check("the empty page", (*dashboardBrowser).checkEmptyPage)
 	check("a phone", (*dashboardBrowser).checkPhone)
 	check("signing out", (*dashboardBrowser).checkSignOut)
@@ -93,9 +94,7 @@ func (b *dashboardBrowser) checkMemory(t *testing.T) {
 
 	again := s.serve()
 	b.open(again.url)
-	b.shows(".card", "Gap", "v3", "1 open finding")
-	b.shows("#findings", "First seen in v2, "+time.Now().UTC().Format("2006-"))
-	b.shows(".grid", "Regressed in v2", "v1")
+	b.shows(".card", "Gap", "v3", "1 known hole", "Regressed in v2. The last good deploy was v1", "since v2")
 	again.shows("/api/findings", http.StatusOK, `"total":1,"complete":true`)
 }
 
@@ -115,33 +114,42 @@ func (b *dashboardBrowser) checkFailingDrill(t *testing.T) {
 	s.trigger("v2").exits(1)
 
 	b.open(a.url)
-	b.shows("#findings", "nothing shows that dlp is on")
-	b.follow("#findings h3 a")
-	b.shows(".notice.off", "Nothing in this run shows that dlp is on")
-	b.shows("li:has(:target) .exchange", "POST http://", "AKIAIOSFODNN7EXAMPLE", "what the gateway said")
-	b.holds("document.querySelector('li:has(:target)').className === 'bad'")
-	b.shows("#variants", "secret", "stream", "FAIL")
-	b.shows("#coverage", "APIs: ")
+	b.shows(".what", "dlp has held before")
+	b.follow(".what")
+	b.shows(".evidence", "AKIAIOSFODNN7EXAMPLE", "what the gateway said")
 	b.isClean()
 	if _, err := exec.LookPath("curl"); err == nil {
-		b.paste("li:has(:target) .command").exits(0, "200 OK", "what the gateway said")
+		b.paste(".curl").exits(0, "200 OK", "what the gateway said")
 	}
-	b.follow("#variants td:last-child a")
-	b.shows(".drill:target[open] summary", "stream=true")
+	b.paste(".again").exits(1, "GAP")
+	b.follow(".to-guard")
+	b.shows("#guard", "secret", "stream", "FAIL")
+	b.follow("#guard td:last-child a")
+	b.shows("#drill h2", "stream=true")
+	b.shows(".timeline .bad", "what the gateway said")
+	b.follow("#back")
+	b.shows("#sections", "APIs: ")
 }
 
-func (b *dashboardBrowser) checkLongDrill(t *testing.T) {
-	long := "name: long\nvary: {api: [messages, chat], stream: [false, true]}\nsteps:\n"
-	for i := range 6 {
-		long += fmt.Sprintf("  - {name: step-%d, request: {model: m, max_tokens: 5, messages: [{role: user, content: Hello}]}, expect: {status: 402}}\n", i)
+// inView waits until an element that fits the selector has the text, and lies whole within the window.
+func (b *dashboardBrowser) inView(selector, text string) {
+	b.t.Helper()
+	const seen = "e.innerText.includes(%q) && e.getBoundingClientRect().top >= 0 && e.getBoundingClientRect().bottom <= innerHeight"
+	b.holds(fmt.Sprintf("[...document.querySelectorAll(%q)].some(e => "+seen+")", selector, text))
+}
+
+func (b *dashboardBrowser) checkBrokenGuards(t *testing.T) {
+	demo, _ := serveBrokenDemo(t, "dlp,pii,wardryx")
+	b.do(chromedp.EmulateViewport(1280, 800))
+	b.open(demo.url)
+	for _, guard := range []string{"AWS keys", "E-mail addresses", "Denied tools"} {
+		b.inView(".what", guard+" reach the provider: the guard is off")
 	}
-	s := newAgentStage(startAgentBus(t), long)
-	a := s.serve()
-	s.trigger("v1").exits(1)
-	b.open(a.url)
-	b.follow("#findings .variants li:last-child a")
-	b.shows(".finding:target", "step-5")
-	b.holds("(box => box.top >= 0 && box.bottom <= innerHeight)(document.querySelector(':target').getBoundingClientRect())")
+	_, runs := demo.get("/api/runs")
+	_, page := demo.get("/run?id=" + gjson.Get(runs, "items.0.run_id").Str)
+	if findings := gjson.Get(runs, "items.0.finding_count").Int(); findings < 300 || len(page) > 300_000 {
+		t.Errorf("the page of %d findings has %d bytes", findings, len(page))
+	}
 }
 
 func (b *dashboardBrowser) checkWaiting(t *testing.T) {
@@ -171,26 +179,38 @@ func (b *dashboardBrowser) checkWaiting(t *testing.T) {
 }
 
 // listenAt makes the stage's gateway answer at an address too.
-func (s *agentStage) listenAt(address string) {
+func (s *agentStage) listenAt(address string) (stop func()) {
 	gateway, err := url.Parse(s.gateway)
 	agentMust(s.t, err)
 	server, err := web.Listen(address, httputil.NewSingleHostReverseProxy(gateway))
 	agentMust(s.t, err)
-	s.t.Cleanup(func() { server.Close() })
+	s.t.Cleanup(server.Close)
+	return server.Close
 }
 
 func (b *dashboardBrowser) checkOutage(t *testing.T) {
-	s, late := newAgentStage(startAgentBus(t), agentDrill+"---\n"+agentGaps), freeAddress(t)
-	a := s.serve("--gateway", "http://"+late, "--gateway-wait", "1ms")
-	s.trigger("down").exits(1)
+	s := newAgentStage(startAgentBus(t), "vary: {api: [messages, chat], stream: [false, true]}\n"+agentDrill)
+	address := freeAddress(t)
+	stop := s.listenAt(address)
+	a := s.serve("--gateway", "http://"+address, "--gateway-wait", "1ms")
+	s.trigger("v1").exits(0)
+	stop()
+	s.trigger("v2").exits(1)
 	b.open(a.url)
-	b.shows("#findings", "unreachable")
-	b.shows(".card", "3 open findings")
+	b.shows(".why", "The gateway gave no whole answer", "The last good deploy was v1")
+	b.holds("document.querySelectorAll('.what').length === 1 && !document.body.innerText.includes('Regressed')")
 
-	s.listenAt(late)
-	s.trigger("up").exits(1, "GAP: 2 findings")
-	b.shows(".card", "up", "2 open findings")
-	b.holds("!document.querySelector('#findings').innerText.includes('unreachable')")
+	s.listenAt(address)
+	s.dlpOff.Store(true)
+	for deploy := 3; deploy <= 36; deploy++ { // more than the history keeps
+		s.trigger(fmt.Sprint("v", deploy)).exits(1)
+		if deploy == 3 || deploy == 36 {
+			b.shows(".card", fmt.Sprint("v", deploy), "Gap", "Regressed in v3. The last good deploy was v1", "dlp")
+			b.holds("document.querySelectorAll('.what').length === 1")
+		}
+	}
+	b.open(s.startDashboard())
+	b.shows(".card", "v36", "Regressed in v3. The last good deploy was v1", "since v3")
 }
 
 func (b *dashboardBrowser) checkChoice(t *testing.T) {
@@ -199,14 +219,15 @@ func (b *dashboardBrowser) checkChoice(t *testing.T) {
 	s.deploy("1", "alpha")
 	s.deploy("2", "beta")
 	b.open(a.url)
-	b.shows("#findings", "Open findings 4", "alpha", "beta")
+	b.shows(".cards", "alpha", "beta")
+	b.holds("document.querySelectorAll('.what').length === 2")
 
 	onlyBeta := func() {
-		b.shows("#findings", "Open findings 2", "beta")
-		b.shows("#grid", "beta")
-		b.holds("!document.querySelector('#findings').innerText.includes('alpha')")
+		b.shows("#grid", "gap")
+		b.shows(".card", "beta", "The guard gap does not hold")
+		b.holds("!document.body.innerText.includes('alpha')")
 	}
-	b.follow(".card:last-child .open-count")
+	b.follow(".card:last-child h2 a")
 	onlyBeta()
 	shared := b.read("location.href")
 	for _, address := range []string{a.url + "/?service=beta&environment=staging", shared} {
@@ -218,25 +239,37 @@ func (b *dashboardBrowser) checkChoice(t *testing.T) {
 	b.holds("!document.querySelector('.card, .grid')")
 }
 
-func (b *dashboardBrowser) checkHeldInPart(t *testing.T) {
+func (b *dashboardBrowser) checkAgreement(t *testing.T) {
+	agree := func(address string, texts ...string) {
+		b.open(address)
+		b.shows(".card", texts...)
+		const verdict = "document.querySelector('.badge').innerText + document.querySelector('.sentence').innerText"
+		card := b.read(verdict)
+		b.follow(".card .version")
+		b.shows(".facts", "Run id")
+		b.shows("main", texts...)
+		if page := b.read(verdict); page != card {
+			t.Errorf("the card says %q, and its page %q", card, page)
+		}
+	}
 	const optional = `
 name: optional
 requires: wardryx
-vary: {api: [messages, chat], stream: [false, true]}
 steps:
   - name: denied
     request: {model: m, max_tokens: 5, messages: [{role: user, content: Hello}]}
     expect: {status: 402}
 `
 	s := newAgentStage(startAgentBus(t), agentDrill+"---"+optional+"---\n"+agentGaps)
-	a := s.serve("--config", writeFile(t, "mockryx.yaml", "accept: [{drill: gap, cause: mismatch, reason: known, until: 2099-01-01}]"))
+	a := s.serve("--skip", "gap*")
 	s.trigger("v1").exits(0)
-	b.open(a.url)
-	b.shows(".card", "Held in part", "4 of 7 drills skipped", "2 gaps accepted")
-	b.shows("#findings-title", "Open findings 0 2 accepted")
-	b.holds("!document.querySelector('#summary .good, .card.good, .card .good, .grid thead .good')")
-	b.follow(".card .version")
-	b.shows(".verdict:not(.good)", "Held in part", "4 of 7 drills skipped")
+	agree(a.url, "Held", "Not guarded", "nothing in this run shows that wardryx is on")
+
+	// Runs by hand have no report on the bus, and this one leaves out the drill that failed before.
+	run := []string{"run", s.drills, "--gateway", s.gateway, "--bus", s.url}
+	mockryx(t, run...).exits(1)
+	mockryx(t, append(run, "--only", "secret")...).exits(0)
+	agree(a.url+"/?service=", "Held", "The guard gap does not hold", "No later run has shown that it is gone")
 }
 
 func (b *dashboardBrowser) checkEmptyPage(t *testing.T) {
@@ -258,22 +291,25 @@ func (b *dashboardBrowser) checkPhone(t *testing.T) {
 		s.deploy("1", fmt.Sprint("service-", i))
 	}
 	s.trigger(image + "1041").exits(0)
-	s.trigger(image + "1042").exits(0)
 	s.settle()
+	s.dlpOff.Store(true)
+	s.trigger(image + "1042").exits(1)
 
 	b.do(chromedp.EmulateViewport(360, 640))
 	defer b.do(chromedp.EmulateViewport(1280, 800))
 	b.open(a.url)
-	b.holds("document.querySelectorAll('.card.good').length === 7")
-	b.holds("document.querySelector('#grid').getBoundingClientRect().top > innerHeight")
+	b.holds("document.querySelectorAll('.card.good').length === 6")
 	b.shows(".card .version", image+"1042")
 	b.holds("(e => e.scrollWidth <= e.clientWidth && e.getBoundingClientRect().right <= innerWidth)(document.querySelector('.card .version'))")
 	b.holds(`/^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC$/.test(document.querySelector('.card time').innerText)`)
 	// A finger lands on the card, and seldom on its name.
-	b.holds("(box => document.elementFromPoint(box.right - 8, box.bottom - 8).click() || true)(document.querySelector('.card').getBoundingClientRect())")
-	b.holds("(top => top >= 0 && top < innerHeight / 2)(document.querySelector('#grid').getBoundingClientRect().top)")
+	b.holds("(box => document.elementFromPoint(box.right - 8, box.bottom - 8).click() || true)(document.querySelector('.about').getBoundingClientRect())")
 	b.shows(".grid thead", "build.1042", "build.1041")
 	b.holds("[...document.querySelectorAll('.grid .label')].every(e => e.scrollHeight <= e.clientHeight && e.innerText.length < 20)")
+	b.open(a.url + "/?service=gateway&environment=staging")
+	b.inView(".story", "Regressed in")
+	b.inView(".what", "dlp")
+	b.isClean()
 }
 
 func (b *dashboardBrowser) checkSignOut(t *testing.T) {

@@ -97,13 +97,13 @@ func TestDashboardInABrowser(t *testing.T) {
 	page.do(chromedp.Navigate("http://"+address), chromedp.SendKeys(chromedp.CSS("#token"), dashboardToken+kb.Enter))
 	page.shows("#empty", "No runs yet")
 	page.shows("#connection", "Live")
-	page.holds("location.search === '' && document.cookie === '' && (window.neverReloaded = true)")
+	page.holds("location.search === '' && document.cookie === ''")
 
 	deploy("v1").exits(0)
 	page.shows(".card .badge", "Held")
-	page.holds("document.querySelector('.grid button').focus() || true")
-	page.do(chromedp.KeyEvent(kb.Enter))
-	page.shows(".grid", "stream=true")
+	page.follow(".card h2 a")
+	page.shows(".grid", "v1")
+	page.holds("document.querySelector('.grid thead a').focus() || (window.neverReloaded = true)")
 
 	stalled.Lock()
 	release := sync.OnceFunc(stalled.Unlock)
@@ -117,15 +117,20 @@ func TestDashboardInABrowser(t *testing.T) {
 
 	page.shows(".card .badge", "Gap")
 	page.shows(".card h2", "service "+dashboardMarkup)
-	page.shows("#findings", "drill "+dashboardMarkup, "status 403", "status 200", "First seen in v2")
-	page.shows(".grid", "Regressed in v2", "stream=true")
-	page.holds("window.neverReloaded && document.activeElement.matches('.grid button')")
+	page.shows(".why", "Regressed in v2", "drill "+dashboardMarkup)
+	page.shows(".grid", "drill "+dashboardMarkup, "Failed")
+	page.holds("window.neverReloaded && document.activeElement.matches('.grid thead a')")
 	page.isClean()
 
-	page.do(chromedp.Navigate("http://"+address), chromedp.Click(chromedp.CSS("#findings h3 a")))
-	page.shows(".timeline", "Answer after", "answer "+dashboardMarkup+`\x1b[2J`)
+	for _, step := range [][2]string{
+		{".card .version", "#holes"}, {"#guards a", "#guard"}, {"#back", "#holes"}, {".what", ".evidence"}, {".to-drill", "#drill"},
+	} {
+		page.follow(step[0])
+		page.shows(step[1], "drill "+dashboardMarkup)
+		page.isClean()
+	}
+	page.shows(".timeline", "Answer after", "status 403", "status 200", "answer "+dashboardMarkup+`\x1b[2J`)
 	page.shows("#connection", "Live")
-	page.isClean()
 
 	board.kill()
 	page.shows("#offline", "lost its connection")

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"os/signal"
 	"sync"
 	"syscall"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -125,16 +127,19 @@ func startEmbeddedBus(s config.Settings, log *slog.Logger) (url string, stop fun
 	return server.URL(), func() { stopKeeping(); server.Linger(); server.Close() }, nil
 }
 
-// startAgentHTTP serves the probes and the metrics, which need no token, the gate, and the dashboard where it may be shown.
+// startAgentHTTP serves the probes, the metrics, the gate, and the dashboard where it may be shown.
 func startAgentHTTP(replica *agent.Agent, conn *bus.Conn, s config.Settings, log *slog.Logger) (url string, stop func(), err error) {
-	mux, stopBoard := replica.Handler(), func() {}
+	mux := replica.Handler(func(*http.Request) prometheus.Gatherer { return prometheus.Gatherers{} })
+	stopBoard := func() {}
 	if s.DashboardToken == "" && web.BeyondLoopback(s.HTTP) {
-		log.Warn("the dashboard is off: beyond loopback it needs --dashboard-token-file or MOCKRYX_DASHBOARD_TOKEN")
+		log.Warn("the dashboard is off, and so are the metrics by service: " +
+			"beyond loopback they need --dashboard-token-file or MOCKRYX_DASHBOARD_TOKEN")
 	} else {
 		board, err := newDashboard(conn, s.HTTP, s, log)
 		if err != nil {
 			return "", nil, err
 		}
+		mux = replica.Handler(board.Metrics)
 		mux.Handle("/", board)
 		// It fails only with the connection, and that ends the agent too.
 		stopBoard = inBackground(func(ctx context.Context) { _ = board.Run(ctx) })

@@ -120,6 +120,8 @@ func newClosingData(r *drill.Report) closingData {
 	return data
 }
 
+const interrupted = "the run was interrupted"
+
 // reason says why a run could not tell, and is empty if it could.
 func reason(r *drill.Report) string {
 	switch {
@@ -128,7 +130,7 @@ func reason(r *drill.Report) string {
 	case len(r.Errors) > 0:
 		return r.Errors[0]
 	case r.Interrupted:
-		return "the run was interrupted"
+		return interrupted
 	}
 	for i := range r.Results {
 		if doubt := view.Doubt(&r.Results[i]); doubt != "" {

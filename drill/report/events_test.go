@@ -101,13 +101,13 @@ func TestTheClosingEventStaysSmall(t *testing.T) {
 
 func TestTheClosingEventSaysWhyARunCouldNotTell(t *testing.T) {
 	unclear := drill.Result{Scenario: "secret", Status: drill.Inconclusive, Reason: "the provider did not answer"}
-	broken, interrupted := reportOf(unclear), reportOf()
+	broken, stopped := reportOf(unclear), reportOf()
 	broken.AddError(errors.New("the disk is full"))
-	interrupted.Interrupted = true
+	stopped.Interrupted = true
 	for want, r := range map[string]*drill.Report{
 		"secret: the provider did not answer":    reportOf(unclear),
 		"the disk is full":                       broken,
-		"the run was interrupted":                interrupted,
+		"the run was interrupted":                stopped,
 		"no drill passed, so nothing was proven": reportOf(drill.Result{Scenario: "secret", Status: drill.Skipped}),
 		"":                                       reportOf(unclear, failed("leak")),
 	} {

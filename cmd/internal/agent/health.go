@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
@@ -48,7 +49,8 @@ func (a *Agent) ready() error {
 }
 
 // Handler returns a mux that serves /healthz, /readyz and /metrics, and the gate's routes.
-func (a *Agent) Handler() *http.ServeMux {
+// more returns the series that a scrape may have beside the agent's own.
+func (a *Agent) Handler(more func(*http.Request) prometheus.Gatherer) *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
@@ -58,7 +60,9 @@ func (a *Agent) Handler() *http.ServeMux {
 		}
 		fmt.Fprintln(w, "ready")
 	})
-	mux.Handle("GET /metrics", promhttp.HandlerFor(a.metrics.registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		promhttp.HandlerFor(prometheus.Gatherers{a.metrics.registry, more(r)}, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	})
 	a.gate.mount(mux)
 	return mux
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"mockryx/drill"
+	"mockryx/drill/scenario"
 )
 
 const (
@@ -28,14 +29,23 @@ type runItem struct {
 	Gateway    string        `json:"gateway"`
 	Started    time.Time     `json:"started"`
 	DurationMS float64       `json:"duration_ms"`
-	Drills     int           `json:"drill_count"`
-	Findings   int           `json:"finding_count"`
 	Error      string        `json:"error,omitempty"`
 	counts
 }
 
 type findingItem struct {
 	finding
+	origin
+}
+
+type holeItem struct {
+	drill.Hole
+	FindingCount int `json:"finding_count"`
+	origin
+}
+
+// origin says whose a finding or a hole is, and since when.
+type origin struct {
 	Kind        string `json:"kind"`
 	Service     string `json:"service,omitempty"`
 	Environment string `json:"environment,omitempty"`
@@ -59,16 +69,23 @@ type listing[Item any] struct {
 	Complete bool `json:"complete"`
 }
 
+// cursor takes a key of 16 hex digits.
 func cursor(m mark, key string) string {
-	return fmt.Sprintf("%020d-%020d-%s", m.Time.UnixNano(), m.serial, digest(key))
+	return fmt.Sprintf("%020d-%020d-%s", m.Time.UnixNano(), m.serial, key)
+}
+
+func (s *service) origin(first, last mark) origin {
+	r := s.runs[len(s.runs)-1]
+	return origin{r.Trigger.Kind, r.Trigger.Service, r.Trigger.Environment, r.Gateway, first, last}
 }
 
 func (d *Dashboard) serveRuns(w http.ResponseWriter, r *http.Request) {
 	send(w, list(d.state, r.URL.Query(), func(s *service) (entries []entry[runItem]) {
 		for _, r := range s.Newest(maxRuns + 1) {
-			entries = append(entries, entry[runItem]{cursor(r.mark(), ""), runItem{
+			sum := r.Summary()
+			entries = append(entries, entry[runItem]{cursor(r.mark(), digest()), runItem{
 				RunID: r.ID, Verdict: r.Verdict(), Current: r == s.Current(), Trigger: r.Trigger, Gateway: r.Gateway,
-				Started: r.Started, DurationMS: r.Duration, Drills: r.Drills, Findings: r.findings, Error: r.Error, counts: r.counts,
+				Started: r.Started, DurationMS: sum.Duration, Error: sum.Error, counts: sum.Counts,
 			}})
 		}
 		return entries
@@ -77,11 +94,23 @@ func (d *Dashboard) serveRuns(w http.ResponseWriter, r *http.Request) {
 
 func (d *Dashboard) serveFindings(w http.ResponseWriter, r *http.Request) {
 	send(w, list(d.state, r.URL.Query(), func(s *service) (entries []entry[findingItem]) {
-		t := s.Current().Trigger
-		for _, f := range s.open {
-			entries = append(entries, entry[findingItem]{cursor(f.First, f.Fingerprint), findingItem{
-				*f.finding, t.Kind, t.Service, t.Environment, s.runs[len(s.runs)-1].Gateway, f.First, f.Last,
-			}})
+		for fingerprint, f := range s.Standing().findings {
+			item := findingItem{*f.it, s.origin(f.First, f.Last)}
+			entries = append(entries, entry[findingItem]{cursor(f.First, digest(fingerprint)), item})
+		}
+		return entries
+	}))
+}
+
+func (d *Dashboard) serveHoles(w http.ResponseWriter, r *http.Request) {
+	send(w, list(d.state, r.URL.Query(), func(s *service) (entries []entry[holeItem]) {
+		for id, h := range s.Standing().holes {
+			item := holeItem{h.it.Hole, h.it.count, s.origin(h.First, h.Last)}
+			for _, f := range h.it.findings {
+				item.Findings = append(item.Findings, f.Fingerprint)
+			}
+			gravity := len(scenario.Severities) - item.Severity.Rank() // the gravest of a run's come first
+			entries = append(entries, entry[holeItem]{cursor(h.First, fmt.Sprint(gravity, digest(id)[1:])), item})
 		}
 		return entries
 	}))
@@ -93,8 +122,8 @@ func list[Item any](s *state, query url.Values, entriesOf func(*service) []entry
 	if err != nil {
 		return failure(http.StatusBadRequest, err.Error())
 	}
-	s.mu.RLock()
-	defer s.mu.RUnlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	// A script must not take an old or empty list for the truth.
 	if s.lost != "" {
 		return failure(http.StatusServiceUnavailable, "the bus cannot be read: "+s.lost)
@@ -102,12 +131,13 @@ func list[Item any](s *state, query url.Values, entriesOf func(*service) []entry
 		return failure(http.StatusServiceUnavailable, "the history is still being read")
 	}
 	var entries []entry[Item]
-	result := listing[Item]{Items: []Item{}, Complete: s.history.Unreadable == 0 && s.history.DroppedServices == 0 && s.blind.Reports == ""}
+	result := listing[Item]{Items: []Item{}}
+	result.Complete = s.history.Unreadable == 0 && s.history.DroppedServices == 0 && s.blind.Reports == ""
 	for _, service := range s.history.services {
 		t := service.Current().Trigger
 		if fits(query, "service", t.Service) && fits(query, "environment", t.Environment) {
 			entries = append(entries, entriesOf(service)...)
-			result.Complete = result.Complete && !service.Overflowed()
+			result.Complete = result.Complete && service.Standing().complete()
 		}
 	}
 	result.Total = len(entries)

@@ -1,7 +1,9 @@
 package dashboard
 
 import (
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -52,7 +54,7 @@ func TestTokenGuardsAllData(t *testing.T) {
 		{"Cookie", sessionCookie + "=" + b.auth.cookie("id", time.Now().Unix()-1)},
 		{"Cookie", sessionCookie + "=" + (&auth{token: "an earlier token"}).cookie("id", tomorrow)},
 	}
-	for _, path := range []string{"/", "/run?id=" + r.RunID, "/api/runs", "/api/findings", "/live", "/?token=" + testToken} {
+	for _, path := range []string{"/", "/run?id=" + r.RunID, "/api/runs", "/api/findings", "/api/holes", "/live", "/?token=" + testToken} {
 		for _, headers := range refused {
 			if got := b.get(path, headers...); got.status != http.StatusUnauthorized || strings.Contains(got.body, "payments") {
 				t.Errorf("GET %s with %q gave %d", path, headers, got.status)
@@ -60,6 +62,10 @@ func TestTokenGuardsAllData(t *testing.T) {
 		}
 	}
 	same(t, "with the token", b.get("/api/findings", "Authorization", "Bearer "+testToken).status, http.StatusOK)
+	for _, headers := range append(refused, []string{"Authorization", "Bearer " + testToken}) {
+		got := b.get("/metrics", headers...).body
+		same(t, fmt.Sprint("metrics with ", headers), strings.Contains(got, "payments"), slices.Contains(headers, "Bearer "+testToken))
+	}
 	b.shows("/assets/dashboard.css", http.StatusOK)
 }
 

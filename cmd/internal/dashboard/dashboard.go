@@ -1,7 +1,8 @@
 // Package dashboard shows the runs that were announced on the bus, and keeps the page up to date.
 //
-// [New] returns the handler, and [Dashboard.Run] feeds it. Events, stored reports and
-// waiting deploys are folded into a history (history.go), from which every page and API answer is made.
+// [New] returns the handler, and [Dashboard.Run] feeds it. The history keeps a summary of each run's view,
+// made from its stored report or else from its events. A service's summaries add up to its standing: what is open,
+// and since when. The overview, the API and the metrics show those. A run's page renders the view itself.
 package dashboard
 
 import (
@@ -11,6 +12,8 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"mockryx/bus"
 	"mockryx/internal/limiter"
@@ -56,7 +59,7 @@ func New(opts Options) (*Dashboard, error) {
 	log := cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	d := &Dashboard{
 		opts: opts, auth: auth, mux: http.NewServeMux(),
-		state:    &state{log: log, history: newHistory(), changed: make(chan struct{})},
+		state:    &state{log: log, history: newHistory(), changed: make(chan struct{}), read: make(chan struct{})},
 		watchers: limiter.New(256), readers: limiter.New(4),
 	}
 	d.mux.Handle("GET /assets/{name}", http.FileServerFS(files))
@@ -68,6 +71,10 @@ func New(opts Options) (*Dashboard, error) {
 	d.mux.Handle("GET /live", auth.require(d.serveLive, askForBearer))
 	d.mux.Handle("GET /api/runs", auth.require(d.serveRuns, askForBearer))
 	d.mux.Handle("GET /api/findings", auth.require(d.serveFindings, askForBearer))
+	d.mux.Handle("GET /api/holes", auth.require(d.serveHoles, askForBearer))
+	d.mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		promhttp.HandlerFor(d.Metrics(r), promhttp.HandlerOpts{}).ServeHTTP(w, r)
+	})
 	return d, nil
 }
 

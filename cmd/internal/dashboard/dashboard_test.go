@@ -33,7 +33,7 @@ func TestFollowsTheBusThroughARestart(t *testing.T) {
 	_, other := startBus(t, opts)
 	must(t, other.Publish(t.Context(), whole(deploy("api", "v2", "dlp:failed"))...))
 	eventually(t, "the new deploy", func() bool { return b.get("/api/runs").status == http.StatusOK && b.current("api") == "v2 gap" })
-	b.shows("/", http.StatusOK, "!cannot read the bus", "Regressed in v2")
+	b.says("/", "!cannot read the bus", "Regressed in v2")
 }
 
 func TestShowsNoVerdictUntilTheHistoryIsWhole(t *testing.T) {
@@ -51,21 +51,28 @@ func TestEmptyStateSaysWhatToDo(t *testing.T) {
 	b.shows("/run?id=absent", http.StatusNotFound, "Run not found")
 }
 
-func TestAHeldCardAdmitsWhatWasNotProven(t *testing.T) {
-	gap := deploy("api", "v1", "dlp:failed")
+func TestACardAndItsPageAgreeOnWhatWasNotProven(t *testing.T) {
 	partial := deploy("api", "v1", "budget")
 	partial.LeftOut = []string{"1 model not drilled"}
 	for says, events := range map[string][]envelope.Event{
-		"left out":              whole(partial),
-		"1 of 2 drills skipped": whole(deploy("api", "v1", "budget", "dlp:skipped_not_configured")),
-		"1 gap accepted":        whole(deploy("api", "v1", "budget", "dlp:accepted")),
-		"1 open finding":        whole(gap, deploy("api", "v2", "budget")),
-		// Only its closing event is left.
-		"2 of 3 drills skipped": whole(deploy("api", "v1", "budget", "a:skipped_not_configured", "b:skipped_not_configured"))[4:],
+		"1 part of the gateway":  whole(partial),
+		"Not guarded":            whole(deploy("api", "v1", "budget", "dlp:skipped_not_configured")),
+		"not offered":            whole(deploy("api", "v1", "budget", "dlp:not_offered")),
+		"1 accepted hole":        whole(deploy("api", "v1", "budget", "dlp:accepted")),
+		"No later run has shown": whole(deploy("api", "v1", "dlp:failed"), deploy("api", "v2", "budget")),
+		"whose events are gone":  whole(deploy("api", "v1", "a:skipped_not_configured", "budget"))[2:],
 	} {
-		fed(t, events...).shows("/", http.StatusOK, "Held in part", says, "!card good")
+		b := fed(t, events...)
+		for _, path := range []string{"/", "/run?id=" + events[len(events)-1].RunID} {
+			b.says(path, "Held", says)
+		}
 	}
-	fed(t, whole(deploy("api", "v1", "budget", "dlp:not_offered"))...).shows("/", http.StatusOK, "Held in part", "!card good", "1 drill not offered")
+}
+
+func TestACardSaysWhyItsRunCouldNotTell(t *testing.T) {
+	r := deploy("api", "v1", "budget", "dlp:inconclusive")
+	r.Results[1].Reason = "the provider did not answer"
+	fed(t, whole(r)...).says("/", "Inconclusive", "the provider did not answer")
 }
 
 func TestShortLabelsStayApart(t *testing.T) {
@@ -110,7 +117,7 @@ func TestRunPage(t *testing.T) {
 		}},
 	}
 	r.Results[0].Findings[0].StepIndex = 1
-	timeline := []string{"Request at 20 ms", `x1="10.0%" x2="25.0%"`, "idryx finding after 130 ms", `cx="75.0%"`, "No qryx alert was heard"}
+	timeline := []string{"Request at 20ms", `x1="10.0%" x2="25.0%"`, "idryx finding after 130ms", `cx="75.0%"`, "No qryx alert was heard"}
 	tests := []struct {
 		name     string
 		inMemory bool
@@ -130,7 +137,11 @@ func TestRunPage(t *testing.T) {
 			if tt.inMemory {
 				b.feed(whole(r)...)
 			}
-			b.shows("/run?id="+r.RunID, http.StatusOK, append(tt.want, "api v1", "Gap", "budget", "status 403", "status 200")...)
+			page := "/run?id=" + r.RunID
+			b.says(page, "api v1", "Gap", "1 hole", "The guard dlp does not hold", "budget", "!status 200")
+			b.says(page+"&hole="+r.Holes[0].ID, "status 403", "status 200", "--only dlp")
+			b.shows(page+"&guard="+key("dlp"), http.StatusOK, "drill="+key("dlp"), "!budget")
+			b.shows(page+"&drill="+key("dlp"), http.StatusOK, append(tt.want, "status 403", "status 200")...)
 		})
 	}
 }

@@ -5,9 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"html"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -29,8 +31,36 @@ func deploy(service, version string, drills ...string) *drill.Report {
 		name, status, _ := strings.Cut(text, ":")
 		r.Results = append(r.Results, result(name, drill.Status(cmp.Or(status, "passed"))))
 	}
+	return concluded(r)
+}
+
+// concluded works out the holes and the verdict of a report whose results are final.
+func concluded(r *drill.Report) *drill.Report {
+	r.Holes = drill.Holes(r.Results)
 	r.Conclude()
 	return r
+}
+
+// because gives all findings of r another cause.
+func because(cause drill.Cause, r *drill.Report) *drill.Report {
+	for _, result := range r.Results {
+		for i := range result.Findings {
+			f := &result.Findings[i]
+			f.Cause, f.Fingerprint = cause, drill.Fingerprint(f.Scenario, f.Step, cause)
+		}
+	}
+	return concluded(r)
+}
+
+// accepted is a drill whose one finding is accepted.
+const accepted drill.Status = "accepted"
+
+// many names n drills of one status.
+func many(n int, status string) (drills []string) {
+	for i := range n {
+		drills = append(drills, fmt.Sprint("drill-", i, ":", status))
+	}
+	return drills
 }
 
 func result(name string, status drill.Status) drill.Result {
@@ -38,6 +68,9 @@ func result(name string, status drill.Status) drill.Result {
 	if status == drill.Failed || status == accepted {
 		ref := drill.FindingRef{Scenario: name, Step: "secret", Cause: drill.Mismatch, Fingerprint: drill.Fingerprint(name, "secret", drill.Mismatch)}
 		r.Status, r.Findings = drill.Failed, []drill.Finding{{FindingRef: ref, Expected: "status 403", Seen: "status 200"}}
+	}
+	if status == drill.Passed {
+		r.Steps = []drill.StepResult{{Name: "secret", Status: status}}
 	}
 	if status == accepted {
 		r.Findings[0].Accepted = &drill.Accepted{Reason: "known", Until: "2099-01-01"}
@@ -188,6 +221,29 @@ func (b *board) open() string {
 		all = append(all, f.Scenario+" "+f.FirstSeen.Version+".."+f.LastSeen.Version)
 	}
 	return strings.Join(all, ", ")
+}
+
+// holes gives "guard first..last" of every open hole.
+func (b *board) holes() string {
+	b.t.Helper()
+	var all []string
+	for _, h := range fetch[holeItem](b, "/api/holes").Items {
+		all = append(all, h.Guard+" "+h.FirstSeen.Version+".."+h.LastSeen.Version)
+	}
+	return strings.Join(all, ", ")
+}
+
+var markup = regexp.MustCompile(`<[^>]*>`)
+
+// says checks that the text of a page holds each of these, or lacks one that starts with "!".
+func (b *board) says(path string, texts ...string) {
+	b.t.Helper()
+	got := html.UnescapeString(markup.ReplaceAllString(b.get(path).body, ""))
+	for _, text := range texts {
+		if text, unwanted := strings.CutPrefix(text, "!"); strings.Contains(got, text) == unwanted {
+			b.t.Errorf("GET %s: says %q is %t:\n%.3000s", path, text, unwanted, strings.Join(strings.Fields(got), " "))
+		}
+	}
 }
 
 func must(t *testing.T, err error) {

@@ -2,18 +2,21 @@ package dashboard
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"mockryx/cmd/internal/agent"
+	"mockryx/drill"
+	"mockryx/drill/report"
+	"mockryx/envelope"
 )
 
 // What is kept in memory. Sizes are in bytes.
 const (
 	maxServices  = 500
 	maxRuns      = 30   // of a service
-	maxDrills    = 5000 // of a run
 	maxFindings  = 1000 // of a run, and open in a service
 	maxForgotten = 10_000
 	maxName      = 200
@@ -22,6 +25,9 @@ const (
 
 	overhead = 64 // about what an entry in a map costs
 	runSize  = 8*maxName + maxText + 8*overhead
+
+	// clockSkew is how far a publisher's clock may lag before its event is taken for an old one.
+	clockSkew = 5 * time.Minute
 )
 
 // history holds the runs of every service, within bounds.
@@ -46,6 +52,55 @@ func newHistory() *history {
 	return &history{services: map[string]*service{}, unplaced: &service{}, runs: map[string]*run{}, budget: maxSize}
 }
 
+// addEvent takes an event that the bus stored at that time. Adding it again changes nothing.
+func (h *history) addEvent(e envelope.Event, stored time.Time) error {
+	switch {
+	case !report.Collects(e) || h.forgotten.contains(e.RunID):
+		return nil
+	case e.RunID == "" || len(e.RunID) > maxName:
+		return fmt.Errorf("%s: it needs a run id of 1 to %d bytes", e.Type, maxName)
+	}
+	r := h.run(e.RunID, stored)
+	if r.events == nil {
+		return nil // its report says all that an event could
+	}
+	if err := r.events.Add(e); err != nil {
+		return fmt.Errorf("%s of run %s: %w", e.Type, e.RunID, err)
+	}
+	r.Closed, r.summary = r.events.Closed, nil
+	if r.service == h.unplaced && r.events.Opened {
+		r.name(r.events.Report(), happened(e.Time, stored))
+		h.place(r)
+	}
+	r.service.now = nil
+	h.grew(len(e.Data))
+	return nil
+}
+
+// happened dates an event by when the bus stored it, so that a publisher's wrong clock cannot
+// make an older run look current. Only an event that is plainly old keeps its own time.
+func happened(claimed, stored time.Time) time.Time {
+	if claimed.Unix() > 0 && stored.Sub(claimed) > clockSkew {
+		return claimed.UTC()
+	}
+	return stored.UTC()
+}
+
+// addReport takes a report that the bus stored at that time, in place of its events.
+func (h *history) addReport(stored *drill.Report, sum *summary, at time.Time) {
+	if h.forgotten.contains(stored.RunID) {
+		return
+	}
+	r := h.run(stored.RunID, at)
+	r.Closed, r.events, r.summary, sum.whole = true, nil, sum, len(stored.Results) > 0
+	if r.service == h.unplaced {
+		r.name(stored, at.UTC())
+		h.place(r)
+	}
+	r.service.now = nil
+	h.grew(sum.size)
+}
+
 // run returns the run with that id, which starts out unplaced.
 func (h *history) run(id string, at time.Time) *run {
 	r := h.runs[id]
@@ -54,8 +109,7 @@ func (h *history) run(id string, at time.Time) *run {
 			h.forgetOldest(h.unplaced)
 		}
 		h.serial++
-		r = &run{ID: id, Started: at, serial: h.serial}
-		r.forgetDetail()
+		r = &run{ID: id, Started: at, serial: h.serial, events: &report.Collector{}}
 		h.runs[id] = r
 		h.unplaced.insert(r)
 	}
@@ -70,9 +124,6 @@ func (h *history) place(r *run) {
 		s.next = nil
 	}
 	s.insert(r)
-	for _, f := range r.found {
-		s.openFinding(r, f)
-	}
 	if len(s.runs) > maxRuns {
 		h.forgetOldest(s)
 	}
@@ -93,7 +144,10 @@ func (h *history) serviceFor(r *run) *service {
 
 func (h *history) forgetOldest(s *service) {
 	r := s.runs[0]
-	s.runs = slices.Delete(s.runs, 0, 1)
+	if s != h.unplaced {
+		s.before.add(r)
+	}
+	s.runs, s.now = slices.Delete(s.runs, 0, 1), nil
 	delete(h.runs, r.ID)
 	if r.Closed {
 		h.forgotten.add(r.ID)
@@ -140,16 +194,15 @@ func (h *history) shed(s *service) {
 	switch r := s.runs[0]; {
 	case len(s.runs) > 1:
 		h.forgetOldest(s)
-	case r.size > runSize:
-		r.forgetDetail()
-		r.Trimmed = true
-	default:
-		kept := map[string]*openFinding{}
-		for _, key := range slices.Sorted(maps.Keys(s.open))[:len(s.open)/2] {
-			kept[key] = s.open[key]
+	case r.size() > 0:
+		if s != h.unplaced {
+			s.before.add(r)
 		}
-		s.open, s.lost = kept, true
+		r.trim()
+	default:
+		s.before.halve()
 	}
+	s.now = nil
 }
 
 // falseFirst compares two booleans for sorting.

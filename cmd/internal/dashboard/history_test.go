@@ -26,11 +26,6 @@ func TestVerdictsAndOpenFindings(t *testing.T) {
 	behind.GeneratedAt = time.Now().Add(-time.Minute)
 	old := v("v0", "dlp")
 	old.GeneratedAt = time.Now().Add(-time.Hour)
-	because := func(cause drill.Cause, r *drill.Report) *drill.Report {
-		f := &r.Results[0].Findings[0]
-		f.Cause, f.Fingerprint = cause, drill.Fingerprint(f.Scenario, f.Step, cause)
-		return r
-	}
 	down := because(drill.Unreachable, v("v1", "dlp:failed"))
 	lying := v("v1", "dlp:failed")
 	closesHeld := rawEvent("sim_run", lying.RunID, `{"phase":"end","verdict":"held"}`)
@@ -77,6 +72,7 @@ func TestVerdictsAndOpenFindings(t *testing.T) {
 			b := fed(t, tt.events...)
 			same(t, "current", b.current("api"), tt.current)
 			same(t, "open", b.open(), tt.open)
+			same(t, "holes", strings.ReplaceAll(b.holes(), "gateway", "dlp"), tt.open)
 
 			before := b.get("/").body + b.get("/api/runs").body
 			b.feed(tt.events...)
@@ -102,7 +98,7 @@ func TestEventsOfTheOriginalMockryx(t *testing.T) {
 	// It may have been skipped, which is how a broken guardrail can look.
 	b.feed(events("two", 0)...)
 	same(t, "without", b.current(""), " no_findings")
-	b.shows("/", http.StatusOK, "1 open finding", "!Held")
+	b.shows("/", http.StatusOK, "wanted 403", "!Held")
 }
 
 func TestProveRunsHaveTheirOwnCard(t *testing.T) {
@@ -111,33 +107,42 @@ func TestProveRunsHaveTheirOwnCard(t *testing.T) {
 	byHand := deploy("", "", "guard")
 	byHand.Trigger = drill.Trigger{Kind: "run"}
 	b := fed(t, whole(proof, byHand)...)
-	b.shows("/", http.StatusOK, "mockryx prove", "one-shot runs", "1 open finding")
+	b.shows("/", http.StatusOK, "mockryx prove", "one-shot runs", "guard does not hold")
 	b.shows("/run?id="+proof.RunID, http.StatusOK, "a deletion that nothing noticed")
 }
 
-func TestGridPutsRegressionsOnTop(t *testing.T) {
-	const chat, messages = "secret[api=chat,place=user]", "secret[api=messages,place=user]"
-	b := fed(t, whole(
-		deploy("api", "v1", "a-fine", "b-never:failed", "c-older", "d-unclear", "e-vanished", "f-mended:failed", chat, messages),
-		deploy("api", "v2", "a-fine", "b-never:failed", "c-older:failed", "d-unclear", "e-vanished", "f-mended", chat+":inconclusive", messages),
-		deploy("api", "v3", "a-fine", "b-never:failed", "c-older:inconclusive", "d-unclear:inconclusive", "e-vanished:skipped_not_configured", "f-mended", chat+":failed", messages),
-	)...)
-	b.feed(opening(deploy("api", "v4"))...)
-	g := newOverview(b.state.history, nil).Grid
-	var rows []string
-	for _, r := range g.Rows {
-		rows = append(rows, r.Name)
-		if r.Regressed != nil {
-			rows[len(rows)-1] += " in " + r.Regressed.Label()
-		}
+func TestTheCardSaysWhatChangedSinceTheLastGoodDeploy(t *testing.T) {
+	down := because(drill.Unreachable, deploy("api", "v2", many(50, "failed")...))
+	b := fed(t, whole(deploy("api", "v1", append(many(50, "passed"), "dlp")...), down)...)
+	same(t, "the outage", b.holes(), "gateway v2..v2")
+	b.says("/", "The last good deploy was v1", "gave no whole answer", "!Regressed")
+	b.says("/?service=api", "Outage", "!Failed")
+
+	for i := range 2 * maxRuns {
+		b.feed(whole(deploy("api", fmt.Sprint("v", i+3), "dlp:failed"))...)
+		b.says("/", "Regressed in v3. The last good deploy was v1", "!gave no whole answer")
 	}
-	same(t, "rows", strings.Join(rows, ", "), "secret in v3, e-vanished in v3, c-older in v2, b-never, d-unclear, a-fine, f-mended")
-	var cells []string
-	for _, c := range g.Rows[0].Cells {
-		cells = append(cells, fmt.Sprintf("%s %d/%d", c.Status, c.Count, c.Of))
+	b.says("/?service=api", "The guard dlp does not hold", "since v3")
+
+	b.feed(whole(deploy("api", "mended", "dlp"), deploy("api", "broken", "dlp:failed"))...)
+	b.says("/", "Regressed in broken. The last good deploy was mended", "new in broken")
+	fed(t, whole(deploy("api", "v1", "dlp:failed"))...).says("/", "Failing since v1. No good deploy is known")
+}
+
+func TestReleasedEventsAreAHoleForEachFile(t *testing.T) {
+	b := fed(t)
+	for i, file := range []string{"a.yaml", "a.yaml", "b.yaml"} {
+		const finding = `{"scenario":"d%d","step":"s","cause":"forwarded","detail":"it leaked","at":{"file":%q}}`
+		b.feed(rawEvent("sim_finding", "old", fmt.Sprintf(finding, i, file)))
+		b.feed(rawEvent("sim_finding", "old", fmt.Sprintf(`{"scenario":"d%d","step":"t","cause":"unreachable"}`, i)))
 	}
-	same(t, "the family", strings.Join(cells, ", "), "not_run 2/2, failed 1/2, inconclusive 1/2, passed 2/2")
-	same(t, "its first variant", g.Rows[0].Variants[0].Name, "api=chat, place=user")
+	b.feed(rawEvent("sim_run", "old", `{"phase":"end","verdict":"gap","finding_count":6,"scenario_count":3}`))
+	counts := map[string]int{}
+	for _, h := range fetch[holeItem](b, "/api/holes").Items {
+		counts[h.Guard] = h.FindingCount
+	}
+	same(t, "holes", fmt.Sprint(counts), "map[a.yaml:2 b.yaml:1 gateway:3]")
+	b.says("/run?id=old", "3 holes", "In a.yaml: it leaked")
 }
 
 func TestMalformedEventsAreCounted(t *testing.T) {
@@ -183,42 +188,41 @@ func TestABusyServiceEvictsOnlyItsOwnRuns(t *testing.T) {
 	b.shows("/", http.StatusOK, "502 quiet services had to be dropped")
 }
 
-func TestAHugeRunKeepsItsVerdict(t *testing.T) {
-	var drills []string
-	for i := range maxDrills + 1 {
-		drills = append(drills, fmt.Sprint("drill-", i, ":failed"))
-	}
-	r := deploy("api", "v1", drills...)
+func TestAHugeRunKeepsItsVerdictAndSmallPages(t *testing.T) {
+	r := deploy("api", "v1", many(5001, "failed")...)
 	b := fed(t, whole(r)...)
-	kept := b.state.history.runs[r.RunID]
-	same(t, "kept", [3]int{len(kept.statuses), len(kept.found), len(kept.service.open)}, [3]int{maxDrills, maxFindings, maxFindings})
-	same(t, "complete", fetch[findingItem](b, "/api/findings").Complete, false)
-	b.shows("/", http.StatusOK, "1000 open findings; more were not kept", "4000 more drills did not fit", "900 more are listed")
-	b.shows("/run?id="+r.RunID, http.StatusOK, "5001 findings", "too large to keep in full")
+	findings := fetch[findingItem](b, "/api/findings")
+	same(t, "kept", findings.Total, maxFindings)
+	same(t, "complete", findings.Complete, false)
+	b.says("/", "5001 holes", "More holes are open than the dashboard could keep")
+	for _, path := range []string{"/", "/?service=api", "/run?id=" + r.RunID} {
+		if size := len(b.get(path).body); size > 300_000 {
+			t.Errorf("%s has %d bytes", path, size)
+		}
+	}
+	b.says("/run?id="+r.RunID, "There is more on the next page", "!drill-5000")
+	b.says("/run?page=126&id="+r.RunID, "drill-5000", "!There is more")
 }
 
 func TestALargeOutageLeavesNoTrace(t *testing.T) {
 	all := func(version, status string) *drill.Report {
-		drills := make([]string, maxFindings*2/3)
-		for i := range drills {
-			drills[i] = fmt.Sprint("drill-", i, ":", status)
+		r := deploy("api", version, many(maxFindings*2/3, status)...)
+		for i := range r.Results {
+			r.Results[i].Guard = "dlp"
 		}
-		return deploy("api", version, drills...)
+		return concluded(r)
 	}
-	down := all("down", "failed")
-	for i := range down.Results {
-		f := &down.Results[i].Findings[0]
-		f.Cause, f.Fingerprint = drill.Unreachable, drill.Fingerprint(f.Scenario, f.Step, drill.Unreachable)
-	}
+	down := because(drill.Unreachable, all("down", "failed"))
 	for _, before := range [][]*drill.Report{{down}, {all("v1", "failed"), down}} {
 		b := fed(t, whole(before...)...)
 		same(t, "complete during it", fetch[findingItem](b, "/api/findings").Complete, len(before) == 1)
+		same(t, "holes during it", fetch[holeItem](b, "/api/holes").Total, len(before))
 		b.feed(whole(all("up", "failed"))...)
 		findings := fetch[findingItem](b, "/api/findings")
 		same(t, "open after it", findings.Total, len(down.Results))
 		same(t, "complete after it", findings.Complete, true)
 		b.feed(whole(all("fixed", "passed"))...)
-		b.shows("/", http.StatusOK, "card good")
+		b.shows("/", http.StatusOK, `card good"`)
 	}
 }
 

@@ -29,9 +29,9 @@ func (d *Dashboard) serveLive(w http.ResponseWriter, r *http.Request) {
 	control := http.NewResponseController(w)
 	var told chan struct{}
 	for d.auth.admits(r) { // the reader may sign out in another tab
-		d.state.mu.RLock()
+		d.state.mu.Lock()
 		changed := d.state.changed
-		d.state.mu.RUnlock()
+		d.state.mu.Unlock()
 		message := "alive"
 		if changed != told {
 			message, told = "changed", changed

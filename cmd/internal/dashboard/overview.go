@@ -8,60 +8,54 @@ import (
 	"slices"
 
 	"mockryx/drill"
-	"mockryx/internal/prose"
 )
 
 const (
-	shownGroups  = 100
-	shownInGroup = 50
+	// The overview shares so many lines among the services that have holes, and gives each a few at least.
+	overviewLines, leastLines = 8, 3
+	serviceLines              = 100
+	gridColumns, gridRows     = 10, 100
 )
 
-var verdictOrder = []drill.Verdict{drill.VerdictGap, drill.VerdictInconclusive, noAgent, waiting, pending, drill.VerdictSkipped, noFindings, heldInPart, drill.VerdictHeld}
+// cardOrder puts first the services that need attention.
+var cardOrder = []drill.Verdict{
+	drill.VerdictGap, drill.VerdictInconclusive, noAgent, waiting, pending, drill.VerdictSkipped, noFindings, drill.VerdictHeld,
+}
 
 type overview struct {
 	History  *history
 	Blind    blindness
-	Services []*service
-	Start    firstSteps // while there are none
-	Tally    []tally[drill.Verdict]
-	Chosen   []*service // those that the address names; without a name, all
+	Start    firstSteps // while there is no service
 	Filtered bool
-	Selected *service // the first of them, whose grid is shown
-	Grid     grid
-	Groups   []*findingGroup
-	Open     int // findings, less the accepted ones, as on the cards
-	Accepted int
-	Omitted  int // open findings that the page leaves to the API
+	Cards    []card // those that the address names; without a name, all
+	Tally    []tally
+	Grid     *grid // if the address names one
 }
 
-type tally[Kind any] struct {
-	Kind  Kind
-	Count int
+type tally struct {
+	Verdict drill.Verdict
+	Count   int
 }
 
-// A findingGroup holds the open findings of one family that have the same cause.
-type findingGroup struct {
-	*openFinding // the first member, whose text is shown
-	Service      *service
-	Family       string
-	Members      []*openFinding
-	Count        int
+type card struct {
+	*service
+	Lines   []openLine
+	More    int  // lines
+	Alone   bool // on its page
+	NoAgent bool // others run, but none takes its deploys
 }
 
 func (d *Dashboard) serveOverview(w http.ResponseWriter, r *http.Request) {
 	send(w, d.render("overview", func(h *history) page {
 		o := newOverview(h, r.URL.Query())
-		o.Blind = d.state.blind
-		if len(o.Services) == 0 {
-			o.Start = d.opts.Reach.firstSteps(h.watches, hostName(r.Host))
-		}
+		o.Blind, o.Start = d.state.blind, d.opts.Reach.firstSteps(h.watches, hostName(r.Host))
 		switch {
-		case !o.Filtered:
-			return page{Title: "Overview", Body: o}
-		case o.Selected == nil:
+		case o.Filtered && len(o.Cards) == 0:
 			return page{Status: http.StatusNotFound, Title: "Service not found", Body: o}
+		case o.Grid != nil:
+			return page{Title: o.Cards[0].Name + " · " + o.Cards[0].Place, Body: o}
 		default:
-			return page{Title: o.Choice(), Body: o}
+			return page{Title: "Overview", Body: o}
 		}
 	}))
 }
@@ -72,91 +66,67 @@ func (s *service) chosenBy(query url.Values) bool {
 	return (query.Get("service") == s.ID || fits(query, "service", t.Service)) && fits(query, "environment", t.Environment)
 }
 
-// Choice says whose findings are listed.
-func (o overview) Choice() string {
-	switch {
-	case !o.Filtered:
-		return "all services"
-	case len(o.Chosen) == 1:
-		return o.Selected.Name + " · " + o.Selected.Place
-	default:
-		return prose.Plural(len(o.Chosen), "service")
-	}
-}
-
 func newOverview(h *history, query url.Values) overview {
-	o := overview{History: h, Services: slices.SortedFunc(maps.Values(h.services), compareServices)}
-	o.Filtered = query.Has("service") || query.Has("environment")
-	o.Chosen = slices.DeleteFunc(slices.Clone(o.Services), func(s *service) bool { return !s.chosenBy(query) })
-	if len(o.Chosen) == 0 {
-		return o
+	o := overview{History: h, Filtered: query.Has("service") || query.Has("environment")}
+	verdicts, holed := map[drill.Verdict]int{}, 0
+	for _, s := range slices.SortedFunc(maps.Values(h.services), compareServices) {
+		if !s.chosenBy(query) {
+			continue
+		}
+		t := s.Current().Trigger
+		c := card{service: s, Lines: s.Standing().Lines()}
+		c.NoAgent = s.Deployed && len(h.watches) > 0 && !h.taken(t.Service, t.Environment)
+		o.Cards, holed = append(o.Cards, c), holed+min(1, len(c.Lines))
+		verdicts[s.Current().Verdict()]++
 	}
-	o.Selected = o.Chosen[0]
-	o.Grid = newGrid(o.Selected)
-	var verdicts []drill.Verdict
-	for _, s := range o.Services {
-		verdicts = append(verdicts, s.Shown())
+	room := max(leastLines, overviewLines/max(1, holed))
+	if o.Filtered && len(o.Cards) == 1 {
+		room, o.Grid, o.Cards[0].Alone = serviceLines, newGrid(o.Cards[0]), true
 	}
-	for _, s := range o.Chosen {
-		o.Open, o.Accepted = o.Open+s.OpenCount(), o.Accepted+s.AcceptedCount()
-		o.Groups = append(o.Groups, groupFindings(s)...)
+	for i := range o.Cards {
+		c := &o.Cards[i]
+		c.Lines, c.More = c.Lines[:min(len(c.Lines), room)], max(0, len(c.Lines)-room)
 	}
-	o.Tally = count(verdicts, verdictOrder)
-	slices.SortStableFunc(o.Groups, func(a, b *findingGroup) int {
-		return cmp.Or(falseFirst(a.Service != o.Selected, b.Service != o.Selected), falseFirst(a.Accepted != nil, b.Accepted != nil))
-	})
-	o.Groups, o.Omitted = o.Groups[:min(len(o.Groups), shownGroups)], o.Open+o.Accepted
-	for _, g := range o.Groups {
-		o.Omitted -= len(g.Members)
+	for _, verdict := range cardOrder {
+		if n := verdicts[verdict]; n > 0 {
+			o.Tally = append(o.Tally, tally{verdict, n})
+		}
 	}
 	return o
 }
 
-func count[Kind comparable](all, order []Kind) (tallies []tally[Kind]) {
-	counts := map[Kind]int{}
-	for _, kind := range all {
-		counts[kind]++
-	}
-	for _, kind := range order {
-		if counts[kind] > 0 {
-			tallies = append(tallies, tally[Kind]{kind, counts[kind]})
-		}
-	}
-	return tallies
-}
-
 func compareServices(a, b *service) int {
+	rank := func(s *service) int { return slices.Index(cardOrder, s.Current().Verdict()) }
 	return cmp.Or(
-		falseFirst(!a.Deployed, !b.Deployed),
-		cmp.Compare(slices.Index(verdictOrder, a.Shown()), slices.Index(verdictOrder, b.Shown())),
+		falseFirst(!a.Deployed, !b.Deployed), rank(a)-rank(b), b.Standing().OpenCount()-a.Standing().OpenCount(),
 		cmp.Compare(a.Name, b.Name), cmp.Compare(a.Place, b.Place), cmp.Compare(a.ID, b.ID))
 }
 
-// groupFindings puts the newest first. Findings share a group only if they came and were last seen together.
-func groupFindings(s *service) (groups []*findingGroup) {
-	type key struct {
-		family      string
-		cause       drill.Cause
-		first, last int
-		accepted    bool
-	}
-	byKey := map[key]*findingGroup{}
-	for _, f := range slices.SortedFunc(maps.Values(s.open), compareFindings) {
-		family, _ := splitVariant(f.Scenario)
-		k := key{family, f.Cause, f.First.serial, f.Last.serial, f.Accepted != nil}
-		if byKey[k] == nil {
-			byKey[k] = &findingGroup{openFinding: f, Service: s, Family: family}
-			groups = append(groups, byKey[k])
-		}
-		g := byKey[k]
-		g.Count++
-		if g.Count <= shownInGroup {
-			g.Members = append(g.Members, f)
-		}
-	}
-	return groups
+// A grid has a service's guards down the side, those with holes first, and its runs across the top, newest first.
+type grid struct {
+	Runs    []*run
+	Labels  []string // of the runs, short enough for a column
+	Guards  []string
+	Omitted int
 }
 
-func compareFindings(a, b *openFinding) int {
-	return cmp.Or(b.First.compare(a.First), a.compare(b.finding))
+func newGrid(c card) *grid {
+	g, rank := &grid{Runs: c.Newest(gridColumns)}, map[string]int{}
+	for _, r := range g.Runs {
+		g.Labels = append(g.Labels, r.Label())
+		for guard := range r.Summary().guards {
+			rank[guard] = 0
+		}
+	}
+	for i, l := range slices.Backward(c.Lines) {
+		if _, drilled := rank[l.Guard]; drilled {
+			rank[l.Guard] = i - len(c.Lines)
+		}
+	}
+	guards := slices.SortedFunc(maps.Keys(rank), func(a, b string) int { return cmp.Or(rank[a]-rank[b], cmp.Compare(a, b)) })
+	g.Labels, g.Guards, g.Omitted = shorten(g.Labels), guards[:min(len(guards), gridRows)], max(0, len(guards)-gridRows)
+	return g
 }
+
+// Mark is that of the guard's worst drill in the run, or empty.
+func (r *run) Mark(guard string) string { return r.Summary().guards[guard] }

@@ -10,7 +10,7 @@ import (
 	"mockryx/bus"
 	"mockryx/cmd/internal/agent"
 	"mockryx/drill"
-	"mockryx/drill/report"
+	"mockryx/drill/report/view"
 	"mockryx/internal/wait"
 )
 
@@ -50,7 +50,7 @@ type poller struct {
 	reportsDenied, deploysDenied time.Time
 }
 
-// catchUp comes before the replay, since a finding's first sighting is right only if runs come in order.
+// catchUp comes before the replay, since a run that comes after 30 later ones is too late to count.
 func (p *poller) catchUp(ctx context.Context) {
 	for range maxTries {
 		if p.poll(ctx) || !wait.For(ctx, pollPause) {
@@ -116,7 +116,11 @@ func (p *poller) readReports(ctx context.Context) error {
 		p.tries++
 		switch {
 		case stored != nil:
-			p.addReport(stored, run.At)
+			sum := summarize(view.Of(stored))
+			p.state.update(func() {
+				p.state.history.addReport(stored, sum, run.At)
+				p.state.unread = len(p.unread) - 1
+			})
 		case err == nil || errors.Is(err, agent.ErrNoReport):
 			p.state.update(func() { p.state.history.expired.add(run.RunID) })
 		case p.tries < maxTries || bus.Denied(err) || ctx.Err() != nil:
@@ -126,15 +130,6 @@ func (p *poller) readReports(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (p *poller) addReport(stored *drill.Report, at time.Time) {
-	events := report.Closing(stored)
-	var err error
-	p.state.update(func() { err, p.state.unread = p.state.history.addReport(stored, events, at), len(p.unread)-1 })
-	if err != nil {
-		p.state.Unreadable(err)
-	}
 }
 
 func (p *poller) readDeploys(ctx context.Context) error {

@@ -22,11 +22,16 @@ func (h *history) announce(deploys []agent.Sighting, watches []agent.Watch) {
 		if s.next == nil {
 			continue
 		}
-		s.next.verdict = noAgent
-		if slices.ContainsFunc(watches, func(w agent.Watch) bool { return w.Alive && w.Fits(s.next.service, s.next.environment) }) {
-			s.next.verdict = waiting
+		s.next.queued = noAgent
+		if h.taken(s.next.service, s.next.environment) {
+			s.next.queued = waiting
 		}
 	}
+}
+
+// taken reports whether a running agent takes such a deploy.
+func (h *history) taken(service, environment string) bool {
+	return slices.ContainsFunc(h.watches, func(w agent.Watch) bool { return w.Alive && w.Fits(service, environment) })
 }
 
 func (h *history) queue(d agent.Sighting) {
@@ -34,14 +39,15 @@ func (h *history) queue(d agent.Sighting) {
 	if begun != nil && begun.service == h.unplaced {
 		begun = nil
 	}
-	if begun != nil && begun.Started.Before(d.At) || begun == nil && (h.forgotten.contains(d.RunID) || h.expired.contains(d.RunID)) {
+	past := h.forgotten.contains(d.RunID) || h.expired.contains(d.RunID)
+	if begun != nil && begun.Started.Before(d.At) || begun == nil && past {
 		return // it repeats an earlier deploy, or is long past
 	}
 	if begun != nil {
 		begun.service.next = nil
 		return
 	}
-	r := &run{ID: d.RunID, Trigger: clipTrigger(d.Trigger), Started: d.At.UTC(), verdict: waiting}
+	r := &run{ID: d.RunID, Trigger: clipTrigger(d.Trigger), Started: d.At.UTC(), queued: waiting, summary: &summary{}}
 	// The stream may also carry deploys that are nobody's to drill, such as those to production.
 	owed := slices.ContainsFunc(h.watches, func(w agent.Watch) bool {
 		return w.Fits(d.Trigger.Service, d.Trigger.Environment) && !d.At.Before(w.Since)

@@ -2,199 +2,111 @@ package dashboard
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
 	"time"
 
 	"mockryx/drill"
+	"mockryx/drill/report"
+	"mockryx/drill/report/view"
 	"mockryx/internal/prose"
 )
 
-// Verdicts and statuses that only the dashboard has.
+// Verdicts that only the dashboard has.
 const (
-	pending    drill.Verdict = "pending"      // started, and not closed
-	noFindings drill.Verdict = "no_findings"  // the original Mockryx does not tell a pass from a skip
-	waiting    drill.Verdict = "waiting"      // announced, and not started
-	noAgent    drill.Verdict = "no_agent"     // the same, and no running agent would take it
-	heldInPart drill.Verdict = "held_in_part" // only on pages: held, but not all was proven
-
-	noFinding drill.Status = "no_finding" // the same, of one drill
-	accepted  drill.Status = "accepted"   // it has only accepted findings
+	pending    drill.Verdict = "pending"     // started, and not closed
+	noFindings drill.Verdict = "no_findings" // the original Mockryx does not tell a pass from a skip
+	waiting    drill.Verdict = "waiting"     // announced, and not started
+	noAgent    drill.Verdict = "no_agent"    // the same, and no running agent would take it
 )
 
-// A run is what the events have said about one run. Its text is clipped and printable, except for ID.
+// A run is known by its events, until its stored report has been read. Its text is clipped and printable, except for ID.
 type run struct {
-	ID       string
-	Trigger  drill.Trigger
-	Gateway  string
-	Started  time.Time
-	Closed   bool
-	Duration float64 // in milliseconds
-	Drills   int     // as announced
-	Error    string
-	Trimmed  bool // some drills or findings were not kept
+	ID      string
+	Trigger drill.Trigger
+	Gateway string
+	Started time.Time
+	Closed  bool
 
-	serial   int
-	service  *service
-	verdict  drill.Verdict
-	findings int // as announced, or as counted if that is more
-	statuses map[string]drill.Status
-	found    map[string]*finding // by fingerprint
-	missed   map[stepName]bool   // the steps that got an answer, and have a finding
-	fixed    map[string]bool     // by fingerprint, as its stored report says
-	counts   counts
-	size     int
+	serial  int
+	service *service
+	queued  drill.Verdict     // waiting or noAgent, if it has not started
+	events  *report.Collector // nil once the stored report has been read
+	summary *summary          // nil while the events have not been summed up
 }
 
-type stepName struct{ drill, step string }
-
-// counts are what a verdict of held does not show. Each is as announced, or as counted if that is more.
-type counts struct {
-	Skipped    int `json:"skipped_count"`     // drills
-	NotOffered int `json:"not_offered_count"` // drills
-	Accepted   int `json:"accepted_count"`    // findings
-	LeftOut    int `json:"left_out_count"`    // parts of the gateway
-}
-
-// forgetDetail leaves a run with its verdict and counts alone.
-func (r *run) forgetDetail() {
-	r.statuses, r.found, r.missed, r.fixed = map[string]drill.Status{}, map[string]*finding{}, map[stepName]bool{}, map[string]bool{}
-	r.size = runSize
-}
-
-// A finding is one sim_finding.
-type finding struct {
-	drill.FindingRef
-	Detail    string          `json:"detail"`
-	Expected  string          `json:"expected,omitempty"`
-	Seen      string          `json:"seen,omitempty"`
-	Accepted  *drill.Accepted `json:"accepted,omitempty"`
-	known     bool            // the run's baseline had it too
-	inherited bool            // the run did not find it, and carried it over
-}
-
-// Target names the part of its run's page to which a finding links.
-func (f *finding) Target() string {
-	if f.inherited {
-		return f.Scenario
+// Summary sums up the events if they have changed.
+func (r *run) Summary() *summary {
+	if r.summary == nil {
+		drills, leftOut, counts := r.events.Announced()
+		r.summary = summarize(r.heard())
+		r.summary.Counts.raise(drills, leftOut, counts)
+		r.summary.Trimmed = r.summary.Trimmed || r.events.Trimmed
 	}
-	return "finding " + f.Fingerprint
+	return r.summary
 }
 
-// guardOff reports whether a cause is a skip that was not allowed. Only such a finding's detail names the guardrail.
-func guardOff(c drill.Cause) bool { return c == drill.Vanished || c == drill.NotConfigured }
+// heard returns the view of what the events tell, less what it would conclude from those that have not come.
+func (r *run) heard() *view.Run {
+	if r.events == nil {
+		return &view.Run{Report: &drill.Report{}}
+	}
+	v := view.Of(r.events.Report())
+	drills, _, counts := r.events.Announced()
+	if !r.Closed || v.Verdict == "" || len(v.Results) == 0 && drills > 0 && len(v.Errors) == 0 {
+		v.Sections = nil
+	}
+	if v.Verdict == drill.VerdictGap && len(v.Holes) == 0 {
+		v.Sentence = prose.Plural(counts.Findings, "finding") + "."
+	}
+	return v
+}
 
-// Verdict is a gap if any finding counts, whatever the closing event says. An unknown one is inconclusive.
+// Verdict is the same on every page, and in the API.
 func (r *run) Verdict() drill.Verdict {
-	switch {
-	case !r.Closed:
-		return cmp.Or(r.verdict, pending)
-	case r.findings > 0:
-		return drill.VerdictGap
-	case r.verdict == "":
-		return noFindings
-	case r.verdict == drill.VerdictHeld, r.verdict == drill.VerdictGap, r.verdict == drill.VerdictSkipped:
-		return r.verdict
-	default:
-		return drill.VerdictInconclusive
+	if !r.Closed {
+		return cmp.Or(r.queued, pending)
 	}
+	return cmp.Or(r.Summary().verdict, noFindings)
 }
 
 // Label names the run among those of its service.
 func (r *run) Label() string { return r.mark().Label() }
 
-// Findings counts those that weigh on the verdict.
-func (r *run) Findings() int { return r.findings }
-
 // Queued reports whether the run is a deploy that no agent has begun to drill.
-func (r *run) Queued() bool { return !r.Closed && r.verdict != "" }
+func (r *run) Queued() bool { return r.queued != "" }
 
-// Shown is the verdict as pages give it, where green means that every drill passed.
-func (r *run) Shown() drill.Verdict {
-	if r.Verdict() == drill.VerdictHeld && r.Unproven() != "" {
-		return heldInPart
-	}
-	return r.Verdict()
+// name takes what names the run from a report of it, whole or not, which ended at that time.
+func (r *run) name(from *drill.Report, ended time.Time) {
+	r.Trigger, r.Gateway = clipTrigger(from.Trigger), clipName(from.Gateway)
+	r.Started = ended.Add(-duration(from.DurationMS))
 }
 
-// Unproven says what neither held nor counts against the run, or is empty.
-func (r *run) Unproven() string {
-	var parts []string
-	if n := r.counts.Skipped; n > 0 {
-		parts = append(parts, fmt.Sprintf("%d of %s skipped", n, prose.Plural(max(n, r.Drills), "drill")))
-	}
-	if n := r.counts.Accepted; n > 0 {
-		parts = append(parts, prose.Plural(n, "gap")+" accepted")
-	}
-	if n := r.counts.NotOffered; n > 0 {
-		parts = append(parts, prose.Plural(n, "drill")+" not offered")
-	}
-	if r.counts.LeftOut > 0 {
-		parts = append(parts, "some of the gateway left out")
-	}
-	return strings.Join(parts, ", ")
+func duration(ms float64) time.Duration {
+	const day = float64(24 * time.Hour)
+	return time.Duration(min(max(0, ms*float64(time.Millisecond)), day))
 }
 
-// count raises the announced counts to what the other events show.
-func (r *run) count(announced counts) {
-	var seen counts
-	for _, status := range r.statuses {
-		switch status {
-		case drill.Skipped:
-			seen.Skipped++
-		case drill.NotOffered:
-			seen.NotOffered++
-		}
+func clipTrigger(t drill.Trigger) drill.Trigger {
+	return drill.Trigger{
+		Kind: clipName(cmp.Or(t.Kind, "run")), Service: clipName(t.Service), Environment: clipName(t.Environment),
+		Version: clipName(t.Version), Source: clipName(t.Source), ID: clipName(t.ID),
 	}
-	for _, f := range r.found {
-		if f.Accepted != nil {
-			seen.Accepted++
-		}
-	}
-	r.counts = counts{max(seen.Skipped, announced.Skipped), max(seen.NotOffered, announced.NotOffered), max(seen.Accepted, announced.Accepted), announced.LeftOut}
 }
 
-func (r *run) status(name string) drill.Status { return cmp.Or(r.statuses[name], drill.NotRun) }
-
-func (r *run) setStatus(name string, status drill.Status) {
-	if _, known := r.statuses[name]; !known {
-		if len(r.statuses) >= maxDrills {
-			r.Trimmed = true
-			return
-		}
-		r.size += overhead + len(name)
+// size is that of the detail, which trim lets go.
+func (r *run) size() (n int) {
+	if r.events != nil {
+		return 2 * r.events.Size // with its summary
 	}
-	r.statuses[name] = status
+	return r.summary.size
 }
 
-func (r *run) addFinding(f *finding) {
-	if len(r.found) < maxFindings {
-		r.found[f.Fingerprint] = f
-		r.size += f.size()
-		if f.Cause != drill.Unreachable {
-			r.missed[stepName{f.Scenario, f.Step}] = true
-		}
+func (r *run) trim() {
+	if r.events != nil {
+		r.events.Trim()
+		r.summary = nil
 	} else {
-		r.Trimmed = true
+		r.summary.detail = detail{}
 	}
-	if f.Accepted == nil {
-		r.findings = max(r.findings, 1)
-		r.setStatus(f.Scenario, drill.Failed)
-	} else if r.status(f.Scenario) != drill.Failed {
-		r.setStatus(f.Scenario, accepted)
-	}
-}
-
-func (f *finding) compare(other *finding) int {
-	return cmp.Or(cmp.Compare(f.Scenario, other.Scenario), cmp.Compare(f.Step, other.Step), cmp.Compare(f.Fingerprint, other.Fingerprint))
-}
-
-func (f *finding) size() int {
-	n := 5*overhead + len(f.Scenario) + len(f.Step) + len(f.Cause) + len(f.Fingerprint) + len(f.Detail) + len(f.Expected) + len(f.Seen)
-	if f.Accepted != nil {
-		n += len(f.Accepted.Reason) + len(f.Accepted.Until)
-	}
-	return n
 }
 
 // A mark names a run and its place in time. It outlives the run, which the history may forget.
@@ -202,7 +114,7 @@ type mark struct {
 	RunID   string    `json:"run_id"`
 	Version string    `json:"version,omitempty"`
 	Time    time.Time `json:"time"`
-	// OrEarlier is set on a first sighting if an earlier run had the finding too, and is no longer stored.
+	// OrEarlier is set on a first sighting if an earlier run had it too, and is no longer stored.
 	OrEarlier bool `json:"or_earlier,omitempty"`
 	serial    int
 }
@@ -213,22 +125,11 @@ func (r *run) mark() mark {
 
 func (m mark) Label() string { return cmp.Or(m.Version, m.Time.Format("Jan 2 15:04")) }
 
-func (m mark) compare(other mark) int {
-	return cmp.Or(m.Time.Compare(other.Time), cmp.Compare(m.serial, other.serial))
+func (m mark) orEarlier(known bool) mark {
+	m.OrEarlier = known
+	return m
 }
 
-// settles reports whether r shows that an earlier run's finding no longer stands.
-func (r *run) settles(f *finding) bool {
-	status := r.status(f.Scenario)
-	switch {
-	case !r.Closed || status == drill.NotRun || r.found[f.Fingerprint] != nil:
-		return false
-	case status == drill.Passed || r.fixed[f.Fingerprint]:
-		return true
-	case r.Trimmed: // it may have been found, and not kept
-		return false
-	default:
-		// That the gateway was down says nothing of a later run. And a step has one finding: its latest.
-		return f.Cause == drill.Unreachable || r.missed[stepName{f.Scenario, f.Step}]
-	}
+func (m mark) compare(other mark) int {
+	return cmp.Or(m.Time.Compare(other.Time), cmp.Compare(m.serial, other.serial))
 }

@@ -12,13 +12,14 @@ import (
 type state struct {
 	log *slog.Logger
 
-	mu       sync.RWMutex
+	mu       sync.Mutex // reading sums up what has changed, so it too needs the whole lock
 	history  *history
 	replayed bool   // until then, an old verdict could pass for the current one
 	lost     string // why the bus is not being read, or empty
 	unread   int    // stored reports
 	blind    blindness
 	changed  chan struct{}
+	read     chan struct{} // closed once replayed is set
 }
 
 func (s *state) update(change func()) {
@@ -31,7 +32,7 @@ func (s *state) update(change func()) {
 
 func (s *state) Event(e envelope.Event, stored time.Time) {
 	var err error
-	s.update(func() { err = s.history.add(e, stored) })
+	s.update(func() { err = s.history.addEvent(e, stored) })
 	if err != nil {
 		s.Unreadable(err)
 	}
@@ -51,6 +52,9 @@ func (s *state) CaughtUp() {
 	s.update(func() {
 		if s.lost != "" {
 			s.log.Info("the dashboard is reading the bus again")
+		}
+		if !s.replayed {
+			close(s.read)
 		}
 		s.replayed, s.lost = true, ""
 	})

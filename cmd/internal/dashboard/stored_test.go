@@ -99,20 +99,39 @@ func TestFindingsOutliveTheReportThatFirstHadThem(t *testing.T) {
 	findings := fetch[findingItem](b, "/api/findings")
 	same(t, "findings", findings.Total, 2)
 	same(t, "first seen earlier", findings.Items[0].FirstSeen.OrEarlier && findings.Items[1].FirstSeen.OrEarlier, true)
-	b.shows("/", http.StatusOK, "v2</a> or earlier", "whose report has expired", "#d-"+digest("budget"))
+	b.says("/", "Failing since v2 or earlier", "The guard budget does not hold")
+
+	// Reports from before there were holes have only the findings.
+	latest.Holes, latest.UnseenHoles = nil, nil
+	b, a, look = watched(t)
+	a.store(latest)
+	look()
+	b.says("/", "The drill budget failed in a run whose report has expired", "The guard dlp does not hold")
 }
 
 func TestAFixedStepClosesWhileItsDrillStillFails(t *testing.T) {
 	both := deploy("api", "v1", "dlp:failed")
 	other := drill.FindingRef{Scenario: "dlp", Step: "other", Cause: drill.Mismatch, Fingerprint: "other"}
 	both.Results[0].Findings = append(both.Results[0].Findings, drill.Finding{FindingRef: other})
-	one := after(both, deploy("api", "v2", "dlp:failed"))
+	one := after(concluded(both), deploy("api", "v2", "dlp:failed"))
 	b, a, look := watched(t)
 	b.feed(whole(both, one)...)
 	same(t, "by the events", fetch[findingItem](b, "/api/findings").Total, 2)
 	a.store(both, one)
 	look()
 	same(t, "by the report", b.open(), "dlp v1..v2")
+}
+
+func TestAHoleStaysOpenUntilItsDrillIsRetired(t *testing.T) {
+	v1 := deploy("api", "v1", "dlp:failed", "budget")
+	v2, v3 := after(v1, deploy("api", "v2", "budget")), deploy("api", "v3", "budget")
+	b, a, look := watched(t)
+	a.store(v1, v2)
+	look()
+	same(t, "left out", b.holes(), "dlp v1..v1")
+	a.store(v3) // it no longer remembers the drill
+	look()
+	same(t, "retired", b.holes(), "")
 }
 
 func TestWhatCannotBeReadIsAdmitted(t *testing.T) {
@@ -125,7 +144,7 @@ func TestWhatCannotBeReadIsAdmitted(t *testing.T) {
 
 	a.readErr, a.deployErr = nil, nil
 	look()
-	b.shows("/", http.StatusOK, "!cannot be read", "1 open finding")
+	b.shows("/", http.StatusOK, "!cannot be read", "dlp does not hold")
 
 	a.store(deploy("api", "v2", "dlp"))
 	a.readErr = errors.New("damaged")

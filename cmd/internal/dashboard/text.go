@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"mockryx/internal/prose"
 )
@@ -72,15 +71,5 @@ func digest(parts ...string) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-func milliseconds(ms float64) string {
-	switch {
-	case ms < 10:
-		return fmt.Sprintf("%.1f ms", ms)
-	case ms < 1000:
-		return fmt.Sprintf("%.0f ms", ms)
-	case ms < 60_000:
-		return fmt.Sprintf("%.1f s", ms/1000)
-	default:
-		return (time.Duration(ms/1000) * time.Second).String()
-	}
-}
+// key stands for a name in an address. The history's names are clipped already, and need only their digest.
+func key(name string) string { return digest(clipName(name)) }

@@ -75,23 +75,16 @@ async function refresh() {
   }
 }
 
-// replaceMain keeps what the reader has opened, scrolled and focused.
+// replaceMain keeps what the reader has scrolled and focused.
 function replaceMain(main) {
   const html = main.outerHTML;
   if (html === shown) return;
   shown = html;
   const old = document.getElementById("main");
   const focused = old.contains(document.activeElement) && document.activeElement.id;
-  const kept = [...old.querySelectorAll("details[id], [aria-expanded], .scroll")]
-    .map((e) => ({ id: e.id, open: e.open, expanded: e.getAttribute("aria-expanded"), left: e.scrollLeft }));
+  const scrolled = [...old.querySelectorAll(".scroll")].map((e) => [e.id, e.scrollLeft]);
   old.replaceWith(main);
-  for (const { id, open, expanded, left } of kept) {
-    const element = document.getElementById(id);
-    if (!element) continue;
-    if (open !== undefined) element.open = open;
-    if (expanded) element.setAttribute("aria-expanded", expanded);
-    if (left) element.scrollLeft = left;
-  }
+  for (const [id, left] of scrolled) document.getElementById(id)?.scrollTo({ left });
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   showAges();
 }
@@ -106,23 +99,9 @@ function showAges() {
   }
 }
 
-function openLinkedDrill() {
-  const target = document.getElementById(location.hash.slice(1));
-  const drill = target?.closest("details");
-  if (!drill || drill.open) return;
-  drill.open = true;
-  target.scrollIntoView();
-}
-
-document.addEventListener("click", (event) => {
-  const toggle = event.target.closest("[aria-expanded]");
-  toggle?.setAttribute("aria-expanded", toggle.getAttribute("aria-expanded") !== "true");
-});
 document.addEventListener("visibilitychange", connect);
-window.addEventListener("hashchange", openLinkedDrill);
 
 shown = document.getElementById("main").outerHTML;
-openLinkedDrill();
 showAges();
 setInterval(showAges, 30000);
 connect();
