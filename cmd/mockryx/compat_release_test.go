@@ -34,6 +34,7 @@ func TestCompat(t *testing.T) {
 		"pack":                last.checkPack,
 		"scanned suite":       last.checkScannedSuite,
 		"policy suite":        last.checkPolicySuite,
+		"holes":               last.checkHoles,
 		"proof":               last.checkProof,
 		"report of the first": first.checkReport,
 	}

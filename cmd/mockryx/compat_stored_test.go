@@ -184,7 +184,7 @@ func (old release) checkHistory(t *testing.T) {
 		if want := `[["vanished","mismatch","mismatch"],["v2","v1","v1"]][["v3","v2","v1"],["gap","gap","gap"]]`; got != want {
 			t.Errorf("the history is %s, want %s", got, want)
 		}
-		current.shows("/run?id="+gjson.Get(runs, "items.0.run_id").Str, 200, "curl -q")
+		current.shows("/run?id="+gjson.Get(runs, "items.0.run_id").Str+"&hole="+gjson.Get(findings, "items.0.hole").Str, 200, "curl -q")
 		joinAgentBus(t, "", node).expireEvents()
 		stopForUpgrade(current.process)
 	}

@@ -142,8 +142,11 @@ func (b *dashboardBrowser) checkBrokenGuards(t *testing.T) {
 	demo, _ := serveBrokenDemo(t, "dlp,pii,wardryx")
 	b.do(chromedp.EmulateViewport(1280, 800))
 	b.open(demo.url)
-	for _, guard := range []string{"AWS keys", "E-mail addresses", "Denied tools"} {
-		b.inView(".what", guard+" reach the provider: the guard is off")
+	b.inView(".holes li:first-child", "AWS keys reach the provider: the guard is off")
+	_, holes := demo.get("/api/holes")
+	for _, guard := range []string{"aws_access_key", "email", "tool"} {
+		id := gjson.Get(holes, `items.#(guard=="`+guard+`").id`).Str
+		b.inView(`.what[href$="hole=`+id+`"]`, "")
 	}
 	_, runs := demo.get("/api/runs")
 	_, page := demo.get("/run?id=" + gjson.Get(runs, "items.0.run_id").Str)

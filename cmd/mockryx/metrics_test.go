@@ -34,8 +34,9 @@ func TestEveryReplicaHasTheSameMetricsOfAService(t *testing.T) {
 	}
 	first, second, began := s.serve(token...), s.serve(token...), time.Now().Unix()
 	s.trigger("v1", "--service", `say "hi"`).exits(0)
+	s.trigger("v1").exits(0)
 	s.dlpOff.Store(true)
-	s.trigger("v1").exits(1)
+	s.trigger("v2").exits(1)
 	want := regexp.MustCompile(`^mockryx_last_run_timestamp_seconds\{environment="staging",service="gateway"\} (\S+)\n.*
 mockryx_open_holes\{environment="staging",service="gateway"\} 1
 mockryx_open_holes\{environment="staging",service="say \\"hi\\""\} 0
