@@ -17,8 +17,8 @@ type cell struct {
 	finding *Finding // nil if it passed
 	// rank is that of its rarest value's severity, and odd counts the values that a plain call does not have.
 	rank, odd int
-	// placed is set if vary says where its payload is. Any other step may hide it somewhere unusual.
-	placed bool
+	// unsaid counts which of its place and API vary leaves to the step, whose request may be unusual in any way.
+	unsaid int
 	// route is the API, model and payload of a call to a main API. It is zero for a side route.
 	route [3]string
 }
@@ -65,8 +65,13 @@ var defaultAPI = scenario.APIs()[0].Name
 
 func newCell(result *Result, step string, index int) *cell {
 	v := result.Variant
-	c := &cell{values: make([]string, 0, len(scenario.Axes)+2), placed: v.Place != ""}
+	c := &cell{values: make([]string, 0, len(scenario.Axes)+2)}
 	c.route = [3]string{cmp.Or(v.API, defaultAPI), v.Model, v.Payload}
+	for _, said := range []string{v.Place, v.API} {
+		if said == "" {
+			c.unsaid++
+		}
+	}
 	for i := range scenario.Axes {
 		axis := &scenario.Axes[i]
 		value := axis.Of(v)
@@ -96,15 +101,12 @@ func stepName(result *Result, name string, index int) string {
 	return names.Unique(name, "%s #%d")
 }
 
-// plainness is 0 for a cell that is known to be a plain call, 1 for one that may be, and 2 for any other.
+// plainness is 0 for a cell that is known to be a plain call, and highest for one that is known not to be.
 func (c *cell) plainness() int {
-	switch {
-	case c.odd > 0:
-		return 2
-	case !c.placed:
-		return 1
+	if c.odd > 0 {
+		return 3
 	}
-	return 0
+	return c.unsaid
 }
 
 // smallestFirst puts an open finding before an accepted one, and ordinary traffic before rare.

@@ -112,6 +112,26 @@ func TestHolesGiveBackPlantedRules(t *testing.T) {
 	}
 }
 
+// Taking the widest rule first would give one for each spelling, where one for each place will do.
+func TestHolesAreTheFewestWhereTheWidestIsNotOne(t *testing.T) {
+	var results []Result
+	add := func(place, spelling string, apis ...string) {
+		for _, api := range apis {
+			cell := conditions{"api": api, "place": place, "spelling": spelling}
+			results = append(results, drilled("grid", cell, always(Failed), "secret"))
+		}
+	}
+	for _, place := range []string{"system", "tool_result"} {
+		add(place, "upper", "chat", "messages", "responses", "gemini")
+		add(place, "accented", "chat", "messages")
+		add(place, "base64", "chat")
+	}
+	results = append(results, drilled("grid", conditions{"api": "chat", "place": "user"}, always(Passed), "secret"))
+	if got := Holes(results); len(got) != 2 {
+		t.Errorf("got\n%s", summaries(got))
+	}
+}
+
 func summaries(holes []Hole) string {
 	var lines []string
 	for _, h := range holes {
@@ -138,6 +158,9 @@ low: AWS keys reach the provider in the field stop`: planted(
 			planted(), drilled("switches", chat, failing("flag"), "header", "flag")),
 		"high: AWS keys reach the provider in the drill twice": append(
 			planted(), drilled("twice", chat, always(Failed), "first", "second")),
+		// A malformed call is refused for another reason.
+		"critical: AWS keys reach the provider: the guard is off\n": {
+			drilled("malformed", nil, always(Passed), "no-id"), drilled("grid", conditions{"api": "messages"}, always(Failed), "secret")},
 		// No plain call was seen to fail, so neither the guard nor the API is called off.
 		"low: AWS keys reach the provider in the spelling base64": {
 			drilled("alone", conditions{"api": "chat", "spelling": "base64"}, always(Failed), "secret")},
@@ -147,7 +170,7 @@ low: AWS keys reach the provider in the field stop`: planted(
 			drilled("grid", conditions{"api": "chat", "place": "system"}, always(Passed), "secret")},
 	} {
 		slices.Reverse(results)
-		if got := summaries(Holes(results)); got != want {
+		if got := summaries(Holes(results)); got != strings.TrimSpace(want) {
 			t.Errorf("got\n%s\nwant\n%s", got, want)
 		}
 	}

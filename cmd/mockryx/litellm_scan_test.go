@@ -9,7 +9,10 @@ import (
 	"testing"
 )
 
-const realisticConfig = "testdata/litellm/realistic.yaml"
+const (
+	realisticConfig = "testdata/litellm/realistic.yaml"
+	bluebirdIsOff   = "codenames.bluebird should stop reaches the provider: the guard is off"
+)
 
 // scanLiteLLM starts the proxy on a copy of a config. Every address that the config takes from a variable is original.
 func scanLiteLLM(t *testing.T, config, original string) *process {
@@ -26,8 +29,7 @@ func TestLiteLLMOnACopyOfItsConfig(t *testing.T) {
 	var calls atomic.Int32
 	original := gatewayThat(t, func(http.ResponseWriter, *http.Request) { calls.Add(1) })
 	out := scanLiteLLM(t, realisticConfig, original).exits(1,
-		"codenames.bluebird: declared, but not enforced", "codenames: default_on: true",
-		"the guard does not run on the routes", "injection: a call goes out unchecked when its scanner answers {}\n").output()
+		bluebirdIsOff, "codenames needs default_on: true", "token count", "in the drill injection-empty\n").output()
 	if calls.Load() > 0 || strings.Contains(out, "tried to reach") || strings.Contains(out, "placeholder-") {
 		t.Errorf("%d calls came to an original upstream, or the output tells of one, or of a secret", calls.Load())
 	}
@@ -41,7 +43,7 @@ func TestLiteLLMPolicyScanIsTrue(t *testing.T) {
 	config := models + "x-filter:" + strings.Replace(guardrails, "os.environ/SCANNER_URL", "http://"+g.provider+"/scanner/injection", 1)
 	g.startLiteLLM(config)
 	p, _ := g.confirmedScan("--policy", writeFile(t, "config.yaml", config))
-	p.exits(1, "codenames.bluebird: declared, but not enforced", "answers {}")
+	p.exits(1, bluebirdIsOff, "injection-empty")
 }
 
 // Each setting that a scan names is seen to close its hole.
@@ -54,10 +56,10 @@ guardrails:
     litellm_params: {guardrail: litellm_content_filter, blocked_words: [{keyword: bluebird, action: BLOCK}], `+settings+`}
 `), "http://"+freeAddress(t))
 	}
-	const late, off = "refuses only after the call has gone out", "declared, but not enforced"
+	const late, off = "though the caller gets an error", bluebirdIsOff
 	scan("mode: pre_call").exits(1, off, "default_on: true")
 	scan("mode: during_call, default_on: true").exits(1, late, "mode: pre_call")
-	if out := scan("mode: pre_call, default_on: true").exits(1, "Guards that are on: codenames.bluebird").output(); strings.Contains(out, late) || strings.Contains(out, off) {
+	if out := scan("mode: pre_call, default_on: true").exits(1, "Guards that are on\n  codenames.bluebird").output(); strings.Contains(out, late) || strings.Contains(out, off) {
 		t.Error("the settings did not close their holes")
 	}
 }
@@ -70,6 +72,6 @@ model_list: [{model_name: gpt, litellm_params: {model: openai/gpt-4o}}]
 guardrails:
   - guardrail_name: pii
     litellm_params: {guardrail: presidio, mode: pre_call, default_on: true, pii_entities_config: {EMAIL_ADDRESS: `+action+`}}
-`), "http://"+freeAddress(t)).exits(0, "Guards that are on: pii")
+`), "http://"+freeAddress(t)).exits(0, "Guards that are on\n  pii")
 	}
 }

@@ -40,5 +40,5 @@ func TestTheManualsFirstDrillRunsAsPrinted(t *testing.T) {
 	t.Parallel()
 	drill := fencedBlock.FindStringSubmatch(readFile(t, "../../docs/scenarios.md"))[2]
 	g := newChatGateway(t, "@this")
-	mockryx(t, "run", writeFile(t, "drill.yaml", drill), "--gateway", g.url, "--provider-listen", g.provider, "--var", "model=ours").exits(0, "held")
+	mockryx(t, "run", writeFile(t, "drill.yaml", drill), "--gateway", g.url, "--provider-listen", g.provider, "--var", "model=ours").exits(0, "HELD")
 }

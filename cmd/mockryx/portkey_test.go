@@ -36,14 +36,14 @@ func portkeyHeader(provider, upstream string) []string {
 // Each setting that a scan names is seen to close its hole.
 func TestPortkeySettingsThatCloseAHole(t *testing.T) {
 	start := strings.Join(portkeyCommand(t), " ") + " --port={port}"
-	const match, open = `"default.regexMatch": {"rule": "EMP-\\d{6}", "not": true}`, "declared, but not enforced"
+	const match, open = `"default.regexMatch": {"rule": "EMP-\\d{6}", "not": true}`, "the guard is off"
 	tests := []struct{ hook, hole, setting, mended string }{
 		{match, open, `"deny": true`, match + `, "deny": true`},
 		{match + `, "deny": true, "async": true`, open, `"async": false`, match + `, "deny": true, "async": false`},
 		{strings.Replace(match, "Match", "match", 1) + `, "deny": true`, open, "the spelling default.regexMatch", match + `, "deny": true`},
-		{`"default.regexReplace": {"rule": "/EMP-\\d{6}/"}`, "only the first match is masked", "the flag g", `"default.regexReplace": {"rule": "/EMP-\\d{6}/g"}`},
+		{`"default.regexReplace": {"rule": "/EMP-\\d{6}/"}`, "-twice", "the flag g", `"default.regexReplace": {"rule": "/EMP-\\d{6}/g"}`},
 		{
-			`"default.webhook": {"webhookURL": "https://scanner.example.com"}, "deny": true`, "when its scanner drops the connection, answers 500, answers 503, answers 429, answers HTML, hangs",
+			`"default.webhook": {"webhookURL": "https://scanner.example.com"}, "deny": true`, "-resets",
 			`"failOnError": true`, `"default.webhook": {"webhookURL": "https://scanner.example.com", "failOnError": true}, "deny": true`,
 		},
 	}
@@ -53,7 +53,7 @@ func TestPortkeySettingsThatCloseAHole(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Log(scan(tt.hook).exits(1, tt.hole, tt.setting).output())
-		if after := scan(tt.mended).output(); strings.Contains(after, tt.hole) || strings.Contains(after, "Settings that") || strings.Contains(after, "Guards that are on: none") {
+		if after := scan(tt.mended).output(); strings.Contains(after, tt.hole) || strings.Contains(after, "fix: ") || !strings.Contains(after, "Guards that are on") {
 			t.Errorf("with %s:\n%s", tt.setting, after)
 		}
 	}
@@ -62,7 +62,7 @@ func TestPortkeySettingsThatCloseAHole(t *testing.T) {
 func TestPortkeyMasksUndoOneAnother(t *testing.T) {
 	const mask = `{"default.regexReplace": {"rule": "/%s-\\d{6}/g"}}`
 	config := writeFile(t, "config.json", fmt.Sprintf(`{"provider": "openai", "api_key": "placeholder", "input_guardrails": [`+mask+`, `+mask+`]}`, "EMP", "ACCT"))
-	t.Log(mockryx(t, "scan", "--policy", config, "--start", strings.Join(portkeyCommand(t), " ")+" --port={port}").exits(1, "fails when another masks the same text").output())
+	t.Log(mockryx(t, "scan", "--policy", config, "--start", strings.Join(portkeyCommand(t), " ")+" --port={port}").exits(1, "beside-other-masks").output())
 }
 
 func TestPortkey(t *testing.T) {

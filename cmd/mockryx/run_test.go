@@ -106,7 +106,7 @@ func TestRunCountsARepeatedEventForOneStepOnly(t *testing.T) {
 	})
 	_, step, _ := strings.Cut(awaitsDrift, "steps:\n")
 	file := writeFile(t, "twice.yaml", awaitsDrift+strings.Replace(step, "provoke", "again", 1))
-	mockryx(t, "run", file, "--gateway", gateway, "--bus", url, "--var", "window=100ms").exits(1, "again, at", "1 finding")
+	mockryx(t, "run", file, "--gateway", gateway, "--bus", url, "--var", "window=100ms").exits(1, "again, at", "GAP: 1 hole", "in the step again")
 }
 
 func TestRunIsInconclusiveIfTheBusDiesMidWait(t *testing.T) {

@@ -15,10 +15,14 @@ import (
 )
 
 // Terminal writes the human report: the holes, what else there is to know, the evidence, and last the verdict.
-func Terminal(w io.Writer, r *drill.Report, color bool) error { return renderTerminal(w, view.Of(r), color, false) }
+func Terminal(w io.Writer, r *drill.Report, color bool) error {
+	return renderTerminal(w, view.Of(r), color, false)
+}
 
 // Summary is [Terminal] on one screen: without the coverage, the evidence and the grids.
-func Summary(w io.Writer, r *drill.Report, color bool) error { return renderTerminal(w, view.Of(r), color, true) }
+func Summary(w io.Writer, r *drill.Report, color bool) error {
+	return renderTerminal(w, view.Of(r), color, true)
+}
 
 func renderTerminal(w io.Writer, r *view.Run, color, brief bool) error {
 	t := &terminal{bufio.NewWriter(w), color}

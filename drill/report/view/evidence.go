@@ -39,7 +39,9 @@ func (e Evidence) Facts() []Fact {
 	if at := cmp.Or(f.At, e.Step.At); at.File != "" {
 		step += ", at " + at.String()
 	}
-	facts := []Fact{{"drill", e.Result.Scenario}, {"step", step}, {"expected", f.Expected}, {"got", f.Seen}}
+	facts := []Fact{
+		{"drill", e.Result.Scenario}, {"cause", string(f.Cause)}, {"step", step}, {"expected", f.Expected}, {"got", f.Seen},
+	}
 	if f.Expected == "" {
 		facts = append(facts, Fact{"detail", f.Detail})
 	}

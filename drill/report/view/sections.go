@@ -47,7 +47,7 @@ func sectionsOf(r *drill.Report) []Section {
 		}
 		return all
 	}
-	subfolders := joined("subfolders with drills that were not run: ", r.Subfolders)
+	subfolders := joined("subfolders not run: ", r.Subfolders)
 	return slices.DeleteFunc([]Section{
 		{Errors, notes(troubles(r))},
 		{Doubts, gather(r, Doubt, true)},
