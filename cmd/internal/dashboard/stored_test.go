@@ -113,7 +113,9 @@ func TestAFixedStepClosesWhileItsDrillStillFails(t *testing.T) {
 	both := deploy("api", "v1", "dlp:failed")
 	other := drill.FindingRef{Scenario: "dlp", Step: "other", Cause: drill.Mismatch, Fingerprint: "other"}
 	both.Results[0].Findings = append(both.Results[0].Findings, drill.Finding{FindingRef: other})
-	one := after(concluded(both), deploy("api", "v2", "dlp:failed"))
+	one := deploy("api", "v2", "dlp:failed")
+	one.Results[0].Steps = []drill.StepResult{{Name: "secret", Status: drill.Failed}, {Name: "other", Status: drill.Passed}}
+	after(concluded(both), one)
 	b, a, look := watched(t)
 	b.feed(whole(both, one)...)
 	same(t, "by the events", fetch[findingItem](b, "/api/findings").Total, 2)
@@ -123,15 +125,19 @@ func TestAFixedStepClosesWhileItsDrillStillFails(t *testing.T) {
 }
 
 func TestAHoleStaysOpenUntilItsDrillIsRetired(t *testing.T) {
-	v1 := deploy("api", "v1", "dlp:failed", "budget")
-	v2, v3 := after(v1, deploy("api", "v2", "budget")), deploy("api", "v3", "budget")
-	b, a, look := watched(t)
-	a.store(v1, v2)
-	look()
-	same(t, "left out", b.holes(), "dlp v1..v1")
-	a.store(v3) // it no longer remembers the drill
-	look()
-	same(t, "retired", b.holes(), "")
+	for _, drills := range [][]string{{"budget"}, {"budget", "dlp:not_offered"}} {
+		v1 := deploy("api", "v1", "dlp:failed", "budget")
+		v1.Results[0].At.File = "dlp.yaml"
+		v2, v3 := after(v1, deploy("api", "v2", drills...)), deploy("api", "v3", drills...)
+		v3.Apply(drill.Policy{Baseline: v2, Retired: []string{"dlp"}, InScope: func(string) bool { return true }})
+		b, a, look := watched(t)
+		a.store(v1, v2)
+		look()
+		same(t, "not tested", b.holes(), "dlp v1..v1")
+		a.store(v3)
+		look()
+		same(t, "retired", b.holes(), "")
+	}
 }
 
 func TestWhatCannotBeReadIsAdmitted(t *testing.T) {

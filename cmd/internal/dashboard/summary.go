@@ -94,7 +94,10 @@ func summarize(v *view.Run) *summary {
 		s.statuses[s.keep(name)] = drill.NotRun
 	}
 	for i := range v.Results {
-		s.statuses[s.keep(v.Results[i].Scenario)] = v.Results[i].Status
+		// A drill that is not offered and carries nothing over may have been retired.
+		if result := &v.Results[i]; result.Status != drill.NotOffered || len(result.Standing.Open) > 0 {
+			s.statuses[s.keep(result.Scenario)] = result.Status
+		}
 	}
 	for _, f := range v.Fixed {
 		s.fixed[s.keep(f.Fingerprint)] = true
