@@ -156,8 +156,8 @@ func noteLines(s view.Section, note view.Note, withFacts bool) []string {
 	if s.Title == view.Errors {
 		lines = strings.Split(note.Text, "\n")
 	}
-	if facts := note.Facts(); withFacts && facts != nil {
-		for _, fact := range facts[1:] { // the text names the drill
+	for _, fact := range note.Facts() {
+		if withFacts && fact.Name != "drill" { // the text names it
 			lines = append(lines, "  "+fact.String())
 		}
 	}
