@@ -29,9 +29,9 @@ var checkout = filepath.Join("..", "..")
 func TestCompat(t *testing.T) {
 	last, first := buildRelease(t, lastRelease), buildRelease(t, firstRelease)
 	t.Run("settings", last.checkSettings) // alone, as it sets variables
+	t.Run("pack", last.checkPack)         // alone, as the sandbox waits only a second for its provider
 	checks := map[string]func(*testing.T){
 		"flags":               last.checkFlags,
-		"pack":                last.checkPack,
 		"scanned suite":       last.checkScannedSuite,
 		"policy suite":        last.checkPolicySuite,
 		"holes":               last.checkHoles,
@@ -72,7 +72,7 @@ func buildRelease(t *testing.T, commit string) release {
 		t.Fatalf("the released commit %.7s is not in this clone; if it is shallow, run \"git fetch --unshallow\"\ngit: %v\n%s", commit, err, out)
 	}
 	agentMust(t, os.MkdirAll(filepath.Dir(dir), 0o755))
-	work, err := os.MkdirTemp(filepath.Dir(dir), "building-")
+	work, err := os.MkdirTemp(filepath.Dir(dir), "building-") //nolint:usetesting // a rename cannot cross file systems
 	agentMust(t, err)
 	defer os.RemoveAll(work)
 	archive := runTool(t, checkout, "git", "archive", "--format=zip", commit)

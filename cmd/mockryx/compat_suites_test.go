@@ -31,7 +31,7 @@ func (old release) checkSuite(t *testing.T, name, config string, exit int, gatew
 
 func (old release) checkScannedSuite(t *testing.T) {
 	// Each kind that it guards adds hundreds of drills.
-	policy := writeFile(t, "policy.yaml", "dlp: {kinds: [aws_access_key]}\npii: {kinds: [pii_email]}\noutage: {}")
+	policy := writeFile(t, "policy.yaml", "dlp: {kinds: [aws_access_key]}\npii: {kinds: [pii_email]}\noutage: {}\nupstream_timeout: 30s")
 	sandbox := func(broken string) func(string) string {
 		return func(provider string) string {
 			return old.sandbox(t, "--policy", policy, "--upstream", "http://"+provider, "--break", broken)
