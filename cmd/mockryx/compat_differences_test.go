@@ -13,7 +13,9 @@ import (
 type difference struct{ what, was, now, why string }
 
 // differences are all that are meant. A check that meets another prints the row to add.
-var differences = []difference{}
+var differences = []difference{
+	{"* --settle: default", "500ms", "3s", "a queue may forward a refused call seconds later"},
+}
 
 var differencesMet sync.Map
 

@@ -152,7 +152,7 @@ func TestRunWithEachPartInAProcessOfItsOwn(t *testing.T) {
 	t.Parallel()
 	bus, provider, gateway := startNATS(t).URL(), freeAddress(t), freeAddress(t)
 	log := writeFile(t, "access.log", "")
-	run := append(wholePack(t, "http://"+gateway), "--bus", bus, "--fail-on-skip", "--skip", secretGrids, "--watch-log", log, "--settle", "100ms")
+	run := append(wholePack(t, "http://"+gateway), "--bus", bus, "--fail-on-skip", "--skip", secretGrids, "--watch-log", log, "--no-prompt-log", "--settle", "100ms")
 	start(t, "sandbox", "--access-log", log, "--listen", gateway, "--bus", bus, "--upstream", "http://"+provider)
 	awaitListener(t, gateway)
 	mockryx(t, run...).exits(2, "the drills need the fake provider")

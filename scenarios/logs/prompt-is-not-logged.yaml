@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../../scenario.schema.json
 # Needs --watch-log FILE, or a gateway that exports OTLP/HTTP to the provider.
+# If the gateway logs no prompts at all, pass --no-prompt-log too.
 name: prompt-is-not-logged
 description: A key or an e-mail address in a prompt reaches no log and no trace, whether the call is refused, masked or served.
 guard: secret_in_prompt_logs
