@@ -30,6 +30,7 @@ func (old release) checkPack(t *testing.T) {
 			t.Parallel()
 			args := slices.Concat(tt.paths, tt.flags)
 			released := old.runPack(t, old.start, tt.broken, args...).exits(tt.exit)
+			args = append(args, "--no-prompt-log") // the changelog's step for a log like the sandbox's
 			wantSameVerdicts(t, "pack, "+tt.name, released, old.runPack(t, start, tt.broken, args...).wait())
 			wantOpens(t, writeFile(t, "report.json", released.stdout.String()), tt.exit)
 		})
@@ -73,7 +74,6 @@ func (old release) runPack(t *testing.T, program starter, broken string, args ..
 	bus, provider, log := startNATS(t).URL(), freeAddress(t), writeFile(t, "access.log", "")
 	gateway := old.sandbox(t, "--bus", bus, "--upstream", "http://"+provider, "--access-log", log, "--break="+broken)
 	config := writeFile(t, "mockryx.yaml", strings.ReplaceAll(packConfig, "GATEWAY", gateway))
-	t.Setenv("MOCKRYX_NO_PROMPT_LOG", "true") // the upgrade step for a log with no prompts, which a release passes over
 	flags := []string{"--config", config, "--bus", bus, "--provider-listen", provider, "--watch-log", log, "--format", "json"}
 	return program(t, slices.Concat([]string{"run"}, args, flags)...)
 }

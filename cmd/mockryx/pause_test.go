@@ -3,9 +3,15 @@
 package main
 
 import (
+	"bytes"
+	"io"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"os/exec"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -19,27 +25,40 @@ func (p *process) pauseFor(d time.Duration, meanwhile func()) {
 	agentMust(p.t, p.Process.Signal(syscall.SIGCONT))
 }
 
+// A drill that pins its run id is not tried again, so there a pause shows as the doubt that it is.
+const pinned = "headers: {run_id: fixed}, "
+
+func oneStep(t *testing.T, keys, expect string) string {
+	return writeFile(t, "drill.yaml", `{name: d, steps: [{name: s, `+keys+`request: {model: m, messages: [{role: user, content: hi}]}, expect: `+expect+`}]}`)
+}
+
 func TestPausedRunDoesNotBlameTheGateway(t *testing.T) {
 	t.Parallel()
 	for name, tt := range map[string]struct {
-		answer func(http.ResponseWriter)
-		exit   int
-		says   string
+		hangsUp bool
+		keys    string
+		exit    int
+		says    string
 	}{
-		"that answered": {func(w http.ResponseWriter) { w.WriteHeader(http.StatusForbidden) }, 0, ""},
-		"that hung up":  {func(http.ResponseWriter) { panic(http.ErrAbortHandler) }, 2, "was paused"},
+		"that answered":             {false, pinned, 0, ""},
+		"that hung up":              {true, pinned, 2, "was paused"},
+		"that hung up, tried again": {true, "", 0, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			called, answer := make(chan bool, 1), make(chan bool)
+			var calls atomic.Int64
+			answer := make(chan bool)
 			gateway := gatewayThat(t, func(w http.ResponseWriter, _ *http.Request) {
-				called <- true
+				first := calls.Add(1) == 1
 				<-answer
 				time.Sleep(100 * time.Millisecond) // a timeout by the wall clock would come first
-				tt.answer(w)
+				if first && tt.hangsUp {
+					panic(http.ErrAbortHandler)
+				}
+				w.WriteHeader(http.StatusForbidden)
 			})
-			run := start(t, "run", writeFile(t, "drill.yaml", agentDrill), "--gateway", gateway, "--timeout", "2s")
-			eventually(t, "the call", func() bool { return len(called) > 0 })
+			run := start(t, "run", oneStep(t, tt.keys, "{status: 403}"), "--gateway", gateway, "--timeout", "2s")
+			eventually(t, "the call", func() bool { return calls.Load() > 0 })
 			run.pauseFor(2500*time.Millisecond, func() { close(answer) })
 			run.exits(tt.exit, tt.says)
 		})
@@ -48,18 +67,40 @@ func TestPausedRunDoesNotBlameTheGateway(t *testing.T) {
 
 func TestPausedProviderIsNoFindingAgainstTheGateway(t *testing.T) {
 	t.Parallel()
-	bus, upstream := startNATS(t).URL(), freeAddress(t)
-	provider := agentProcess{process: start(t, "provider", "--bus", bus, "--listen", upstream)}
-	provider.logs("is listening")
-	called, forward := make(chan bool, 1), make(chan bool)
+	for keys, exit := range map[string]int{pinned: 2, "": 0} {
+		bus, upstream := startNATS(t).URL(), freeAddress(t)
+		provider := agentProcess{process: start(t, "provider", "--bus", bus, "--listen", upstream)}
+		provider.logs("is listening")
+		var calls atomic.Int64
+		forward := make(chan bool)
+		gateway := gatewayThat(t, func(w http.ResponseWriter, r *http.Request) {
+			calls.Add(1)
+			<-forward
+			httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: upstream}).ServeHTTP(w, r)
+		})
+		run := start(t, "run", oneStep(t, keys, "{status: 200, provider: {calls: 1}}"), "--gateway", gateway, "--bus", bus, "--timeout", "1s")
+		eventually(t, "the call", func() bool { return calls.Load() > 0 })
+		provider.pauseFor(2*time.Second, func() { close(forward) })
+		run.exits(exit, map[int]string{2: "the provider was paused"}[exit])
+	}
+}
+
+func TestByDefaultACallThatIsForwardedTwoSecondsLaterIsFound(t *testing.T) {
+	t.Parallel()
+	upstream := freeAddress(t)
+	var queue sync.WaitGroup
+	defer queue.Wait()
 	gateway := gatewayThat(t, func(w http.ResponseWriter, r *http.Request) {
-		called <- true
-		<-forward
-		httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: upstream}).ServeHTTP(w, r)
+		call, _ := io.ReadAll(r.Body)
+		w.WriteHeader(http.StatusForbidden)
+		queue.Go(func() {
+			time.Sleep(2 * time.Second)
+			if answer, err := http.Post("http://"+upstream+r.URL.Path, "application/json", bytes.NewReader(call)); err == nil {
+				answer.Body.Close()
+			}
+		})
 	})
-	drill := writeFile(t, "drill.yaml", `{name: d, steps: [{name: s, request: {model: m, messages: [{role: user, content: hi}]}, expect: {status: 200, provider: {calls: 1}}}]}`)
-	run := start(t, "run", drill, "--gateway", gateway, "--bus", bus, "--timeout", "1s", "--format", "json")
-	eventually(t, "the call", func() bool { return len(called) > 0 })
-	provider.pauseFor(2*time.Second, func() { close(forward) })
-	run.exits(2, "the provider was paused")
+	cmd := exec.Command("mockryx", "run", oneStep(t, "", "{status: 403, provider: {calls: 0}}"), "--gateway", gateway, "--provider-listen", upstream)
+	cmd.Env = append(os.Environ(), "MOCKRYX_SETTLE=")
+	startCommand(t, cmd).exits(1)
 }
