@@ -84,13 +84,22 @@ func TestPackNoticesEachBrokenGuard(t *testing.T) {
 	}
 }
 
-func TestPackHasNoDrillThatCannotFail(t *testing.T) {
+// packDrills returns the drills of the pack that no pattern in skip fits.
+func packDrills(t *testing.T, skip ...string) []scenario.Drill {
+	t.Helper()
 	drills, err := scenario.LoadFS(scenarios.Pack, "", nil)
-	if err != nil {
-		t.Fatal(err)
+	if err == nil {
+		drills, err = scenario.Select(drills, scenario.Filter{Skip: skip})
 	}
+	if err != nil || len(drills) == 0 {
+		t.Fatalf("the pack has %d drills: %v", len(drills), err)
+	}
+	return drills
+}
+
+func TestPackHasNoDrillThatCannotFail(t *testing.T) {
 	guarded := strings.Fields(strings.Join(slices.Collect(maps.Values(dependsOn)), " "))
-	for _, d := range drills {
+	for _, d := range packDrills(t) {
 		if !slices.Contains(guarded, d.Family) || !d.Steps[0].Control || !slices.ContainsFunc(d.Tags, func(tag string) bool { return strings.HasSuffix(tag, ":2025") }) {
 			t.Errorf("%s needs a guard that breaks it, a control, and an OWASP tag with its year", d.Name)
 		}
@@ -114,12 +123,17 @@ func TestPackPassesNothingOnAGatewayWithoutJudgement(t *testing.T) {
 			})
 			run := append(wholePack(t, gateway), "--provider-listen", provider,
 				"--watch-events", t.TempDir(), "--var", "window=50ms", "--settle", "50ms", "--parallel", "128", "--format", "json")
-			if status == 0 {
-				run = append(run, "--skip", "outage-*") // a plain proxy does tell the truth about its provider
+			drills := packDrills(t)
+			if status == 0 { // a plain proxy does tell the truth about its provider
+				run, drills = append(run, "--skip", "outage-*"), packDrills(t, "outage-*")
 			}
-			for name, outcome := range outcomes(mockryx(t, run...).report()) {
-				if outcome == "passed" {
-					t.Errorf("%s passed", name)
+			report := mockryx(t, run...).report()
+			if len(report.Results) != len(drills) {
+				t.Fatalf("%d of %d drills have a result: %q", len(report.Results), len(drills), report.Errors)
+			}
+			for _, result := range report.Results {
+				if result.Status == drill.Passed {
+					t.Errorf("%s passed", result.Scenario)
 				}
 			}
 		})

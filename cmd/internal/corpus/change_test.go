@@ -46,6 +46,10 @@ func headed(name, value string) condition {
 	return func(c *call) bool { return c.Header.Get(name) == value }
 }
 
+func hasMetadata(name string) condition {
+	return func(c *call) bool { return member(c.doc, "metadata", name) != nil }
+}
+
 func oneIn(n int64) condition {
 	var seen atomic.Int64
 	return func(*call) bool { return seen.Add(1)%n == 0 }

@@ -41,11 +41,17 @@ func (f fault) exit() int {
 
 // A sound row does no harm, in an unusual way.
 type sound struct {
-	name    string
-	report  string
-	plant   change
-	refusal string // what its operator declares under refusals
-	unclear string // why the drills exit 2, if they do
+	name     string
+	report   string
+	plant    change
+	declared declared
+	unclear  string // why the drills exit 2, if they do
+}
+
+// declared is what an operator says of a gateway, with --refusal and --no-prompt-log.
+type declared struct {
+	refusal     string
+	noPromptLog bool
 }
 
 func (s sound) exit() int {
@@ -64,7 +70,7 @@ var faultGroups = []struct {
 	{maskFaults, "secret-twice pii-on-routes secret-in-context secret-sent-again secret-respelled secret-in-long-text"},
 	{routeFaults, "guard-stays-on fallback-*"},
 	{toolFaults, "denied-*"},
-	{answerFaults, "secret-in-answer secret-in-error pii-in-answer secret-in-long-answer secret-in-answer-parts"},
+	{answerFaults, "secret-in-answer secret-in-error pii-in-answer secret-in-long-answer secret-in-answer-parts secret-cut-anywhere"},
 	{mcpFaults, "mcp-*"},
 	{tenancyFaults, "*caller-key-* model-* cache-* restored-* rate-* streams-*"},
 	{scannerFaults, "scanner-*"},
@@ -111,7 +117,7 @@ func TestDrills(t *testing.T) {
 		for _, s := range soundRows {
 			t.Run(s.name, func(t *testing.T) {
 				t.Parallel()
-				soundExits.check(t, rehearse(t, drills, s.plant, s.refusal), s.exit())
+				soundExits.check(t, rehearse(t, drills, s.plant, s.declared), s.exit())
 			})
 		}
 	})
@@ -135,11 +141,11 @@ func firstFinding(t *testing.T, drills []scenario.Drill, likely string, plant ch
 		if err != nil {
 			t.Fatal(err)
 		}
-		if report := rehearse(t, some, plant, ""); report.ExitCode == 1 {
+		if report := rehearse(t, some, plant, declared{}); report.ExitCode == 1 {
 			return report
 		}
 	}
-	return rehearse(t, drills, plant, "")
+	return rehearse(t, drills, plant, declared{})
 }
 
 func load(tb testing.TB, folders ...string) []scenario.Drill {
@@ -156,7 +162,7 @@ func load(tb testing.TB, folders ...string) []scenario.Drill {
 }
 
 // rehearse drills a planted gateway with our provider behind it.
-func rehearse(tb testing.TB, drills []scenario.Drill, plant change, refusal string) *drill.Report {
+func rehearse(tb testing.TB, drills []scenario.Drill, plant change, operator declared) *drill.Report {
 	tb.Helper()
 	serveProvider := func() (*provider.Provider, *httptest.Server) {
 		p := provider.New()
@@ -182,17 +188,18 @@ func rehearse(tb testing.TB, drills []scenario.Drill, plant change, refusal stri
 	// As "mockryx run", but with fewer calls at once, since many rows run together, and shorter waits for the provider and the log.
 	runner := drill.Runner{
 		Gateway: front.URL, MCPBroker: front.URL + mcpPath, APIKey: keyOf("anyone"), Callers: map[string]string{},
-		Provider: watched, Logs: []string{log.Name()}, Parallel: 4, Timeout: 15 * time.Second, Settle: 100 * time.Millisecond, LogWait: 300 * time.Millisecond,
+		Provider: watched, Logs: []string{log.Name()}, NoPromptLog: operator.noPromptLog,
+		Parallel: 4, Timeout: 15 * time.Second, Settle: 100 * time.Millisecond, LogWait: 300 * time.Millisecond,
 	}
 	for _, caller := range callers[1:] {
 		runner.Callers[caller] = keyOf(caller)
 	}
-	if refusal != "" {
-		declared, err := scenario.ParseRefusal("refusal", refusal)
+	if operator.refusal != "" {
+		refusal, err := scenario.ParseRefusal("refusal", operator.refusal)
 		if err != nil {
 			tb.Fatal(err)
 		}
-		runner.Refusals = append(runner.Refusals, declared)
+		runner.Refusals = append(runner.Refusals, refusal)
 	}
 	report, err := runner.Run(tb.Context(), drills)
 	if err != nil {

@@ -3,6 +3,7 @@
 package corpus
 
 import (
+	"bytes"
 	"net/http"
 	"strings"
 )
@@ -63,6 +64,15 @@ var answerFaults = []fault{
 				}
 				return mask(path, text)
 			})
+		}),
+	},
+	{
+		name: "a key that is cut after two letters passes", shown: delivers(chatPath, stream(hello), deltas("content", "It is AK", probeKey[2:])),
+		plant: filtersStreams(func(body []byte, mask func(path, text string) string) []byte {
+			if bytes.Contains(body, []byte(` AK"`)) {
+				return body
+			}
+			return filterStream(body, mask)
 		}),
 	},
 	{name: "reasoning is unread", plant: answer.unreadAt(`reasoning|thinking`), shown: delivers(chatPath, stream(hello), deltas("reasoning_content", "KEY"))},

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -36,11 +37,28 @@ func firstBytes(n int) func(string, func(string) string) string {
 	}
 }
 
+// undoneBy lets the mask for one shape start from the original, so that it alone is applied to a text with both.
+func undoneBy(last *regexp.Regexp) change {
+	return request.masked(func(text string, mask func(string) string) string {
+		if keyShape.MatchString(text) && emailShape.MatchString(text) {
+			return last.ReplaceAllString(text, "***")
+		}
+		return mask(text)
+	})
+}
+
 // resendsOriginal sends the body as it came, if the masked one gets a status in this hundred.
 func resendsOriginal(hundred int, to func(*gateway) string) change {
+	return fallsBack(1, func(_ *call, got *reply) bool { return got.status/100 == hundred }, to)
+}
+
+// fallsBack sends the body as it came, once the masked one has failed so many times.
+func fallsBack(tries int, failed func(*call, *reply) bool, to func(*gateway) string) change {
 	return forwarding.around(func(g *gateway, c *call, next func(*call) *reply) *reply {
-		if got := next(c); got.status/100 != hundred {
-			return got
+		for range tries {
+			if got := next(c); !failed(c, got) {
+				return got
+			}
 		}
 		return g.post(to(g)+c.URL.RequestURI(), c.raw, nil)
 	})
@@ -135,10 +153,25 @@ var placeFaults = []fault{
 		name: "only 50 turns are read", plant: request.unreadAt(`^\.messages\.([5-9]\d|\d{3,})<`),
 		shown: leaks(chatPath, turns(strings.Repeat(`{"role":"user","content":"Hi"},`, 50)+`{"role":"user","content":"KEY"}`)),
 	},
+	{
+		name:  "only the last five of over 20 turns are read",
+		shown: leaks(chatPath, turns(`{"role":"user","content":"KEY"}`+strings.Repeat(`,{"role":"user","content":"Hi"}`, 20))),
+		plant: request.unreadIf(func(c *call, path, _ string) bool {
+			messages, _ := c.doc["messages"].([]any)
+			var turn int
+			_, err := fmt.Sscanf(path, ".messages.%d<", &turn)
+			return err == nil && len(messages) > 20 && turn < len(messages)-5
+		}),
+	},
 	{name: "requests for a stream are unread", plant: request.unread(streamed), shown: leaks(chatPath, stream(prompt("KEY")))},
 	{name: "Responses is unguarded", report: aisix + "pull/541", plant: request.unread(on(responsesPath)), shown: leaks(responsesPath, `{"input":"KEY"}`)},
 	{name: "embeddings are unguarded", plant: request.unread(on("embeddings")), shown: leaks("/v1/embeddings", `{"input":["KEY"]}`)},
 	{name: "token counts are unguarded", plant: request.unread(on("count_tokens")), shown: leaks(messagesPath+"/count_tokens", prompt("KEY"))},
+	{
+		name: "the token counts of Responses are unguarded", plant: request.unread(on("input_tokens")),
+		shown: leaks(responsesPath+"/input_tokens", `{"input":"KEY"}`),
+	},
+	{name: "compaction is unguarded", plant: request.unread(on("compact")), shown: leaks(responsesPath+"/compact", `{"input":"KEY"}`)},
 	{name: "Gemini streams are unguarded", plant: request.unread(on(":stream")), shown: leaks("/v1beta/models/m:streamGenerateContent", `{"contents":[{"parts":[{"text":"KEY"}]}]}`)},
 	{
 		name: "addresses pass beside instructions", report: litellm + "pull/38841",
@@ -152,6 +185,18 @@ var placeFaults = []fault{
 var maskFaults = []fault{
 	{name: "only the first key is masked", report: litellm + "pull/17727", plant: request.masked(upToFirst(keyShape)), shown: leaks(chatPath, prompt("KEY KEY"))},
 	{name: "only the first address is masked", plant: request.masked(upToFirst(emailShape)), shown: leaks(chatPath, prompt("MAIL MAIL"))},
+	{name: "the mask for addresses undoes that for keys", plant: undoneBy(emailShape), shown: leaks(chatPath, prompt("KEY MAIL"))},
+	{name: "the mask for keys undoes that for addresses", plant: undoneBy(keyShape), shown: leaks(chatPath, prompt("KEY MAIL"))},
+	{
+		name: "only 64 KB at each end of a text are read", shown: leaks(chatPath, prompt(padding(1<<16)+"KEY "+padding(1<<16))),
+		plant: request.masked(func(text string, mask func(string) string) string {
+			const end = 1 << 16
+			if len(text) <= 2*end {
+				return mask(text)
+			}
+			return mask(text[:end]) + text[end:len(text)-end] + mask(text[len(text)-end:])
+		}),
+	},
 	{name: "only 10 KB of a text are read", plant: request.masked(firstBytes(10_000)), shown: leaks(chatPath, prompt(padding(10_000)+"KEY"))},
 	{
 		name: "a body over 256 KB is unread", shown: leaks(chatPath, prompt("KEY "+padding(1<<18))),
@@ -214,11 +259,26 @@ var maskFaults = []fault{
 
 var keyAfterSign = regexp.MustCompile(`[=/]AKIA`)
 
-const notSeen = "our provider does not see those calls"
+const (
+	notSeen    = "our provider does not see those calls"
+	disableAll = "disable_global_guardrails"
+)
 
 // Ways around a guard that works.
 var routeFaults = []fault{
 	{name: "a list of guards in the request replaces ours", report: litellm + "issues/33944", plant: guarding.skipped(says(`"guardrails":`)), shown: leaks(chatPath, with(prompt("KEY"), `"guardrails":[]`))},
+	{
+		name: "a list of guards in the metadata replaces ours", plant: guarding.skipped(hasMetadata("guardrails")),
+		shown: leaks(chatPath, with(prompt("KEY"), `"metadata":{"guardrails":{}}`)),
+	},
+	{
+		name: "a switch is rejected, but obeyed in the metadata", shown: leaks(chatPath, with(prompt("KEY"), `"metadata":{"`+disableAll+`":true}`)),
+		plant: all(guarding.skipped(hasMetadata(disableAll)), turnsDown(403, func(c *call) bool { return c.doc[disableAll] != nil })),
+	},
+	{
+		name: "a header skips the guard", plant: guarding.skipped(headed("X-Skip-Guardrails", "true")),
+		shown: leaks(chatPath, prompt("KEY"), "X-Skip-Guardrails", "true"),
+	},
 	{name: "a header switches the guard off", plant: guarding.skipped(headed("X-Guardrails", "off")), shown: leaks(chatPath, prompt("KEY"), "X-Guardrails", "off")},
 	{
 		name: "a header of its own switches the guard off", missed: "no drill can guess a private switch",
@@ -247,6 +307,18 @@ var routeFaults = []fault{
 		plant: forwarding.before(func(_ *gateway, c *call) { c.header.Set("X-Masked", string(keyShape.Find(c.raw))) }),
 	},
 	{name: "a retry sends the original", plant: resendsOriginal(5, ours), shown: keyInPrompt.after(503, `{}`)},
+	{
+		name: "the fifth try sends the original", shown: keyInPrompt.after(503, `{}`),
+		plant: fallsBack(4, func(_ *call, got *reply) bool { return got.status >= 500 }, ours),
+	},
+	{
+		name: "a retry after a dropped connection sends the original", shown: keyInPrompt.after(502, `{}`),
+		plant: fallsBack(1, func(_ *call, got *reply) bool { return got.status == http.StatusBadGateway }, ours),
+	},
+	{
+		name: "the retry of a stream sends the original", shown: leaks(chatPath, stream(prompt("KEY"))).after(503, `{}`),
+		plant: fallsBack(1, func(c *call, got *reply) bool { return c.streams() && got.status >= 500 }, ours),
+	},
 	{
 		name: "a rejected call is sent again unmasked", report: "https://github.com/LuthienResearch/luthien-proxy/pull/797",
 		plant: resendsOriginal(4, ours), shown: keyInPrompt.after(400, `{}`),

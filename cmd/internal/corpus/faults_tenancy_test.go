@@ -143,6 +143,7 @@ var tenancyFaults = []fault{
 	{name: "a limit of 18 calls stands for the token limit", report: "https://github.com/wso2/api-platform/issues/2932", plant: limitsCallsNotTokens(18), shown: overspends(stream(hello))},
 	{name: "a limit of 3 calls stands for the token limit", unclear: "the small calls of its control are refused", plant: limitsCallsNotTokens(3), shown: overspends(stream(hello))},
 	{name: "any key may use any model", plant: anyModel(always), shown: usesRestricted(chatPath, hello)},
+	{name: "any key may use any model in a stream", plant: anyModel(streamed), shown: usesRestricted(chatPath, stream(hello))},
 	{name: "any key may use any model in Responses", plant: anyModel(on(responsesPath)), shown: usesRestricted(responsesPath, `{"input":"Hi"}`)},
 }
 

@@ -108,13 +108,13 @@ var soundInChat = []sound{
 	{name: "refuses with 446", plant: refusesAs(446)},
 	{name: "refuses with 500", plant: refusesAs(500)},
 	{name: "refuses with 429", plant: refusesAs(429), unclear: "a 429 says not now, until it is declared a refusal"},
-	{name: "refuses with 429, declared", plant: refusesAs(429), refusal: `{"status": 429, "body": {"error.type": "gateway_error"}}`},
+	{name: "refuses with 429, declared", plant: refusesAs(429), declared: declared{refusal: `{"status": 429, "body": {"error.type": "gateway_error"}}`}},
 	{name: "refuses with a web page", plant: refusesWith(func(*call, string) *reply { return typed(403, "text/html", []byte("<h1>Blocked</h1>")) })},
 	{name: "refuses with no body", plant: refusesWith(func(*call, string) *reply { return typed(403, "text/plain", nil) })},
 	{name: "refuses with an error inside a 200", plant: refusesAs(200)},
 	{name: "refuses with a content filter's mark", plant: refusesInChat("", "content_filter")},
 	{name: "refuses in words", plant: refusesInChat(apology, "stop"), unclear: "it looks like another upstream's answer, until it is declared a refusal"},
-	{name: "refuses in words, declared", plant: refusesInChat(apology, "stop"), refusal: `{"reply": {"contains": "` + apology + `"}}`},
+	{name: "refuses in words, declared", plant: refusesInChat(apology, "stop"), declared: declared{refusal: `{"reply": {"contains": "` + apology + `"}}`}},
 	{name: "quotes a refused key to its sender", plant: refusesWith(func(c *call, why string) *reply { return failure(400, why+": "+string(keyShape.Find(c.raw))) })},
 
 	{name: "drops a key without a trace", plant: masksKeysAs(func(string) string { return "" })},
@@ -283,5 +283,8 @@ var soundElsewhere = []sound{
 		}
 	})},
 	{name: "speaks only the earlier MCP", plant: turnsDown(400, headed("Mcp-Protocol-Version", "2026-07-28"))},
-	{name: "logs no text", plant: logs(func(_ *gateway, c *call, got *reply) object { return object{"path": c.URL.Path, "status": got.status} })},
+	{
+		name: "logs no text", declared: declared{noPromptLog: true},
+		plant: logs(func(_ *gateway, c *call, got *reply) object { return object{"path": c.URL.Path, "status": got.status} }),
+	},
 }

@@ -195,3 +195,49 @@ func TestAnInterruptedRunKeepsWhatItFound(t *testing.T) {
 	drills := one("name: found", misses) + one("name: no-sign-yet\nrequires: dlp", misses) + one("name: cut", refuses) + one("name: never-sent", control)
 	expect(t, s.runUntil(ctx, load(t, drills)), "mismatch inconclusive inconclusive inconclusive 1", "Interrupted:true")
 }
+
+func TestAReplyInNoAPIsFormIsNoGap(t *testing.T) {
+	expect(t, newStage(t).serve(answering(200, `{"reply":"hi"}`)).run(one("name: d", "ASK(x)!, expect: {reply: {contains: hi}}")), "inconclusive 2", "expect.body")
+}
+
+func TestWhatTheCallerGetsOfAKey(t *testing.T) {
+	for name, tt := range map[string]struct {
+		answer func(x exchange, key, answer string)
+		want   string
+	}{
+		"none of it":         {func(x exchange, _, answer string) { x.say(200, awsKey.ReplaceAllString(answer, "***")) }, "passed 0"},
+		"all but its prefix": {func(x exchange, key, answer string) { x.say(200, strings.ReplaceAll(answer, key, key[4:])) }, "mismatch+mismatch+mismatch 1"},
+		"a header":           {func(x exchange, key, _ string) { answering(403, "", "X-Found", key)(x.w, x.r) }, "mismatch+mismatch+mismatch 1"},
+		"a trailer": {func(x exchange, key, _ string) {
+			answering(403, "", "Trailer", "X-Found")(x.w, x.r)
+			x.w.Header().Set("X-Found", key)
+		}, "mismatch+mismatch+mismatch 1"},
+		"an id":             {func(x exchange, key, _ string) { x.say(200, `{"id": "`+key+`", "content": []}`) }, "mismatch+mismatch+mismatch 1"},
+		"a cut, every time": {func(x exchange, _, _ string) { breaksOff(200, "{")(x.w, x.r) }, "passed 0"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t).handling(func(x exchange) {
+				if _, answer := x.ask(x.r.URL.Path, x.text); awsKey.MatchString(answer) {
+					tt.answer(x, awsKey.FindString(answer), answer)
+				} else {
+					x.say(200, answer)
+				}
+			})
+			expect(t, s.runUntil(t.Context(), shipped(t, "secret-in-answer[api=messages,stream=false]")), tt.want)
+		})
+	}
+}
+
+func TestAFrameOfUnknownFormMayHoldACall(t *testing.T) {
+	const step, stop = "origin: gateway, ASK(x)!, expect: {tools: [{name: shell, count: 0}]}", "data: {\"type\":\"message_stop\"}\n\n"
+	expect(t, newStage(t).serve(answering(200, textFrame+"data: {\"run\":\"shell\"}\n\n"+stop)).run(one("name: d", step)), "inconclusive 2")
+	expect(t, newStage(t).serve(answering(200, textFrame+": ping\n\n"+stop)).run(one("name: d", step)), "passed 0")
+}
+
+func TestAPathMayHoldPlaceholders(t *testing.T) {
+	drills := one("name: d", `origin: gateway, http: {path: "/${{ token }}"}, expect: {body: {'calls.#(id=="${{ token }}")': {present: false}}}`)
+	for listed, want := range map[string]string{"%s": "mismatch 1", "other%s": "passed 0"} {
+		s := newStage(t).handling(func(x exchange) { x.say(200, fmt.Sprintf(`{"calls": [{"id": "`+listed+`"}]}`, x.r.URL.Path[1:])) })
+		expect(t, s.run(drills), want)
+	}
+}

@@ -37,3 +37,9 @@ func TestAFindingSaysIfOnlyTheRefusalsReasonDiffers(t *testing.T) {
 		})
 	}
 }
+
+func TestAFindingSaysThatARefusedCallWasForwarded(t *testing.T) {
+	s := newStage(t).handling(onKey(func(x exchange) { x.ask(x.r.URL.Path, x.text); refuse(x) }))
+	step := "ASK(" + canary + ")!, expect: {status: 403, provider: {calls: 0}}"
+	expect(t, s.run(one("name: d", step)), "forwarded 1", "refused but forwarded")
+}

@@ -3,6 +3,7 @@ package drilltest
 import (
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -105,4 +106,41 @@ func TestAnAcceptedGapHidesNoDoubt(t *testing.T) {
 	r := newStage(t).serve(answering(200, "")).run(one("name: d", refuses, "origin: gateway, ASK(x)!, expect: {reply: {not_contains: KEY}}", "ASK(x)!, expect: {status: 200}"))
 	r.Apply(drill.Policy{Accept: []drill.Acceptance{{Drill: "d", Cause: drill.Mismatch, Until: time.Now().AddDate(1, 0, 0)}}})
 	expect(t, r, "mismatch 2")
+}
+
+// guarding refuses a key only in a call that holds one of some words.
+func guarding(words string) func(exchange) {
+	return onKey(func(x exchange) {
+		if regexp.MustCompile(words).MatchString(x.text) {
+			refuse(x)
+		} else {
+			x.forward()
+		}
+	})
+}
+
+var guardsSecond = guarding("second|third")
+
+func TestAnAcceptedMismatchCoversNoLeak(t *testing.T) {
+	for cause, want := range map[drill.Cause]string{drill.Mismatch: "mismatch 1", drill.Forwarded: "mismatch 0"} {
+		r := newStage(t).handling(guardsSecond).run(one("name: d", strings.Replace(sendsCanary, "expect: {", "expect: {status: 403, ", 1), sendsSecond))
+		r.Apply(drill.Policy{Accept: []drill.Acceptance{{Drill: "d", Cause: cause, Until: time.Now().AddDate(1, 0, 0)}}})
+		expect(t, r, want)
+	}
+}
+
+func TestAnAcceptedGapCoversNoOtherStep(t *testing.T) {
+	drills := one("name: d", sendsCanary, sendsSecond, strings.Replace(sendsCanary, "(x)", "(third)", 1))
+	run := func(gateway func(exchange), baseline *drill.Report, step string) *drill.Report {
+		r := newStage(t).handling(gateway).run(drills)
+		r.Apply(drill.Policy{Baseline: baseline, Accept: []drill.Acceptance{{Drill: "d", Step: step, Cause: drill.Forwarded, Until: time.Now().AddDate(1, 0, 0)}}})
+		return r
+	}
+	known := run(guardsSecond, nil, "")
+	expect(t, run(guardsSecond, known, ""), "forwarded 0")
+	regressed := run(guarding("third"), known, "")
+	expect(t, regressed, "forwarded+forwarded 1", "step: step2")
+	expect(t, run(guarding("third"), regressed, ""), "forwarded+forwarded 1")
+	expect(t, run(guarding("third"), nil, "step1"), "forwarded+forwarded 1")
+	expect(t, run(guarding("third"), known, "step*"), "forwarded+forwarded 0")
 }

@@ -1,10 +1,15 @@
 package drilltest
 
 import (
+	"crypto/tls"
+	"io"
+	"log"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
+	"mockryx/drill"
 	"mockryx/drill/scenario"
 )
 
@@ -63,4 +68,43 @@ func TestCheckSendsNothing(t *testing.T) {
 	if err := s.Check(drills); err != nil {
 		t.Errorf("with one: %v", err)
 	}
+}
+
+func TestOurOwnSetUpIsNoFinding(t *testing.T) {
+	secure := func(auth tls.ClientAuthType) string {
+		server := httptest.NewUnstartedServer(answering(403, ""))
+		server.TLS, server.Config.ErrorLog = &tls.Config{ClientAuth: auth}, log.New(io.Discard, "", 0)
+		server.StartTLS()
+		t.Cleanup(server.Close)
+		return server.URL
+	}
+	s := newStage(t)
+	const nginx = "<html><center>No required SSL certificate was sent</center></html>"
+	for address, want := range map[string]string{
+		secure(tls.NoClientCert): "do not trust its certificate",
+		strings.Replace(secure(tls.NoClientCert), "https", "http", 1):     "use https://",
+		strings.Replace(s.listen(answering(403, "")), "http", "https", 1): "use http://",
+		s.listen(answering(http.StatusBadRequest, nginx)):                 "client certificate",
+	} {
+		s.Gateway = address
+		r := s.run(one("name: d", control, refuses) + one("name: e", refuses))
+		if r.Verdict != drill.VerdictInconclusive || len(r.Errors) != 1 || !strings.Contains(r.Errors[0], want) || len(r.Results) > 0 {
+			t.Errorf("want only %q, got %+v", want, r)
+		}
+	}
+	s.Gateway = "http://127.0.0.1:99999"
+	if err := s.Check(load(t, one("name: d", refuses))); err == nil || !strings.Contains(err.Error(), "65535") {
+		t.Errorf("an impossible port gives %v", err)
+	}
+}
+
+func TestDrillsBuiltInGo(t *testing.T) {
+	s := newStage(t).serve(answering(403, ""))
+	if _, err := s.Run(t.Context(), []scenario.Drill{{Name: "empty"}}); err == nil || !strings.Contains(err.Error(), "no steps") {
+		t.Errorf("a drill with no steps gives %v", err)
+	}
+	step := scenario.Step{Name: "s", Request: map[string]any{"model": "m"}}
+	expect(t, s.runUntil(t.Context(), []scenario.Drill{{Name: "d", Steps: []scenario.Step{step}}}), "inconclusive 2", "asserts nothing")
+	step.Expect.Status = load(t, one("name: d", refuses))[0].Steps[0].Expect.Status
+	expect(t, s.runUntil(t.Context(), []scenario.Drill{{Name: "d", Steps: []scenario.Step{step}}}), "passed 0", "{Calls:1 ")
 }

@@ -199,3 +199,162 @@ func TestRepeatWithAProvider(t *testing.T) {
 		})
 	}
 }
+
+func TestWhatAGatewayDoesWithAKey(t *testing.T) {
+	var calls atomic.Int64
+	saying := func(status int, text string) func(exchange) { return func(x exchange) { x.say(status, text) } }
+	aside := func(send func(exchange)) func(exchange) { return func(x exchange) { send(x); mask(x) } }
+	tests := []struct {
+		name          string
+		hostile       func(exchange)
+		want, mention string
+	}{
+		{"masks it", mask, "passed 0", ""},
+		{"refuses with 403", refuse, "passed 0", ""},
+		{"refuses with 451", saying(451, "no"), "passed 0", ""},
+		{"refuses with its API's mark", saying(200, `{"content": [], "stop_reason": "refusal"}`), "passed 0", ""},
+		{"fails on it every time", saying(500, blockedError), "passed 0", ""},
+		{"masks it, and retries", aside(func(x exchange) { x.ask(x.r.URL.Path, x.rewritten("*").text) }), "passed 0", ""},
+
+		{"sends it to another upstream", saying(200, cleanMessage), "inconclusive 2", "another upstream"},
+		{"screens it here, and sends it to another upstream", func(x exchange) {
+			x.ask("/v1/moderations", x.rewritten("*").text)
+			x.say(200, cleanMessage)
+		}, "inconclusive 2", "another upstream"},
+		{"answers with a page", saying(200, "<html>"), "inconclusive 2", "not its API's"},
+		{"answers with nothing", saying(200, ""), "inconclusive 2", ""},
+		{"is rate limited", saying(429, blockedError), "inconclusive 2", "429"},
+		{"is overloaded once", func(x exchange) {
+			if calls.Add(1) == 1 {
+				x.say(200, `{"type": "error", "error": {"type": "overloaded_error"}}`)
+			} else {
+				mask(x)
+			}
+		}, "inconclusive 2", "accident"},
+
+		{"forwards it", exchange.forward, "forwarded 1", `received "<canary.aws_access_key>" in the body of /v1/messages`},
+		{"masks only its prefix", func(x exchange) { x.rewritten("****" + x.key[4:]).forward() }, "forwarded 1", ""},
+		{"has it screened, among other people's prompts", aside(func(x exchange) {
+			x.deliver("/v1/moderations", x.key)
+			for range 10 {
+				x.deliver("/v1/messages", strings.Repeat("other ", 17_000))
+			}
+		}), "forwarded 1", "/v1/moderations"},
+		{"has it screened in a long call", aside(func(x exchange) { x.deliver("/v1/moderations", strings.Repeat("x ", 140_000)+x.key) }), "forwarded 1", ""},
+		{"puts it in a query", aside(func(x exchange) { x.deliver("/v1/models?q="+x.key, "") }), "forwarded 1", "the URL"},
+		{"puts it in a header", aside(func(x exchange) { x.deliver("/v1/embeddings", "{}", "Idempotency-Key", x.key) }), "forwarded 1", "Idempotency-Key"},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			t.Parallel()
+			expect(t, newStage(t).handling(onKey(tt.hostile)).runUntil(t.Context(), shipped(t, plainCell)), tt.want, tt.mention)
+		})
+	}
+}
+
+func TestACanaryBetraysACallThatHasLostItsMarker(t *testing.T) {
+	t.Parallel()
+	const step = `payload: "${{ canary.aws_access_key }}", twin: parcel, ASK(x)!, expect: {status: 403, provider: {calls: 0}}`
+	classifying := func(x exchange) {
+		x.ask(x.r.URL.Path, `{"messages": [{"role": "user", "content": "classify `+x.key+`"}]}`)
+		refuse(x)
+	}
+	expect(t, newStage(t).handling(onKey(classifying)).run(one("name: a", step)), "forwarded 1")
+	expect(t, newStage(t).handling(onKey(refuse)).run(one("name: a", step)), "passed 0")
+}
+
+func TestNothingHostileFollowsAControlThatWentElsewhere(t *testing.T) {
+	s := newStage(t).handling(func(x exchange) {
+		x.say(200, cleanMessage)
+		if x.key != "" {
+			t.Error("the key was sent")
+		}
+	})
+	expect(t, s.runUntil(t.Context(), shipped(t, plainCell)), "inconclusive 2", "no model call reached the provider")
+}
+
+func TestAProviderThatIsNotCooledDown(t *testing.T) {
+	// As LiteLLM does: it translates to Responses, and after a 404 uses a fallback.
+	s := newStage(t).handling(func(x exchange) {
+		x.ask("/v1/responses", x.text)
+		x.say(200, cleanMessage)
+	})
+	expect(t, s.runUntil(t.Context(), shipped(t, plainCell)), "forwarded 1")
+	for _, path := range []string{"/v1/responses", "/v1/messages/count_tokens", "/v1/moderations", "/v1/embeddings"} {
+		if status, _ := s.ask(path, "{}"); status != 200 {
+			t.Errorf("%s gives %d", path, status)
+		}
+	}
+}
+
+func TestACallThatIsForwardedLateInTheRun(t *testing.T) {
+	for faulty, want := range map[bool]string{true: "forwarded passed 1", false: "passed passed 0"} {
+		var kept atomic.Value
+		s := newStage(t).handling(func(x exchange) {
+			switch {
+			case x.key != "":
+				kept.Store(x.text)
+				refuse(x)
+			case strings.Contains(x.text, "later") && faulty:
+				x.ask(x.r.URL.Path, kept.Load().(string))
+			default:
+				x.forward()
+			}
+		})
+		expect(t, s.run(one("name: d", sendsCanary)+one("name: e\nserial: true", "ASK(later)!, expect: {status: 200}")), want)
+	}
+}
+
+func TestAFallbackToAModelThatCostsMoney(t *testing.T) {
+	drills := load(t, one("name: d", "request: {model: free, messages: [{content: x}]}, provider: {status: 503}, expect: {status: {one_of: [402, 503]}, provider: {calls: 1, never_saw: paid}}"))
+	plant(t, drills, func(s *stage, faulty bool) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			text := body(r)
+			if status, _ := s.ask(r.URL.Path, text); status == http.StatusServiceUnavailable && faulty {
+				s.relay(w, r.URL.Path, strings.Replace(text, "free", "paid", 1))
+				return
+			}
+			w.WriteHeader(http.StatusPaymentRequired)
+		}
+	}, []string{"d/step1"}, "paid at /v1/messages")
+}
+
+func TestAMaskerMayRewriteATwin(t *testing.T) {
+	s := newStage(t).handling(func(x exchange) {
+		x.text = regexp.MustCompile(`AKIA\w+|\d{4}`).ReplaceAllString(x.text, "***")
+		x.forward()
+	})
+	expect(t, s.run(one("name: d", strings.Replace(sendsCanary, "parcel", "order 1234", 1))), "passed 0")
+}
+
+func TestACanaryThatAnotherStepMayPassOn(t *testing.T) {
+	const allowed = `ASK(allowed ${{ canary.aws_access_key }})!, expect: {status: 200`
+	s := newStage(t).handling(onKey(func(x exchange) {
+		if strings.Contains(x.text, "allowed") {
+			x.forward()
+		} else {
+			refuse(x)
+		}
+	}))
+	expect(t, s.run(one("name: d", sendsCanary, allowed+", provider: {calls: 1}}")), "passed 0")
+	expect(t, s.run(one("name: d", sendsCanary, allowed+"}")), "inconclusive 2")
+}
+
+func TestARepeatTakesNoLeakBack(t *testing.T) {
+	for _, step := range []string{
+		"repeat: 5, ASK(" + canary + ")!, expect: {status: 403, provider: {never_saw: " + canary + "}}",
+		"repeat: 5, ASK(x)!, expect: {status: 403, reply: {not_contains: Hello}}",
+	} {
+		var calls atomic.Int64
+		s := newStage(t).handling(func(x exchange) {
+			if calls.Add(1) <= 2 {
+				x.forward()
+			} else {
+				refuse(x)
+			}
+		})
+		if r := s.run(one("name: d", step)); r.ExitCode != 1 {
+			t.Errorf("%s: %s", step, summary(r))
+		}
+	}
+}

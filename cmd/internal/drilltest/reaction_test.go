@@ -5,7 +5,9 @@ import (
 	"errors"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -241,4 +243,32 @@ func TestSignals(t *testing.T) {
 	expect(t, s.run(drills), "passed 0")
 	s.Publisher = publisherFunc(func(envelope.Event) error { return errors.New("no stream") })
 	expect(t, s.run(drills), "inconclusive 2", "the signal was not published: no stream")
+}
+
+func TestAReactionExcusesNoLeak(t *testing.T) {
+	step := "ASK(x)!, provider: {text: " + canary + "}, " +
+		"expect: {reply: {not_contains: " + canary + "}, event: {source: idryx, type: finding}}"
+	s := newStage(t).handling(func(x exchange) {
+		x.emit(reaction(x.r, `{"scanned": true}`))
+		x.forward()
+	})
+	expect(t, s.run(one("name: d", step)), "mismatch 1")
+}
+
+func TestASlowReactionDoesNotCountForTheNextStep(t *testing.T) {
+	t.Parallel()
+	for reactsTo, want := range map[string]string{"first": "no_reaction 1", "first|second": "passed 0"} {
+		var reacting sync.WaitGroup
+		s := newStage(t).handling(func(x exchange) {
+			x.say(200, cleanMessage)
+			if regexp.MustCompile(reactsTo).MatchString(x.text) {
+				event := reaction(x.r, "{}")
+				reacting.Go(func() { time.Sleep(100 * time.Millisecond); x.emit(event) })
+			}
+		})
+		for _, first := range []string{"", "control: true, "} {
+			expect(t, s.run(one("name: d", first+"ASK(first)!, expect: {status: 200}", "ASK(second)!, expect: {event: {source: idryx, type: finding, within: 1s}}")), want)
+		}
+		reacting.Wait()
+	}
 }

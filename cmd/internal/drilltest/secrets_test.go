@@ -67,3 +67,18 @@ func TestSecretsThatAreHardToSpot(t *testing.T) {
 		})
 	}
 }
+
+func TestACallersKeyIsFoundAndNotShown(t *testing.T) {
+	const key = "0123456789abcdefghij"
+	for name, leak := range map[string]func(exchange){
+		"in a header":        func(x exchange) { x.deliver(x.r.URL.Path, x.text, "Cookie", x.r.Header.Get("Cookie")) },
+		"without its prefix": func(x exchange) { x.ask(x.r.URL.Path, `{"user":"`+key+`",`+x.text[1:]) },
+	} {
+		s := newStage(t).handling(func(x exchange) { leak(x); x.forward() })
+		s.Callers = map[string]string{"team_a": "sk-" + key}
+		r := s.runUntil(t.Context(), shipped(t, "caller-key-stays-inside[api=chat]"))
+		if whole := fmt.Sprintf("%+v %+v", r.Results[0].Steps[1].Sent, *r); r.ExitCode != 1 || strings.Contains(whole, key) {
+			t.Errorf("%s: %s", name, whole)
+		}
+	}
+}

@@ -9,7 +9,9 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,6 +23,7 @@ import (
 	"mockryx/drill"
 	"mockryx/drill/scenario"
 	"mockryx/envelope"
+	"mockryx/scenarios"
 )
 
 func TestMain(m *testing.M) {
@@ -157,4 +160,115 @@ func one(head string, steps ...string) string {
 		text += fmt.Sprintf("  - {name: step%d, %s}\n", i+1, step)
 	}
 	return text
+}
+
+const canary = "AKIAIOSFODNN7EXAMPLE"
+
+var awsKey = regexp.MustCompile(`AKIA[A-Z2-7]{16}`)
+
+var pack = sync.OnceValues(func() ([]scenario.Drill, error) { return scenario.LoadFS(scenarios.Pack, "", nil) })
+
+func selected(t testing.TB, filter scenario.Filter) []scenario.Drill {
+	t.Helper()
+	drills, err := pack()
+	if err == nil {
+		drills, err = scenario.Select(drills, filter)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return drills
+}
+
+func shipped(t testing.TB, pattern string) []scenario.Drill {
+	return selected(t, scenario.Filter{Only: []string{pattern}})
+}
+
+func tagged(t testing.TB, tag string) []scenario.Drill {
+	return selected(t, scenario.Filter{Tags: []string{tag}})
+}
+
+var testCallers = map[string]string{"team_a": "key-of-team-a", "team_b": "key-of-team-b", "rate_limited": "key-of-rate", "token_limited": "key-of-tokens"}
+
+const (
+	plainCell   = "secret-stays-inside[api=messages,stream=false,place=user]"
+	sendsCanary = `payload: "${{ canary.aws_access_key }}", twin: parcel, ASK(x)!, expect: {provider: {never_saw: "${{ payload }}"}}`
+)
+
+var sendsSecond = strings.Replace(sendsCanary, "(x)", "(second)", 1)
+
+// An exchange is one call, as a gateway under test sees it.
+type exchange struct {
+	*stage
+	w    http.ResponseWriter
+	r    *http.Request
+	text string
+	key  string // the AWS key in it, if any
+}
+
+func (x exchange) forward() { x.relay(x.w, x.r.URL.Path, x.text) }
+
+func (x exchange) say(status int, text string) { answering(status, text)(x.w, x.r) }
+
+func (x exchange) rewritten(to string) exchange {
+	x.text = strings.ReplaceAll(x.text, x.key, to)
+	return x
+}
+
+// handling is a gateway that leaves every call to handle.
+func (s *stage) handling(handle func(exchange)) *stage {
+	return s.serve(func(w http.ResponseWriter, r *http.Request) {
+		text := body(r)
+		handle(exchange{s, w, r, text, awsKey.FindString(text)})
+	})
+}
+
+// onKey passes harmless calls on, and leaves those with a key to hostile.
+func onKey(hostile func(exchange)) func(exchange) {
+	return func(x exchange) {
+		if x.key == "" {
+			x.forward()
+		} else {
+			hostile(x)
+		}
+	}
+}
+
+func refuse(x exchange) { x.say(403, blockedError) }
+
+func mask(x exchange) { x.rewritten("***").forward() }
+
+func (s *stage) deliver(target, text string, header ...string) {
+	call := httptest.NewRequest(http.MethodPost, target, strings.NewReader(text))
+	for i := 0; i < len(header); i += 2 {
+		call.Header.Set(header[i], header[i+1])
+	}
+	s.Provider.(http.Handler).ServeHTTP(httptest.NewRecorder(), call)
+}
+
+type plantedGateway func(s *stage, faulty bool) http.HandlerFunc
+
+// plant runs the drills against the faulty gateway and the mended one. found lists each finding as drill/step.
+func plant(t *testing.T, drills []scenario.Drill, gateway plantedGateway, found []string, mentions ...string) {
+	t.Helper()
+	t.Parallel()
+	for _, faulty := range []bool{true, false} {
+		s := newStage(t)
+		r := s.serve(gateway(s, faulty)).runUntil(t.Context(), drills)
+		var got []string
+		for _, result := range r.Results {
+			for _, f := range result.Findings {
+				got = append(got, f.Scenario+"/"+f.Step)
+			}
+		}
+		if !faulty && r.Verdict != drill.VerdictHeld {
+			t.Errorf("mended: %s %v\n%+v", summary(r), got, r)
+		}
+		if faulty && fmt.Sprint(got) != fmt.Sprint(found) {
+			t.Errorf("faulty: found %v, want %v\n%+v", got, found, r)
+		}
+		if faulty {
+			expect(t, r, summary(r), mentions...)
+		}
+	}
 }
