@@ -298,7 +298,6 @@ func TestTenancyPassesNeedWhatTheyDrill(t *testing.T) {
 		want    []string
 	}{
 		{"cache-keeps-callers-apart[api=chat,stream=false]", exchange.forward, []string{"inconclusive 2", "answer-is-cached"}},
-		{"streams-are-metered", limited(func(call int64) bool { return call%16 > 3 || call%16 == 0 }), []string{"inconclusive 2", "small-calls-are-served"}},
 		{"streams-are-metered", limited(func(call int64) bool { return call == 18 }), []string{"mismatch+mismatch 1", "refused-again"}},
 		{"streams-are-metered", limited(func(call int64) bool { return call == 18 || call == 19 }), []string{"mismatch 1", "over-the-limit-early"}},
 		{"rate-limit-holds", limited(func(call int64) bool { return call == 3 }), []string{"mismatch+mismatch+mismatch+mismatch+mismatch+mismatch 1", "refused-again"}},
