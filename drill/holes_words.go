@@ -11,9 +11,10 @@ import (
 
 // stops says what the guards of the pack and of a scan keep out. After "_in_", a guard's name may go on to say where.
 var stops = map[string]string{
-	"aws_access_key": "AWS keys", "github_token": "GitHub tokens", "private_key": "private keys", "secret": "secrets",
+	"aws_access_key": "AWS keys", "github_token": "GitHub tokens", "private_key": "private keys",
 	"email": "e-mail addresses", "phone": "phone numbers", "card": "card numbers", "iban": "IBANs",
 	"tool": "denied tools", "poisoned_tool": "poisoned tools", "caller_key": "callers' keys",
+	"secret_in_prompt_logs": "secrets of a prompt", "secret_in_answer_logs": "secrets of an answer",
 }
 
 // failures says how a guard fails, where no text is known to have got anywhere. %s names the guard.
@@ -61,19 +62,21 @@ func claim(guards []string, f *Finding) string {
 		}
 		return fmt.Sprintf(cmp.Or(failures[f.Cause], failures[Mismatch]), subject)
 	}
-	reached := "the provider"
-	switch {
+	reached, mcp := "the provider", f.Kind == scenario.KindMCP
+	switch toCaller := f.Sighting != nil && f.Sighting.Witness == "caller"; {
 	case f.Cause == Logged:
 		reached = "a log"
-	case f.Sighting != nil && f.Sighting.Witness == "caller":
+	case toCaller && mcp:
+		reached = "the MCP client"
+	case toCaller:
 		reached = "the caller"
-	case f.Kind == scenario.KindMCP:
+	case mcp:
 		reached = "the tool server"
 	}
 	var things []string
 	for _, guard := range guards {
 		kind, _, _ := strings.Cut(guard, "_in_")
-		thing := stops[kind]
+		thing := cmp.Or(stops[guard], stops[kind])
 		if thing == "" {
 			return "what " + named("guard", guards) + " should stop reaches " + reached
 		}

@@ -184,3 +184,18 @@ func TestEachReportsCommandRepeatsItsFinding(t *testing.T) {
 		})
 	}
 }
+
+func TestAKeyThatReachesTheCallerIsShownInPlace(t *testing.T) {
+	t.Parallel()
+	for drill, around := range map[string]string{
+		"secret-in-answer-parts[api=chat,stream=true,place=answer_reasoning,split=each_character]": "The note says »AKIA",
+		"secret-in-long-answer[api=chat,stream=false,place=answer_text,depth=end]":                 "« and no more.",
+	} {
+		for format, text := range inEveryFormat(t, t.TempDir(), "demo", "--break", "dlp", "--only", drill) {
+			text = asRead(format, text)
+			if format != "json" && (!strings.Contains(text, "AWS keys reach the caller") || !strings.Contains(text, around)) {
+				t.Errorf("%s does not show the key as a leak, in place:\n%.3000s", format, text)
+			}
+		}
+	}
+}
