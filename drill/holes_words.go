@@ -44,22 +44,21 @@ func Sentence(guards []string, when map[string][]string, f *Finding) string {
 			parts = append(parts, "in "+named(key, when[key]))
 		}
 	}
-	text := strings.TrimSpace(claim(guards, f) + " " + strings.Join(parts, ", "))
-	switch refused := f.GotStatus >= 400; {
-	case f.Cause == Forwarded && refused:
+	refused := f.GotStatus >= 400
+	off := len(when) == 0 && f.Leak() && f.Cause != Logged && !refused
+	text := strings.TrimSpace(claim(guards, f, off) + " " + strings.Join(parts, ", "))
+	if f.Cause == Forwarded && refused {
 		text += ", though the caller gets an error"
-	case len(when) == 0 && f.Leak() && f.Cause != Logged && !refused:
-		text += ": the guard is off"
 	}
 	return strings.ToUpper(text[:1]) + text[1:]
 }
 
-func claim(guards []string, f *Finding) string {
+func claim(guards []string, f *Finding, off bool) string {
+	subject := named("guard", guards)
+	if len(guards) > 1 {
+		subject = "each of " + subject
+	}
 	if !f.Leak() {
-		subject := "the guard " + guards[0]
-		if len(guards) > 1 {
-			subject = "each of " + named("guard", guards)
-		}
 		return fmt.Sprintf(cmp.Or(failures[f.Cause], failures[Mismatch]), subject)
 	}
 	reached, mcp := "the provider", f.Kind == scenario.KindMCP
@@ -77,12 +76,18 @@ func claim(guards []string, f *Finding) string {
 	for _, guard := range guards {
 		kind, _, _ := strings.Cut(guard, "_in_")
 		thing := cmp.Or(stops[guard], stops[kind])
-		if thing == "" {
-			return "what " + named("guard", guards) + " should stop reaches " + reached
+		switch {
+		case thing == "" && off:
+			return subject + " is off"
+		case thing == "":
+			return subject + " leaks to " + reached
 		}
 		if !slices.Contains(things, thing) {
 			things = append(things, thing)
 		}
+	}
+	if off {
+		reached += ": the guard is off"
 	}
 	return series(things) + " reach " + reached
 }

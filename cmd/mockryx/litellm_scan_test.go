@@ -11,7 +11,7 @@ import (
 
 const (
 	realisticConfig = "testdata/litellm/realistic.yaml"
-	bluebirdIsOff   = "codenames.bluebird should stop reaches the provider: the guard is off"
+	bluebirdIsOff   = "codenames.bluebird is off"
 )
 
 // scanLiteLLM starts the proxy on a copy of a config. Every address that the config takes from a variable is original.

@@ -36,7 +36,7 @@ func portkeyHeader(provider, upstream string) []string {
 // Each setting that a scan names is seen to close its hole.
 func TestPortkeySettingsThatCloseAHole(t *testing.T) {
 	start := strings.Join(portkeyCommand(t), " ") + " --port={port}"
-	const match, open = `"default.regexMatch": {"rule": "EMP-\\d{6}", "not": true}`, "the guard is off"
+	const match, open = `"default.regexMatch": {"rule": "EMP-\\d{6}", "not": true}`, " is off"
 	tests := []struct{ hook, hole, setting, mended string }{
 		{match, open, `"deny": true`, match + `, "deny": true`},
 		{match + `, "deny": true, "async": true`, open, `"async": false`, match + `, "deny": true, "async": false`},

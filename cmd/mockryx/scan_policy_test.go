@@ -140,8 +140,8 @@ func TestScanOfAPolicy(t *testing.T) {
 	t.Parallel()
 	scanStarted(t, wordPolicy, filterCommand).exits(0, "secrets.aws_access_key", "codenames.bluebird", "model_list", "leaves out: general_settings.database_url")
 	forgotten := strings.Replace(wordPolicy, "default_on: true, blocked", "blocked", 1)
-	scanStarted(t, forgotten, filterCommand).exits(1, "the guard codenames.bluebird should stop reaches the provider: the guard is off", "fix: the guardrail codenames needs default_on: true")
-	scanStarted(t, wordPolicy, filterCommand+" verbose").exits(1, "secrets.aws_access_key_in_logs should stop reaches a log")
+	scanStarted(t, forgotten, filterCommand).exits(1, "The guard codenames.bluebird is off", "fix: the guardrail codenames needs default_on: true")
+	scanStarted(t, wordPolicy, filterCommand+" verbose").exits(1, "secrets.aws_access_key_in_logs leaks to a log")
 	scanStarted(t, wordPolicy, filterCommand, "--require", "card").exits(1, "Card numbers reach the provider: the guard is off")
 	vendors := wordPolicy + "  - {guardrail_name: bought, litellm_params: {guardrail: lakera_v2, mode: pre_call, api_key: sk-of-the-user}}\n"
 	const unread = "bought: a scan cannot read the rules of lakera_v2"
@@ -174,10 +174,10 @@ func TestScanOfARuleThatIsEnforcedInPart(t *testing.T) {
 		rules := fmt.Sprintf("aws_access_key}, {name: ids, pattern: '%s', masks: '%s'}", pattern, masks)
 		return scanStarted(t, strings.Replace(wordPolicy, "aws_access_key}", rules, 1), filterCommand)
 	}
-	const ids, leak = `(EMP|CUST)-\d{12}`, "secrets.ids should stop reaches the provider in the step hit-"
+	const ids, leak = `(EMP|CUST)-\d{12}`, "secrets.ids leaks to the provider in the step hit-"
 	masking(ids, ids).exits(0)
 	masking(ids, `(EMP|CUST)-\d{8}`).exits(0)
-	masking(ids, `(EMP|CUST)-\d{4}`).exits(1, leak)
+	masking(ids, `(EMP|CUST)-\d{4}`).exits(1, "secrets.ids leaks to the provider in the drill secrets.ids-forms")
 	// Whichever branch is lost, the rule is on.
 	masking(ids, `CUST-\d{12}`).exits(1, leak+"emp-")
 	masking(ids, `EMP-\d{12}`).exits(1, leak+"cust-")
@@ -198,8 +198,8 @@ func TestScanOfMasksThatHoldOnlyAlone(t *testing.T) {
 		return scanStarted(t, strings.Replace(wordPolicy, "aws_access_key}", rules, 1), filterCommand)
 	}
 	masking("", "").exits(0)
-	masking("", "once: true").exits(1, "secrets.account should stop reaches the provider in the step twice")
-	masking("unless: ACCT-", "").exits(1, "secrets.staff should stop reaches the provider in the step beside-other-masks")
+	masking("", "once: true").exits(1, "secrets.account leaks to the provider in the step twice")
+	masking("unless: ACCT-", "").exits(1, "secrets.staff leaks to the provider in the step beside-other-masks")
 }
 
 func TestAnAcceptedBranchHidesNoOtherOnceTheListChanges(t *testing.T) {

@@ -73,11 +73,12 @@ func holeParts(r *view.Run) (list, evidence part) {
 		if len(repeat.Command) <= maxMarkdownCommand {
 			item += "\n```sh\n" + repeat.Command + "\n```\n"
 		}
-		if len(repeat.Curl) > maxMarkdownCommand || len(repeat.Request) > maxMarkdownCommand {
+		switch {
+		case max(len(repeat.Curl), len(repeat.Request)) > maxMarkdownCommand:
 			item += "\nThe request is too long for a comment. The HTML report has it.\n"
-		} else if repeat.Curl != "" {
+		case repeat.Curl != "":
 			item += "\n<details><summary>The request, as curl</summary>\n\n```sh\n" + repeat.Curl + "\n```\n\n</details>\n"
-		} else if repeat.Request != "" {
+		case repeat.Request != "":
 			item += "\n<details><summary>The request</summary>\n" + codeBlock(strings.Split(repeat.Request, "\n")) + "\n</details>\n"
 		}
 		evidence.items = append(evidence.items, item)
