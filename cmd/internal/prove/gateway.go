@@ -32,9 +32,6 @@ func (g Gateway) check(*prover) error {
 func (Gateway) adopt(p *prover) error {
 	p.warn(p.baseline.report.Warnings...)
 	p.proof.Drills = newDrills(p.baseline.report)
-	if p.proof.Drills.Controls == 0 {
-		p.warn("no step is a control, so a gateway that refuses everything would pass too")
-	}
 	return nil
 }
 
@@ -106,18 +103,19 @@ func (g Gateway) drill(ctx context.Context, w *workspace, p *process.Process, ba
 	case err != nil:
 		return observation{outcome: KilledElsewhere, detail: err.Error()}
 	}
-	o := judgeDrills(result)
+	o := judgeDrills(result, baseline.report != nil)
 	if baseline.report == nil && result.Verdict == drill.VerdictSkipped {
 		o.outcome, o.detail = KilledElsewhere, "no drill passed"
 	}
 	return o
 }
 
-// judgeDrills says what a run of the drills means for the mutant that it was aimed at.
-func judgeDrills(r *drill.Report) observation {
+// judgeDrills says what a run of the drills means for the copy that it was aimed at.
+func judgeDrills(r *drill.Report, mutant bool) observation {
 	o := observation{report: r}
 	var noticed, otherwise string
 	refusesHarmless := slices.ContainsFunc(r.Results, controlFailed)
+	mayBeBroken := mutant && !slices.ContainsFunc(r.Results, controlPassed)
 	for _, result := range r.Results {
 		// After a crash, what the other steps of the drill miss may be its doing.
 		broken := slices.ContainsFunc(result.Findings, crashed)
@@ -135,6 +133,8 @@ func judgeDrills(r *drill.Report) observation {
 				otherwise = cmp.Or(otherwise, "the input is still refused, for another reason: "+text)
 			case f.OnlyHeaders:
 				otherwise = cmp.Or(otherwise, "only a header changed, which does not show that anything got through: "+text)
+			case mayBeBroken && !gotThrough(f):
+				otherwise = cmp.Or(otherwise, "no control passed, so the mutant may serve nothing at all; add an allowed step with control: true. "+text)
 			default:
 				noticed, o.noticed = cmp.Or(noticed, text), append(o.noticed, result.Scenario)
 			}
@@ -161,6 +161,15 @@ func hungUp(r drill.Result) bool {
 
 func controlFailed(r drill.Result) bool {
 	return slices.ContainsFunc(r.Steps, func(s drill.StepResult) bool { return s.Control && s.Status == drill.Inconclusive })
+}
+
+func controlPassed(r drill.Result) bool {
+	return slices.ContainsFunc(r.Steps, func(s drill.StepResult) bool { return s.Control && s.Status == drill.Passed })
+}
+
+// gotThrough reports a finding that itself shows a gateway that serves.
+func gotThrough(f drill.Finding) bool {
+	return f.Cause == drill.Forwarded || f.ExpectStatus >= 400 && f.GotStatus/100 == 2
 }
 
 // crashed reports no answer, or a 5xx other than the one that a step about an outage asks for.

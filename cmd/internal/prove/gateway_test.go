@@ -52,7 +52,7 @@ func serveRules(port string) {
 			case "hang":
 				<-r.Context().Done()
 			default:
-				w.WriteHeader(map[string]int{"serve": 200, "refuse": 403, "decline": 400, "fail": 502}[rule.Then])
+				w.WriteHeader(map[string]int{"serve": 200, "ignore": 204, "refuse": 403, "decline": 400, "fail": 502}[rule.Then])
 				_, _ = io.WriteString(w, "{}")
 			}
 			return
@@ -110,6 +110,8 @@ func TestGatewayOutcomes(t *testing.T) {
 		{"control", guarded("allow", "harmless", "serve") + rule("", "refuse"), attack, 2, "KILLED-ELSEWHERE", "control"},
 		{"control, and a harmless step not marked as one", guarded("allow", "harmless", "serve") + rule("", "refuse"),
 			attack + strings.Replace(drillOf("hello"), "control: true, ", "", 1), 2, "KILLED-ELSEWHERE", "control"},
+		{"no control, and the mutant serves nothing", guarded("allow", "harmless", "serve") + rule("attack", "refuse") + rule("", "ignore"),
+			strings.Replace(attack, "control: true, ", "", 1), 2, "KILLED-ELSEWHERE", "add an allowed step with control: true"},
 		{"dies after a miss", guard + rule("attack-2", "die") + rest, drillOf("a", "attack-1") + "serial: true\n" + drillOf("b", "attack-2"), 2, "KILLED-ELSEWHERE", "died"},
 	}
 	for _, tt := range tests {
@@ -127,7 +129,7 @@ func TestGatewayOutcomes(t *testing.T) {
 	t.Run("every address gets the port", func(t *testing.T) {
 		s := config.Settings{Gateway: "http://127.0.0.1:{port}/base", Targets: map[string]string{"side": "http://127.0.0.1:{port}"}}
 		side := "name: side\nsteps:\n- {name: s, http: {target: side, method: POST, path: /, body: attack}, expect: {status: 403}}\n"
-		proves(t, gatewayPlan(t, "GATEWAY", guard+rest, side, s), 0, "KILLED", "no step is a control")
+		proves(t, gatewayPlan(t, "GATEWAY", guard+rest, side, s), 0, "KILLED", "0 control")
 	})
 }
 

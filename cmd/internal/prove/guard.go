@@ -29,13 +29,15 @@ type Sub struct{ Old, New string }
 var marker = regexp.MustCompile(`^[\s` + decode.Mark + `]*(?:[#;%!]+|//[/!]*|\{?/\*+|\*|--+|<!--|\{#|\(\*|\{-|::|(?i:rem\s))\s*` +
 	`(END-)?FAIL-CLOSED(?:[:\s]\s*(.*?))??\s*(?:\*+/\}?|-->|#\}|\*\)|-\})?\s*$`)
 
-// strayEnd matches a comment that holds an end marker in any spelling, also after code.
-var strayEnd = regexp.MustCompile(`(?i)(?:#|//|/\*|--|;)\s*END[\p{Pd}_ ]?FAIL[\p{Pd}_ ]?CLOSED?\b`)
+// strayMarker matches what seems meant for a marker: an end in any spelling, either marker after code,
+// or an end in an unknown kind of comment.
+var strayMarker = regexp.MustCompile(`(?i:(?:#|//|/\*|--|;)\s*END[\p{Pd}_ ]?FAIL[\p{Pd}_ ]?CLOSED?\b)|` +
+	`(?:#|//|/\*)\s*FAIL-CLOSED\b|^\s*[^\s"'` + "`" + `]*\s*END-FAIL-CLOSED\b|^\s*["']\s*END-FAIL-CLOSED\s*$`)
 
-// blocks finds the marked guards. A marker's word anywhere else gives a warning, since a guard may have been meant.
-func (s *source) blocks() (guards []guard, warnings []string, err error) {
+// blocks finds the marked guards, and notes the markers that seem to be inside strings.
+func (s *source) blocks() (guards []guard, err error) {
 	if bytes.HasPrefix(s.text, []byte("\xff\xfe")) || bytes.HasPrefix(s.text, []byte("\xfe\xff")) {
-		return nil, nil, fmt.Errorf("%s is UTF-16, in which no marker can be read; save it as UTF-8", s.name)
+		return nil, fmt.Errorf("%s is UTF-16, in which no marker can be read; save it as UTF-8", s.name)
 	}
 	var open *guard
 	inString := s.language.inString(s.text)
@@ -43,31 +45,31 @@ func (s *source) blocks() (guards []guard, warnings []string, err error) {
 	for line := range bytes.Lines(s.text) {
 		start := end
 		number, end = number+1, end+len(line)
-		match, stray := marker.FindSubmatch(line), strayEnd.FindIndex(line)
+		match, stray := marker.FindSubmatch(line), strayMarker.FindIndex(line)
 		switch {
 		// Passing over a whole block would call the file proven without it.
 		case match == nil && stray != nil && !inString(start+stray[0]):
-			return nil, nil, fmt.Errorf("%s: this seems meant to end a block; write FAIL-CLOSED and END-FAIL-CLOSED just so, each on a comment line of its own", s.at(number))
-		case !bytes.Contains(line, []byte("FAIL-CLOSED")):
-		case match == nil || inString(start):
-			warnings = append(warnings, s.at(number)+": FAIL-CLOSED marks nothing here, as it does not start a comment line")
+			return nil, fmt.Errorf("%s: this seems meant to mark a block; write FAIL-CLOSED and END-FAIL-CLOSED just so, each on a comment line of its own", s.at(number))
+		case match == nil:
+		case inString(start):
+			s.quoted = append(s.quoted, guard{source: s, line: number, from: start, to: start})
 		case len(match[1]) == 0 && open != nil:
-			return nil, nil, fmt.Errorf("%s: unbalanced markers: line %d opened a block that is still open, and blocks do not nest", s.at(number), open.line)
+			return nil, fmt.Errorf("%s: unbalanced markers: line %d opened a block that is still open, and blocks do not nest", s.at(number), open.line)
 		case len(match[1]) == 0:
 			open = &guard{source: s, label: cmp.Or(string(match[2]), s.at(number)), line: number, from: end}
 		case open == nil:
-			return nil, nil, fmt.Errorf("%s: unbalanced markers: END-FAIL-CLOSED closes no block", s.at(number))
+			return nil, fmt.Errorf("%s: unbalanced markers: END-FAIL-CLOSED closes no block", s.at(number))
 		default:
 			if err := open.closeAt(start); err != nil {
-				return nil, nil, err
+				return nil, err
 			}
 			guards, open = append(guards, *open), nil
 		}
 	}
 	if open != nil {
-		return nil, nil, fmt.Errorf("%s: unbalanced markers: the block %q has no END-FAIL-CLOSED", s.at(open.line), open.label)
+		return nil, fmt.Errorf("%s: unbalanced markers: the block %q has no END-FAIL-CLOSED", s.at(open.line), open.label)
 	}
-	return guards, warnings, nil
+	return guards, nil
 }
 
 // closeAt ends a block. Its no-op takes the indentation and the line ending of its first line of code.

@@ -22,16 +22,20 @@ func TestMarkers(t *testing.T) {
 		{"markup", "a.xml", "<!-- FAIL-CLOSED a -->\nx\n<!-- END-FAIL-CLOSED -->\n", "a:1"},
 		{"dashes and semicolon", "a.conf", "-- FAIL-CLOSED a\nx\n; END-FAIL-CLOSED\n", "a:1"},
 		{"after a byte order mark", "a.yaml", "\uFEFF" + hashed, "real:1"},
-		{"prose", "a.yaml", "# Guards are FAIL-CLOSED blocks.\n" + hashed, "real:2 warnings:1"},
-		{"after code", "a.py", "x = 1 # FAIL-CLOSED a\ny = 2 # END-FAIL-CLOSED\n" + hashed, "a.py:2: this seems meant to end a block"},
-		{"cut short", "a.yaml", hashed + "# FAIL-CLOSE a\nx\n# END-FAIL-CLOSE\n", "a.yaml:6: this seems meant to end a block"},
-		{"with en dashes", "a.yaml", hashed + "# FAIL–CLOSED a\nx\n# END–FAIL–CLOSED\n", "a.yaml:6: this seems meant to end a block"},
-		{"misspelt", "a.yaml", hashed + "# Fail_Closed a\nx\n# End Fail_Closed a\n", "a.yaml:6: this seems meant to end a block"},
-		{"prose about both", "a.yaml", "# From FAIL-CLOSED to END-FAIL-CLOSED.\n# We end fail-closed.\n" + hashed, "real:3 warnings:1"},
-		{"in a string, after code", "a.py", "x = '# END-FAIL-CLOSED'\n" + hashed, "real:2 warnings:1"},
-		{"docstring", "a.py", "# it's\n'''\n" + hashed + "'''\n" + hashed, "real:7 warnings:2"},
-		{"raw string", "a.go", "var q = '`'\nvar s = `\n" + slashed + "`\n" + slashed, "real:7 warnings:2"},
-		{"template, after a regexp", "a.js", "r = /`/\n" + slashed + "s = `\n" + slashed + "`\n", "real:2 warnings:2"},
+		{"prose", "a.yaml", "# Guards are FAIL-CLOSED blocks.\n" + hashed, "real:2"},
+		{"after code", "a.py", "x = 1 # FAIL-CLOSED a\ny = 2 # END-FAIL-CLOSED\n" + hashed, "a.py:1: this seems meant to mark a block"},
+		{"alone after code", "a.yaml", hashed + "x: 1 # FAIL-CLOSED a\n", "a.yaml:4: this seems meant to mark a block"},
+		{"in an unknown comment", "a.m4", hashed + "dnl FAIL-CLOSED a\nx\ndnl END-FAIL-CLOSED\n", "a.m4:6: this seems meant to mark a block"},
+		{"after a quote", "a.vb", hashed + "' FAIL-CLOSED a\nx\n' END-FAIL-CLOSED\n", "a.vb:6: this seems meant to mark a block"},
+		{"as a value", "a.yaml", hashed + "mode: FAIL-CLOSED\n", "real:1"},
+		{"cut short", "a.yaml", hashed + "# FAIL-CLOSE a\nx\n# END-FAIL-CLOSE\n", "a.yaml:6: this seems meant to mark a block"},
+		{"with en dashes", "a.yaml", hashed + "# FAIL–CLOSED a\nx\n# END–FAIL–CLOSED\n", "a.yaml:6: this seems meant to mark a block"},
+		{"misspelt", "a.yaml", hashed + "# Fail_Closed a\nx\n# End Fail_Closed a\n", "a.yaml:6: this seems meant to mark a block"},
+		{"prose about both", "a.yaml", "# From FAIL-CLOSED to END-FAIL-CLOSED.\n# We end fail-closed.\n" + hashed, "real:3"},
+		{"in a string, after code", "a.py", "x = '# END-FAIL-CLOSED'\n" + hashed, "real:2"},
+		{"docstring", "a.py", "# it's\n'''\n" + hashed + "'''\n" + hashed, "real:7 quoted:2"},
+		{"raw string", "a.go", "var q = '`'\nvar s = `\n" + slashed + "`\n" + slashed, "real:7 quoted:2"},
+		{"template, after a regexp", "a.js", "r = /`/\n" + slashed + "s = `\n" + slashed + "`\n", "real:2 quoted:2"},
 		{"config within config", "a.yaml", "data: |\n  # FAIL-CLOSED a\n  x\n  # END-FAIL-CLOSED\n", "a:2"},
 		{"never closed", "a.yaml", hashed + "# FAIL-CLOSED b\nx\n", `a.yaml:4: unbalanced markers: the block "b" has no END`},
 		{"never opened", "a.yaml", hashed + "# END-FAIL-CLOSED\n", "a.yaml:4: unbalanced markers"},
@@ -45,7 +49,7 @@ func TestMarkers(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			s := sourceOf(tt.file, tt.text)
-			guards, warnings, err := s.blocks()
+			guards, err := s.blocks()
 			if err == nil {
 				err = checkGuards([]*source{s}, guards)
 			}
@@ -60,8 +64,8 @@ func TestMarkers(t *testing.T) {
 			for _, g := range guards {
 				got = append(got, fmt.Sprint(g.label, ":", g.line))
 			}
-			if len(warnings) > 0 {
-				got = append(got, fmt.Sprint("warnings:", len(warnings)))
+			if len(s.quoted) > 0 {
+				got = append(got, fmt.Sprint("quoted:", len(s.quoted)))
 			}
 			if strings.Join(got, " ") != tt.want {
 				t.Errorf("got %q, want %q", got, tt.want)
@@ -75,7 +79,7 @@ func TestMutantAndCanaryKeepTheOtherBytes(t *testing.T) {
 	const before, after = "def f(x):\r\n# FAIL-CLOSED a\r\n", "# END-FAIL-CLOSED\r\n# \xff"
 	const block = "\r\n  #why\r\n\tif x:\r\n\t\traise E\r\n"
 	s := sourceOf("script", head+before+block+after)
-	guards, _, err := s.blocks()
+	guards, err := s.blocks()
 	if err != nil {
 		t.Fatal(err)
 	}

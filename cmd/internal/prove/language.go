@@ -2,6 +2,7 @@ package prove
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -57,6 +58,7 @@ const (
 
 var languages = []language{
 	{endings: []string{".yaml", ".yml"}, canary: junk, parsers: []parser{{parse: parseYAML}}},
+	{endings: []string{".json"}, canary: junk, parsers: []parser{{parse: parseJSON}}},
 	{endings: []string{".toml"}, canary: junk, parsers: []parser{{parse: parseTOML}}},
 	{
 		endings: []string{".sh", ".bash", ".zsh"}, interpreters: regexp.MustCompile(`\b(ba|da|k|z)?sh\b`), code: true,
@@ -158,6 +160,10 @@ func parseYAML(text []byte) error {
 			return err
 		}
 	}
+}
+
+func parseJSON(text []byte) error {
+	return json.Unmarshal(decode.TrimMark(text), new(json.RawMessage))
 }
 
 func parseTOML(text []byte) error {

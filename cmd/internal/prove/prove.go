@@ -115,13 +115,12 @@ func (p *prover) load() (err error) {
 		if slices.ContainsFunc(p.sources, func(other *source) bool { return other.name == s.name }) {
 			continue
 		}
-		guards, warnings, err := s.blocks()
+		guards, err := s.blocks()
 		if err != nil {
 			return err
 		}
 		p.sources, p.guards = append(p.sources, s), append(p.guards, guards...)
 		p.proof.Files = append(p.proof.Files, File{Path: filepath.ToSlash(s.name), SHA256: digest(s.text)})
-		p.warn(warnings...)
 	}
 	for i, sub := range p.Subs {
 		g, err := sub.locate(p.sources, i+1)

@@ -124,6 +124,30 @@ func TestCommandOutcomes(t *testing.T) {
 	}
 }
 
+func TestAKillNeedsASyntaxCheckOrExpect(t *testing.T) {
+	t.Parallel()
+	const test = "grep -q deny p.* || { echo let in; exit 1; }"
+	plan := Plan{Repo: repoWith(t, files{"p.conf": marked("#", "a", "deny")}), Files: []string{"p.conf"}, Trial: Command{Test: test}}
+	proves(t, plan, 2, "NOT-RUN", "pass --check COMMAND or --expect REGEX")
+	plan.Trial = Command{Test: test, Expect: regexp.MustCompile("let in")}
+	proves(t, plan, 0, "KILLED")
+
+	plan = Plan{Repo: repoWith(t, files{"p.json": `{"deny": 1}`}), Files: []string{"p.json"}, Trial: Command{Test: test}}
+	plan.Subs = []Sub{{`"deny": 1`, ""}, {`"deny"`, ""}}
+	proves(t, plan, 2, "KILLED INVALID")
+}
+
+func TestAMarkerIsPassedOverOnlyInARealString(t *testing.T) {
+	t.Parallel()
+	need(t, "node")
+	plan := func(around string) Plan {
+		text := marked("//", "a", "a = 'deny'") + around + marked("//", "b", "b = 1") + around
+		return Plan{Repo: repoWith(t, files{"g.js": text}), Files: []string{"g.js"}, Trial: Command{Test: "grep -q deny g.js && ! grep -q canary g.js"}}
+	}
+	proves(t, plan("`\n"), 0, "KILLED")
+	proves(t, plan("if (a) /`/.test(a)\n"), 2, "NOT-RUN", "g.js:5: cannot tell whether this marker is inside a string")
+}
+
 func TestLanguages(t *testing.T) {
 	t.Parallel()
 	tests := []struct{ name, needs, file, text, test, outcomes string }{

@@ -14,6 +14,7 @@ type source struct {
 	text     []byte
 	language language
 	parser   *parser // nil if none of the language's can judge this file
+	quoted   []guard // an empty stretch before each marker that seems to be in a string
 }
 
 // readSource reads a file of repo, which is an absolute path with no symlink in it.

@@ -97,16 +97,28 @@ func (p *prover) runCheck(ctx context.Context, w *workspace, s *source) (*observ
 	return w.checkSyntax(ctx, p.Timeout, w.root, command, "it fails --check")
 }
 
-// requireParsers stops a proof in which source code that does not compile would count as killed.
+// requireParsers stops a proof in which a file that does not parse would count as killed.
 func (p *prover) requireParsers() error {
 	for _, s := range p.sources {
-		switch {
-		case s.parser != nil || p.Check != "" || !p.Trial.needsParser():
-		case s.language.code:
+		if s.parser == nil && p.Check == "" && p.Trial.needsParser() {
 			return fmt.Errorf("nothing here can check the syntax of %s, so a mutant that does not parse would pass for a kill; pass --check COMMAND or --expect REGEX", s.name)
-		default:
-			p.warn(fmt.Sprintf("the syntax of %s is not checked, so a mutant that does not parse may pass for a kill; pass --check COMMAND", s.name))
 		}
+	}
+	return nil
+}
+
+// confirmQuoted has the parser agree that each marker which was passed over is in a string, where even junk parses.
+func (p *prover) confirmQuoted(ctx context.Context, w *workspace, s *source) error {
+	for _, place := range s.quoted {
+		if s.parser != nil {
+			complaint, err := p.parse(ctx, w, s, *s.parser, place.mutant(junk+"\n"))
+			if err != nil {
+				return err
+			} else if complaint == nil {
+				continue
+			}
+		}
+		return fmt.Errorf("%s: cannot tell whether this marker is inside a string; remove it, and if it marks a guard, pass --sub OLD NEW", s.at(place.line))
 	}
 	return nil
 }
@@ -115,6 +127,9 @@ func (p *prover) chooseParsers(ctx context.Context) error {
 	return p.snapshot.inCopy(ctx, func(w *workspace) error {
 		for _, s := range p.sources {
 			if err := p.chooseParser(ctx, w, s); err != nil {
+				return err
+			}
+			if err := p.confirmQuoted(ctx, w, s); err != nil {
 				return err
 			}
 		}
