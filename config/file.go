@@ -61,7 +61,7 @@ func (r *fileReader) values(f strictyaml.Fields, known []setting) layer {
 }
 
 func (r *fileReader) value(n *yaml.Node, s setting) any {
-	if s.Type == reflect.TypeFor[VersionSource]() {
+	if s.Type == reflect.TypeFor[VersionSource]() && strictyaml.Resolve(n).Kind != yaml.ScalarNode {
 		return r.versionSource(n, s)
 	}
 	if s.nested() && s.Type.Kind() == reflect.Map {

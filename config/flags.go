@@ -17,7 +17,7 @@ type flagValue struct {
 }
 
 // placeholder finds the word of a help text that stands for the flag's value.
-var placeholder = regexp.MustCompile(`\b(FILE|PATH|DIR|URL|ADDR|GLOB|TAG|TEXT|RATE|SIZE|KEY|HEADER|FORMAT|FEATURE|DURATION|PREFIX|SUBJECT|NAME=\w+|SOURCE=\w+|NAME|ID|N)\b`)
+var placeholder = regexp.MustCompile(`\b(FILE|PATH|DIR|URL|ADDR|GLOB|TAG|TEXT|RATE|SIZE|KEY|HEADER|FORMAT|FEATURE|DURATION|PREFIX|SUBJECT|NAME=\w+|SOURCE=\w+|NAME|ID|N|none)\b`)
 
 // Set ignores an empty value, so that an unset shell variable does not undo a setting.
 func (v *flagValue) Set(text string) error {

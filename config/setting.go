@@ -45,10 +45,8 @@ func variableFor(name string) string {
 
 func (s setting) many() bool { return s.Type.Kind() == reflect.Slice || s.Type.Kind() == reflect.Map }
 
-// nested is true of a mapping of settings, or a list or a mapping of such, which only the file can give.
-func (s setting) nested() bool {
-	return s.Type == reflect.TypeFor[VersionSource]() || s.many() && s.Type.Elem().Kind() == reflect.Struct
-}
+// nested is true of a list or a mapping of mappings of settings, which only the file can give.
+func (s setting) nested() bool { return s.many() && s.Type.Elem().Kind() == reflect.Struct }
 
 // parse turns what was typed into the setting's type. Its errors repeat no
 // text setting's value, since that may be a secret.
@@ -116,6 +114,11 @@ func parseScalar(t reflect.Type, text string) (any, error) {
 			return calls / seconds, nil
 		}
 		return nil, fmt.Errorf("must be a number of calls a second or a minute, such as 20/s or 600/m, not %q", text)
+	case reflect.TypeFor[VersionSource]():
+		if text == "none" {
+			return VersionSource{None: true}, nil
+		}
+		return nil, errors.New("must be none or, in the config, a mapping such as {path: /version, body: build.version}")
 	case reflect.TypeFor[int64]():
 		return parseSize(text)
 	case reflect.TypeFor[time.Time]():

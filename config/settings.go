@@ -96,7 +96,7 @@ type Settings struct {
 	Environments []string      `koanf:"environments" flag:"environment" group:"agent" split:"true" help:"drill the deploys whose environment fits GLOB"`
 	Triggers     []Trigger     `koanf:"triggers"`
 	Deploys      int           `koanf:"deploys" group:"agent" default:"8" help:"drill N deploys at once"`
-	VersionFrom  VersionSource `koanf:"version_from"`
+	VersionFrom  VersionSource `koanf:"version_from" group:"agent" help:"none: check no version, as a deploy is announced only after its rollout has finished"`
 	ReadyPath    string        `koanf:"ready_path" group:"agent" help:"PATH, under the gateway's prefix, that gives a 2xx once it is ready"`
 	GatewayWait  time.Duration `koanf:"gateway_wait" group:"agent" default:"30s" help:"DURATION to wait for the gateway to answer before drilling it anyway"`
 	DrainTimeout time.Duration `koanf:"drain_timeout" group:"agent" default:"25s" help:"DURATION that a run may go on after SIGTERM"`
@@ -131,6 +131,8 @@ type VersionSource struct {
 	Path   string `koanf:"path"`
 	Header string `koanf:"header"`
 	Body   string `koanf:"body"` // a path into its JSON, or "." for all of its text
+
+	None bool `koanf:"-"` // the operator vouches that a deploy is announced only after its rollout
 }
 
 // An AgentEndpoint says how to talk to an agent that is drilled. Reply, Trace and Conversation are paths in its answer.

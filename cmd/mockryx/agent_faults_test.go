@@ -5,7 +5,6 @@ package main
 import (
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -243,22 +242,4 @@ func agentDrains(t *testing.T) {
 	}
 	s.serve()
 	s.answered(2, "finished", "interrupted")
-}
-
-func TestAgentReloads(t *testing.T) {
-	t.Parallel()
-	s := newAgentStage(startAgentBus(t), agentDrill)
-	a := s.serve()
-	reload := func(drills, says string) {
-		agentWrite(t, s.drills, drills)
-		agentMust(t, a.Process.Signal(syscall.SIGHUP))
-		a.logs(says)
-	}
-	reload("name: [", "keeping the old drills")
-	reload(strings.Replace(agentDrill, "403}", "403}\n  - {name: x, http: {target: nowhere, path: /}, expect: {status: 200}}", 1), "--target nowhere")
-	s.trigger("1").exits(0, "secret", "the last reload failed")
-	reload(agentGaps, "msg=reloaded")
-	if out := s.trigger("2").exits(1, "gap").output(); strings.Contains(out, "reload") {
-		t.Errorf("the warning outlasts a sound reload:\n%s", out)
-	}
 }

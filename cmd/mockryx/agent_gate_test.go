@@ -276,7 +276,7 @@ func TestGateForArgoAndForPipelines(t *testing.T) {
 		return start(t, append([]string{"trigger", "--url", a.url, "--gate-token-file", token, "--service", "gateway", "--environment", "staging", "--version", version}, flags...)...)
 	}
 	a.post("/gate/argo", "\ufeff"+`{"service":"gateway","environment":"staging","version":1.10}`).is(t, 200, `{"verdict":"held","exit_code":0,"run_id":"mockryx-`)
-	mockryx(t, "report", "--bus", s.url, "latest").exits(0, "gateway 1.10", "the version was not checked")
+	mockryx(t, "report", "--bus", s.url, "latest").exits(0, "gateway 1.10")
 	run := a.post("/api/deploys", plainDeploy("gateway", "staging", "2")).is(t, 202, "run_id")
 	s.settle()
 	mockryx(t, "report", "--bus", s.url, run).exits(0, "gateway 2")

@@ -62,9 +62,7 @@ func TestAgentChecksTheVersion(t *testing.T) {
 			eventually(t, "the agent to ask twice", func() bool { return asked.Load() >= before+2 })
 			s.wantCalls(0)
 			runs.Store("2")
-			if output := waiting.exits(0, "HELD").output(); strings.Contains(output, "not checked") {
-				t.Error(output)
-			}
+			waiting.exits(0, "HELD")
 			afterDrill.Store("3")
 			s.trigger("2").exits(2, "after the drills the gateway was not seen to run version 2")
 
@@ -97,6 +95,7 @@ func TestAgentRefusesAnUnclearVersionSource(t *testing.T) {
 		"version_from: {path: /version}":                               "either a header or a body",
 		"version_from: {path: /version, header: x-version, body: .}":   "either a header or a body",
 		"version_from: {path: /version, haeder: x-version, body: ver}": "haeder",
+		"version_from: /version":                                       "must be none or",
 		"ready_path: healthz":                                          "must be a path",
 	} {
 		mockryx(t, "serve", "--config", writeFile(t, "mockryx.yaml", config)).exits(2, says)
@@ -247,10 +246,10 @@ func TestAgentReadsKeysAgainForEachDeploy(t *testing.T) {
 			agentWrite(t, filepath.Join(dir, name), text+n+"\n")
 		}
 	}
-	wantKeys := func(n string, says ...string) {
+	wantKeys := func(n string) {
 		t.Helper()
 		sent.Clear()
-		if output := s.trigger(n, "--format", "json").exits(0, says...).output(); strings.Contains(output, "-key-") {
+		if output := s.trigger(n, "--format", "json").exits(0).output(); strings.Contains(output, "-key-") {
 			t.Errorf("a key is in the report:\n%s", output)
 		}
 		for _, caller := range []string{"api", "bob"} {
@@ -266,7 +265,7 @@ func TestAgentReadsKeysAgainForEachDeploy(t *testing.T) {
 	rotate("2")
 	wantKeys("2")
 	agentMust(t, os.Remove(filepath.Join(dir, "api")))
-	wantKeys("2", "could not be read again")
+	s.trigger("3").exits(2, "nothing was drilled", "the file of the API key")
 }
 
 func TestAKeyFileAsKubernetesMountsIt(t *testing.T) {
@@ -310,8 +309,6 @@ func TestTheAgentKeepsWhatCameFromAPipe(t *testing.T) {
 	serve := exec.Command("bash", "-c", script, "-", writeFile(t, "drills.yaml", agentDrill), "--bus", b.url, "--gateway", gateway)
 	agentProcess{process: startCommand(t, serve)}.logs("ready for deploys")
 	for _, version := range []string{"1", "2"} {
-		if out := b.trigger(version).exits(0, "HELD").output(); strings.Contains(out, "could not be read again") {
-			t.Errorf("the pipes were read again:\n%s", out)
-		}
+		b.trigger(version).exits(0, "HELD")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -87,7 +88,11 @@ func (s *agentStage) serve(flags ...string) agentProcess {
 // startAgent returns once the agent is ready.
 func startAgent(t testing.TB, args ...string) agentProcess {
 	t.Helper()
-	a := agentProcess{process: start(t, append([]string{"serve", "--http", "127.0.0.1:0"}, args...)...)}
+	cmd := exec.Command("mockryx", append([]string{"serve", "--http", "127.0.0.1:0"}, args...)...)
+	if at := slices.Index(args, "--config"); at >= 0 && strings.Contains(readFile(t, args[at+1]), "version_from") {
+		cmd.Env = append(cmd.Environ(), "MOCKRYX_VERSION_FROM=") // TestMain sets it, and it would beat the key
+	}
+	a := agentProcess{process: startCommand(t, cmd)}
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(a.output())

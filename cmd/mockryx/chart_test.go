@@ -65,7 +65,7 @@ func install(t *testing.T, flags ...string) *installation {
 	for _, file := range files {
 		scenarios[filepath.Base(file)] = readFile(t, file)
 	}
-	flags = append(flags, "--set", "image=example.com/mockryx:1", "--set-file", "config="+config, "--namespace", "mockryx")
+	flags = append(flags, "--set", "image=example.com/mockryx:1,versionFrom=none", "--set-file", "config="+config, "--namespace", "mockryx")
 	helm(t, append([]string{"lint", "--strict", chart}, flags...)...).exits(0)
 	rendered := helm(t, append([]string{"template", "mockryx", chart}, flags...)...).exits(0).stdout.String()
 	in.kubelet = newKubelet(t, readManifests(t, rendered), map[string]map[string]string{"Secret/mockryx": chartKeys, "ConfigMap/mockryx-scenarios": scenarios})
@@ -216,7 +216,8 @@ func TestChartWithReplicas(t *testing.T) {
 func TestChartRefusesBadValues(t *testing.T) {
 	needHelm(t)
 	for values, want := range map[string]string{
-		"config=a":                    "set image",
+		"config=a,versionFrom=none":   "set image",
+		"image=a,config=a":            "--set versionFrom=none",
 		"image=a":                     "--set-file config=",
 		"image=a,config=a,replicas=2": "needs your own NATS",
 		"image=a,config=a,gatway=b":   "gatway",

@@ -58,6 +58,7 @@ func (old release) checkSettings(t *testing.T) {
 	// The default file, in the working folder, so that relative paths stay as they are written.
 	t.Chdir(t.TempDir())
 	t.Setenv("MOCKRYX_SETTLE", "") // TestMain sets it, and it would beat the key
+	t.Setenv("MOCKRYX_VERSION_FROM", "")
 	for _, match := range fields {
 		tag := reflect.StructTag(match[2])
 		key := tag.Get("koanf")

@@ -42,7 +42,7 @@ func (d *demoStage) perform(cmd *cobra.Command, out *output) error {
 
 // startAgent also starts the dashboard, if the settings give it an address.
 func (d *demoStage) startAgent(ctx context.Context) (conn *bus.Conn, dashboardURL string, err error) {
-	d.settings.DrainTimeout = 0
+	d.settings.DrainTimeout, d.settings.VersionFrom.None = 0, true
 	route := agent.Route{Filter: agent.Filter{Service: "*", Environment: "*"}, Job: app.Job{Settings: d.settings}}
 	if route.Drills, err = d.drills(); err != nil {
 		return nil, "", err

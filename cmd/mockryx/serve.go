@@ -28,8 +28,9 @@ func serveCommand() *cobra.Command {
 		Use:   "serve [PATH...]",
 		Short: "Run the drills on every deploy event",
 		Long: `Run the drills on every deploy event, store the report, and answer on the bus.
-Without --bus it runs a NATS server of its own. SIGHUP reloads the drills; SIGTERM lets the runs finish.`,
-		Example: "  mockryx serve --gateway http://127.0.0.1:4100 --environment staging --http :8080",
+It reads the settings and the drills for each deploy, and needs version_from in the config or --version-from none.
+Without --bus it runs a NATS server of its own. SIGHUP reloads the triggers; SIGTERM lets the runs finish.`,
+		Example: "  mockryx serve --gateway http://127.0.0.1:4100 --environment staging --version-from none --http :8080",
 		RunE:    serve,
 	}
 	config.Bind(cmd.Flags(), config.Agent, config.Target, config.Selection, config.Baseline, config.Bus, config.Deploys, config.Dashboard)
@@ -51,10 +52,7 @@ func serve(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	readPlan := func() (*agent.Plan, error) {
-		return agent.ReadPlan(func(profile string) (config.Settings, error) { return config.Load(cmd.Flags(), profile) }, paths)
-	}
-	plan, err := readPlan()
+	plan, err := agent.ReadPlan(func(profile string) (config.Settings, error) { return config.Load(cmd.Flags(), profile) }, paths)
 	if err != nil {
 		return err
 	}
@@ -90,7 +88,7 @@ func serve(cmd *cobra.Command, paths []string) error {
 		for {
 			select {
 			case <-hangups:
-				replica.Reload(readPlan)
+				replica.Reload()
 			case <-ctx.Done():
 				return
 			}

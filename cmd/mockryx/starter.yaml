@@ -34,6 +34,9 @@
 # accept:
 #   - {drill: pii-in-prompt, cause: mismatch, reason: PII filter is being rolled out, until: 2027-03-31}
 
+# For serve: where the gateway reports its version. Write none if a deploy is announced only after its rollout has finished.
+# version_from: {path: /version, body: build.version}
+
 # Choose one with -p NAME.
 # profiles:
 #   staging: {gateway: "https://gateway.staging.example.com", fail_on_skip: true}

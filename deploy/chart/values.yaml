@@ -11,6 +11,8 @@ scenarios: mockryx-scenarios
 gateway: ""
 # The environments that this gateway answers for. Empty leaves it to the config's triggers.
 environments: [staging]
+# "none" checks no version, for deploys that are announced only after their rollout. Empty needs version_from in the config.
+versionFrom: ""
 # More flags of serve, such as [--ready-path, /health/liveliness].
 args: []
 

@@ -1,6 +1,7 @@
 # Argo Rollouts promotes the preview only if its drills exit 0.
 # It skips them for the first revision, for "promote --full", and for a return to a revision that is about to be scaled down.
 # Install the chart with gateway=http://gateway-preview.llm:4000. The active Service still leads to the old revision.
+# Set versionFrom=none too: the gateway does not know the hash that Rollouts sends.
 # Rollouts passes any 2xx answer that is not JSON, such as a login page, so put no proxy between it and the gate.
 # It needs the chart's token, with no newline at its end: kubectl -n llm create secret generic mockryx-gate --from-file keys/gate-token
 apiVersion: argoproj.io/v1alpha1

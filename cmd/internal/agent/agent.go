@@ -50,7 +50,6 @@ type Agent struct {
 	metrics      *metrics
 	gate         *gateServer
 	plan         atomic.Pointer[Plan]
-	outdated     atomic.Bool // the last reload was refused
 	subscription atomic.Pointer[subscription]
 
 	slots    *limiter.Limiter // for the deploys that are being drilled
@@ -89,19 +88,41 @@ func New(ctx context.Context, session *app.Session, settings config.Settings, pl
 	return a, a.join(ctx)
 }
 
-// Reload replaces the plan with the one that read returns. If that fails or is unfit, the old one stays.
-func (a *Agent) Reload(read func() (*Plan, error)) {
-	plan, err := read()
-	if err == nil {
-		err = plan.check(a.session, a.settings)
+// readPlan reads the plan as the files have it now.
+func (a *Agent) readPlan() (*Plan, error) {
+	plan := a.plan.Load()
+	if plan.load == nil {
+		return plan, nil
 	}
+	plan, err := ReadPlan(plan.load, plan.paths)
+	if err != nil {
+		return nil, err
+	}
+	return plan, plan.check(a.session, a.settings)
+}
+
+// readRoute reads again the route that takes a deploy. Other agents have been told where it leads, so that must hold.
+func (a *Agent) readRoute(d deploy, known *Route) (*Route, error) {
+	plan, err := a.readPlan()
+	if err != nil {
+		return nil, err
+	}
+	route := plan.route(d)
+	if route == nil || route.gatewayName() != known.gatewayName() {
+		return nil, errors.New("the config no longer takes this deploy to the same gateway; send the agent SIGHUP, or restart it")
+	}
+	return route, nil
+}
+
+// Reload changes which deploys the agent takes, and to which gateways. If the new plan is unfit, the old triggers stay.
+func (a *Agent) Reload() {
+	plan, err := a.readPlan()
 	if err == nil && a.settings.Consumer != "" && plan.purpose() != a.plan.Load().purpose() {
 		err = fmt.Errorf("other triggers need another consumer than %s", a.settings.Consumer)
 	}
-	a.outdated.Store(err != nil)
 	if err != nil {
 		a.metrics.reloads.WithLabelValues("refused").Inc()
-		a.log.Error("the reload failed; keeping the old drills", "error", err)
+		a.log.Error("the reload failed; keeping the old triggers", "error", err)
 		return
 	}
 	a.plan.Store(plan)

@@ -71,11 +71,3 @@ func TestReadDeploy(t *testing.T) {
 		})
 	}
 }
-
-func TestAnOldDeploySaysThatTheGatewayMayHaveMovedOn(t *testing.T) {
-	for age, warnings := range map[time.Duration]int{time.Second: 0, time.Hour: 1} {
-		if got := (&task{deploy: deploy{at: time.Now().Add(-age)}}).staleness(); len(got) != warnings {
-			t.Errorf("after %s: got %q", age, got)
-		}
-	}
-}

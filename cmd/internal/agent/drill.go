@@ -23,6 +23,10 @@ const promptAnswer = 500 * time.Millisecond
 
 // drill returns an error only if the run must be neither stored nor closed.
 func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) {
+	route, unfit := t.readRoute(t.deploy, t.route)
+	if unfit == nil {
+		t.route = route
+	}
 	job := t.job()
 	job.Baseline, job.Shared = cmp.Or(before.report, t.route.baseline), t.gateway.limits
 	if t.begun {
@@ -32,23 +36,13 @@ func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) 
 		}
 		job.Quiet = published[report.Opening(&drill.Report{RunID: job.RunID}, 0).ID]
 	}
-	t.log.Info("drilling", "drills", len(job.Drills), "attempt", t.delivery.Attempt)
-	t.warnings = t.staleness()
-	if t.outdated.Load() {
-		t.warnings = append(t.warnings, "the last reload failed, so these are the drills and settings from before it; see the agent's log")
-	}
-	var err error
-	if job.Settings, err = t.route.withFreshKeys(); err != nil {
-		t.warnings = append(t.warnings, "the keys could not be read again, so the earlier ones were used: "+err.Error())
-	}
-	result, err := t.runIfSure(ctx, job)
+	result, err := t.runIfSure(ctx, job, unfit)
 	if err != nil {
 		return nil, err
 	}
 	if before.lost != nil {
 		result.AddError(before.lost)
 	}
-	result.Warnings = append(result.Warnings, t.warnings...)
 	// After the drills, since the next rollout may have begun during them.
 	next, err := t.successor(ctx)
 	if next != nil {
@@ -58,8 +52,12 @@ func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) 
 	return result, err
 }
 
-// runIfSure drills, unless it is not known that the drills would meet the deploy.
-func (t *task) runIfSure(ctx context.Context, job app.Job) (*drill.Report, error) {
+// runIfSure drills, unless the job is unfit, or it is not known that the drills would meet the deploy.
+func (t *task) runIfSure(ctx context.Context, job app.Job, unfit error) (*drill.Report, error) {
+	if unfit != nil {
+		return job.Failure(fmt.Errorf("the settings or the drills could not be loaded, so nothing was drilled: %w", unfit)), nil
+	}
+	t.log.Info("drilling", "drills", len(job.Drills), "attempt", t.delivery.Attempt)
 	objection, err := t.findRival(ctx)
 	if err != nil {
 		return nil, err
@@ -80,17 +78,21 @@ func (t *task) runIfSure(ctx context.Context, job app.Job) (*drill.Report, error
 		return nil, fmt.Errorf("the run was interrupted: %w", context.Cause(ctx))
 	case notReady != nil && s.VersionFrom.Path != "":
 		return job.Failure(fmt.Errorf("the gateway was not seen to run version %s, so nothing was drilled: %w", t.deploy.Version, notReady)), nil
-	case notReady != nil:
-		t.warnings = append(t.warnings, fmt.Sprintf("the gateway did not answer within %s, and was drilled anyway: %v", s.GatewayWait, notReady))
 	}
 	result, err := t.run(ctx, job)
 	if err != nil {
 		return nil, err
 	}
-	if s.VersionFrom.Path == "" {
-		t.warnings = append(t.warnings, "the version was not checked: the drills met whatever the gateway ran; version_from in the config checks it")
-	} else if err := t.confirmVersion(ctx, s); err != nil {
-		result.AddError(fmt.Errorf("after the drills the gateway was not seen to run version %s, so they may have met another: %w", t.deploy.Version, err))
+	switch {
+	case s.VersionFrom.Path != "":
+		if err := t.confirmVersion(ctx, s); err != nil {
+			result.AddError(fmt.Errorf("after the drills the gateway was not seen to run version %s, so they may have met another: %w", t.deploy.Version, err))
+		}
+	case notReady != nil && result.ExitCode == 0:
+		result.AddError(fmt.Errorf("the gateway was not ready within %s, so the drills may have met an unfinished rollout: %w; "+
+			"raise --gateway-wait, or name another --ready-path", s.GatewayWait, notReady))
+	case notReady != nil:
+		result.Warnings = append(result.Warnings, fmt.Sprintf("the gateway did not answer within %s, and was drilled anyway: %v", s.GatewayWait, notReady))
 	}
 	return result, context.Cause(ctx)
 }

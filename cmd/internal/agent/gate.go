@@ -119,5 +119,12 @@ func mayDoBetter(r *drill.Report) bool {
 func (a *Agent) changedSince(ctx context.Context, d deploy) bool {
 	plan := a.plan.Load()
 	route := plan.route(d)
-	return d.at.Before(plan.Made) || route != nil && route.Settings.VersionFrom.Path != "" && checkVersion(ctx, route.Settings, d.Version) != nil
+	if d.at.Before(plan.Made) {
+		return true
+	}
+	if route == nil {
+		return false // it is another agent's
+	}
+	route, err := a.readRoute(d, route)
+	return err != nil || route.Settings.VersionFrom.Path != "" && checkVersion(ctx, route.Settings, d.Version) != nil
 }

@@ -169,8 +169,8 @@ func (g *gateServer) admit(offered ...string) error {
 func (g *gateServer) currentToken() string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if reread := g.plan.Load().reread; reread != nil && time.Since(g.tokenAge) > time.Second {
-		if now, err := reread(); err == nil || now.GateToken != "" && now.GateToken != g.token {
+	if load := g.plan.Load().load; load != nil && time.Since(g.tokenAge) > time.Second {
+		if now, err := load(""); err == nil || now.GateToken != "" && now.GateToken != g.token {
 			g.token = now.GateToken
 		}
 		g.tokenAge = time.Now()

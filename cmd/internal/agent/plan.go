@@ -20,7 +20,9 @@ type Plan struct {
 	// Made is when the plan began to be read. Its new filters are owed the deploys from then on.
 	Made time.Time
 
-	reread func() (config.Settings, error) // the settings that are no trigger's own
+	// What ReadPlan was given. A plan that was made otherwise is never read again.
+	load  func(profile string) (config.Settings, error)
+	paths []string
 }
 
 // A Route is the settings and the drills for the deploys that fit a filter.
@@ -30,14 +32,13 @@ type Route struct {
 
 	baseline *drill.Report // for a service that the bus does not remember; may be nil
 	files    app.Files
-	keys     *keyring // nil if they are not read from anywhere
 }
 
 // ReadPlan loads the settings and the drills of every trigger. load returns a
 // profile's settings, and paths are the drills of a trigger that names none.
 func ReadPlan(load func(profile string) (config.Settings, error), paths []string) (*Plan, error) {
-	plan := &Plan{Made: time.Now(), reread: func() (config.Settings, error) { return load("") }}
-	base, err := plan.reread()
+	plan := &Plan{Made: time.Now(), load: load, paths: paths}
+	base, err := load("")
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +77,6 @@ func readRoute(t config.Trigger, load func(string) (config.Settings, error), pat
 	if r.Settings, err = load(t.Profile); err != nil {
 		return r, err
 	}
-	r.keys = &keyring{last: r.Settings, read: func() (config.Settings, error) { return load(t.Profile) }}
 	if r.baseline, err = app.ReadBaseline(r.Settings); err != nil {
 		return r, err
 	}
@@ -103,12 +103,22 @@ func reportFiles(s config.Settings) (app.Files, error) {
 // check makes sure that every route can run on a session that was opened with the given settings.
 func (p *Plan) check(session *app.Session, opened config.Settings) error {
 	for _, r := range p.Routes {
-		err := cmp.Or(checkShared(opened, r.Settings), session.Check(r.Job))
+		err := cmp.Or(checkShared(opened, r.Settings), session.Check(r.Job), checkVersionSource(r.Settings))
 		if err != nil {
 			return fmt.Errorf("trigger for %s: %w", r.Filter, err)
 		}
 	}
 	return nil
+}
+
+// checkVersionSource leaves it to the operator to say that no version is checked: one that was never deployed could hold.
+func checkVersionSource(s config.Settings) error {
+	if s.VersionFrom != (config.VersionSource{}) {
+		return nil
+	}
+	return errors.New(`say how to tell that the gateway runs the deployed version. Add one of these lines to the config:
+  version_from: {path: /version, body: build.version}   # where the gateway reports it
+  version_from: none   # or --version-from none, if a deploy is announced only after its rollout has finished`)
 }
 
 // checkShared refuses a setting that would be passed over in silence.

@@ -4,18 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 )
-
-// A deploy that has waited this long may have been replaced by one that nobody announced.
-const staleAfter = 5 * time.Minute
-
-func (t *task) staleness() []string {
-	if age := time.Since(t.deploy.at); age > staleAfter {
-		return []string{fmt.Sprintf("the deploy was announced %s ago: this report shows the gateway as it is now", age.Round(time.Second))}
-	}
-	return nil
-}
 
 // successor returns the first deploy since the task's that may have changed what runs, or nil.
 func (t *task) successor(ctx context.Context) (*deploy, error) {

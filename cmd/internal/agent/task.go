@@ -36,11 +36,10 @@ type task struct {
 	log          *slog.Logger
 	slot         limiter.Slot // given up during waits
 
-	route    *Route
-	gateway  gateway
-	lease    *lease
-	begun    bool // an earlier delivery got as far as drilling
-	warnings []string
+	route   *Route
+	gateway gateway
+	lease   *lease
+	begun   bool // an earlier delivery got as far as drilling
 }
 
 // attempt does not count deliveries that only waited their turn in an agent that then stopped.

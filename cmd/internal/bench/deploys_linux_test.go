@@ -21,6 +21,7 @@ var deploySettings = config.Settings{DeployStream: "DEPLOY_EVENTS", DeploySubjec
 // serve returns once the agent is ready. stop returns the CPU time that it took.
 func serve(b *testing.B, binary string, args ...string) (stop func() time.Duration) {
 	cmd := exec.CommandContext(b.Context(), binary, append([]string{"serve", "--environment", "staging"}, args...)...)
+	cmd.Env = append(cmd.Environ(), "MOCKRYX_VERSION_FROM=none") // a release would refuse the flag
 	log, err := cmd.StderrPipe()
 	must(b, err)
 	must(b, cmd.Start())

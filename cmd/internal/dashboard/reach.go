@@ -52,7 +52,7 @@ func (r Reach) firstSteps(watches []agent.Watch, pageHost string) firstSteps {
 	}
 	return firstSteps{
 		Run:     line("run", []string{"--gateway", "URL"}),
-		Serve:   line("serve", r.DeployFlags, []string{"--gateway", "URL", "--environment", environment}),
+		Serve:   line("serve", r.DeployFlags, []string{"--gateway", "URL", "--environment", environment, "--version-from", "none"}),
 		Trigger: line("trigger", r.DeployFlags, []string{"--service", service, "--environment", environment, "--version", "1.0.0", "--wait"}),
 		Takes:   strings.Join(takes, ", "), Hint: r.Hint,
 	}

@@ -19,6 +19,11 @@
 {{- with .Values.gateway }}
 {{- $args = concat $args (list "--gateway" .) }}
 {{- end }}
+{{- if .Values.versionFrom }}
+{{- $args = concat $args (list "--version-from" .Values.versionFrom) }}
+{{- else if and .Values.config (not (regexMatch "(?m)^[^#\\n]*version_from" .Values.config)) }}
+{{- fail "put version_from in the config, or pass --set versionFrom=none if a deploy is announced only after its rollout has finished" }}
+{{- end }}
 {{- with .Values.apiKey }}
 {{- $args = concat $args (list "--api-key-file" (print "/etc/mockryx/keys/" .)) }}
 {{- end }}
