@@ -29,5 +29,5 @@ func ExampleLoad() {
 	// from the flag: 2
 	// from the profile: https://gateway.staging.example.com
 	// from the file: 30s
-	// by default: 500ms
+	// by default: 3s
 }
