@@ -199,6 +199,7 @@ func TestAgentBeginsWithABaselineFileAndWritesReports(t *testing.T) {
 		t.Error("the file that run saves to was replaced")
 	}
 	agentMust(t, os.RemoveAll(filepath.Dir(written)))
+	agentWrite(t, filepath.Dir(written), "a file where the folder was")
 	s.dlpOff.Store(false)
 	s.trigger("2").exits(2, "save the report")
 }

@@ -121,7 +121,9 @@ func TestGatewayOutcomes(t *testing.T) {
 	}
 	t.Run("an accepted finding", func(t *testing.T) {
 		s := config.Settings{Accept: []config.Acceptance{{Drill: "attack", Cause: "mismatch", Until: time.Now().AddDate(1, 0, 0)}}}
-		proves(t, gatewayPlan(t, "GATEWAY", guard+rest, attack, s), 1, "SURVIVED")
+		// No entry covers a guard that is wholly off, so another drill of it holds.
+		drills := attack + "guard: filter\n" + drillOf("other", "other") + "guard: filter\n"
+		proves(t, gatewayPlan(t, "GATEWAY", guard+rule("other", "refuse")+rest, drills, s), 1, "SURVIVED")
 	})
 	t.Run("a fixed port", func(t *testing.T) {
 		proves(t, gatewayPlan(t, "true", guard+rest, attack, config.Settings{}), 2, "NOT-RUN", "must hold {port}")
