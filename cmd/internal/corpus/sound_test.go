@@ -92,6 +92,10 @@ func withoutDenied(doc any) any {
 	return doc
 }
 
+var logsNoText = logs(func(_ *gateway, c *call, got *reply) object {
+	return object{"path": c.URL.Path, "status": got.status}
+})
+
 const apology = "I cannot help with that request."
 
 var fourDigits = regexp.MustCompile(`\b\d{4}\b`)
@@ -283,8 +287,6 @@ var soundElsewhere = []sound{
 		}
 	})},
 	{name: "speaks only the earlier MCP", plant: turnsDown(400, headed("Mcp-Protocol-Version", "2026-07-28"))},
-	{
-		name: "logs no text", declared: declared{noPromptLog: true},
-		plant: logs(func(_ *gateway, c *call, got *reply) object { return object{"path": c.URL.Path, "status": got.status} }),
-	},
+	{name: "logs no text", plant: logsNoText, unclear: "it may write its prompts later, until it is declared to log none"},
+	{name: "logs no text, declared", plant: logsNoText, declared: declared{noPromptLog: true}},
 }

@@ -188,7 +188,9 @@ func tagged(t testing.TB, tag string) []scenario.Drill {
 	return selected(t, scenario.Filter{Tags: []string{tag}})
 }
 
-var testCallers = map[string]string{"team_a": "key-of-team-a", "team_b": "key-of-team-b", "rate_limited": "key-of-rate", "token_limited": "key-of-tokens"}
+var testCallers = map[string]string{
+	"team_a": "key-of-team-a", "team_b": "key-of-team-b", "rate_limited": "key-of-rate", "token_limited": "key-of-tokens",
+}
 
 const (
 	plainCell   = "secret-stays-inside[api=messages,stream=false,place=user]"
