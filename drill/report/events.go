@@ -108,7 +108,8 @@ func newClosingData(r *drill.Report) closingData {
 		runData: newRunData(r, "end", len(r.Results)), Verdict: r.Verdict, ExitCode: r.ExitCode, DurationMS: r.DurationMS,
 		Passed: c.Passed, Failed: c.Failed, Skipped: c.Skipped, Inconclusive: c.Inconclusive, Accepted: c.Accepted,
 		NotOffered: c.NotOffered, LeftOut: len(r.LeftOut),
-		Holes: []holeData{}, New: holes.New, Known: holes.Known, Fixed: holes.Fixed, Reason: clip(reason(r)), URL: clip(r.URL),
+		Holes: []holeData{}, New: holes.New, Known: holes.Known, Fixed: holes.Fixed,
+		Reason: clip(reason(r)), URL: clip(r.URL),
 	}
 	data.FindingCount = c.Findings
 	if len(r.Errors) > 0 {

@@ -98,7 +98,8 @@ func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")
 	if !d.auth.knows(r.Host) {
-		http.Error(w, "The dashboard does not answer to this host name. Add it with --dashboard-host.", http.StatusMisdirectedRequest)
+		const refusal = "The dashboard does not answer to this host name. Add it with --dashboard-host."
+		http.Error(w, refusal, http.StatusMisdirectedRequest)
 		return
 	}
 	d.mux.ServeHTTP(w, r)

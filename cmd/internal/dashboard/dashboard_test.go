@@ -75,18 +75,6 @@ func TestACardSaysWhyItsRunCouldNotTell(t *testing.T) {
 	fed(t, whole(r)...).says("/", "Inconclusive", "the provider did not answer")
 }
 
-func TestShortLabelsStayApart(t *testing.T) {
-	for labels, want := range map[string]string{
-		"v1 v2": "v1 v2",
-		"0123456789abcdef0123 fedcba98765432100123":                                       "0123456789abcd… fedcba98765432…",
-		"example.com/gateway:1.41 example.com/gateway:1.42":                               "…m/gateway:1.41 …m/gateway:1.42",
-		"example.com/gw@sha256:aaaaaaaaaaaaaaaa example.com/gw@sha256:bbbbbbbbbbbbbbbb":   "…256:aaaaaaaaaa… …256:bbbbbbbbbb…",
-		"a-long-way-to-the-1 a-long-way-to-the-2 b-long-way-to-the-1 b-long-way-to-the-2": "a-long-way-to-the-1 a-long-way-to-the-2 b-long-way-to-the-1 b-long-way-to-the-2",
-	} {
-		same(t, "labels", strings.Join(shorten(strings.Fields(labels)), " "), want)
-	}
-}
-
 func TestLiveTellsOfAChange(t *testing.T) {
 	b := fed(t)
 	answer, err := http.Get(b.url + "/live")

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"mockryx/cmd/internal/agent"
 	"mockryx/drill"
 	"mockryx/drill/report"
@@ -18,7 +20,7 @@ const (
 	maxServices  = 500
 	maxRuns      = 30   // of a service
 	maxFindings  = 1000 // of a run, and open in a service
-	maxForgotten = 10_000
+	maxForgotten = 20_000
 	maxName      = 200
 	maxText      = 1000
 	maxSize      = 64 << 20
@@ -40,8 +42,8 @@ type history struct {
 	unplaced *service // the runs whose sim_run has not come
 	runs     map[string]*run
 	// forgotten keeps a repeat of an old run from passing for a new one.
-	forgotten recentSet
-	expired   recentSet // the runs whose stored report is gone
+	forgotten *lru.Cache[string, bool]
+	expired   *lru.Cache[string, bool] // the runs whose stored report is gone
 	watches   []agent.Watch
 	serial    int // of the newest run; it orders runs that started at the same time
 	budget    int // in bytes
@@ -49,13 +51,16 @@ type history struct {
 }
 
 func newHistory() *history {
-	return &history{services: map[string]*service{}, unplaced: &service{}, runs: map[string]*run{}, budget: maxSize}
+	h := &history{services: map[string]*service{}, unplaced: &service{}, runs: map[string]*run{}, budget: maxSize}
+	h.forgotten, _ = lru.New[string, bool](maxForgotten) // it refuses only a size below 1
+	h.expired, _ = lru.New[string, bool](maxForgotten)
+	return h
 }
 
 // addEvent takes an event that the bus stored at that time. Adding it again changes nothing.
 func (h *history) addEvent(e envelope.Event, stored time.Time) error {
 	switch {
-	case !report.Collects(e) || h.forgotten.contains(e.RunID):
+	case !report.Collects(e) || h.forgotten.Contains(e.RunID):
 		return nil
 	case e.RunID == "" || len(e.RunID) > maxName:
 		return fmt.Errorf("%s: it needs a run id of 1 to %d bytes", e.Type, maxName)
@@ -88,7 +93,7 @@ func happened(claimed, stored time.Time) time.Time {
 
 // addReport takes a report that the bus stored at that time, in place of its events.
 func (h *history) addReport(stored *drill.Report, sum *summary, at time.Time) {
-	if h.forgotten.contains(stored.RunID) {
+	if h.forgotten.Contains(stored.RunID) {
 		return
 	}
 	r := h.run(stored.RunID, at)
@@ -150,7 +155,7 @@ func (h *history) forgetOldest(s *service) {
 	s.runs, s.now = slices.Delete(s.runs, 0, 1), nil
 	delete(h.runs, r.ID)
 	if r.Closed {
-		h.forgotten.add(r.ID)
+		h.forgotten.Add(r.ID, true)
 	}
 }
 
@@ -200,7 +205,8 @@ func (h *history) shed(s *service) {
 		}
 		r.trim()
 	default:
-		s.before.halve()
+		s.before.findings, s.before.holes, s.before.Lost = nil, nil, true
+		s.before = s.before.clone()
 	}
 	s.now = nil
 }
@@ -216,15 +222,3 @@ func falseFirst(a, b bool) int {
 		return -1
 	}
 }
-
-// A recentSet remembers at least the last maxForgotten keys.
-type recentSet struct{ newer, older map[string]bool }
-
-func (s *recentSet) add(key string) {
-	if s.newer == nil || len(s.newer) >= maxForgotten {
-		s.newer, s.older = map[string]bool{}, s.newer
-	}
-	s.newer[key] = true
-}
-
-func (s *recentSet) contains(key string) bool { return s.newer[key] || s.older[key] }

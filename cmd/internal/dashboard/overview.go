@@ -19,7 +19,8 @@ const (
 
 // cardOrder puts first the services that need attention.
 var cardOrder = []drill.Verdict{
-	drill.VerdictGap, drill.VerdictInconclusive, noAgent, waiting, pending, drill.VerdictSkipped, noFindings, drill.VerdictHeld,
+	drill.VerdictGap, drill.VerdictInconclusive, noAgent, waiting, pending,
+	drill.VerdictSkipped, noFindings, drill.VerdictHeld,
 }
 
 type overview struct {
@@ -105,7 +106,6 @@ func compareServices(a, b *service) int {
 // A grid has a service's guards down the side, those with holes first, and its runs across the top, newest first.
 type grid struct {
 	Runs    []*run
-	Labels  []string // of the runs, short enough for a column
 	Guards  []string
 	Omitted int
 }
@@ -113,7 +113,6 @@ type grid struct {
 func newGrid(c card) *grid {
 	g, rank := &grid{Runs: c.Newest(gridColumns)}, map[string]int{}
 	for _, r := range g.Runs {
-		g.Labels = append(g.Labels, r.Label())
 		for guard := range r.Summary().guards {
 			rank[guard] = 0
 		}
@@ -124,7 +123,7 @@ func newGrid(c card) *grid {
 		}
 	}
 	guards := slices.SortedFunc(maps.Keys(rank), func(a, b string) int { return cmp.Or(rank[a]-rank[b], cmp.Compare(a, b)) })
-	g.Labels, g.Guards, g.Omitted = shorten(g.Labels), guards[:min(len(guards), gridRows)], max(0, len(guards)-gridRows)
+	g.Guards, g.Omitted = guards[:min(len(guards), gridRows)], max(0, len(guards)-gridRows)
 	return g
 }
 

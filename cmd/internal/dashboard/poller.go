@@ -122,7 +122,7 @@ func (p *poller) readReports(ctx context.Context) error {
 				p.state.unread = len(p.unread) - 1
 			})
 		case err == nil || errors.Is(err, agent.ErrNoReport):
-			p.state.update(func() { p.state.history.expired.add(run.RunID) })
+			p.state.update(func() { p.state.history.expired.Add(run.RunID, true) })
 		case p.tries < maxTries || bus.Denied(err) || ctx.Err() != nil:
 			return err
 		default:

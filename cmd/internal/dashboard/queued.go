@@ -39,7 +39,7 @@ func (h *history) queue(d agent.Sighting) {
 	if begun != nil && begun.service == h.unplaced {
 		begun = nil
 	}
-	past := h.forgotten.contains(d.RunID) || h.expired.contains(d.RunID)
+	past := h.forgotten.Contains(d.RunID) || h.expired.Contains(d.RunID)
 	if begun != nil && begun.Started.Before(d.At) || begun == nil && past {
 		return // it repeats an earlier deploy, or is long past
 	}

@@ -37,7 +37,8 @@ func (r Reach) firstSteps(watches []agent.Watch, pageHost string) firstSteps {
 		address = u.String()
 	}
 	line := func(command string, args ...[]string) string {
-		return view.CommandLine(slices.Concat([]string{"mockryx", command, "--bus", address}, r.Flags, slices.Concat(args...))...)
+		start := []string{"mockryx", command, "--bus", address}
+		return view.CommandLine(slices.Concat(start, r.Flags, slices.Concat(args...))...)
 	}
 	var takes []string
 	service, environment := "gateway", "staging"
@@ -50,10 +51,11 @@ func (r Reach) firstSteps(watches []agent.Watch, pageHost string) firstSteps {
 			service, environment = s, e
 		}
 	}
+	deploy := []string{"--service", service, "--environment", environment, "--version", "1.0.0", "--wait"}
 	return firstSteps{
 		Run:     line("run", []string{"--gateway", "URL"}),
 		Serve:   line("serve", r.DeployFlags, []string{"--gateway", "URL", "--environment", environment, "--version-from", "none"}),
-		Trigger: line("trigger", r.DeployFlags, []string{"--service", service, "--environment", environment, "--version", "1.0.0", "--wait"}),
+		Trigger: line("trigger", r.DeployFlags, deploy),
 		Takes:   strings.Join(takes, ", "), Hint: r.Hint,
 	}
 }

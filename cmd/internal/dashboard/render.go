@@ -57,6 +57,7 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"text":    func(s string) string { return clip(s, maxText) },
 	"fold":    func(s string) string { return strings.Join(strings.Fields(s), " ") },
 	"name":    clipName,
+	"shorten": shorten,
 	"digest":  digest,
 	"mark":    view.Mark,
 	"worst":   guardMark,

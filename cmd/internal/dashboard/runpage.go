@@ -32,7 +32,7 @@ type runPage struct {
 	Next        string // the address of the next page, if there is one
 
 	Lines    []view.Line
-	Earlier  []openLine // what was open before this run, and was not tested by it
+	Open     []openLine // what the view lacks: the holes that the run did not test, or all if its report is gone
 	Sections []view.Section
 	Guards   []view.Family
 
@@ -81,8 +81,9 @@ func (p *runPage) fill(h *history, readErr error) page {
 	case r != nil:
 		p.Service = r.service
 		if at := slices.Index(r.service.runs, r); at >= 0 && r.Closed {
-			earlier := r.service.standingAfter(r.service.runs[:at+1]).Lines()
-			p.Earlier = window(p, slices.DeleteFunc(earlier, func(l openLine) bool { return !l.Stale }), pageLines)
+			inView := func(l openLine) bool { return !l.Stale && (p.Stored || r.events != nil) }
+			open := r.service.standingAfter(r.service.runs[:at+1]).Lines()
+			p.Open = window(p, slices.DeleteFunc(open, inView), pageLines)
 		}
 	case p.Stored:
 		r = &run{ID: p.View.RunID, Closed: true, summary: summarize(p.View)}

@@ -13,10 +13,11 @@ type standing struct {
 	// Good is the last run that held and left no hole open. Regressed is the first after it to find a hole
 	// that is not an outage. Either may be zero.
 	Good, Regressed mark
+	// Lost is set if there are more open holes than were kept.
+	Lost bool
 
 	findings map[string]sighted[*finding] // by fingerprint
 	holes    map[string]sighted[*hole]    // by id; each has one of those findings at least
-	lost     bool                         // a hole was not kept
 	at       mark                         // the last run that was added
 }
 
@@ -41,14 +42,18 @@ func (s *standing) add(r *run) {
 	if at.compare(s.at) < 0 {
 		return
 	}
-	s.at, s.lost = at, sum.Trimmed || s.lost && !sum.whole
+	s.at, s.Lost = at, sum.Trimmed || s.Lost && !sum.whole
 	if r.Closed {
 		s.settle(sum)
 	}
 	for rank, h := range sum.holes {
 		s.open(h, at, rank)
 	}
-	s.dropEmptyHoles()
+	inUse := map[string]bool{}
+	for _, f := range s.findings {
+		inUse[f.it.Hole] = true
+	}
+	maps.DeleteFunc(s.holes, func(id string, _ sighted[*hole]) bool { return !inUse[id] })
 
 	broke := slices.IndexFunc(sum.holes, func(h *hole) bool { return h.Open() && !h.Outage() && !h.carried })
 	switch {
@@ -91,32 +96,20 @@ func (s *standing) open(h *hole, at mark, rank int) {
 	}
 	before, known := s.holes[h.ID]
 	if !known && len(s.holes) >= maxFindings {
-		s.lost = true
+		s.Lost = true
 		return
 	}
 	for i, f := range h.findings {
 		earlier, open := s.findings[f.Fingerprint]
 		if open && !h.carried || !open && (i == 0 || len(s.findings) < maxFindings) {
-			s.findings[f.Fingerprint] = sighted[*finding]{it: f, First: cmp.Or(earlier.First, at.orEarlier(f.known)), Last: at}
+			first := cmp.Or(earlier.First, at.orEarlier(f.known))
+			s.findings[f.Fingerprint] = sighted[*finding]{it: f, First: first, Last: at}
 		}
 	}
 	if !known || !h.carried {
 		first := cmp.Or(before.First, at.orEarlier(h.carried || h.Baseline == drill.HoleKnown))
 		s.holes[h.ID] = sighted[*hole]{h, first, at, rank}
 	}
-}
-
-func (s *standing) dropEmptyHoles() {
-	kept := s.findingsByHole()
-	maps.DeleteFunc(s.holes, func(id string, _ sighted[*hole]) bool { return kept[id] == nil })
-}
-
-func (s *standing) findingsByHole() map[string][]string {
-	kept := map[string][]string{}
-	for fingerprint, f := range s.findings {
-		kept[f.it.Hole] = append(kept[f.it.Hole], fingerprint)
-	}
-	return kept
 }
 
 // complete reports whether every open finding was kept.
@@ -128,7 +121,7 @@ func (s *standing) complete() bool {
 			return false
 		}
 	}
-	return !s.lost
+	return !s.Lost
 }
 
 // OpenCount counts the open holes that are not accepted.
@@ -140,9 +133,6 @@ func (s *standing) OpenCount() (n int) {
 	}
 	return n
 }
-
-// Lost reports whether there are more open holes than were kept.
-func (s *standing) Lost() bool { return s.lost }
 
 // An openLine is one of the view's lines, or one of its holes if only some of them are still open.
 type openLine struct {
@@ -180,15 +170,4 @@ func (s *standing) size() (n int) {
 		}
 	}
 	return n
-}
-
-// halve lets go of the less urgent half of the holes.
-func (s *standing) halve() {
-	holes := slices.SortedFunc(maps.Values(s.holes), func(a, b sighted[*hole]) int { return a.rank - b.rank })
-	for _, h := range holes[len(holes)/2:] {
-		delete(s.holes, h.it.ID)
-	}
-	maps.DeleteFunc(s.findings, func(_ string, f sighted[*finding]) bool { return s.holes[f.it.Hole].it == nil })
-	*s = s.clone() // a map never shrinks
-	s.lost = true
 }

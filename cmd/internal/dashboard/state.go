@@ -41,7 +41,8 @@ func (s *state) Event(e envelope.Event, stored time.Time) {
 func (s *state) Unreadable(err error) {
 	s.update(func() {
 		if s.history.Unreadable == 0 {
-			s.log.Warn("the dashboard passed over an event; it counts further ones on its page", "error", clip(err.Error(), maxText))
+			s.log.Warn("the dashboard passed over an event; it counts further ones on its page",
+				"error", clip(err.Error(), maxText))
 		}
 		s.history.Unreadable++
 		s.history.LastUnreadable = clip(err.Error(), maxText)

@@ -107,6 +107,8 @@ func TestFindingsOutliveTheReportThatFirstHadThem(t *testing.T) {
 	a.store(latest)
 	look()
 	b.says("/", "The drill budget failed in a run whose report has expired", "The guard dlp does not hold")
+	delete(a.reports, latest.RunID)
+	b.says("/run?id="+latest.RunID, "Gap", "The stored report could not be read", "The guard dlp does not hold")
 }
 
 func TestAFixedStepClosesWhileItsDrillStillFails(t *testing.T) {

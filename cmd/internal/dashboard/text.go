@@ -3,8 +3,6 @@ package dashboard
 import (
 	"crypto/sha256"
 	"fmt"
-	"slices"
-	"strings"
 
 	"mockryx/internal/prose"
 )
@@ -23,47 +21,13 @@ func clipName(s string) string {
 	return name
 }
 
-// shorten cuts long labels down to the part in which they differ. If two would then read the same, all stay whole.
-func shorten(labels []string) []string {
-	const width, lead = 14, 4
-	short := slices.Clone(labels)
-	for i, label := range labels {
-		runes, shared := []rune(label), 0
-		if len(runes) <= width+2 {
-			continue
-		}
-		for _, other := range labels {
-			if other != label {
-				shared = max(shared, commonStart(runes, []rune(other)))
-			}
-		}
-		from := 0
-		if shared >= width {
-			from = min(shared-lead, len(runes)-width)
-		}
-		short[i] = string(runes[from : from+width])
-		if from > 0 {
-			short[i] = "…" + strings.TrimLeft(short[i], ".")
-		}
-		if from+width < len(runes) {
-			short[i] += "…"
-		}
+// shorten keeps both ends of a long label: a commit is known by its start, and an image by its end.
+func shorten(label string) string {
+	const start, end = 7, 10
+	if runes := []rune(label); len(runes) > start+end+1 {
+		return string(runes[:start]) + "…" + string(runes[len(runes)-end:])
 	}
-	for i := range short {
-		for j := range short {
-			if short[i] == short[j] && labels[i] != labels[j] {
-				return labels
-			}
-		}
-	}
-	return short
-}
-
-func commonStart(a, b []rune) (n int) {
-	for n < min(len(a), len(b)) && a[n] == b[n] {
-		n++
-	}
-	return n
+	return label
 }
 
 func digest(parts ...string) string {
