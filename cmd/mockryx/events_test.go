@@ -15,6 +15,11 @@ import (
 func serveBrokenDemo(t *testing.T, guards string, flags ...string) (agentProcess, *agentBus) {
 	args := append([]string{"demo", "--serve", "--listen", "127.0.0.1:0", "--break", guards}, flags...)
 	demo := agentProcess{process: start(t, args...)}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(demo.stderr.String())
+		}
+	})
 	demo.logs(" --wait\n")
 	found := regexp.MustCompile(`dashboard is at (\S+) (?s:.*) --bus nats://(\S+)`).FindStringSubmatch(demo.output())
 	demo.url = found[1]
