@@ -107,7 +107,7 @@ func (s *junitSuite) add(c junitCase) {
 func junitCaseOf(r *view.Run, result *drill.Result, holeOf map[string]string) junitCase {
 	var details []string
 	explain := func(title string, e view.Evidence) {
-		details = slices.Concat(details, []string{title}, factLines(e.Facts(), r.Repeat(e).Command))
+		details = slices.Concat(details, []string{title}, factLines(r, view.Hole{Hole: &drill.Hole{}, Evidence: e}))
 	}
 	for i := range result.Findings {
 		explain(holeOf[result.Findings[i].Fingerprint], view.EvidenceOf(result, &result.Findings[i]))

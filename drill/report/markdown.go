@@ -36,7 +36,7 @@ func renderMarkdown(w io.Writer, r *view.Run) error {
 	b.WriteString(".\n")
 	var leftOut []string
 	list, evidence := holeParts(r)
-	for _, p := range slices.Concat([]part{list}, sectionParts(r), []part{evidence, gridPart(r), timingPart(r)}) {
+	for _, p := range slices.Concat([]part{list}, sectionParts(r), []part{evidence, gridPart(r)}) {
 		for i, item := range p.items {
 			if i == 0 {
 				item = p.open + item
@@ -69,8 +69,9 @@ func holeParts(r *view.Run) (list, evidence part) {
 			continue
 		}
 		repeat := r.Repeat(h.Evidence)
-		item := "\n" + code(h.Summary) + traceLink(h.Result) + "\n" + codeBlock(factLines(h.Facts(), ""))
-		if len(repeat.Command) <= maxMarkdownCommand {
+		facts := factLines(r, h)
+		item := "\n" + code(h.Summary) + traceLink(h.Result) + "\n" + codeBlock(facts[:len(facts)-1])
+		if len(repeat.Command) <= maxMarkdownCommand { // in a block of its own, to be copied whole
 			item += "\n```sh\n" + repeat.Command + "\n```\n"
 		}
 		switch {
@@ -105,35 +106,11 @@ func sectionParts(r *view.Run) (parts []part) {
 func gridPart(r *view.Run) part {
 	p := part{noun: "grid", open: "\n### Grids\n"}
 	for _, g := range view.Grids(r.Report) {
-		item := "\n" + code(g.Name) + "\n\n"
-		for i, row := range g.Words() {
-			for j, word := range row {
-				if i == 0 || j == 0 {
-					row[j] = cell(word)
-				} else if view.Urgent(word) {
-					row[j] = "**" + word + "**"
-				}
-			}
-			item += "| " + strings.Join(row, " | ") + " |\n"
-			if i == 0 {
-				item += strings.Repeat("|---", len(row)) + "|\n"
-			}
-		}
 		if g.Mixed {
-			p.items = append(p.items, item)
+			var text strings.Builder
+			(&terminal{Writer: &text}).grid(g)
+			p.items = append(p.items, codeBlock(strings.Split(strings.TrimSpace(text.String()), "\n")))
 		}
-	}
-	return p
-}
-
-func timingPart(r *view.Run) part {
-	p := part{noun: "reaction time", open: "\n### Reaction times\n\n| Event | Heard | Median | Slowest |\n|---|--:|--:|--:|\n"}
-	for _, t := range r.Timings() {
-		times := "- | -"
-		if t.Heard > 0 {
-			times = view.Duration(t.MedianMS) + " | " + view.Duration(t.SlowestMS)
-		}
-		p.items = append(p.items, fmt.Sprintf("| %s | %d of %d | %s |\n", cell(t.Event), t.Heard, t.Awaited, times))
 	}
 	return p
 }

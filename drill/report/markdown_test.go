@@ -27,8 +27,8 @@ func markdownAsHTML(t *testing.T, r *drill.Report) string {
 func TestMarkdown(t *testing.T) {
 	r := open(t, "format-1.json")
 	text := render(t, r, "markdown")
-	wantAll(t, text, "## Mockryx · GAP: 1 hole.", "| **FAIL** | accepted |", "| `wardryx policy_deny` | 1 of 1 |", `"${MOCKRYX_API_KEY:?}"`)
-	wantAll(t, markdownAsHTML(t, r), "<td><strong>FAIL</strong></td>", `<a href="`+r.Results[1].TraceURL+`">trace</a>`)
+	wantAll(t, text, "## Mockryx · GAP: 1 hole.", "  FAIL      accepted\n", "wardryx policy_deny: heard 1 of 1", `"${MOCKRYX_API_KEY:?}"`)
+	wantAll(t, markdownAsHTML(t, r), "<td><code>critical</code></td>", `<a href="`+r.Results[1].TraceURL+`">trace</a>`)
 	if strings.Contains(text, "Left out") {
 		t.Errorf("a short report was cut:\n%s", text)
 	}

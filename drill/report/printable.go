@@ -11,9 +11,6 @@ import (
 // Printable spells out what could move a cursor, start a line or reorder text, so that text stays text.
 func Printable(s string) string { return prose.Printable(s) }
 
-// printableLines is Printable for a message that has lines of its own, such as a load error with its caret.
-func printableLines(s string) string { return joinLines(strings.Split(s, "\n")) }
-
 func joinLines(lines []string) string {
 	shown := make([]string, len(lines))
 	for i, line := range lines {

@@ -20,21 +20,16 @@ var formats = []format{
 	{"human", ""}, {"json", ".json"}, {"junit", ".xml"}, {"sarif", ".sarif"}, {"markdown", ".md"}, {"html", ".html"},
 }
 
-func lookUp(name string) (format, error) {
+// CheckFormat returns an error if there is no format of that name.
+func CheckFormat(name string) error {
 	var names []string
 	for _, f := range formats {
 		if strings.EqualFold(f.name, name) {
-			return f, nil
+			return nil
 		}
 		names = append(names, f.name)
 	}
-	return format{}, fmt.Errorf("unknown format %q; use one of: %s", name, strings.Join(names, ", "))
-}
-
-// CheckFormat returns an error if there is no format of that name.
-func CheckFormat(name string) error {
-	_, err := lookUp(name)
-	return err
+	return fmt.Errorf("unknown format %q; use one of: %s", name, strings.Join(names, ", "))
 }
 
 // FormatOf returns the format that a file name's ending stands for.
@@ -54,8 +49,7 @@ func Render(w io.Writer, r *drill.Report, format string) error { return renderAt
 
 // renderAt is given the path of what it writes, or the working directory.
 func renderAt(w io.Writer, r *drill.Report, format, path string) error {
-	f, err := lookUp(format)
-	switch f.name {
+	switch strings.ToLower(format) {
 	case "human":
 		return Terminal(w, r, false)
 	case "json":
@@ -69,5 +63,5 @@ func renderAt(w io.Writer, r *drill.Report, format, path string) error {
 	case "html":
 		return renderHTML(w, view.Of(r))
 	}
-	return err
+	return CheckFormat(format)
 }

@@ -156,9 +156,9 @@ func TestTimings(t *testing.T) {
 	for _, ms := range []float64{90, 10, 30, 20} {
 		step.Reactions = append(step.Reactions, drill.ReactionResult{Source: "idryx", Type: "finding", Count: 1, AfterMS: ms})
 	}
-	want := []view.Timing{{Event: "idryx finding", Awaited: 5, Heard: 4, MedianMS: 25, SlowestMS: 90}, {Event: "qryx scan", Awaited: 1}}
-	if diff := cmp.Diff(want, view.Of(reportOf(drill.Result{Steps: []drill.StepResult{step}})).Timings()); diff != "" {
-		t.Error(diff)
+	r := reportOf(drill.Result{Steps: []drill.StepResult{step}})
+	for _, format := range []string{"markdown", "html"} {
+		wantAll(t, render(t, r, format), "idryx finding: heard 4 of 5, median 25ms, slowest 90ms", "qryx scan: heard 0 of 1")
 	}
 }
 

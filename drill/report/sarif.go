@@ -31,21 +31,6 @@ type sarifRun struct {
 	Invocations []sarifInvocation `json:"invocations"`
 	ColumnKind  string            `json:"columnKind"`
 	Results     []sarifResult     `json:"results"`
-	// The drills are listed here, since a reader may take any result for an alert, even one of kind "pass".
-	Properties struct {
-		RunID    string           `json:"runId"`
-		Gateway  string           `json:"gateway"`
-		Verdict  drill.Verdict    `json:"verdict"`
-		Drills   []sarifDrill     `json:"drills"`
-		Coverage []drill.Coverage `json:"coverage,omitempty"`
-	} `json:"properties"`
-}
-
-type sarifDrill struct {
-	Name   string       `json:"name"`
-	Status drill.Status `json:"status"`
-	Steps  []string     `json:"steps,omitempty"`
-	Trace  string       `json:"trace,omitempty"`
 }
 
 type sarifRule struct {
@@ -70,22 +55,16 @@ type sarifInvocation struct {
 }
 
 type sarifMessage struct {
-	Level     string          `json:"level"`
-	Message   sarifText       `json:"message"`
-	Locations []sarifLocation `json:"locations,omitempty"`
+	Level   string    `json:"level"`
+	Message sarifText `json:"message"`
 }
 
 type sarifResult struct {
 	RuleID string `json:"ruleId"`
 	sarifMessage
-	Properties    *sarifHole        `json:"properties,omitempty"`
+	Locations     []sarifLocation   `json:"locations"`
 	Fingerprints  map[string]string `json:"partialFingerprints"`
 	BaselineState string            `json:"baselineState,omitempty"`
-}
-
-type sarifHole struct {
-	When     map[string]string `json:"when"`
-	Findings int               `json:"findings"`
 }
 
 type sarifLocation struct {
@@ -112,14 +91,8 @@ var securitySeverity = map[scenario.Severity]string{
 // renderSARIF writes a result for each open hole. One whose drill has no file here is placed at home.
 func renderSARIF(w io.Writer, r *view.Run, home string) error {
 	run := sarifRun{Invocations: []sarifInvocation{sarifInvocationOf(r)}, ColumnKind: "unicodeCodePoints"}
-	driver, about := &run.Tool.Driver, &run.Properties
+	driver := &run.Tool.Driver
 	driver.Name, driver.Rules, run.Results = "Mockryx", []sarifRule{}, []sarifResult{}
-	about.RunID, about.Gateway, about.Verdict = Printable(r.RunID), Printable(r.Gateway), r.Verdict
-	about.Drills, about.Coverage = []sarifDrill{}, r.Coverage
-	for i := range r.Results {
-		result := &r.Results[i]
-		about.Drills = append(about.Drills, sarifDrill{result.Scenario, result.Status, accounts(result), webLink(result.TraceURL)})
-	}
 	ruled := map[string]bool{}
 	add := func(rule sarifRule, level, fingerprint string, at scenario.Position, lines ...string) *sarifResult {
 		if !ruled[rule.ID] {
@@ -129,7 +102,7 @@ func renderSARIF(w io.Writer, r *view.Run, home string) error {
 			at = scenario.Position{File: home}
 		}
 		run.Results = append(run.Results, sarifResult{
-			RuleID: rule.ID, sarifMessage: sarifMessage{level, sarifTextOf(lines...), sarifLocations(at)},
+			RuleID: rule.ID, sarifMessage: sarifMessage{level, sarifTextOf(lines...)}, Locations: sarifLocations(at),
 			// GitHub reads only the second. Its own, a hash of the line, would be the same for every variant.
 			Fingerprints: map[string]string{"mockryx/v2": fingerprint, "primaryLocationLineHash": fingerprint},
 		})
@@ -138,8 +111,8 @@ func renderSARIF(w io.Writer, r *view.Run, home string) error {
 	for _, line := range r.Lines {
 		for _, h := range line.Holes {
 			if h.Open() && h.Finding != nil {
-				result := add(sarifRuleOf(h), "error", h.ID, cmp.Or(h.Finding.At, h.Result.At), holeLines(r, h)...)
-				result.Properties = &sarifHole{h.When, len(h.Findings)}
+				lines := append([]string{h.Summary}, factLines(r, h)...)
+				result := add(sarifRuleOf(h), "error", h.ID, cmp.Or(h.Finding.At, h.Result.At), lines...)
 				result.BaselineState = map[string]string{drill.HoleNew: "new", drill.HoleKnown: "unchanged"}[h.Baseline]
 			}
 		}
@@ -152,14 +125,6 @@ func renderSARIF(w io.Writer, r *view.Run, home string) error {
 		}
 	}
 	return writeJSON(w, sarifFile{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
-}
-
-func holeLines(r *view.Run, h view.Hole) []string {
-	facts := h.Facts()
-	if h.Fix != "" {
-		facts = append(facts, view.Fact{Name: "fix", Value: h.Fix})
-	}
-	return append([]string{h.Summary}, factLines(facts, r.Repeat(h.Evidence).Command)...)
 }
 
 // sarifRuleOf returns the rule of a guard and a severity, since GitHub takes an alert's severity from its rule.
@@ -198,13 +163,13 @@ func sarifInvocationOf(r *view.Run) sarifInvocation {
 	invocation := sarifInvocation{Successful: true, ExitCode: r.ExitCode}
 	notify := func(level string, lines ...string) {
 		invocation.Successful = invocation.Successful && level != "error"
-		invocation.Notifications = append(invocation.Notifications, sarifMessage{Level: level, Message: sarifTextOf(lines...)})
+		invocation.Notifications = append(invocation.Notifications, sarifMessage{level, sarifTextOf(lines...)})
 	}
 	// As a suppressed result, an accepted hole would be an open alert on GitHub, which does not read suppressions.
 	for _, line := range r.Lines {
 		for _, h := range line.Holes {
 			if !h.Open() {
-				notify("note", append([]string{line.Standing}, holeLines(r, h)...)...)
+				notify("note", append([]string{line.Standing + ": " + h.Summary}, factLines(r, h)...)...)
 			}
 		}
 	}

@@ -37,8 +37,6 @@ func TestSARIF(t *testing.T) {
 	inFolderWith(t, "drills.yaml")
 	wantSARIF(t, r, map[string]string{
 		"tool.driver.rules.#.id":                                `["secret/critical","inconclusive-drill"]`,
-		"properties.drills.#.status":                            `["passed","failed","failed","skipped_not_configured","inconclusive","passed"]`,
-		"properties.drills.0.steps":                             `["hello: passed; expected status 200; got status 200"]`,
 		"results.#.ruleId":                                      `["secret/critical","inconclusive-drill"]`,
 		"results.0.[level,baselineState]":                       `["error","unchanged"]`,
 		"results.1.level":                                       `"warning"`,
@@ -46,7 +44,7 @@ func TestSARIF(t *testing.T) {
 		"results.0.locations.0.physicalLocation.region":         `{"startLine":12,"startColumn":5,"endLine":12,"endColumn":6}`,
 		"results.0.partialFingerprints.primaryLocationLineHash": `"` + r.Holes[0].ID + `"`,
 		"invocations.0.[executionSuccessful,exitCode]":          `[true,1]`,
-		"invocations.0.toolExecutionNotifications.#.level":      `["error","warning","note"]`,
+		"invocations.0.toolExecutionNotifications.#.level":      `["error","warning","note","note"]`,
 	})
 }
 

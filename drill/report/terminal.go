@@ -25,15 +25,21 @@ func Summary(w io.Writer, r *drill.Report, color bool) error {
 }
 
 func renderTerminal(w io.Writer, r *view.Run, color, brief bool) error {
-	t := &terminal{bufio.NewWriter(w), color}
+	buffer := bufio.NewWriter(w)
+	t := &terminal{buffer, color}
 	t.line("Run %s against %s", r.RunID, cmp.Or(r.Gateway, "no gateway"))
 	if r.Deploy != "" {
 		t.line("Deploy of %s", r.Deploy)
 	}
 	t.holes(r)
 	for _, s := range r.Sections {
-		if !brief || s.Title != view.Covered {
-			t.section(s, brief)
+		if s.Title != view.Reactions && (!brief || s.Title != view.Covered) {
+			t.line("\n%s", s.Title)
+			for _, note := range s.Notes {
+				for _, line := range noteLines(s, note, !brief) {
+					t.line("  %s", line) // indented, so that none can pass for a verdict
+				}
+			}
 		}
 	}
 	if !brief {
@@ -45,7 +51,7 @@ func renderTerminal(w io.Writer, r *view.Run, color, brief bool) error {
 	cost := r.Cost()
 	t.line("\n%s %s, $%.4f burned.", r.Tally, prose.Plural(cost.Calls, "call"), cost.BudgetBurnedUSD)
 	fmt.Fprintln(t, t.paint(r.Headline()))
-	return t.Flush()
+	return buffer.Flush()
 }
 
 // details gives the evidence of each line, and then the grids that say more than one word could.
@@ -53,7 +59,7 @@ func (t *terminal) details(r *view.Run) {
 	for _, line := range r.Lines {
 		if h := line.Holes[0]; h.Finding != nil {
 			t.line("\nHOLE %s", h.Summary)
-			for _, fact := range factLines(h.Facts(), r.Repeat(h.Evidence).Command) {
+			for _, fact := range factLines(r, h) {
 				t.line("  %s", fact)
 			}
 		}
@@ -65,19 +71,19 @@ func (t *terminal) details(r *view.Run) {
 	}
 }
 
-// factLines ends with the command that repeats the step. No line starts with text from outside.
-func factLines(facts []view.Fact, command string) (lines []string) {
-	if command != "" {
-		facts = append(facts, view.Fact{Name: "repeat", Value: command})
-	}
-	for _, fact := range facts {
+// factLines ends with the command that repeats the hole. No line starts with text from outside.
+func factLines(r *view.Run, h view.Hole) (lines []string) {
+	for _, fact := range h.Facts() {
 		lines = append(lines, fact.String())
+	}
+	if h.Result != nil {
+		lines = append(lines, view.Fact{Name: "repeat", Value: r.Repeat(h.Evidence).Command}.String())
 	}
 	return lines
 }
 
 type terminal struct {
-	*bufio.Writer
+	io.Writer
 	color bool
 }
 
@@ -141,16 +147,6 @@ func (t *terminal) holes(r *view.Run) {
 	}
 }
 
-// section indents all of its text, so that no line of it can pass for a verdict.
-func (t *terminal) section(s view.Section, brief bool) {
-	t.line("\n%s", s.Title)
-	for _, note := range s.Notes {
-		for _, line := range noteLines(s, note, !brief) {
-			t.line("  %s", line)
-		}
-	}
-}
-
 func noteLines(s view.Section, note view.Note, withFacts bool) []string {
 	lines := []string{note.Text}
 	if s.Title == view.Errors {
@@ -164,29 +160,21 @@ func noteLines(s view.Section, note view.Note, withFacts bool) []string {
 	return lines
 }
 
+// grid puts each column's transport under its API, so that eight columns fit a screen.
 func (t *terminal) grid(g view.Grid) {
-	rows := g.Words()
-	if slices.Equal(g.Columns, []string{""}) {
-		rows = rows[1:]
-	} else if len(g.Columns) > widestHeading && strings.Contains(g.Columns[0], " ") {
-		rows = append(stacked(rows[0]), rows[1:]...)
+	rows := [][]string{{""}, {""}}
+	for _, column := range g.Columns {
+		api, transport, _ := strings.Cut(column, " ")
+		rows[0], rows[1] = append(rows[0], api), append(rows[1], transport)
+	}
+	rows = slices.DeleteFunc(rows, func(heading []string) bool { return strings.Join(heading, "") == "" })
+	for _, name := range g.Rows {
+		row := []string{name}
+		for _, column := range g.Columns {
+			row = append(row, view.Mark(g.Cell(name, column)))
+		}
+		rows = append(rows, row)
 	}
 	t.line("\nGrid of %s", g.Name)
 	t.table("  ", rows)
-}
-
-// widestHeading is how many columns fit a screen with their API and transport side by side.
-const widestHeading = 4
-
-// stacked puts each column's transport under its API, which it names once.
-func stacked(heading []string) [][]string {
-	apis, transports, previous := make([]string, len(heading)), make([]string, len(heading)), ""
-	for i, column := range heading {
-		api, transport, _ := strings.Cut(column, " ")
-		transports[i] = transport
-		if api != previous {
-			apis[i], previous = api, api
-		}
-	}
-	return [][]string{apis, transports}
 }

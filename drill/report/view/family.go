@@ -1,8 +1,8 @@
 package view
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 
 	"mockryx/drill"
 )
@@ -10,7 +10,6 @@ import (
 // A Family is a drill with its variants. A drill without vary is a family of one.
 type Family struct {
 	Name    string
-	Varied  bool
 	Results []*drill.Result
 }
 
@@ -19,12 +18,11 @@ func Families(r *drill.Report) []Family {
 	var all []Family
 	for i := range r.Results {
 		result := &r.Results[i]
-		if last := len(all) - 1; result.Family != "" && last >= 0 && all[last].Name == result.Family {
+		name := cmp.Or(result.Family, result.Scenario)
+		if last := len(all) - 1; result.Family != "" && last >= 0 && all[last].Name == name {
 			all[last].Results = append(all[last].Results, result)
-		} else if result.Family != "" {
-			all = append(all, Family{result.Family, true, []*drill.Result{result}})
 		} else {
-			all = append(all, Family{result.Scenario, false, []*drill.Result{result}})
+			all = append(all, Family{name, []*drill.Result{result}})
 		}
 	}
 	return all
@@ -61,9 +59,6 @@ func (f Family) Mark() string {
 	}
 	return worstFirst[worst]
 }
-
-// Urgent reports whether a mark spoils the verdict.
-func Urgent(mark string) bool { return mark != strings.ToLower(mark) }
 
 // Unaccepted reports whether a finding counts against the verdict.
 func Unaccepted(f drill.Finding) bool { return f.Accepted == nil }

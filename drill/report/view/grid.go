@@ -40,7 +40,7 @@ func (f Family) grid() (g Grid, worthShowing bool) {
 		g.cells[[2]string{row, column}], marks[Mark(result)] = result, true
 	}
 	g.Mixed = len(marks) > 1
-	return g, f.Varied && (g.Mixed || !marks["held"])
+	return g, f.Results[0].Family != "" && (g.Mixed || !marks["held"])
 }
 
 // Grids returns those of a report that are worth showing. Those that spoil the verdict come first.
@@ -49,7 +49,7 @@ func Grids(r *drill.Report) []Grid {
 	for _, f := range Families(r) {
 		switch g, worthShowing := f.grid(); {
 		case !worthShowing:
-		case Urgent(f.Mark()):
+		case f.Mark() != strings.ToLower(f.Mark()):
 			urgent = append(urgent, g)
 		default:
 			others = append(others, g)
@@ -60,16 +60,3 @@ func Grids(r *drill.Report) []Grid {
 
 // Cell is nil where a variant was not selected.
 func (g Grid) Cell(row, column string) *drill.Result { return g.cells[[2]string{row, column}] }
-
-// Words returns the heading, and then each row's name and marks.
-func (g Grid) Words() [][]string {
-	rows := [][]string{append([]string{""}, g.Columns...)}
-	for _, name := range g.Rows {
-		row := []string{name}
-		for _, column := range g.Columns {
-			row = append(row, Mark(g.Cell(name, column)))
-		}
-		rows = append(rows, row)
-	}
-	return rows
-}

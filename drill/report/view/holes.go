@@ -119,7 +119,7 @@ func sentence(when map[string][]string, f *drill.Finding) string {
 
 // Facts says what the smallest finding shows, and where else the hole was met.
 func (h Hole) Facts() []Fact {
-	facts := h.Evidence.Facts()
+	facts := append(h.Evidence.Facts(), Fact{"fix", h.Fix})
 	if h.Result != nil && (h.When["drill"] != "" || h.When["step"] != "") {
 		facts = append(facts, Fact{"about", strings.TrimSpace(h.Result.Description)})
 	}

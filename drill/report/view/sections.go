@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"mockryx/drill"
+	"mockryx/internal/prose"
 )
 
 // The titles of the sections, in their order.
@@ -18,6 +19,7 @@ const (
 	GuardsOn   = "Guards that are on"
 	Remarks    = "Remarks"
 	Covered    = "Coverage"
+	Reactions  = "Reaction times"
 )
 
 // A Section is what follows the holes under one title. It has at least one note.
@@ -55,7 +57,8 @@ func sectionsOf(r *drill.Report) []Section {
 		{NotTested, append(gather(r, NotOffered, false), notes(joined("left out: ", r.LeftOut), subfolders, r.NotTested)...)},
 		{GuardsOn, notes(joined("", guardsOn(r)))},
 		{Remarks, notes(remarks(r))},
-		{Covered, notes(Coverage(r))},
+		{Covered, notes(coverage(r))},
+		{Reactions, notes(timings(r))},
 	}, func(s Section) bool { return len(s.Notes) == 0 })
 }
 
@@ -167,20 +170,11 @@ func troubles(r *drill.Report) []string {
 
 // remarks lists what is worth knowing and leaves the verdict alone.
 func remarks(r *drill.Report) (lines []string) {
-	inFixedHole := map[string]bool{}
-	for i := range r.Holes {
-		for _, fingerprint := range r.Holes[i].Findings {
-			inFixedHole[fingerprint] = r.Holes[i].Baseline == drill.HoleFixed
-		}
-	}
-	var fixed []string
-	for _, f := range r.Fixed {
-		if !inFixedHole[f.Fingerprint] {
-			fixed = append(fixed, fmt.Sprintf("%s, step %s (%s)", f.Scenario, f.Step, f.Cause))
-		}
-	}
-	if fixed != nil {
-		lines = append(lines, "fixed: "+List(fixed, 2))
+	// A hole may have shrunk without being fixed.
+	if len(r.Fixed) > 0 && r.HoleCounts().Fixed == 0 {
+		first := r.Fixed[0]
+		lines = append(lines, fmt.Sprintf("fixed: %s, such as %s, step %s (%s)",
+			prose.Plural(len(r.Fixed), "finding"), first.Scenario, first.Step, first.Cause))
 	}
 	for i := range r.Results {
 		result := &r.Results[i]
@@ -201,8 +195,8 @@ func remarks(r *drill.Report) (lines []string) {
 	return lines
 }
 
-// Coverage says, a topic a line, what was drilled and what was not.
-func Coverage(r *drill.Report) (lines []string) {
+// coverage says, a topic a line, what was drilled and what was not.
+func coverage(r *drill.Report) (lines []string) {
 	for _, c := range r.Coverage {
 		line := c.Topic + ": " + cmp.Or(strings.Join(c.Drilled, ", "), "none")
 		if c.NotOffered != nil {

@@ -1,19 +1,15 @@
 package view
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+
+	"mockryx/drill"
 )
 
-// A Timing sums up the steps that listened for one kind of event.
-type Timing struct {
-	Event               string
-	Awaited, Heard      int
-	MedianMS, SlowestMS float64
-}
-
-// Timings has one for each kind of event that a step awaited.
-func (r *Run) Timings() []Timing {
+// timings has a line for each kind of event that a step awaited. Times count from the start of the step.
+func timings(r *drill.Report) (lines []string) {
 	awaited, heard := map[string]int{}, map[string][]float64{}
 	for i := range r.Results {
 		for _, step := range r.Results[i].Steps {
@@ -26,14 +22,13 @@ func (r *Run) Timings() []Timing {
 			}
 		}
 	}
-	var all []Timing
 	for _, event := range slices.Sorted(maps.Keys(awaited)) {
 		times := slices.Sorted(slices.Values(heard[event]))
-		t := Timing{Event: event, Awaited: awaited[event], Heard: len(times)}
+		line := fmt.Sprintf("%s: heard %d of %d", event, len(times), awaited[event])
 		if n := len(times); n > 0 {
-			t.MedianMS, t.SlowestMS = (times[(n-1)/2]+times[n/2])/2, times[n-1]
+			line += fmt.Sprintf(", median %s, slowest %s", Duration((times[(n-1)/2]+times[n/2])/2), Duration(times[n-1]))
 		}
-		all = append(all, t)
+		lines = append(lines, line)
 	}
-	return all
+	return lines
 }
