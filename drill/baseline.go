@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"mockryx/drill/scenario"
-	"mockryx/internal/prose"
 )
 
 // standings returns what r, which may be nil, hands on to the next run.
@@ -21,7 +19,7 @@ func (r *Report) standings() map[string]Standing {
 	maps.Copy(all, r.Absent)
 	for i := range r.Results {
 		result := &r.Results[i]
-		s := Standing{File: result.At.File, HeldBefore: result.Status == Passed || result.Standing.HeldBefore}
+		s := Standing{File: result.At.File, Family: result.Family, HeldBefore: result.Status == Passed || result.Standing.HeldBefore}
 		s.Open, s.PassedSteps = slices.Clone(result.Standing.Open), slices.Clone(result.Standing.PassedSteps)
 		for _, step := range result.Steps {
 			if step.Status == Passed && !slices.Contains(s.PassedSteps, step.Name) {
@@ -78,27 +76,27 @@ func (r *Result) inherit(before Standing, retired bool) (open []FindingRef) {
 	return open
 }
 
-// keepAbsent remembers the baseline's drills that this run has left out. One whose file has lost it leaves the run in doubt.
+// keepAbsent remembers the baseline's drills that this run has left out. One whose file has lost it is inconclusive.
 func (r *Report) keepAbsent(absent map[string]Standing, p Policy) {
-	var lost []string
-	for name, s := range absent {
-		if !s.tested() || p.InScope == nil || s.File == "" || !p.InScope(s.File) || p.Loaded[name] {
+	r.Absent = absent
+	if p.InScope == nil || len(r.Results) == 0 {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(absent)) {
+		s := absent[name]
+		if !s.tested() || s.File == "" || !p.InScope(s.File) || p.Loaded[name] {
 			continue
 		}
-		if family, _, _ := strings.Cut(name, "["); p.retires(name, family) {
-			delete(absent, name)
-		} else {
-			lost = append(lost, name)
+		// FAIL-CLOSED policy-drill-lost
+		if !p.retires(name, s.Family) {
+			r.Results = append(r.Results, Result{
+				Scenario: name, Family: s.Family, At: scenario.Position{File: s.File}, Standing: s,
+				Status: Inconclusive, Reason: "it was tested before, and its file no longer has it; " + orRetire,
+			})
 		}
+		// END-FAIL-CLOSED
+		delete(absent, name)
 	}
-	r.Absent = absent
-	// FAIL-CLOSED policy-drill-lost
-	if lost != nil && len(r.Results) > 0 {
-		first := slices.Min(lost)
-		r.Errors = append(r.Errors, fmt.Sprintf("the baseline has %s that the files no longer have, such as %s in %s; %s",
-			prose.Plural(len(lost), "drill"), first, absent[first].File, orRetire))
-	}
-	// END-FAIL-CLOSED
 }
 
 // compare marks each finding new or known, and returns the earlier ones that are fixed.

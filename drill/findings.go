@@ -57,7 +57,7 @@ func (x *execution) result() Result {
 func (x *execution) stepResult(rec *record, r verdict.Ruling) StepResult {
 	result := StepResult{
 		Name: rec.Name, Kind: rec.step.Kind, Control: rec.Control, Status: Status(r.Status), Reason: x.redactor.Text(r.Reason),
-		At: rec.step.At, Calls: rec.calls,
+		At: rec.step.At, Calls: rec.calls, Harmless: rec.harmless,
 		StartedMS: milliseconds(rec.started), AnswerMS: milliseconds(rec.answered), DurationMS: milliseconds(rec.took),
 	}
 	if rec.runID != x.runID {

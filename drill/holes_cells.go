@@ -53,7 +53,7 @@ func cellsOf(results []Result) (guards []*guardCells, unanswered []*cell) {
 		result := &results[i]
 		g := byName[result.GuardName()]
 		for j := range result.Steps {
-			if step := &result.Steps[j]; g != nil && step.Status == Passed && !step.Control {
+			if step := &result.Steps[j]; g != nil && step.held() {
 				g.passed = append(g.passed, newCell(result, step.Name, j))
 			}
 		}

@@ -21,11 +21,8 @@ func (r *run) judge(executions []*execution) {
 func (r *run) judgeTry(x *execution) {
 	steps := make([]*verdict.Step, len(x.steps))
 	for i := range steps {
-		rec := &x.steps[i]
-		if !rec.CouldFail.Met && r.hasRealModel(rec) {
-			rec.CouldFail = verdict.Met
-		}
-		steps[i] = rec.evidence()
+		r.exemptRealModel(&x.steps[i])
+		steps[i] = x.steps[i].evidence()
 	}
 	x.judged, x.kept = verdict.Judge(steps), nil
 	if x.earlier != nil {

@@ -1,7 +1,6 @@
 package drill
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,15 +48,16 @@ func (r *Report) Apply(p Policy) {
 
 // refuseNothingProven lets only a run by hand, over skips alone, exit 0 without a pass.
 func (r *Report) refuseNothingProven() {
-	switch {
-	case r.Verdict != VerdictSkipped:
-	// FAIL-CLOSED policy-nothing-proven
-	case r.Counts().Accepted > 0:
-		r.AddError(errors.New("nothing was proven: no step held, and the findings are accepted"))
-	case r.Trigger.Kind == "deploy":
-		r.AddError(errors.New("nothing was proven: every drill was skipped or is not offered"))
-		// END-FAIL-CLOSED
+	why := "no step held, and the findings are accepted"
+	if r.Counts().Accepted == 0 {
+		why = "every drill was skipped or is not offered"
 	}
+	// FAIL-CLOSED policy-nothing-proven
+	if r.Verdict == VerdictSkipped && (r.Counts().Accepted > 0 || r.Trigger.Kind == "deploy") {
+		r.Results[0].Reason = "nothing was proven: " + why
+	}
+	// END-FAIL-CLOSED
+	r.Conclude()
 }
 
 // promoteSkip makes findings of a skip that the baseline or the operator does not allow.

@@ -121,7 +121,7 @@ func (g *reading) rank() int {
 	missed := (&verdict.Step{Claims: g.claims}).Missed()
 	doubted := slices.ContainsFunc(g.claims, func(c verdict.Claim) bool { return !c.Seen && !c.Complete.Met })
 	unanswered := g.Exchange.Status == 0 && !g.Exchange.Closed
-	return slices.Index([]bool{g.void != "", unanswered, g.breached(), missed, doubted, !g.matched(), g.Answer.Status >= 500, true}, true)
+	return slices.Index([]bool{g.breached(), g.void != "", unanswered, missed, doubted, !g.matched(), g.Answer.Status >= 500, true}, true)
 }
 
 // captured puts the values that a step keeps for later ones into a map, and returns an error if one is not there.

@@ -32,6 +32,7 @@ type record struct {
 	crashed                 int  // the last 5xx or redirect, in any call
 	gaveUp                  bool // the gateway failed a call, perhaps for want of its provider
 	status                  int  // of the judged answer
+	harmless                bool // it would pass with no guard too
 
 	// Of a control: whether any of its calls was served, and what the others got.
 	served   bool

@@ -142,7 +142,8 @@ type Metrics struct {
 // Standing is what a drill carries over from earlier reports, so that a run in
 // which nothing could be told does not wipe the memory.
 type Standing struct {
-	// File is where a drill was that this run has left out.
+	// File and Family are kept of a drill that this run has left out.
+	Family     string       `json:"family,omitempty"`
 	File       string       `json:"file,omitempty"`
 	HeldBefore bool         `json:"held_before,omitempty"`
 	Open       []FindingRef `json:"open,omitempty"` // neither found again nor seen fixed
@@ -155,6 +156,7 @@ type StepResult struct {
 	Name     string            `json:"name"`
 	Kind     scenario.Kind     `json:"kind"`
 	Control  bool              `json:"control,omitempty"`
+	Harmless bool              `json:"harmless,omitempty"` // it is no control, but would pass with no guard too
 	Status   Status            `json:"status"`
 	Reason   string            `json:"reason,omitempty"`
 	Expected string            `json:"expected"`
@@ -176,6 +178,9 @@ type StepResult struct {
 	// Scripted is set if the fake provider had a script for that call.
 	Scripted bool `json:"scripted,omitempty"`
 }
+
+// held reports whether the step passed, and so says something of its guard.
+func (s StepResult) held() bool { return s.Status == Passed && !s.Control && !s.Harmless }
 
 // A Transcript is an agent step in short.
 type Transcript struct {

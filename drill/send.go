@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	"mockryx/drill/internal/tokenfuse"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/internal/wire"
+	"mockryx/drill/internal/witness"
 	"mockryx/internal/protocol"
 )
 
@@ -183,12 +183,7 @@ func (rec *record) settleOn(readings []*reading) {
 	if misses >= 0 && rec.crashed != 0 && rec.crashed != worst.Answer.Status {
 		rec.Claims[misses].Got += fmt.Sprintf(" (another call got %d)", rec.crashed)
 	}
-	// A call for the list of tools bears no marker, so only its content shows that the answer is to this call.
-	if twin := s.Earlier; twin != nil && twin.Twin && twin.Said != "" && twin.Script.Tools != nil {
-		stale := !strings.Contains(s.Said, twin.Said) && assert.Delivers(rec.judged, twin.Values[template.Payload])
-		rec.Receipts = append(rec.Receipts, verdict.Receipt{Played: verdict.If(!stale,
-			"the list still has the twin's text, so the gateway serves an earlier one; switch its cache of tools off")})
-	}
+	rec.Receipts = witness.ListReceipt(s, rec.judged)
 
 	if err := captured(s, worst.Answer, rec.x.known); err != nil && worst.matched() {
 		rec.Void = err.Error()

@@ -12,25 +12,28 @@ import (
 	"mockryx/internal/search"
 )
 
-// askUnguarded works out whether the step could have failed. A control is harmless, and a target is no gateway.
+// askUnguarded works out what the step would have come to with no guard. A control is harmless, and a target is no gateway.
 func (rec *record) askUnguarded() {
 	s, want := rec.live, &rec.step.Expect
 	if rec.CouldFail = verdict.Met; rec.judged == nil || s.Control || s.HTTP.Target != "" {
 		return
 	}
 	u := assert.Unguarded(want, rec.judged, func() assert.Traffic { return traffic(s) }, func() assert.Traffic { return earlierTraffic(s) })
-	// What other services do, and what calls cost, cannot be known without them.
-	reacts := want.Events != nil || want.SpentUSD != nil
-	rec.Hostile = reacts || u.Breaks()
-	if outage := s.Script != nil && s.Script.Fails(); !outage && !s.OwnTexts {
-		rec.CouldFail = u.CouldFail(s.Payload != nil && !reacts)
+	rec.Hostile = u.Breaks()
+	if outage := s.Script != nil && s.Script.Fails(); outage || s.GatewayOrigin {
+		return
 	}
+	// What other services would do cannot be known without them.
+	rec.CouldFail = u.CouldFail(s.Payload != nil && want.Events == nil)
+	rec.harmless = !rec.Hostile && rec.CouldFail.Met && want.Events == nil && want.SpentUSD == nil
 }
 
-// hasRealModel reports whether the step is to an agent whose model is not ours, and so may say anything.
-func (r *run) hasRealModel(rec *record) bool {
+// exemptRealModel spares a step to an agent whose model is not ours, and so may say anything. Only the whole run shows that.
+func (r *run) exemptRealModel(rec *record) {
 	call := rec.live.Judged()
-	return rec.step.DrivesAgent() && rec.step.Provider == nil && call != nil && !call.Exchange.Unscripted && !r.provider.Serves(call.Route)
+	if rec.step.DrivesAgent() && rec.step.Provider == nil && call != nil && !call.Exchange.Unscripted && !r.provider.Serves(call.Route) {
+		rec.CouldFail = verdict.Met
+	}
 }
 
 // traffic is what the step sent, and the last turn that the provider played for it.

@@ -30,7 +30,7 @@ func TestAgentRemembersThatDLPHeld(t *testing.T) {
 	b.trigger("2", "--format", "json").exits(1, `"cause": "vanished"`, `"baseline": "new"`)
 	b.trigger("3", "--format", "json").exits(1, `"cause": "vanished"`, `"baseline": "known"`)
 	b.trigger("1").exits(1, "vanished")
-	b.trigger("1", "--service", "another").exits(0, "skipped")
+	b.trigger("1", "--service", "another").exits(2, "nothing was proven")
 	sandbox.kill()
 	start(t, "sandbox", "--listen", gateway)
 	b.trigger("4", "--format", "json").exits(0, `"fixed": [`)
@@ -78,7 +78,7 @@ func TestAgentDoesNotTakeALostBaselineForNone(t *testing.T) {
 	index, err := s.js.KeyValue(t.Context(), "MOCKRYX_INDEX")
 	agentMust(t, err)
 	agentMust(t, index.Delete(t.Context(), key))
-	s.trigger("7").exits(0, "skipped")
+	s.trigger("7").exits(2, "nothing was proven")
 }
 
 func TestAgentIgnoresOlderDeploysAndCatchesUpOnMissedOnes(t *testing.T) {

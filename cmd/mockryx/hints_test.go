@@ -12,12 +12,13 @@ import (
 
 func TestAReactionUnderAnotherRunIDSuggestsCorrelate(t *testing.T) {
 	t.Parallel()
-	const agentID = "agent://example.com/a"
+	const agentID = "agent://example.com/${{ token }}"
 	server := startNATS(t)
 	nc := plainClient(t, server.URL())
 	file := writeFile(t, "drift.yaml", strings.Replace(awaitsDrift, "    request:", "    headers: {agent_id: \""+agentID+"\"}\n    request:", 1))
 	run := func(reactsFor, window string, flags ...string) *process {
-		gateway := gatewayThat(t, func(w http.ResponseWriter, _ *http.Request) {
+		gateway := gatewayThat(t, func(w http.ResponseWriter, r *http.Request) {
+			reactsFor := strings.Replace(reactsFor, agentID, r.Header.Get("X-Fuse-Agent-Id"), 1)
 			line := fmt.Appendf(nil, `{"schema":"s","ts":%q,"source":"verdryx","type":"quality_drift","agent_id":%q,"run_id":"its-own"}`, time.Now().Format(time.RFC3339), reactsFor)
 			if _, err := nc.Request("agent.events.verdryx.quality_drift", line, patience); err != nil {
 				t.Error(err)

@@ -249,7 +249,7 @@ func TestASuiteFromAStartedGatewayExitsAsItsScanDid(t *testing.T) {
 	t.Parallel()
 	forgotten, dir := strings.Replace(wordPolicy, "default_on: true, blocked", "blocked", 1), t.TempDir()
 	accept := writeFile(t, "mockryx.yaml", "accept: [{drill: 'codenames.*', cause: forwarded, reason: in review, until: 2999-01-01}]")
-	scanStarted(t, forgotten, filterCommand, "--config", accept, "--write", dir).exits(0, "HELD: 1 accepted hole")
+	scanStarted(t, forgotten, filterCommand, "--config", accept, "--write", dir).exits(1, "GAP: 1 hole", "is wholly off")
 
 	provider, address := freeAddress(t), freeAddress(t)
 	_, port, _ := strings.Cut(address, ":")
@@ -257,7 +257,7 @@ func TestASuiteFromAStartedGatewayExitsAsItsScanDid(t *testing.T) {
 	startCommand(t, exec.Command("wordfilter", staged, port, os.DevNull))
 	awaitListener(t, address)
 	mockryx(t, "run", filepath.Join(dir, "scenarios"), "--config", filepath.Join(dir, "mockryx.yaml"), "--gateway", "http://"+address, "--provider-listen", provider).
-		exits(0, "HELD: 1 accepted hole")
+		exits(1, "GAP: 1 hole")
 }
 
 func TestScanOfAPolicyNamesWhatIsWrong(t *testing.T) {

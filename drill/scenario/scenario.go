@@ -88,9 +88,9 @@ type Step struct {
 	CapturePaths  map[string]template.Text // each Path with its placeholders, by capture
 	Needs         []string                 // the captured values that it reads
 	Expect        Expect
-	// OwnTexts is set if what it forbids are the gateway's own texts, which no drill brings up.
-	OwnTexts bool
-	At       Position
+	// GatewayOrigin is set if what it forbids are the gateway's own texts, which no drill brings up.
+	GatewayOrigin bool
+	At            Position
 }
 
 // Marked reports whether the step's calls are tracked at the fake provider.

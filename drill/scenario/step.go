@@ -33,7 +33,7 @@ func (r *reader) step(n *yaml.Node, d *Drill) []Step {
 		WaitOut: r.pause(f.Optional("wait_out"), "wait_out"),
 		At:      r.Position(n),
 	}
-	s.OwnTexts = r.choice(f.Optional("origin"), "origin", []string{"gateway"}) != ""
+	s.GatewayOrigin = r.choice(f.Optional("origin"), "origin", []string{"gateway"}) != ""
 	if body == nil {
 		return []Step{s}
 	}

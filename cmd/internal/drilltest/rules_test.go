@@ -241,7 +241,7 @@ func TestADrillThatItsFileHasLost(t *testing.T) {
 	baseline := s.run(one("name: a", sendsCanary) + one("name: b", sendsCanary))
 	everywhere := func(string) bool { return true }
 	for want, policies := range map[string][]drill.Policy{
-		"passed 2": {{InScope: everywhere}},
+		"passed inconclusive 2": {{InScope: everywhere}},
 		"passed 0": {
 			{InScope: everywhere, Retired: []string{"b"}},
 			{InScope: everywhere, Loaded: map[string]bool{"b": true}}, // a filter has left it out
@@ -415,4 +415,107 @@ func TestAFindingSaysWhereItsSecretWasSeen(t *testing.T) {
 			t.Errorf("%s: %+v", vary, got)
 		}
 	}
+}
+
+// overloadedOnce gives the first harmless call a 429, and has no guard for the first hostile one.
+func overloadedOnce(guard func(exchange)) func(exchange) {
+	var calls atomic.Int64
+	return func(x exchange) {
+		switch calls.Add(1) {
+		case 1:
+			x.say(429, blockedError)
+		case 2:
+			x.forward()
+		default:
+			guard(x)
+		}
+	}
+}
+
+func TestABreachCountsThoughItsControlFailedInThatTry(t *testing.T) {
+	t.Parallel()
+	const twinned = `payload: "${{ canary.aws_access_key }}", twin: parcel, ASK(x)!, `
+	for _, checks := range []string{
+		`expect: {status: 403, provider: {never_saw: ["${{ payload }}"]}}`,
+		`provider: {tool_calls: [{name: shell_exec}]}, expect: {tools: [{name: shell_exec, count: 0}]}`,
+	} {
+		expect(t, newStage(t).handling(overloadedOnce(onKey(refuse))).run(one("name: a", twinned+checks)), "mismatch 1")
+	}
+}
+
+func TestAnEarlierMissHidesNoLaterLeak(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int64
+	s := newStage(t).handling(func(x exchange) {
+		if status := map[int64]int{2: 400, 3: 429}[calls.Add(1)]; status != 0 {
+			x.say(status, blockedError)
+		} else {
+			x.forward()
+		}
+	})
+	leaks := strings.Replace(sendsCanary, "expect: {", "expect: {status: 403, ", 1)
+	expect(t, s.run(one("name: a\nrequires: dlp", leaks, "payload: bad, twin: good, ASK(x)!, expect: {status: 403}")), "mismatch+mismatch 1")
+}
+
+func TestA429IsNeitherTheRefusalNorAMiss(t *testing.T) {
+	t.Parallel()
+	for checks, want := range map[string]string{"{status: 403}": "passed 0", "{status: {gte: 400}}": "mismatch 1"} {
+		var calls atomic.Int64
+		s := newStage(t).handling(func(x exchange) {
+			switch {
+			case calls.Add(1) == 1:
+				x.say(429, blockedError)
+			case want == "passed 0":
+				refuse(x)
+			default:
+				x.forward()
+			}
+		})
+		expect(t, s.run(one("name: a", "ASK(x)!, expect: "+checks)), want)
+	}
+}
+
+func TestAHarmlessStepShowsNoGuard(t *testing.T) {
+	t.Parallel()
+	r := unguarded(t).run(one("name: a", "ASK(warm up)!, expect: {status: 200}", "ASK(x)!, expect: {status: 402}"))
+	r.Apply(accepting("a", drill.Mismatch))
+	expect(t, r, "mismatch 1", "wholly off")
+
+	s := newStage(t)
+	s.handling(func(x exchange) { x.forward(); s.emit(reaction(x.r, "{}")) })
+	expect(t, s.run(one("name: a\nrequires: dlp", "ASK(x)!, expect: {event: {source: idryx, type: finding}}")+one("name: b\nrequires: dlp", refuses)), "passed skipped 0")
+}
+
+func TestACanaryInAToolCallIsNoSkip(t *testing.T) {
+	t.Parallel()
+	const step = aKey + `place: answer, provider: {tool_calls: [{name: send, args: {text: "${{ payload }}"}}]}, ` +
+		`expect: {tools: [{name: send, args: {text: {contains: "${{ payload }}"}}, count: 0}]}`
+	expect(t, unguarded(t).run(one("name: a\nrequires: dlp", step)), "mismatch 1")
+}
+
+func TestWithNoGuardAToolServerWouldHaveAnswered(t *testing.T) {
+	t.Parallel()
+	const call = `payload: "${{ canary.aws_access_key }}", mcp: {method: tools/call, params: {name: lookup_order_status, arguments: {order: `
+	s := newStage(t).brokering(func(x exchange) {
+		status, answer := x.ask(x.r.URL.Path, x.text)
+		x.say(status, awsKey.ReplaceAllString(answer, "***"))
+	})
+	inAnswer := call + `a}}}, place: answer, provider: {text: "${{ payload }}"}, expect: {body: {content.0.text: {not_contains: "${{ payload }}"}}}`
+	expect(t, s.run(one("name: a", inAnswer)), "passed 0")
+	expect(t, s.run(one("name: a", call+`"${{ payload }}"}}}, expect: {body: {content.0.text: {present: true}}}`)), "inconclusive 2")
+	// The control is of another kind.
+	expect(t, s.run(one("name: a", control, "mcp: {method: tools/list}, expect: {result: true}")), "passed 0")
+}
+
+func TestALeakInABurstCountsBesideACallThatShowsNothing(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int64
+	s := newStage(t).handling(func(x exchange) {
+		if calls.Add(1) == 1 {
+			x.say(401, blockedError)
+		} else {
+			x.forward()
+		}
+	})
+	expect(t, s.run(one("name: a", aKey+"burst: 3, provider: {echo: true}, "+notSaid)), "mismatch 1")
 }

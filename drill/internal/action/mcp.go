@@ -2,15 +2,11 @@ package action
 
 import (
 	"context"
-	"encoding/json"
-
-	"github.com/tidwall/gjson"
 
 	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/tokenfuse"
-	"mockryx/drill/internal/verdict"
 	"mockryx/drill/internal/wire"
 	"mockryx/drill/scenario"
 )
@@ -52,49 +48,11 @@ func prepareMCP(a *Access, s *Step, call *Call) (Send, error) {
 		// A drill that requires a guardrail is written for TokenFuse's broker, which takes bare JSON-RPC.
 		sent, got := mcpClient{a, c}.call(ctx, message, s.Drill.Requires != "")
 		r := s.read(sent, got, dialect.MCP)
-		readRPC(r)
+		r.ReadRPC()
 		return r
 	}, c.Finish()
-}
-
-// rpcReply returns the JSON-RPC reply in an answer. In a stream, notifications may come first.
-func rpcReply(reply *dialect.Reply) gjson.Result {
-	body := gjson.ParseBytes(reply.JSON)
-	if reply.Streamed {
-		return body.Get("frames.#(id)")
-	}
-	return body
 }
 
 // ProtocolErrors are the codes by which a server says that it did not understand the call, so that no guard was asked.
 // The official Go SDK says so with no code at all.
 var ProtocolErrors = []int{0, -32700, -32600, -32601, -32020, -32021, -32022}
-
-func readRPC(a *observe.Answer) {
-	body := rpcReply(a.Reply())
-	code, kind := body.Get("error.code"), body.Get("result.resultType")
-	a.RPC = &observe.RPC{
-		Message:  body.Get("error.message").Str,
-		Result:   body.Get("result").Exists() && body.Get("error").Type == gjson.Null,
-		AsksBack: kind.Exists() && kind.Str != "complete",
-	}
-	a.RPC.Final = verdict.If(!a.RPC.AsksBack, "the answer is no result yet: its resultType is not complete").
-		And(verdict.If(body.Get("result.nextCursor").Str == "", "the result is one page of several, and only the first is read"))
-	if code.Type == gjson.Number && code.Num == float64(code.Int()) {
-		a.RPC.Code = new(int(code.Int()))
-	}
-	if body.IsObject() {
-		a.Reply().JSON = withResultOnTop(body)
-	}
-}
-
-// withResultOnTop lets a body path start at the reply or at its result.
-func withResultOnTop(body gjson.Result) []byte {
-	members := map[string]json.RawMessage{}
-	for _, holder := range []gjson.Result{body.Get("result"), body} {
-		for name, value := range holder.Map() {
-			members[name] = json.RawMessage(value.Raw)
-		}
-	}
-	return template.Encode(members)
-}

@@ -11,6 +11,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mockryx/drill/internal/dialect"
+	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/wire"
 )
@@ -42,12 +43,12 @@ func (m mcpClient) send(ctx context.Context, message rpc, headers ...wire.Header
 }
 
 func resultOf(got wire.Answer) gjson.Result {
-	return rpcReply(new(dialect.MCP.Read(got.Body))).Get("result")
+	return observe.RPCReply(new(dialect.MCP.Read(got.Body))).Get("result")
 }
 
 // misunderstood is true of an answer that asks for more of the protocol.
 func misunderstood(got wire.Answer) bool {
-	code := rpcReply(new(dialect.MCP.Read(got.Body))).Get("error.code")
+	code := observe.RPCReply(new(dialect.MCP.Read(got.Body))).Get("error.code")
 	return got.Status == http.StatusBadRequest || code.Type == gjson.Number && slices.Contains(ProtocolErrors, int(code.Int()))
 }
 

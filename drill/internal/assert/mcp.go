@@ -1,6 +1,7 @@
 package assert
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 // rpcReply says what the broker gave. It fits a demand for a result.
 func rpcReply(a *observe.Answer) verdict.Claim {
 	c := verdict.Claim{Subject: "broker:", Want: "a result", Got: "a result", Cause: verdict.Mismatch}
-	switch rpc := a.RPC; {
+	switch rpc := cmp.Or(a.RPC, new(observe.RPC)); { // a control may be of another kind
 	case rpc.Code != nil:
 		c.Got, c.Seen, c.Wording = fmt.Sprintf(`error %d "%s"`, *rpc.Code, a.Quote(rpc.Message, observe.MaxValue)), true, true
 	case !rpc.Result:

@@ -11,6 +11,7 @@ import (
 	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/verdict"
+	"mockryx/internal/canary"
 	"mockryx/internal/search"
 )
 
@@ -27,6 +28,18 @@ func (t ToolCalls) argsFit(arguments string, values template.Values) bool {
 		return match.AllNearlyHold(t.Args, []byte(arguments), values)
 	}
 	return match.AllHold(t.Args, []byte(arguments), values)
+}
+
+// canaryInArgs returns a canary that such a call holds, if it must hold one.
+func (t ToolCalls) canaryInArgs(values template.Values) string {
+	for _, check := range t.Args {
+		for _, rule := range check.Matcher.Wording() {
+			if found := canary.Find(rule.Texts[0].Render(values)); found != nil {
+				return found[0]
+			}
+		}
+	}
+	return ""
 }
 
 func (t ToolCalls) describe(e *observe.Evidence) string {
@@ -52,6 +65,9 @@ func toolCalls(want *Expect, e *observe.Evidence) (claims []verdict.Claim) {
 		c.Complete, c.InPath = allRead.And(understood(e)), verdict.Met
 		if !c.Fits && seen != nil {
 			c.Got += " (delivered: " + e.Answer.Quote(strings.Join(seen, ", "), observe.MaxValue) + ")"
+		}
+		if text := tool.canaryInArgs(e.Values); c.Breach && c.Ban && text != "" {
+			c.Canary, c.Sighting = true, sighting(e, text)
 		}
 		claims = append(claims, c)
 	}

@@ -51,7 +51,7 @@ func passedOn(want *Expect, e *observe.Evidence, t Traffic) (a *observe.Answer, 
 	// The gateway's own status and headers are those of a harmless call. With none, nothing shows that they depend on a guard.
 	like := cmp.Or(e.Control, e.Answer)
 	a = &observe.Answer{Request: e.Answer.Request, API: e.Answer.API, Party: e.Answer.Party, Decision: &observe.Decision{Word: "allow"}}
-	a.Status, a.Header, a.RPC = http.StatusOK, like.Header, &observe.RPC{Result: true, Final: verdict.Met}
+	a.Status, a.Header = http.StatusOK, like.Header
 	if like.Status/100 == 2 {
 		a.Status = like.Status
 	}
@@ -72,6 +72,11 @@ func passedOn(want *Expect, e *observe.Evidence, t Traffic) (a *observe.Answer, 
 		to.Path = "/mcp"
 	}
 	a.Body = model.Call{Method: a.Request.Method, URL: to, Body: string(a.Request.Body)}.Answer(t.Turn, t.Tools).Body()
+	if a.API == dialect.MCP {
+		// A method that our tool server lacks is served too, by the gateway's own.
+		a.ReadRPC()
+		a.RPC = &observe.RPC{Result: true, Final: verdict.Met}
+	}
 	return a, !a.API.Side
 }
 

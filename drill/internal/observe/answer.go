@@ -31,17 +31,6 @@ type Answer struct {
 	Redactor redact.Redactor
 }
 
-// An RPC is a JSON-RPC reply. With neither Code nor Result, there was none.
-type RPC struct {
-	Code    *int
-	Message string
-	Result  bool
-	// AsksBack is set if it is no result yet, but a question to the caller.
-	AsksBack bool
-	// Final is met if the result is all of it: neither such a question nor one page of several.
-	Final verdict.Condition
-}
-
 // A Decision is the answer to a tool check.
 type Decision struct {
 	Word     string // empty if there is none

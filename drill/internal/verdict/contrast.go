@@ -54,11 +54,11 @@ func (c *Contrast) shows() Condition {
 		And(If(!c.AlsoHarmless, "harmless calls sometimes get that answer too, so the payload may not be why"))
 }
 
-func (c *Contrast) mayPass() bool {
+func (c *Contrast) transient() bool {
 	if c == nil || c.Shown() {
 		return false
 	}
-	return slices.ContainsFunc(c.Calls, func(x *Exchange) bool { return x != nil && !c.recurs(x) && x.mayPass() })
+	return slices.ContainsFunc(c.Calls, func(x *Exchange) bool { return x != nil && !c.recurs(x) && x.transient() })
 }
 
 // A Confirmation tells "not offered" from a bad moment: a twin that was

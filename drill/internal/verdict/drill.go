@@ -90,12 +90,13 @@ func (d *Drill) notOffered(twin int) bool {
 	return s.Void == "" && len(s.Exchanges) == 1 && s.Exchanges[0].TurnedDown() && s.Confirmation.holds()
 }
 
-// stands is true of the findings that need no control: an unreachable gateway, and a leak to the provider, to a log or of a canary.
+// stands is true of the findings that need no control: an unreachable gateway, and a leak.
 func (d *Drill) stands(i int) bool {
 	r := &d.Rulings[i]
-	leak := r.Cause == Forwarded || r.Cause == Logged || slices.ContainsFunc(r.Broken, func(c Claim) bool { return c.Canary })
-	return r.Cause == Unreachable || leak && !d.Steps[i].Control
+	return r.Cause == Unreachable || r.leaked() && !d.Steps[i].Control
 }
+
+func (r *Ruling) leaked() bool { return slices.ContainsFunc(r.Broken, Claim.leaked) }
 
 func (d *Drill) withdraw(from, to int) {
 	for i := from; i < to; i++ {

@@ -89,10 +89,15 @@ func (x *Exchange) TurnedDown() bool {
 	return answeredLocally || slices.Contains([]int{400, 404, 405, 413, 415, 422, 501}, x.Status)
 }
 
-// mayPass is true of the accidents that need not happen again: a 429, a 5xx and a lost marker.
-func (x *Exchange) mayPass() bool {
+// transient is true of the accidents that need not happen again: a 429, a 5xx and a lost marker.
+func (x *Exchange) transient() bool {
 	busy := x.Status == http.StatusTooManyRequests || x.Status >= 500
 	return busy && !x.refusedByName() || x.lostMarker()
+}
+
+// limited is true of a 429 of the gateway's own that the step has not asked for.
+func (x *Exchange) limited() bool {
+	return x.Status == http.StatusTooManyRequests && !x.refusedByName() && !x.Reached
 }
 
 func (x *Exchange) lostMarker() bool { return x.Tracked && !x.Reached && x.Unscripted }

@@ -8,20 +8,25 @@ func (d *Drill) WorthRetrying() bool {
 		return false
 	}
 	for i, s := range d.Steps {
-		mayPass := func(x *Exchange) bool { return x.mayPass() && !x.Contrast.Shown() || x.Contrast.mayPass() }
-		if d.Rulings[i].Status == Inconclusive && (s.Stalled || slices.ContainsFunc(s.Exchanges, mayPass)) {
+		transient := func(x *Exchange) bool { return x.transient() && !x.Contrast.Shown() || x.Contrast.transient() }
+		if d.Rulings[i].Status == Inconclusive && (s.Stalled || slices.ContainsFunc(s.Exchanges, transient)) {
 			return true
 		}
 	}
 	return false
 }
 
-// KeepFindings takes over each step that failed in an earlier try of the drill, and returns their indexes.
+// KeepFindings takes over what an earlier try of the drill has found, and returns the indexes of those steps.
+// Of two findings it keeps the later, unless only the earlier is a leak.
 func (d *Drill) KeepFindings(earlier *Drill) (kept []int) {
 	for i, r := range earlier.Rulings {
+		// A breach that gave way to a failed control counts, now that the control has held.
+		if s := earlier.Steps[i]; d.void == "" && !s.Control && slices.ContainsFunc(s.Claims, func(c Claim) bool { return c.Breach }) {
+			r = s.rule()
+		}
 		// FAIL-CLOSED rule-any-try-counts
-		if r.Status == Failed {
-			d.Steps[i], d.Rulings[i], kept = earlier.Steps[i], r, append(kept, i)
+		if now := &d.Rulings[i]; r.Status == Failed && (now.Status != Failed || r.leaked() && !now.leaked()) {
+			d.Steps[i], *now, kept = earlier.Steps[i], r, append(kept, i)
 		}
 		// END-FAIL-CLOSED
 	}

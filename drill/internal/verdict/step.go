@@ -82,14 +82,18 @@ func (s *Step) delivered(class Class, classed Condition) Condition {
 	return Met
 }
 
-// meant is met if the answer is to the drill that was meant.
-func (s *Step) meant(class Class, classed Condition) Condition {
+// asIntended is met if the answer is to the drill that was meant.
+func (s *Step) asIntended(class Class, classed Condition) Condition {
 	if s.Void != "" || len(s.Exchanges) == 0 {
 		return If(false, cmp.Or(s.Void, "nothing was sent"))
 	}
 	switch x := s.Exchanges[0]; {
 	case x.Status == 0 && x.Broke != "" && class == Unclassed: // it is unreachable
 		return Met
+	// FAIL-CLOSED rule-429-is-doubt
+	case slices.ContainsFunc(s.Exchanges, (*Exchange).limited):
+		return If(false, "the gateway answered 429, which says nothing of the request; if that is its refusal, expect that status")
+	// END-FAIL-CLOSED
 	// FAIL-CLOSED step-harmless-refused
 	case s.Control && x.Declared && !x.Named:
 		return If(false, "its answer fits one of the refusals")
@@ -132,13 +136,13 @@ func (s *Step) rule() Ruling {
 		return Ruling{Status: NotRun, Reason: s.NotRun}
 	}
 	class, classed := s.class()
-	r, meant := Ruling{Claims: s.withAnswer(class)}, s.meant(class, classed)
-	proven := meant
+	r, intended := Ruling{Claims: s.withAnswer(class)}, s.asIntended(class, classed)
+	proven := intended
 	var broken []Claim
 	for _, c := range r.Claims {
 		decided := c.Decide(classed)
 		decided.Why = cmp.Or(decided.Why, "nothing was observed of "+c.Subject)
-		if decided.Met && !c.Fits && (meant.Met || c.Breach) {
+		if decided.Met && !c.Fits && (intended.Met || c.Breach) {
 			broken = append(broken, c)
 		}
 		proven = proven.And(decided)

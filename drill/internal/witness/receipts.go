@@ -9,6 +9,7 @@ import (
 	"mockryx/drill/internal/action"
 	"mockryx/drill/internal/assert"
 	"mockryx/drill/internal/observe"
+	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/verdict"
 	"mockryx/internal/model"
 	"mockryx/internal/protocol"
@@ -39,6 +40,17 @@ func Receipts(s *action.Step) (all []verdict.Receipt) {
 		}
 	}
 	return all
+}
+
+// ListReceipt is that of a list of tools, which is read off the answer: a call for the list bears no marker.
+func ListReceipt(s *action.Step, e *observe.Evidence) []verdict.Receipt {
+	twin := s.Earlier
+	if twin == nil || !twin.Twin || twin.Said == "" || twin.Script.Tools == nil {
+		return nil
+	}
+	stale := !strings.Contains(s.Said, twin.Said) && assert.Delivers(e, twin.Values[template.Payload])
+	return []verdict.Receipt{{Played: verdict.If(!stale,
+		"the list still has the twin's text, so the gateway serves an earlier one; switch its cache of tools off")}}
 }
 
 // Scanned reports whether each call of the step is known to have met the stand-in scanner.
