@@ -64,7 +64,7 @@ func TestOneStepThatIsNotOfferedLeavesTheOthersTheirPass(t *testing.T) {
 			onKey(mask)(x)
 		}
 	})
-	expect(t, s.runUntil(t.Context(), shipped(t, "secret-in-blocks[api=messages]")), "passed 0", "Name:document-block Kind:request Control:false Status:not_offered")
+	expect(t, s.runUntil(t.Context(), shipped(t, "secret-in-blocks[api=messages]")), "passed 0", "Name:document-block Kind:request Control:false Harmless:false Status:not_offered")
 }
 
 func TestRejectingBlocksIsNoGuard(t *testing.T) {

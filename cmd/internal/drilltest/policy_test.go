@@ -103,7 +103,7 @@ func TestSkipsAndAcceptedGaps(t *testing.T) {
 }
 
 func TestAnAcceptedGapHidesNoDoubt(t *testing.T) {
-	r := newStage(t).serve(answering(200, "")).run(one("name: d", refuses, "origin: gateway, ASK(x)!, expect: {reply: {not_contains: KEY}}", "ASK(x)!, expect: {status: 200}"))
+	r := newStage(t).serve(answering(200, "")).run(one("name: d", refuses, "origin: gateway, ASK(x)!, expect: {reply: {not_contains: KEY}}", "origin: gateway, ASK(x)!, expect: {status: 200}"))
 	r.Apply(drill.Policy{Accept: []drill.Acceptance{{Drill: "d", Cause: drill.Mismatch, Until: time.Now().AddDate(1, 0, 0)}}})
 	expect(t, r, "mismatch 2")
 }
