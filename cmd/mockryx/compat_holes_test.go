@@ -54,6 +54,6 @@ func (old release) checkHoles(t *testing.T) {
 
 	page := startDashboardBrowser(t)
 	page.open(current.url)
-	page.shows(".card", "Gap", "v4", "Regressed in v3. The last good deploy was v1", " the provider")
+	page.shows(".card", "Gap", "v4", "Regressed in v3. The last good deploy was v1", hole.Get("summary").Str)
 	page.shows(".card:last-child", "one-shot runs", "gaps.yaml")
 }
