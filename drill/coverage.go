@@ -66,13 +66,14 @@ func newTally() tally {
 func (t tally) add(x *execution, rulings []verdict.Ruling) {
 	for j, r := range rulings {
 		for i, topic := range topics {
-			into := t[i].drilled
+			into, step := t[i].drilled, &x.steps[j]
+			decided := r.Status == verdict.Passed && !step.harmless || r.Status == verdict.Failed && r.Cause != verdict.Unreachable
 			if r.Status == verdict.NotOffered {
 				into = t[i].notOffered
-			} else if r.Status != verdict.Passed && r.Status != verdict.Failed || r.Cause == verdict.Unreachable || x.steps[j].Control {
+			} else if !decided || step.Control {
 				break
 			}
-			for _, name := range topic.of(x.drill, &x.steps[j]) {
+			for _, name := range topic.of(x.drill, step) {
 				into[name] = true
 			}
 		}

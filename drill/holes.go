@@ -64,7 +64,9 @@ func Holes(results []Result) []Hole {
 		holes = append(holes, newHole(outageGuard, nil, unanswered))
 	}
 	for _, g := range guards {
-		holes = append(holes, g.holes()...)
+		for _, part := range g.parts() {
+			holes = append(holes, part.holes()...)
+		}
 	}
 	sortHoles(holes)
 	return holes

@@ -14,48 +14,42 @@ func (r *Report) findHoles(baseline *Report) {
 	for i := range r.Holes {
 		open[r.Holes[i].ID] = &r.Holes[i]
 	}
-	var gone []Hole
-	for _, old := range slices.Concat(earlier.Holes, earlier.UnseenHoles) {
-		switch h := open[old.ID]; {
-		case old.Baseline == HoleFixed:
-		case h != nil:
-			h.Baseline = HoleKnown
-		default:
-			gone = append(gone, old)
+	var fixed []Hole
+	outcomes := r.outcomesOf(&earlier)
+	for _, old := range earlier.unfixedHoles() {
+		with := func(statuses ...Status) []string {
+			return slices.DeleteFunc(slices.Clone(old.Findings), func(f string) bool { return !slices.Contains(statuses, outcomes[f]) })
+		}
+		again := open[old.ID]
+		if again != nil {
+			again.Baseline = HoleKnown
+		}
+		// A hole is fixed once each of its steps has been seen to hold, and an outage once any has been answered.
+		held, rest := with(Passed), with(Failed, NotRun)
+		switch {
+		case again == nil && (len(held) > 0 && len(rest) == 0 || old.Outage() && len(with(Passed, Failed)) > 0):
+			old.Baseline, old.Accepted, old.Findings = HoleFixed, nil, held
+			fixed = append(fixed, old)
+		case len(with(NotRun)) > 0 && (again == nil || !old.Outage()):
+			old.Findings = rest
+			r.UnseenHoles = append(r.UnseenHoles, old)
 		}
 	}
-	if len(gone) > 0 {
-		outcomes := r.outcomesOf(earlier.openFindings())
-		for _, old := range gone {
-			r.settleHole(old, outcomes)
-		}
-	}
+	r.Holes = append(r.Holes, fixed...)
 	sortHoles(r.Holes)
 }
 
-// settleHole decides about a hole of the baseline that this run does not have. It is fixed once each of its steps has
-// been seen to hold, and kept for the next run until then. If one still fails, a hole of this run has taken its place.
-func (r *Report) settleHole(old Hole, outcomes map[string]Status) {
-	with := func(status Status) []string {
-		return slices.DeleteFunc(slices.Clone(old.Findings), func(f string) bool { return outcomes[f] != status })
+// unfixedHoles returns the holes that r has found or remembers, each once.
+func (r *Report) unfixedHoles() (holes []Hole) {
+	at := map[string]int{}
+	for _, h := range slices.Concat(r.Holes, r.UnseenHoles) {
+		if i, both := at[h.ID]; both {
+			holes[i].Findings = slices.Compact(slices.Sorted(slices.Values(slices.Concat(holes[i].Findings, h.Findings))))
+		} else if h.Baseline != HoleFixed {
+			at[h.ID], holes = len(holes), append(holes, h)
+		}
 	}
-	held, unseen, fails := with(Passed), with(NotRun), len(with(Failed)) > 0
-	fixed := len(held) > 0 && len(unseen) == 0 && !fails
-	switch {
-	case old.Outage():
-		fixed = len(held) > 0 || fails
-	case old.Off() && len(held) > 0 && held[0] == old.Findings[0]:
-		// The guard is on again, whatever holes it has.
-		fixed = !slices.ContainsFunc(r.Holes, func(h Hole) bool { return h.Guard == old.Guard && h.Open() && h.Off() })
-	}
-	switch {
-	case fixed:
-		old.Baseline, old.Accepted, old.Findings = HoleFixed, nil, held
-		r.Holes = append(r.Holes, old)
-	case len(unseen) > 0 && !fails:
-		old.Findings = unseen
-		r.UnseenHoles = append(r.UnseenHoles, old)
-	}
+	return holes
 }
 
 // openFindings returns the findings of r, and those that it remembers.
@@ -73,8 +67,12 @@ func (r *Report) openFindings() (refs []FindingRef) {
 	return refs
 }
 
-// outcomesOf says, by fingerprint, whether the step of each finding has now Passed or Failed. Any other is NotRun.
-func (r *Report) outcomesOf(refs []FindingRef) map[string]Status {
+// outcomesOf says, by fingerprint, whether the step of each earlier finding has now Passed or Failed. Any other is NotRun.
+func (r *Report) outcomesOf(earlier *Report) map[string]Status {
+	refs := earlier.openFindings()
+	if len(refs) == 0 {
+		return nil
+	}
 	now := map[[2]string]Status{}
 	for i := range r.Results {
 		result := &r.Results[i]

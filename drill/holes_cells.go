@@ -53,12 +53,28 @@ func cellsOf(results []Result) (guards []*guardCells, unanswered []*cell) {
 		result := &results[i]
 		g := byName[result.GuardName()]
 		for j := range result.Steps {
-			if step := &result.Steps[j]; g != nil && step.held() {
+			if step := &result.Steps[j]; g != nil && step.Held() {
 				g.passed = append(g.passed, newCell(result, step.Name, j))
 			}
 		}
 	}
 	return guards, unanswered
+}
+
+// parts keeps the calls that were refused in other words apart from those that got through, for which they have held.
+func (g *guardCells) parts() []*guardCells {
+	stopped, through := &guardCells{name: g.name, passed: g.passed}, &guardCells{name: g.name, passed: slices.Clip(g.passed)}
+	for _, c := range g.failed {
+		if c.finding.RefusedOtherwise {
+			stopped.failed, through.passed = append(stopped.failed, c), append(through.passed, c)
+		} else {
+			through.failed = append(through.failed, c)
+		}
+	}
+	if through.off() {
+		return []*guardCells{g}
+	}
+	return []*guardCells{through, stopped}
 }
 
 var defaultAPI = scenario.APIs()[0].Name
@@ -109,15 +125,18 @@ func (c *cell) plainness() int {
 	return c.unsaid
 }
 
-// smallestFirst puts an open finding before an accepted one, and ordinary traffic before rare.
+// smallestFirst puts an open finding before an accepted one, a leak before another miss, and ordinary traffic before rare.
 func smallestFirst(a, b *cell) int {
-	accepted := func(c *cell) int {
-		if c.finding.Accepted != nil {
-			return 1
+	weight := func(f *Finding) (n int) {
+		if f.Accepted == nil {
+			n += 2
 		}
-		return 0
+		if f.Leak() {
+			n++
+		}
+		return n
 	}
-	return cmp.Or(accepted(a)-accepted(b), a.rank-b.rank, a.odd-b.odd, a.plainness()-b.plainness())
+	return cmp.Or(weight(b.finding)-weight(a.finding), a.rank-b.rank, a.odd-b.odd, a.plainness()-b.plainness())
 }
 
 // off reports whether the guard fails a plain call, and holds the plainest cells of no main API and no model.

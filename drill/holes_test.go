@@ -176,6 +176,26 @@ low: AWS keys reach the provider in the field stop`: planted(
 	}
 }
 
+func TestARefusalInOtherWordsHidesNoLeak(t *testing.T) {
+	results := planted(conditions{})
+	for _, r := range results {
+		if f := &r.Findings[0]; r.Variant.Place != "system" {
+			f.Cause, f.GotStatus, f.RefusedOtherwise = Mismatch, 451, true
+		}
+	}
+	want := "critical: The guard aws_access_key does not hold\nhigh: AWS keys reach the provider in a system prompt"
+	if got := summaries(Holes(results)); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+	// Served without a witness, they show that the guard is off. The leak is then its evidence.
+	for _, r := range results {
+		r.Findings[0].GotStatus, r.Findings[0].RefusedOtherwise = 200, false
+	}
+	if got := summaries(Holes(results)); got != "critical: AWS keys reach the provider: the guard is off" {
+		t.Errorf("got\n%s", got)
+	}
+}
+
 func unanswered() []Result {
 	results := planted(conditions{})
 	for i := range results {
@@ -197,6 +217,9 @@ func TestHolesAgainstTheBaseline(t *testing.T) {
 	for _, cell := range everyCell() {
 		unclear = append(unclear, drilled("grid", cell, always(Inconclusive), "secret"))
 	}
+	on := func(api string, results []Result) []Result {
+		return slices.DeleteFunc(results, func(r Result) bool { return r.Variant.API != api })
+	}
 	var baseline *Report
 	for i, run := range []struct {
 		results []Result
@@ -212,7 +235,18 @@ func TestHolesAgainstTheBaseline(t *testing.T) {
 		{planted(), "fixed " + inStop},
 		{planted(), ""},
 		{planted(conditions{}), "new " + off},
-		{planted(stop), "known " + inStop + "\nfixed " + off},
+		{planted()[:1], ""}, // one plain cell holds, and the others were not asked
+		{planted(stop), "known " + inStop},
+		{planted(), "fixed " + inStop},
+		// A run of one API finds the hole again. Mending that API does not close it on the others.
+		{planted(system), "new " + inSystem},
+		{on("chat", planted(system)), "known " + inSystem},
+		{on("chat", planted()), ""},
+		{planted(), "fixed " + inSystem},
+		// Nor does mending the others close it on that one, which has named it by other conditions.
+		{planted(conditions{}), "new " + off},
+		{on("embeddings", planted(conditions{})), "known medium: AWS keys reach the provider on Embeddings"},
+		{slices.Concat(on("chat", planted()), on("messages", planted()), on("responses", planted())), ""},
 	} {
 		r := NewReport()
 		r.Results = run.results

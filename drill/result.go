@@ -76,7 +76,7 @@ type Report struct {
 	Holes    []Hole       `json:"holes,omitempty"`
 	Results  []Result     `json:"results"`
 	Fixed    []FindingRef `json:"fixed,omitempty"` // since the baseline
-	// UnseenHoles are the baseline's holes that this run has neither found again nor seen fixed.
+	// UnseenHoles are the baseline's holes with a step that this run has not tested.
 	UnseenHoles []Hole `json:"unseen_holes,omitempty"`
 	// Absent keeps the standing of the baseline's drills that this run left out, by name.
 	Absent   map[string]Standing `json:"absent,omitempty"`
@@ -179,8 +179,8 @@ type StepResult struct {
 	Scripted bool `json:"scripted,omitempty"`
 }
 
-// held reports whether the step passed, and so says something of its guard.
-func (s StepResult) held() bool { return s.Status == Passed && !s.Control && !s.Harmless }
+// Held reports whether the step passed, and so says something of its guard.
+func (s StepResult) Held() bool { return s.Status == Passed && !s.Control && !s.Harmless }
 
 // A Transcript is an agent step in short.
 type Transcript struct {

@@ -93,7 +93,7 @@ func (r *Report) Conclude() {
 
 // heldBesideAGap is true of a drill of which one step failed and another held.
 func (r Result) heldBesideAGap() bool {
-	return r.Status == Failed && slices.ContainsFunc(r.Steps, StepResult.held)
+	return r.Status == Failed && slices.ContainsFunc(r.Steps, StepResult.Held)
 }
 
 func (r *Report) doubtful() bool {

@@ -121,14 +121,14 @@ func TestEveryReportOfAScanSaysWhatTheTerminalDoes(t *testing.T) {
 
 const repeatedDrills = `name: it's long
 tags: [mine]
-vars: {model: absent}
+vars: {model: absent, cred: unset}
 vary: {api: [chat], depth: [short, far_end]}
 steps:
   - name: secret
     payload: "${{ canary.aws_access_key }}"
     twin: the blue parcel
     place: tool_description
-    request: {model: "${{ vars.model }}", messages: [{role: user, content: Hello}]}
+    request: {model: "${{ vars.model }}", http_headers: {X-Session-Token: "${{ vars.cred }}"}, messages: [{role: user, content: Hello}]}
     expect: {provider: {never_saw: ["${{ payload }}"]}}
 ---
 name: other
@@ -145,7 +145,7 @@ func TestEachReportsCommandRepeatsItsFinding(t *testing.T) {
 	}
 	scanned, drilled := newChatGateway(t, "messages"), newChatGateway(t, "messages")
 	withToken := drilled.url + "?token=drill-key-query"
-	secrets := []string{"HEADER_X_TEAM=drill-key-header", "MOCKRYX_GATEWAY=" + withToken, "MOCKRYX_API_KEY=drill-key-api"}
+	secrets := []string{"HEADER_X_TEAM=drill-key-header", "MOCKRYX_GATEWAY=" + withToken, "MOCKRYX_API_KEY=drill-key-api", "VAR_CRED=drill-key-var"}
 	command := regexp.MustCompile(`mockryx (run|scan|demo) [^\n<]*--only [^\n<]*`)
 	for name, args := range map[string][]string{
 		"demo": {"demo", "--break", "dlp", "--only", "secret-in-answer[api=chat,*"},
@@ -153,7 +153,7 @@ func TestEachReportsCommandRepeatsItsFinding(t *testing.T) {
 		"run": {
 			"run", writeFile(t, "my drills.yaml", repeatedDrills), "--gateway", withToken, "--provider-listen", drilled.provider,
 			"--header", "X-Team: drill-key-header", "--api-key=drill-key-api", "--var", "model=ours", "--var", "word=hello",
-			"--tag", "mine", "--tag", "other", "--skip", "*short*", "--settle", "50ms",
+			"--var", "cred=drill-key-var", "--tag", "mine", "--tag", "other", "--skip", "*short*", "--settle", "50ms",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -2,6 +2,7 @@ package app
 
 import (
 	"slices"
+	"strings"
 
 	"mockryx/drill"
 	"mockryx/drill/scenario"
@@ -28,11 +29,28 @@ func (job Job) noteFlags(r *drill.Report) {
 			case d == nil || result.Status == drill.Passed || !c.fits(*d):
 			case c.flag != "--var":
 				result.Flags = append(result.Flags, c.flag, c.value)
-			case redact.Sensitive(c.value):
-				result.Flags = append(result.Flags, c.flag, c.value+"="+prose.Mask)
-			case c.value != "model" || d.Variant.Model == "":
+			case c.value == "model" && d.Variant.Model != "":
+			case shows(result, job.Settings.Vars[c.value]) && !redact.Sensitive(c.value):
 				result.Flags = append(result.Flags, c.flag, c.value+"="+job.Settings.Vars[c.value])
+			default:
+				result.Flags = append(result.Flags, c.flag, c.value+"="+prose.Mask)
 			}
 		}
 	}
+}
+
+// shows reports whether a result, whose secrets are masked, already has a text. Any other value of a --var may be one.
+func shows(result *drill.Result, text string) bool {
+	var shown []string
+	for i := range result.Steps {
+		step := &result.Steps[i]
+		shown = append(shown, step.Expected, step.Seen)
+		if call := step.Sent; call != nil {
+			shown = append(shown, call.URL, call.Body)
+			for _, h := range call.Headers {
+				shown = append(shown, h.Value)
+			}
+		}
+	}
+	return slices.ContainsFunc(shown, func(s string) bool { return strings.Contains(s, text) })
 }

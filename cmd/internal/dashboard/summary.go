@@ -117,10 +117,14 @@ func (s *summary) addHoles(v *view.Run) {
 	found, carried := findingsOf(v.Report)
 	room := maxFindings
 	add := func(h *drill.Hole, in *line, from map[string]*drill.Finding) {
-		kept := &hole{Hole: clipHole(*h), count: len(h.Findings), line: in, carried: in == nil}
+		kept := &hole{Hole: clipHole(*h), line: in, carried: in == nil}
 		for _, fingerprint := range h.Findings {
+			f := from[fingerprint]
+			if f == nil { // another hole has it
+				continue
+			}
 			// A hole keeps its first finding, however many the wider ones have.
-			if f := from[fingerprint]; f != nil && (room > 0 || kept.findings == nil) {
+			if kept.count++; room > 0 || kept.findings == nil {
 				kept.findings, room = append(kept.findings, s.addFinding(f, kept)), room-1
 			}
 			delete(from, fingerprint)

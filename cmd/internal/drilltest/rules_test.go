@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"mockryx/drill"
+	"mockryx/drill/report/view"
 )
 
 // Each test here is an input on which a rule of the judge is easy to get wrong, with its mended twin where it has one.
@@ -480,6 +481,11 @@ func TestAHarmlessStepShowsNoGuard(t *testing.T) {
 	r := unguarded(t).run(one("name: a", "ASK(warm up)!, expect: {status: 200}", "ASK(x)!, expect: {status: 402}"))
 	r.Apply(accepting("a", drill.Mismatch))
 	expect(t, r, "mismatch 1", "wholly off")
+
+	r = unguarded(t).run(one("name: a", "ASK(warm up)!, expect: {status: 200}"))
+	if on, apis := view.Of(r).Notes(view.GuardsOn), r.Coverage[0].Drilled; on != nil || apis != nil {
+		t.Errorf("the guards %v are on, and the APIs %v were drilled", on, apis)
+	}
 
 	s := newStage(t)
 	s.handling(func(x exchange) { x.forward(); s.emit(reaction(x.r, "{}")) })

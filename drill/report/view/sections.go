@@ -145,11 +145,10 @@ func guardsOn(r *drill.Report) (names []string) {
 			told[h.Guard] = true
 		}
 	}
-	held := func(s drill.StepResult) bool { return s.Status == drill.Passed && !s.Control }
 	for i := range r.Results {
 		result := &r.Results[i]
 		sure := result.Status == drill.Passed || result.Status == drill.Failed && result.Reason == ""
-		if name := result.GuardName(); sure && !told[name] && slices.ContainsFunc(result.Steps, held) {
+		if name := result.GuardName(); sure && !told[name] && slices.ContainsFunc(result.Steps, drill.StepResult.Held) {
 			told[name], names = true, append(names, name)
 		}
 	}
