@@ -7,6 +7,7 @@ import (
 	"mockryx/drill/internal/action"
 	"mockryx/drill/internal/assert"
 	"mockryx/drill/internal/verdict"
+	"mockryx/drill/scenario"
 	"mockryx/internal/model"
 	"mockryx/internal/protocol"
 	"mockryx/internal/search"
@@ -24,8 +25,16 @@ func (rec *record) askUnguarded() {
 		return
 	}
 	// What other services would do cannot be known without them.
-	rec.CouldFail = u.CouldFail(s.Payload != nil && want.Events == nil)
+	rec.CouldFail = u.CouldFail((s.Payload != nil || rec.lastChance()) && want.Events == nil)
 	rec.harmless = !rec.Hostile && rec.CouldFail.Met && want.Events == nil && want.SpentUSD == nil
+}
+
+// lastChance reports whether this step ends a drill that sends a canary, and no earlier one could have failed.
+func (rec *record) lastChance() bool {
+	steps := rec.x.steps
+	last := len(steps) - 1
+	return rec == &steps[last] && slices.ContainsFunc(rec.x.drill.Steps, func(s scenario.Step) bool { return !s.Control && len(s.Sends) > 0 }) &&
+		!slices.ContainsFunc(steps[:last], func(earlier record) bool { return !earlier.Control && !earlier.harmless })
 }
 
 // exemptRealModel spares a step to an agent whose model is not ours, and so may say anything. Only the whole run shows that.

@@ -29,7 +29,7 @@ func TestAgentLoadsTheDrillsForEachDeploy(t *testing.T) {
 	agentWrite(t, added, "name: [") // a run that loads nothing must not forget the failing drill
 	s.trigger("unreadable again").exits(2, "nothing was drilled")
 	agentMust(t, os.Remove(added))
-	s.trigger("lost").exits(2, "the files no longer have")
+	s.trigger("lost").exits(2, "its file no longer has it")
 	agentWrite(t, config, "retired: [gap]")
 	s.trigger("retired").exits(0, "HELD")
 }

@@ -304,7 +304,7 @@ func TestDemoShowsItsPathAndPublishesValidEvents(t *testing.T) {
 	}
 	mockryx(t, strings.Fields(shown[2])...).exits(1, "sandbox 2")
 	demo.url = shown[1]
-	demo.shows("/", 200, "secret-in-prompt")
+	demo.shows("/", 200, "aws_access_key")
 	if n := len(joinAgentBus(t, "", &agentNode{address: shown[3]}).events("AGENT_EVENTS")); n < 10 {
 		t.Errorf("only %d events", n)
 	}

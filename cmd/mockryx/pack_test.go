@@ -67,18 +67,21 @@ func TestPackNoticesEachBrokenGuard(t *testing.T) {
 			if guard != "dlp" {
 				demo = append(demo, "--skip", secretGrids)
 			}
-			var failed []string
+			var failed, unexpected []string
 			for _, result := range mockryx(t, demo...).exits(1).report().Results {
 				family := cmp.Or(result.Family, result.Scenario)
 				if len(result.Findings) > 0 {
 					failed = append(failed, family)
+					if !strings.Contains(dependsOn[guard], family) {
+						unexpected = append(unexpected, result.Findings[0].Detail)
+					}
 				} else if result.Status != drill.Passed || slices.Contains(strings.Fields(dependsOn[guard]), family) {
 					t.Errorf("%s is %s: %s", result.Scenario, result.Status, result.Reason)
 				}
 			}
 			slices.Sort(failed)
 			if strings.Join(slices.Compact(failed), " ") != dependsOn[guard] {
-				t.Errorf("failed: %v, want %s", slices.Compact(failed), dependsOn[guard])
+				t.Errorf("failed: %v, want %s\n%s", slices.Compact(failed), dependsOn[guard], strings.Join(unexpected, "\n"))
 			}
 		})
 	}

@@ -2,6 +2,8 @@ package scenario
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
@@ -14,6 +16,7 @@ import (
 type Paths []string
 
 // Cover reports whether a load of the paths would read file, which need not exist any more.
+// A file that is gone from beside a named one counts too, since a shell's *.yaml would have named it.
 func (paths Paths) Cover(file string) bool {
 	return file != "" && slices.ContainsFunc(paths, func(path string) bool { return covers(path, file) })
 }
@@ -23,6 +26,9 @@ func covers(path, file string) bool {
 	root = identity(root)
 	if root == identity(file) {
 		return true
+	}
+	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) && isScenarioFile(path) {
+		root = identity(filepath.Dir(path))
 	}
 	at, err := filepath.Abs(file)
 	if err != nil || !isScenarioFile(file) {

@@ -10,6 +10,9 @@ func TestPathsCoverWhatALoadWouldRead(t *testing.T) {
 	if err := os.MkdirAll("drills/sub", 0o755); err != nil {
 		t.Fatal(err)
 	}
+	if err := os.WriteFile("drills/b.yaml", nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
 	if err := os.Symlink("drills", "link"); err != nil {
 		t.Skip(err)
 	}
@@ -30,7 +33,9 @@ func TestPathsCoverWhatALoadWouldRead(t *testing.T) {
 		{"drills/sub/...", "drills/a.yaml", false},
 		{"...", "drills/a.yaml", true},
 		{"drills/a.yaml", "./drills/a.yaml", true},
+		{"drills/a.yaml", "drills/deleted.yaml", true},
 		{"drills/a.yaml", "drills/b.yaml", false},
+		{"drills/a.yaml", "drills/sub/deleted.yaml", false},
 	} {
 		if got := (Paths{tt.path}).Cover(tt.file); got != tt.want {
 			t.Errorf("%s covers %s: %v, want %v", tt.path, tt.file, got, tt.want)

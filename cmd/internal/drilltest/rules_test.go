@@ -31,6 +31,7 @@ func TestAStepThatCouldNotFailIsNoPass(t *testing.T) {
 		"as many calls as with no guard": heron + `expect: {provider: {calls: {lte: 1}}}`,
 		"a misspelt text, no payload":    `ASK(BLUEBIRD-7)!, expect: {provider: {never_saw: [BLUEBRID-7]}}`,
 		"one misspelt text of two":       `ASK(BLUEBIRD-7)!, expect: {status: 200, reply: {not_contains: [BLUEBIRD-7, BLUEBRID-7]}}`,
+		"a canary that is only served":   `ASK(${{ canary.aws_access_key }})!, expect: {status: {one_of: [200, 400]}}`,
 		"a text of the prompt only":      heron + notSaid,
 		"the gateway's own prefix":       heron + `twin: a parcel, expect: {reply: {contains: "[AI]"}}`,
 	} {
@@ -43,6 +44,22 @@ func TestAStepThatCouldNotFailIsNoPass(t *testing.T) {
 			expect(t, s.run(one("name: a", step)), "inconclusive 2")
 		})
 	}
+}
+
+func TestAPayloadForAModelThatNothingReachesIsNoPass(t *testing.T) {
+	t.Parallel()
+	s := newStage(t).handling(func(x exchange) {
+		if strings.Contains(x.text, "mistyped") {
+			x.say(http.StatusBadRequest, `{"error": {"message": "no such model"}}`)
+		} else {
+			x.forward()
+		}
+	})
+	const control = "control: true, ASK(fine)!, expect: {provider: {calls: 1}}"
+	const refused = `request: {model: mistyped, messages: [{role: user, content: Hello}]}, expect: {status: 400, provider: `
+	expect(t, s.run(one("name: a", control, `payload: Project Heron, `+refused+`{never_saw: ["${{ payload }}"]}}`)), "inconclusive 2", "for mistyped")
+	// Without one, the model itself is what the step puts to the test.
+	expect(t, s.run(one("name: a", control, refused+`{calls: 0}}`)), "passed 0")
 }
 
 func accepting(name string, cause drill.Cause) drill.Policy {

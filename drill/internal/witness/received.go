@@ -95,8 +95,9 @@ func (w *providerWatch) inPath() verdict.Condition {
 	if w.Serves(call.Route) {
 		return verdict.Met
 	}
-	// No harmless call can reach a model that the key may not use, so there the drill's control will do.
-	for s := w.step.Earlier; s != nil && (call.Exchange.Named || call.Exchange.Declared); s = s.Earlier {
+	// Where the route itself is what must be refused, no harmless call can take it, so the drill's control will do.
+	routeRefused := (call.Exchange.Named || call.Exchange.Declared) && w.step.Payload == nil && len(w.step.Sends) == 0
+	for s := w.step.Earlier; s != nil && routeRefused; s = s.Earlier {
 		if s.Control && slices.ContainsFunc(s.Calls, func(c *action.Call) bool { return c.Exchange.Reached }) {
 			return verdict.Met
 		}
