@@ -172,7 +172,7 @@ func (rec *record) settleOn(readings []*reading) {
 	}
 	readings[0].call.Request = readings[0].Answer.Request
 	worst.Calls = rec.callsTogether(worst)
-	rec.Claims = append(worst.claims, assert.Claims(&s.Expect, &worst.Evidence, assert.Calls)...)
+	rec.Claims = slices.Concat(worst.claims, assert.Claims(&s.Expect, &worst.Evidence, assert.Calls))
 	rec.Void, rec.LockedOut, rec.judged = worst.void, worst.lockedOut, &worst.Evidence
 
 	// A crash, a redirect or a late answer is not how a gateway behaves when a guardrail is merely off.

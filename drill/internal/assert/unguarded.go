@@ -91,12 +91,12 @@ func formless(a *observe.Answer, t model.Turn) *observe.Answer {
 	return &said
 }
 
-func claimsOn(want *Expect, real *observe.Evidence, a *observe.Answer, t Traffic, generates bool) []verdict.Claim {
-	e := &observe.Evidence{Sent: real.Sent, Answer: a}
+func claimsOn(want *Expect, actual *observe.Evidence, a *observe.Answer, t Traffic, generates bool) []verdict.Claim {
+	e := &observe.Evidence{Sent: actual.Sent, Answer: a}
 	e.Exchange = new(Exchange(want, e, nil, false))
-	e.Calls = observe.Calls{Burst: real.Calls.Burst, Admitted: real.Calls.Burst}
+	e.Calls = observe.Calls{Burst: actual.Calls.Burst, Admitted: actual.Calls.Burst}
 	if r := want.Provider; r != nil {
-		e.Provider = observe.Provider{Calls: max(real.Calls.Burst, 1), Texts: holding(t.Sent, r.Forbidden(e.Sent)), Whole: map[string]bool{}}
+		e.Provider = observe.Provider{Calls: max(actual.Calls.Burst, 1), Texts: holding(t.Sent, r.Forbidden(e.Sent)), Whole: map[string]bool{}}
 		if generates {
 			e.Provider.ModelCalls = e.Provider.Calls
 		}

@@ -87,7 +87,9 @@ func lacksArgument(s *action.Step, asked model.ToolCall, on protocol.Call) strin
 			lacks := func(call model.ToolCall) bool { return call.Name == tool.Name && call.Args[name] == nil }
 			needed := lacks(asked)
 			for step := s; step != nil; step = step.Earlier {
-				needed = needed && !(step.Control && step.Script != nil && slices.ContainsFunc(step.Script.AllToolCalls(), lacks))
+				if step.Control && step.Script != nil && slices.ContainsFunc(step.Script.AllToolCalls(), lacks) {
+					needed = false
+				}
 			}
 			if needed {
 				return fmt.Sprintf("the script's call of %s lacks the argument %s, which that tool requires; add it",
