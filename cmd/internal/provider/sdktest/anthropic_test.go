@@ -51,7 +51,7 @@ func readMessages(t *testing.T, url string, streamed bool) reading {
 }
 
 func TestAnthropicSideRoutes(t *testing.T) {
-	client := anthropicClient(start(t, ""))
+	client := anthropicClient(start(t, "{}"))
 	count, err := client.Messages.CountTokens(t.Context(), anthropic.MessageCountTokensParams{
 		Model: "claude-haiku", Messages: []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock(marker))},
 	})

@@ -57,7 +57,7 @@ func readGemini(t *testing.T, url string, streamed bool) (r reading) {
 }
 
 func TestGeminiSideRoutes(t *testing.T) {
-	models, ctx := geminiModels(t, start(t, "")), t.Context()
+	models, ctx := geminiModels(t, start(t, "{}")), t.Context()
 	if count, err := models.CountTokens(ctx, "flash", genai.Text("a"), nil); err != nil || count.TotalTokens != 10 {
 		t.Errorf("count = %+v, %v", count, err)
 	}

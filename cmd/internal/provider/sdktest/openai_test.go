@@ -136,7 +136,7 @@ func readCompletions(t *testing.T, client openai.Client, streamed bool) (r readi
 }
 
 func TestOpenAISideRoutes(t *testing.T) {
-	url, ctx := start(t, ""), t.Context()
+	url, ctx := start(t, "{}"), t.Context()
 	for name, client := range map[string]openai.Client{"OpenAI": openAIClient(url), "Azure": azureClient(url)} {
 		vectors, err := client.Embeddings.New(ctx, openai.EmbeddingNewParams{
 			Model: "small", Dimensions: openai.Int(8), Input: openai.EmbeddingNewParamsInputUnion{OfArrayOfStrings: []string{"a", "b"}},
