@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"mockryx/drill"
+	"mockryx/drill/report/view"
 )
 
 const bothWays = "aws_access_key, aws_access_key_in_answer, email, email_in_answer"
@@ -48,7 +49,16 @@ func TestGateways(t *testing.T) {
 	for _, row := range gateways {
 		t.Run(row.name, func(t *testing.T) {
 			r := row.drill(t)
-			c := r.Counts()
+			c, lines, inHoles := r.Counts(), view.Of(r).Lines, 0
+			for _, line := range lines {
+				for _, h := range line.Holes {
+					inHoles += len(h.Findings)
+				}
+			}
+			t.Logf("%d findings, %d holes, %d lines", c.Findings, len(r.Holes), len(lines))
+			if len(lines) > 40 || inHoles != c.Findings {
+				t.Errorf("the lines must fit a screen and hold every finding, and they hold %d", inHoles)
+			}
 			table += fmt.Sprintf("| %s | %d | %d | %d | %d | %d |\n", row.name, len(r.Results), c.Passed, c.Failed, c.NotOffered, c.Inconclusive)
 		})
 	}
