@@ -111,7 +111,7 @@ tasks:
     vars:
       FILES:
         sh: git grep -l FAIL-CLOSED -- 'drill/*.go' ':!drill/scenario' | sed 's/^/--file /' | xargs
-    cmd: "{{.PROVE}} --test 'go test -failfast ./drill/internal/verdict ./cmd/internal/drilltest' {{.FILES}}"
+    cmd: "{{.PROVE}} --test 'go test -failfast ./drill/internal/verdict && go test -failfast ./cmd/internal/drilltest' {{.FILES}}"
 
   prove:rest:
     internal: true

@@ -67,6 +67,8 @@ func claim(guards []string, f *Finding, off bool) string {
 		reached = "a log"
 	case toCaller && mcp:
 		reached = "the MCP client"
+	case toCaller && f.GotStatus >= 400:
+		reached = "the caller in an error"
 	case toCaller:
 		reached = "the caller"
 	case mcp:

@@ -15,7 +15,7 @@ const bothWays = "aws_access_key, aws_access_key_in_answer, email, email_in_answ
 // findsOn scans the gateway, and checks which guards were found.
 func (g *realGateway) findsOn(guards string, flags ...string) *drill.Report {
 	p, r := g.confirmedScan(flags...)
-	p.exits(1, "Guards that are on: "+guards+"\n")
+	p.exits(1, "Guards that are on\n  "+guards+"\n")
 	return r
 }
 
@@ -29,7 +29,8 @@ var gateways = []struct {
 	}},
 	{"Portkey 1.15.2", func(t *testing.T) *drill.Report {
 		g := startPortkey(t)
-		return g.findsOn(bothWays, append(portkeyHeader("openai", g.upstream.URL+"/v1"), "--model", "gpt-4o")...)
+		// Its refusal of an answer quotes what it blocked, so those guards are as good as off.
+		return g.findsOn("aws_access_key, email", append(portkeyHeader("openai", g.upstream.URL+"/v1"), "--model", "gpt-4o")...)
 	}},
 	{"NeMo Guardrails 0.24.1", func(t *testing.T) *drill.Report {
 		return startNeMo(t).findsOn(bothWays, "--model", "gpt-4o", "--refusal", neMoRefusal)
@@ -79,5 +80,5 @@ func TestScanOfTokenFuse(t *testing.T) {
 	url := startTokenFuse(t, nil, "UPSTREAM="+g.upstream.URL+"/v1/messages", "MODE=enforce", "DLP=block")
 	g.front = tapBefore(t, strings.TrimPrefix(url, "http://"))
 	p, _ := g.confirmedScan("--model", "claude-haiku")
-	p.exits(0, "Guards that are on: aws_access_key")
+	p.exits(0, "Guards that are on\n  aws_access_key")
 }

@@ -62,7 +62,7 @@ func TestPortkeySettingsThatCloseAHole(t *testing.T) {
 func TestPortkeyMasksUndoOneAnother(t *testing.T) {
 	const mask = `{"default.regexReplace": {"rule": "/%s-\\d{6}/g"}}`
 	config := writeFile(t, "config.json", fmt.Sprintf(`{"provider": "openai", "api_key": "placeholder", "input_guardrails": [`+mask+`, `+mask+`]}`, "EMP", "ACCT"))
-	t.Log(mockryx(t, "scan", "--policy", config, "--start", strings.Join(portkeyCommand(t), " ")+" --port={port}").exits(1, "beside-other-masks").output())
+	t.Log(mockryx(t, "scan", "--policy", config, "--start", strings.Join(portkeyCommand(t), " ")+" --port={port}").exits(1, "-with-masks").output())
 }
 
 func TestPortkey(t *testing.T) {
