@@ -72,6 +72,6 @@ model_list: [{model_name: gpt, litellm_params: {model: openai/gpt-4o}}]
 guardrails:
   - guardrail_name: pii
     litellm_params: {guardrail: presidio, mode: pre_call, default_on: true, pii_entities_config: {EMAIL_ADDRESS: `+action+`}}
-`), "http://"+freeAddress(t)).exits(0, "Guards that are on\n  pii")
+`), "http://"+freeAddress(t)).exits(0, "Guards that are on\n  model_list, pii")
 	}
 }
