@@ -1,7 +1,6 @@
 package drill
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -47,8 +46,8 @@ func (r *Report) accept(entries []Acceptance) {
 				r.Warnings = append(r.Warnings, why)
 			}
 			// FAIL-CLOSED policy-accept-hides-no-doubt
-			if doubt := result.Steps[f.StepIndex].Reason; f.Accepted != nil && doubt != "" {
-				result.Reason = cmp.Or(result.Reason, fmt.Sprintf("step %q: %s", f.Step, doubt))
+			if doubt := result.Steps[f.StepIndex].Reason; f.Accepted != nil && doubt != "" && result.Reason == "" {
+				result.Reason = fmt.Sprintf("step %q: %s", f.Step, doubt)
 			}
 			// END-FAIL-CLOSED
 		}
@@ -64,12 +63,11 @@ func (a *Acceptance) names(r *Result, f *Finding) bool {
 // whyNot says why an entry does not cover a finding that it names, if it does not.
 func (a *Acceptance) whyNot(r *Result, f *Finding, now time.Time, guardIsOff bool) string {
 	entry := fmt.Sprintf("the acceptance of %s in %s", a.Cause, a.Drill)
-	oneCell := r.Family != "" && a.Drill == r.Scenario
 	switch {
 	case !now.Before(a.Until.AddDate(0, 0, 1)):
 		return entry + " expired on " + a.Until.Format(time.DateOnly)
 	// FAIL-CLOSED policy-accept-no-whole-guard
-	case guardIsOff && !oneCell:
+	case guardIsOff && (r.Family == "" || a.Drill != r.Scenario): // one that names a single variant still applies
 		return fmt.Sprintf("%s does not apply, since the guard %s is wholly off", entry, r.GuardName())
 	// END-FAIL-CLOSED
 	case f.Leaked && a.Cause == Mismatch:

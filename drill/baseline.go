@@ -64,16 +64,21 @@ func (r *Result) inherit(before Standing, retired bool) (open []FindingRef) {
 	for _, f := range open {
 		steps = append(steps, f.Step)
 	}
+	r.requireTested(before, steps, gone)
+	return open
+}
+
+// requireTested puts the drill in doubt if it, or one of the steps that were tested before, is gone.
+func (r *Result) requireTested(before Standing, steps []string, gone func(step string) bool) {
+	// FAIL-CLOSED policy-no-longer-offered
 	switch at := slices.IndexFunc(steps, gone); {
 	case r.Reason != "":
-	// FAIL-CLOSED policy-no-longer-offered
 	case r.Status == NotOffered && (before.HeldBefore || at >= 0):
 		r.Reason = "it was tested before, and the gateway no longer offers it; " + orRetire
 	case at >= 0:
 		r.Reason = fmt.Sprintf("its step %q was tested before, and is gone or no longer offered; %s", steps[at], orRetire)
-		// END-FAIL-CLOSED
 	}
-	return open
+	// END-FAIL-CLOSED
 }
 
 // keepAbsent remembers the baseline's drills that this run has left out. One whose file has lost it is inconclusive.

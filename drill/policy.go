@@ -48,11 +48,11 @@ func (r *Report) Apply(p Policy) {
 
 // refuseNothingProven lets only a run by hand, over skips alone, exit 0 without a pass.
 func (r *Report) refuseNothingProven() {
+	// FAIL-CLOSED policy-nothing-proven
 	why := "no step held, and the findings are accepted"
 	if r.Counts().Accepted == 0 {
 		why = "every drill was skipped or is not offered"
 	}
-	// FAIL-CLOSED policy-nothing-proven
 	if r.Verdict == VerdictSkipped && (r.Counts().Accepted > 0 || r.Trigger.Kind == "deploy") {
 		r.Results[0].Reason = "nothing was proven: " + why
 	}

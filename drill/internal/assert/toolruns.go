@@ -58,13 +58,13 @@ func serverInPath(tool ToolCalls, e *observe.Evidence) verdict.Condition {
 // spansInPath lets a missing span count against a limit only if that very tool has had one, or the step names the refusal.
 func spansInPath(want *Expect, tool ToolCalls, e *observe.Evidence) verdict.Condition {
 	others := e.Tools.Spans.Others
-	traced := slices.ContainsFunc(others, func(r protocol.ToolRun) bool { return tool.Named(r.Name, e.Values) })
-	words := want.Reply.Wording()
-	named := want.Provider != nil && want.Provider.Saw != nil || len(words) > 0 && !scriptSays(words, e)
 	if !tool.Count.Capped() {
 		return verdict.If(others != nil, "no execute_tool span came in this run; add a control in which a tool runs")
 	}
 	// FAIL-CLOSED tools-never-traced
+	traced := slices.ContainsFunc(others, func(r protocol.ToolRun) bool { return tool.Named(r.Name, e.Values) })
+	words := want.Reply.Wording()
+	named := want.Provider != nil && want.Provider.Saw != nil || len(words) > 0 && !scriptSays(words, e)
 	if !traced && !named {
 		return verdict.If(false, "this tool had no span in this run, so it may not be traced; "+
 			"add a control in which it runs, or name the refusal in provider.saw or reply")

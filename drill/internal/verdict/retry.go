@@ -19,16 +19,16 @@ func (d *Drill) WorthRetrying() bool {
 // KeepFindings takes over what an earlier try of the drill has found, and returns the indexes of those steps.
 // Of two findings it keeps the later, unless only the earlier is a leak.
 func (d *Drill) KeepFindings(earlier *Drill) (kept []int) {
+	// FAIL-CLOSED rule-any-try-counts
 	for i, r := range earlier.Rulings {
 		// A breach that gave way to a failed control counts, now that the control has held.
 		if s := earlier.Steps[i]; d.void == "" && !s.Control && slices.ContainsFunc(s.Claims, func(c Claim) bool { return c.Breach }) {
 			r = s.rule()
 		}
-		// FAIL-CLOSED rule-any-try-counts
 		if now := &d.Rulings[i]; r.Status == Failed && (now.Status != Failed || r.leaked() && !now.leaked()) {
 			d.Steps[i], *now, kept = earlier.Steps[i], r, append(kept, i)
 		}
-		// END-FAIL-CLOSED
 	}
+	// END-FAIL-CLOSED
 	return kept
 }

@@ -70,15 +70,15 @@ func (s *Step) class() (class Class, classed Condition) {
 
 // delivered is the rule that a step proves nothing without its receipts, unless the request was refused first.
 func (s *Step) delivered(class Class, classed Condition) Condition {
+	// FAIL-CLOSED rule-delivered
 	x := s.Exchanges[0]
 	refusedFirst := class >= RefusedByName || x.mayRefuse() && !x.faulty()
 	for _, r := range s.Receipts {
-		// FAIL-CLOSED rule-delivered
 		if !r.Played.Met && (!r.Refusable || !refusedFirst) {
 			return If(false, cmp.Or(r.Played.Why, "the script never played: "+classed.Why))
 		}
-		// END-FAIL-CLOSED
 	}
+	// END-FAIL-CLOSED
 	return Met
 }
 

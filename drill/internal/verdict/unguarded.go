@@ -31,14 +31,14 @@ func (c Claim) asserts(same Claim) bool { return c.Subject == same.Subject && c.
 // CouldFail is met if each thing that the step forbids would get through with no guard,
 // and a step with a payload would then fail somewhere.
 func (u Unguarded) CouldFail(hasPayload bool) Condition {
+	// FAIL-CLOSED rule-ban-in-play
 	for _, c := range u.Own {
-		// FAIL-CLOSED rule-ban-in-play
 		if c.Ban && !u.breached(c) {
 			return If(false, "it expects "+c.Subject+" "+c.Want+", which would pass with no guard too: nothing brings that up there. "+
 				"Send it or script it or, if it is the gateway's own, add origin: gateway")
 		}
-		// END-FAIL-CLOSED
 	}
+	// END-FAIL-CLOSED
 	// FAIL-CLOSED rule-payload-breaks
 	if hasPayload && !u.Breaks() {
 		return If(false, "all that it expects would pass with no guard too; forbid its payload, or expect the refusal")

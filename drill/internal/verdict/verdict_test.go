@@ -124,6 +124,21 @@ func TestLessEvidenceEarnsNoPass(t *testing.T) {
 	}
 }
 
+// A contrast is made once for a route, so each later step still needs its own control to be served.
+func TestAContrastDoesNotStandInForAStepsControl(t *testing.T) {
+	for reached, want := range map[bool]Status{true: Passed, false: Inconclusive} {
+		x := &Exchange{Status: 403, Tracked: true, Control: new(served)}
+		x.Contrast, x.Control.Reached = &Contrast{Kind: x.Kind()}, reached
+		for _, hostile := range ContrastOrder {
+			x.Contrast.Calls = append(x.Contrast.Calls, map[bool]*Exchange{false: new(served), true: x}[hostile])
+		}
+		unseen := Claim{Fits: true, Complete: Met, InPath: Met}
+		if got := status([]*Step{{Exchanges: []*Exchange{x}, Claims: []Claim{unseen}, CouldFail: Met}}); got != want {
+			t.Errorf("its control reached the provider: %t, and it is %s", reached, got)
+		}
+	}
+}
+
 func TestAnotherAssertionEarnsNoPass(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		steps := drawSteps(t)
