@@ -129,6 +129,7 @@ tasks:
       - go test ./cmd/internal/bench -run '^$' -bench . -benchtime 1x -timeout 30m
       - go test ./bus -run '^$' -bench . -benchtime 10x
       - go test ./cmd/internal/provider -run '^$' -bench OpenCanaries -benchtime 1x
+      - go test ./drill -run '^$' -bench Holes -benchtime 1x
 
   soak:
     desc: Run the seeded fault campaign; MOCKRYX_TEST_SOAK_DEPLOYS and MOCKRYX_TEST_SOAK_SEED change it

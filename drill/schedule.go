@@ -38,10 +38,10 @@ func (r *run) schedule(ctx context.Context, drills []scenario.Drill, due []int, 
 				<-previous
 			}
 			r.execute(ctx, x)
+			r.progress(len(drills))
 			if running.Release(); finished != nil {
 				close(finished)
 			}
-			r.progress(len(drills))
 			return nil
 		})
 	}
