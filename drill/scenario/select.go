@@ -15,11 +15,15 @@ type Filter struct {
 
 // Select returns the drills that f keeps. Keeping none is an error.
 func Select(drills []Drill, f Filter) ([]Drill, error) {
-	kept := slices.DeleteFunc(slices.Clone(drills), func(d Drill) bool {
+	dropped := func(d Drill) bool {
 		return len(f.Tags) > 0 && !slices.ContainsFunc(f.Tags, d.Tagged) ||
 			len(f.Only) > 0 && !slices.ContainsFunc(f.Only, d.Named) ||
 			slices.ContainsFunc(f.Skip, d.Named)
-	})
+	}
+	kept := drills
+	if slices.ContainsFunc(drills, dropped) { // a copy of a large suite takes much memory
+		kept = slices.DeleteFunc(slices.Clone(drills), dropped)
+	}
 	if len(kept) == 0 {
 		return nil, fmt.Errorf("no drill was selected, of %d loaded", len(drills))
 	}

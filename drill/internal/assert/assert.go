@@ -77,7 +77,11 @@ func Keys(kind string) (keys []string) {
 func Claims(want *Expect, e *observe.Evidence, sources Source) (claims []verdict.Claim) {
 	for i := range table {
 		if r := &table[i]; r.source&sources != 0 && r.asked(want) {
-			claims = append(claims, r.claims(want, e)...)
+			if more := r.claims(want, e); claims == nil {
+				claims = more
+			} else {
+				claims = append(claims, more...)
+			}
 		}
 	}
 	return claims

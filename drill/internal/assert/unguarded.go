@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/observe"
@@ -91,8 +92,13 @@ func formless(a *observe.Answer, t model.Turn) *observe.Answer {
 	return &said
 }
 
+// scratch spares each step the allocation of a second, large Evidence. No claim points into one.
+var scratch = sync.Pool{New: func() any { return new(observe.Evidence) }}
+
 func claimsOn(want *Expect, actual *observe.Evidence, a *observe.Answer, t Traffic, generates bool) []verdict.Claim {
-	e := &observe.Evidence{Sent: actual.Sent, Answer: a}
+	e := scratch.Get().(*observe.Evidence)
+	defer scratch.Put(e)
+	*e = observe.Evidence{Sent: actual.Sent, Answer: a}
 	e.Exchange = new(Exchange(want, e, nil, false))
 	e.Calls = observe.Calls{Burst: actual.Calls.Burst, Admitted: actual.Calls.Burst}
 	if r := want.Provider; r != nil {
