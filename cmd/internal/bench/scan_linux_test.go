@@ -22,7 +22,7 @@ import (
 
 // BenchmarkScan scans a gateway that refuses AWS keys and passes all else on. A bare client then sends it the same calls.
 func BenchmarkScan(b *testing.B) {
-	const settle, parallel = 500 * time.Millisecond, 16
+	const settle, parallel = 3 * time.Second, 16
 	port, err := web.FreePort()
 	must(b, err)
 	upstream, key := "127.0.0.1:"+port, regexp.MustCompile(`AKIA[0-9A-Z]{16}`)
