@@ -195,7 +195,7 @@ func (b *dashboardBrowser) checkOutage(t *testing.T) {
 	s := newAgentStage(startAgentBus(t), "vary: {api: [messages, chat], stream: [false, true]}\n"+agentDrill)
 	address := freeAddress(t)
 	stop := s.listenAt(address)
-	a := s.serve("--gateway", "http://"+address, "--gateway-wait", "1ms")
+	a := s.serve("--gateway", "http://"+address, "--gateway-wait", "2s")
 	s.trigger("v1").exits(0)
 	stop()
 	s.trigger("v2").exits(1)
