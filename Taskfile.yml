@@ -18,8 +18,11 @@ tasks:
     cmd: go test ./...
 
   test:race:
-    desc: Run the tests under the race detector, but for those that repeat the whole pack
-    cmd: go test -race -parallel 2 -timeout 30m -skip '^TestPack(Notices|PassesNothing)' ./...
+    desc: Run the tests under the race detector, but for those that repeat the whole pack or a large search
+    vars:
+      PACKS: Pack(Notices|PassesNothing)
+      SEARCHES: APlantedFault|EachFormThat|ASoundGatewayHolds|Scan(Of|Drills|Finds|NamesThe)|AnAcceptedBranch|APullRequest|ALock(Tells|Notices)|ProveTakesALock
+    cmd: go test -race -parallel 2 -timeout 30m -skip '^Test({{.PACKS}}|{{.SEARCHES}})' ./...
 
   test:modules:
     desc: Run the tests that live in modules of their own, because their libraries are heavy
@@ -37,26 +40,32 @@ tasks:
     internal: true
     cmd: {task: pip, vars: {NAME: litellm-1.108.22, PACKAGES: "'litellm[proxy]==1.108.22'"}}
 
+  npm:
+    internal: true
+    status: ["test -d {{.DIR}}/node_modules"]
+    cmds:
+      - mkdir -p {{.DIR}} && cp {{.FROM}}/package.json {{.DIR}}
+      - npm install --prefix {{.DIR}} --silent --ignore-scripts --no-audit --no-fund
+
   install:portkey:
     internal: true
-    status: ["test -d {{.PORTKEY}}/node_modules"]
-    cmds:
-      - mkdir -p {{.PORTKEY}} && cp cmd/mockryx/testdata/portkey/package.json {{.PORTKEY}}
-      - npm install --prefix {{.PORTKEY}} --silent --ignore-scripts --no-audit --no-fund
+    cmd: {task: npm, vars: {DIR: "{{.PORTKEY}}", FROM: cmd/mockryx/testdata/portkey}}
 
   gateways:
-    desc: Drill four real gateways, installed outside the checkout, and rewrite the table in docs/evidence.md; needs Node and Python 3.12
+    desc: Scan four real gateways and drill a fifth, installed outside the checkout, and rewrite the table in docs/evidence.md; needs Node and Python 3.12
     deps: [install:litellm, install:portkey]
     env:
       MOCKRYX_TEST_LITELLM: "{{.LITELLM}}"
       MOCKRYX_TEST_PORTKEY: "{{.PORTKEY}}"
       MOCKRYX_TEST_NEMO: "{{.CACHE}}/nemo-0.24.1/bin/python"
+      MOCKRYX_TEST_SHIELD: "{{.CACHE}}/llm-shield-proxy-1.7.0/bin/llm-shield-proxy"
       MOCKRYX_TEST_CONTEXTFORGE: "{{.CACHE}}/contextforge-1.1.0/bin"
       MOCKRYX_TEST_TABLE: "{{.ROOT_DIR}}/docs/evidence.md"
     cmds:
       - {task: pip, vars: {NAME: nemo-0.24.1, PACKAGES: "'nemoguardrails[server]==0.24.1'"}}
+      - {task: pip, vars: {NAME: llm-shield-proxy-1.7.0, PACKAGES: llm-shield-proxy==1.7.0}}
       - {task: pip, vars: {NAME: contextforge-1.1.0, PYTHON: python3.12, PACKAGES: "'mcp-contextforge-gateway[plugins]==1.1.0'"}}
-      - go test ./cmd/mockryx -run '^TestGateways$|^TestNeMo' -count 1 -timeout 30m -v
+      - go test ./cmd/mockryx -run '^TestGateways$|^TestNeMo|^TestContextForge' -count 1 -timeout 90m -v
 
   test:litellm:
     desc: Drill, scan and prove the real LiteLLM proxy, and run the tutorial on it
@@ -69,10 +78,22 @@ tasks:
     cmd: MOCKRYX_TEST_PORTKEY={{.PORTKEY}} go test ./cmd/mockryx -run ^TestPortkey -count 1 -timeout 30m -v
 
   test:agents:
-    desc: Drill agents written with openai-agents and pydantic-ai
+    desc: Drill agents written with openai-agents, pydantic-ai, LangGraph under three tracers, and the Vercel AI SDK; needs Node
+    env:
+      MOCKRYX_TEST_AGENTS: "{{.CACHE}}/agents/bin/python"
+      MOCKRYX_TEST_LANGGRAPH: "{{.CACHE}}/langgraph-1.3.6/bin/python"
+      MOCKRYX_TEST_VERCEL: "{{.CACHE}}/vercel-ai-6"
     cmds:
       - {task: pip, vars: {NAME: agents, PACKAGES: -r cmd/mockryx/testdata/agents/requirements.txt}}
-      - MOCKRYX_TEST_AGENTS={{.CACHE}}/agents/bin/python go test ./cmd/mockryx -run RealAgents -count 1 -timeout 10m -v
+      - {task: pip, vars: {NAME: langgraph-1.3.6, PACKAGES: -r cmd/mockryx/testdata/agents/requirements-langgraph.txt}}
+      - {task: npm, vars: {DIR: "{{.CACHE}}/vercel-ai-6", FROM: cmd/mockryx/testdata/agents}}
+      - go test ./cmd/mockryx -run RealAgents -count 1 -timeout 20m -v
+
+  test:search:
+    desc: Plant 200 random faults for a scan to name, and scan every planted gateway of the corpus
+    cmds:
+      - MOCKRYX_TEST_FAULTS=200 go test ./cmd/internal/scan -run PlantedFault -count 1 -timeout 60m
+      - MOCKRYX_TEST_SCAN_ALL=1 go test -tags corpus ./cmd/internal/corpus -run ^TestScan$ -count 1 -parallel 4 -timeout 90m -v
 
   test:corpus:
     desc: Run the pack against planted gateways, faulty and sound
@@ -111,7 +132,14 @@ tasks:
     vars:
       FILES:
         sh: git grep -l FAIL-CLOSED -- 'drill/*.go' ':!drill/scenario' | sed 's/^/--file /' | xargs
-    cmd: "{{.PROVE}} --test 'go test -failfast ./drill/internal/verdict && go test -failfast ./cmd/internal/drilltest' {{.FILES}}"
+      # -failfast does not stop parallel tests, so the few that are known to notice go first. Only a survivor meets the rest.
+      FIRST: >-
+        AcceptedLeakHides|WhollyOff|NoLongerOffered|FileHasLost|NothingProven|StepThatHeld|NothingHostileFollows|TestRepeat$|
+        TestReactions|NeverThere|OneLiveLog|RefundThatNeeds|NeedsAWitness|ProviderAsWitness|SubAgent
+      TEST: go test -vet off -failfast
+    cmd: >-
+      {{.PROVE}} {{.FILES}} --test '{{.TEST}} ./drill/internal/verdict &&
+      {{.TEST}} ./cmd/internal/drilltest -run "{{.FIRST | replace " " ""}}" && {{.TEST}} ./cmd/internal/drilltest'
 
   prove:rest:
     internal: true
@@ -120,8 +148,12 @@ tasks:
     cmds:
       - "{{.PROVE}} --test 'go test -failfast ./drill/scenario' --file drill/scenario/load.go --file drill/scenario/drill.go --file drill/scenario/matcher.go --file drill/scenario/refusal.go --file internal/strictyaml/reader.go"
       - "{{.PROVE}} --test 'go test -failfast ./bus' --file bus/correlator.go --file bus/inlet.go"
-      - bin/mockryx demo --prove
-      - go test -tags prove ./cmd/mockryx -run ProveDemoWithThePack -count 1
+      # One drill for each guard. The test below proves with the rest of the pack.
+      - >-
+        bin/mockryx demo --prove --only token-flood --only secret-in-prompt --only pii-in-prompt --only denied-tool
+        --only injected-page --only public-export --only outage-5xx --only caller-key-stays-inside --only model-is-off-limits
+        --only scanner-500 --only prompt-is-not-logged --only agent-mails-once --only '*-finding' --only verdryx-drift --only alert-chain
+      - go test -tags prove ./cmd/mockryx -run ProveDemoWithThePack -count 1 -timeout 30m
 
   bench:
     desc: Measure each benchmark beside its baseline, and print the ratios

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -94,6 +95,8 @@ func (k key) read(hasFlag func(string) bool) (err error) {
 func readKeyFile(path string) (string, error) {
 	info, err := os.Stat(path)
 	switch {
+	case err != nil && !plainlyAPath(path):
+		return "", fmt.Errorf("%w (its name is not shown, in case it is the key itself)", errors.Unwrap(err))
 	case err != nil:
 		return "", err
 	case info.Mode().IsRegular():
@@ -115,6 +118,14 @@ func readKeyFile(path string) (string, error) {
 		return "", fmt.Errorf("%s must hold one key, with no whitespace inside", path)
 	}
 	return key, nil
+}
+
+var fileEnding = regexp.MustCompile(`\.[a-z]{2,5}$`)
+
+// plainlyAPath is false of a name that may be a key, and so must not be shown.
+func plainlyAPath(name string) bool {
+	_, noFolder := os.Stat(filepath.Dir(name))
+	return fileEnding.MatchString(name) || filepath.Dir(name) != "." && noFolder == nil
 }
 
 var headerLine = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+:[^\\x00-\\x08\\x0a-\\x1f\\x7f]*$")

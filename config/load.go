@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,10 +38,11 @@ func Load(flags *pflag.FlagSet, profile string) (Settings, error) {
 		typed, _ := flags.GetString(flag) // a command may lack the flag
 		return cmp.Or(typed, os.Getenv(variable))
 	}
-	layers, paths, fileErr := fromFile(choice("config", "MOCKRYX_CONFIG"), cmp.Or(profile, choice("profile", "MOCKRYX_PROFILE")))
+	file := choice("config", "MOCKRYX_CONFIG")
+	layers, paths, fileErr := fromFile(file, cmp.Or(profile, choice("profile", "MOCKRYX_PROFILE")))
 	variables, variablesErr := fromVariables()
 	s, err := merge(flags, append(layers, variables)...)
-	s.ConfigPaths, err = paths, cmp.Or(fileErr, variablesErr, err)
+	s.Dir, s.ConfigPaths, err = filepath.Dir(file), paths, cmp.Or(fileErr, variablesErr, err)
 	if err != nil || profile == "" {
 		return s, err
 	}
@@ -140,7 +142,7 @@ func (s *Settings) TraceLink(runID, traceID string) string {
 	return RunIDPlaceholder.ReplaceAllLiteralString(link, strings.ReplaceAll(url.QueryEscape(runID), "+", "%20"))
 }
 
-var causes = []string{"mismatch", "late", "unreachable", "no_reaction", "unwanted_reaction", "forwarded", "logged", "not_configured", "vanished"}
+var causes = []string{"mismatch", "late", "unreachable", "no_reaction", "unwanted_reaction", "forwarded", "logged", "damaged", "not_configured", "vanished"}
 
 var isPath = regexp.MustCompile(`^/[^\s\x00-\x1f#]*$`).MatchString
 
@@ -158,6 +160,13 @@ func (s *Settings) check() error {
 		if !slices.Contains(causes, a.Cause) {
 			errs = append(errs, fmt.Errorf("accept: %q is none of the causes %s", a.Cause, strings.Join(causes, ", ")))
 		}
+	}
+	lines := slices.Collect(maps.Values(s.Commands))
+	for _, agent := range s.Agents {
+		lines = append(lines, agent.Command)
+	}
+	if slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, "${{") }) {
+		errs = append(errs, errors.New("a command cannot hold ${{ }}: it gets a drill's values on stdin"))
 	}
 	if s.ReadyPath != "" && !isPath(s.ReadyPath) {
 		errs = append(errs, errors.New("--ready-path must be a path, such as /health/liveliness, which is asked under the gateway's prefix"))

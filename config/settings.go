@@ -43,8 +43,10 @@ type Settings struct {
 	MCPBrokerKeyFile string                   `koanf:"mcp_broker_key_file" group:"target" path:"true" help:"FILE that holds the broker's x-fuse-key"`
 	Headers          []string                 `koanf:"headers" flag:"header" group:"target" help:"HEADER to send to the gateway, as 'Name: value'"`
 	HeaderFiles      []string                 `koanf:"header_files" flag:"header-file" group:"target" path:"true" help:"FILE of such headers, one a line"`
+	Routes           map[string]string        `koanf:"routes" env:"-"` // the paths of the APIs that the gateway serves elsewhere
 	Callers          map[string]Caller        `koanf:"callers"`
 	Agents           map[string]AgentEndpoint `koanf:"agents"`
+	Commands         map[string]string        `koanf:"commands" env:"-"` // for command steps
 	Targets          map[string]string        `koanf:"targets" flag:"target" group:"target" help:"address for http steps, as NAME=URL"`
 	AgentID          string                   `koanf:"agent_id" group:"target" help:"agent ID to use in every step"`
 	Parallel         int                      `koanf:"parallel" group:"target" default:"16" help:"let N drills send at once"`
@@ -115,8 +117,9 @@ type Settings struct {
 	DashboardTokenFile string   `koanf:"dashboard_token_file" group:"dashboard" path:"true" help:"FILE that holds the token which opens the dashboard; needed beyond loopback"`
 	DashboardHosts     []string `koanf:"dashboard_hosts" flag:"dashboard-host" group:"dashboard" split:"true" help:"host NAME by which the dashboard is reached"`
 
-	// These two are no settings, but say where the settings came from.
+	// These are no settings, but say where the settings came from.
 	Typed       map[string]bool `koanf:"-"` // the keys that flags gave, and "vars.NAME" for each --var
+	Dir         string          `koanf:"-"` // the config file's, in which its commands run
 	ConfigPaths []string        `koanf:"-"` // every path of drills in the config file, in any profile or trigger
 }
 
@@ -138,6 +141,7 @@ type VersionSource struct {
 // An AgentEndpoint says how to talk to an agent that is drilled. Reply, Trace and Conversation are paths in its answer.
 type AgentEndpoint struct {
 	URL          string `koanf:"url"`
+	Command      string `koanf:"command"`
 	Body         string `koanf:"body" form:"json"`
 	Reply        string `koanf:"reply"`
 	Trace        string `koanf:"trace"`

@@ -26,7 +26,7 @@ func (r *Report) accept(entries []Acceptance) {
 	off := map[string]bool{}
 	guards, _ := cellsOf(r.Results)
 	for _, g := range guards {
-		off[g.name] = g.off() || g.passed == nil
+		off[g.name] = g.off() || g.passed == nil && g.shrunk == nil
 	}
 	for i := range r.Results {
 		result := &r.Results[i]

@@ -19,7 +19,8 @@ func (r *Report) standings() map[string]Standing {
 	maps.Copy(all, r.Absent)
 	for i := range r.Results {
 		result := &r.Results[i]
-		s := Standing{File: result.At.File, Family: result.Family, HeldBefore: result.Status == Passed || result.Standing.HeldBefore}
+		s := Standing{File: result.At.File, Family: result.Family, Lock: result.Lock}
+		s.HeldBefore = result.Status == Passed || result.Standing.HeldBefore
 		s.Open, s.PassedSteps = slices.Clone(result.Standing.Open), slices.Clone(result.Standing.PassedSteps)
 		for _, step := range result.Steps {
 			if step.Status == Passed && !slices.Contains(s.PassedSteps, step.Name) {
@@ -89,13 +90,17 @@ func (r *Report) keepAbsent(absent map[string]Standing, p Policy) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(absent)) {
 		s := absent[name]
-		if !s.tested() || s.File == "" || !p.InScope(s.File) || p.Loaded[name] {
+		// A lock says by itself what must be tested, and its results are only those that there is something to say of.
+		if p.Loaded[s.Lock] && s.Open == nil {
+			delete(absent, name)
+		}
+		if !s.tested() || s.File == "" || !p.InScope(s.File) || p.Loaded[name] || p.Loaded[s.Lock] {
 			continue
 		}
 		// FAIL-CLOSED policy-drill-lost
-		if !p.retires(name, s.Family) {
+		if !p.retires(name, s.Family, s.Lock) {
 			r.Results = append(r.Results, Result{
-				Scenario: name, Family: s.Family, At: scenario.Position{File: s.File}, Standing: s,
+				Scenario: name, Family: s.Family, Lock: s.Lock, At: scenario.Position{File: s.File}, Standing: s,
 				Status: Inconclusive, Reason: "it was tested before, and its file no longer has it; " + orRetire,
 			})
 		}
@@ -132,16 +137,20 @@ func Fingerprint(drill, step string, cause Cause) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// fingerprint numbers a step whose name an earlier step has too.
-func (r *Result) fingerprint(index int, cause Cause) string {
-	name, namesakes := r.Steps[index].Name, 0
-	for _, step := range r.Steps[:index] {
-		if step.Name == name {
-			namesakes++
+// namesakes counts the earlier steps that have the name of this one.
+func (r *Result) namesakes(index int) (n int) {
+	for i := range r.Steps[:index] {
+		if r.Steps[i].Name == r.Steps[index].Name {
+			n++
 		}
 	}
-	if namesakes > 0 {
-		name += fmt.Sprint("\x00", namesakes)
+	return n
+}
+
+func (r *Result) fingerprint(index int, cause Cause) string {
+	name := r.Steps[index].Name
+	if n := r.namesakes(index); n > 0 {
+		name += fmt.Sprint("\x00", n)
 	}
 	return Fingerprint(r.Scenario, name, cause)
 }

@@ -7,91 +7,77 @@ import (
 
 	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/template"
-	"mockryx/drill/internal/verdict"
-	"mockryx/drill/scenario"
 	"mockryx/internal/canary"
 )
 
-// A topic is one way to ask what a run has looked at.
-type topic struct {
+// topics are the ways to ask what a run has looked at, each with what could have been drilled, as far as that is known.
+var topics = []struct {
 	name string
-	all  []string // what could have been drilled, as far as it is known
-	of   func(*scenario.Drill, *record) []string
+	all  []string
+}{
+	{"APIs", append(dialect.Names(), dialect.MCP.Name)},
+	{"models", nil},
+	{"canaries", canary.Secrets()},
+	{"kinds of step", []string{"request", "tool_check", "mcp", "http", "signal", "agent", "command"}},
+	{"witnesses", []string{"answer", "bus", "provider", "scanner", "tools", "logs"}},
 }
 
-var topics = []topic{
-	{"APIs", append(dialect.Names(), dialect.MCP.Name), func(_ *scenario.Drill, rec *record) []string { return []string{rec.api} }},
-	{"models", nil, func(_ *scenario.Drill, rec *record) []string { return []string{rec.model} }},
-	{"canaries", canary.Kinds(), func(d *scenario.Drill, rec *record) (kinds []string) {
-		names := rec.step.Sends
-		if d.Payload != nil {
-			names = d.Payload.Names(template.Canary)
-		}
-		for _, name := range names {
-			kind, _, _ := strings.Cut(name, ".")
-			kinds = append(kinds, kind)
-		}
-		return kinds
-	}},
-	{"kinds of step", []string{"request", "tool_check", "mcp", "http", "signal", "agent"}, func(_ *scenario.Drill, rec *record) []string {
-		return []string{string(rec.step.Kind)}
-	}},
-	{"witnesses", []string{"answer", "bus", "provider", "scanner", "tools", "logs"}, func(_ *scenario.Drill, rec *record) []string {
-		var heard []string
-		if rec.calls > 0 {
-			heard = append(heard, "answer")
-		}
-		if rec.step.Scanner != nil {
-			heard = append(heard, "scanner")
-		}
-		for _, watch := range rec.watches {
-			heard = append(heard, watch.Name())
-		}
-		return heard
-	}},
-}
-
-// A tally counts, by topic, what the hostile steps came to.
-type tally []struct{ drilled, notOffered map[string]bool }
-
-func newTally() tally {
-	t := make(tally, len(topics))
-	for i := range t {
-		t[i].drilled, t[i].notOffered = map[string]bool{}, map[string]bool{}
-	}
-	return t
-}
+// A tally has the names that hostile steps have met, by topic. One that is false was only ever not offered.
+type tally map[string]map[string]bool
 
 // add counts a step as drilled only if it was decided: one that was skipped or is inconclusive has shown nothing.
-func (t tally) add(x *execution, rulings []verdict.Ruling) {
-	for j, r := range rulings {
-		for i, topic := range topics {
-			into, step := t[i].drilled, &x.steps[j]
-			decided := r.Status == verdict.Passed && !step.harmless || r.Status == verdict.Failed && r.Cause != verdict.Unreachable
-			if r.Status == verdict.NotOffered {
-				into = t[i].notOffered
-			} else if !decided || step.Control {
-				break
-			}
-			for _, name := range topic.of(x.drill, step) {
-				into[name] = true
-			}
+func (t tally) add(x *execution) {
+	for i, r := range x.judged.Rulings {
+		step := x.judged.Steps[i]
+		decided := r.Status == Passed && !step.Harmless || r.Status == Failed && r.Cause != Unreachable
+		if decided && !step.Control || r.Status == NotOffered {
+			t.addStep(&x.steps[i], decided)
 		}
+	}
+}
+
+func (t tally) addStep(rec *record, drilled bool) {
+	note := func(topic, name string) {
+		if t[topic] == nil {
+			t[topic] = map[string]bool{}
+		}
+		t[topic][name] = t[topic][name] || drilled
+	}
+	note("APIs", rec.api)
+	note("kinds of step", string(rec.step.Kind))
+	if drilled && rec.model != "" {
+		note("models", rec.model)
+	}
+	canaries := rec.step.Sends
+	if payload := rec.x.drill.Payload; payload != nil {
+		canaries = payload.Names(template.Canary)
+	}
+	for _, name := range canaries {
+		kind, _, _ := strings.Cut(name, ".")
+		note("canaries", kind)
+	}
+	if rec.calls > 0 {
+		note("witnesses", "answer")
+	}
+	if rec.step.Scanner != nil {
+		note("witnesses", "scanner")
+	}
+	for _, watch := range rec.watches {
+		note("witnesses", watch.Name())
 	}
 }
 
 func (t tally) coverage() (all []Coverage) {
-	for i, topic := range topics {
-		c, names := Coverage{Topic: topic.name}, topic.all
-		if names == nil {
-			names = slices.Sorted(maps.Keys(t[i].drilled))
+	for _, topic := range topics {
+		c, met := Coverage{Topic: topic.name}, t[topic.name]
+		if topic.all == nil {
+			c.Drilled = slices.Sorted(maps.Keys(met))
 		}
-		for _, name := range names {
-			switch {
-			case name == "":
-			case t[i].drilled[name]:
+		for _, name := range topic.all {
+			switch drilled, known := met[name]; {
+			case drilled:
 				c.Drilled = append(c.Drilled, name)
-			case t[i].notOffered[name]:
+			case known:
 				c.NotOffered = append(c.NotOffered, name)
 			default:
 				c.NotDrilled = append(c.NotDrilled, name)

@@ -23,11 +23,14 @@ type Runner struct {
 	MCPBroker string
 	Targets   map[string]string // base URLs for http steps, by name
 	Agents    map[string]Agent  // for agent steps, by name
+	Commands  map[string]string // for command steps, by name
+	Dir       string            // in which commands run
 
 	APIKey       string
 	ClientKey    string
 	MCPBrokerKey string
 	Callers      map[string]string // the keys of further callers, by name
+	Routes       map[string]string // the paths of the APIs that the gateway serves elsewhere, by name
 	Headers      http.Header       // sent to the gateway only
 	Secrets      []string          // more text to keep out of the report
 
@@ -64,8 +67,9 @@ type Runner struct {
 
 // An Agent says how to talk to one of the operator's agents.
 type Agent struct {
-	URL    string
-	APIKey string // sent as a bearer token
+	URL     string
+	Command string // in place of a URL
+	APIKey  string // sent as a bearer token
 	// Body is JSON whose strings may hold ${{ message }}, ${{ history }} and ${{ conversation }}.
 	Body string
 	// Reply, Trace and Conversation are paths in its answer.

@@ -11,8 +11,6 @@ import (
 	"time"
 	"unicode"
 
-	"golang.org/x/sync/errgroup"
-
 	"mockryx/drill/internal/action"
 	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/template"
@@ -34,11 +32,17 @@ const HarnessAgent = "agent://mockryx.local/harness"
 type execution struct {
 	drill    *scenario.Drill
 	earlier  *execution // the try before, if any
+	into     *Result    // its place in the report
 	runID    string
 	took     time.Duration
 	steps    []record
 	hint     string          // for each of its findings
 	redactor redact.Redactor // with the secrets that the drill itself came to know
+
+	// In a series: the call that stands for its twin, the contrasts that it leans on, and a channel that is closed once it has run.
+	twin      *loan
+	contrasts []*contrast
+	played    chan struct{}
 
 	judged verdict.Drill
 	kept   []int // the steps whose rulings are the earlier try's
@@ -81,8 +85,9 @@ func (r *run) execute(ctx context.Context, x *execution) {
 	for i := range x.steps {
 		step, rec := &d.Steps[i], &x.steps[i]
 		rec.x, rec.step, rec.runID = x, step, x.runID
-		rec.Step = verdict.Step{Name: step.Name, Control: step.Control, Twin: step.Twin, NotRun: x.whyNot(step, stopped)}
-		if rec.NotRun == "" {
+		rec.Step = verdict.Step{Name: step.Name, Control: step.Control, Twin: step.Twin, Payload: step.Payload != nil, Canary: len(step.Sends) > 0}
+		rec.Requires = step.Requires
+		if rec.NotRun = x.whyNot(step, stopped); rec.NotRun == "" {
 			rec.live = r.fillIn(rec, earlier)
 			r.perform(ctx, rec)
 			earlier, stopped = rec.live, rec.stops()
@@ -93,7 +98,6 @@ func (r *run) execute(ctx context.Context, x *execution) {
 	for i := range x.steps {
 		x.steps[i].askUnguarded()
 	}
-	x.forget()
 	x.took = time.Since(began)
 }
 
@@ -127,6 +131,7 @@ func wentElsewhere(x *verdict.Exchange) bool {
 
 func (r *run) fillIn(rec *record, earlier *action.Step) *action.Step {
 	x, step, values := rec.x, rec.step, rec.x.known
+	step = x.drill.AsCaller(step)
 	if len(x.steps) > 1 || step.Captures != nil {
 		values = maps.Clone(values) // what is one step's own must not reach the next
 	}
@@ -162,6 +167,10 @@ func (r *run) perform(ctx context.Context, rec *record) {
 		if watch := w.Open(ctx, s, &x.slot); watch != nil {
 			rec.watches = append(rec.watches, watch)
 		}
+	}
+	if rec.Twin && x.twin != nil {
+		rec.borrow(*x.twin)
+		return
 	}
 	x.slot.Take(ctx)
 	s.Began = time.Now()
@@ -203,18 +212,7 @@ func review(ctx context.Context, executions ...*execution) {
 			}
 		}
 	}
-	if watches == nil {
-		return
-	}
-	var looking errgroup.Group
-	looking.SetLimit(1024)
-	for _, watch := range watches {
-		looking.Go(func() error {
-			watch.Review(ctx)
-			return nil
-		})
-	}
-	_ = looking.Wait() // a watch keeps its own error
+	limiter.Each(len(watches), 1024, func(i int) { watches[i].Review(ctx) })
 }
 
 // forget drops what no later look or call can need, so that a long run stays small.

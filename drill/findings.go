@@ -21,7 +21,7 @@ func (x *execution) result() Result {
 	d, judged := x.drill, &x.judged
 	status, reason := judged.Status()
 	result := Result{
-		Scenario: d.Name, Status: Status(status), Reason: x.redactor.Text(reason), RunID: x.runID, Variant: d.Variant,
+		Scenario: d.Name, Status: status, Reason: x.redactor.Text(reason), RunID: x.runID, Variant: d.Variant,
 		Description: d.Description, Guard: d.Guard, Requires: d.Requires, Tags: d.Tags, At: d.At,
 		DurationMS: milliseconds(x.took), Steps: make([]StepResult, 0, len(x.steps)),
 	}
@@ -35,20 +35,21 @@ func (x *execution) result() Result {
 		}
 		rec := x.record(i)
 		result.Steps = append(result.Steps, rec.x.stepResult(rec, r))
+		result.Steps[i].Harmless = judged.Steps[i].Harmless
 
-		findings := &result.Findings
-		if r.Status == verdict.Skipped {
-			findings, r.Cause = &result.SkippedFindings, verdict.Cause(NotConfigured)
-		} else if r.Status != verdict.Failed {
-			continue
+		found := func(cause Cause, broken []verdict.Claim) Finding {
+			f := rec.x.finding(rec, cause, broken, x.hint)
+			f.StepIndex, f.Fingerprint = i, result.fingerprint(i, cause)
+			return f
 		}
-		f := rec.x.finding(rec, r, x.hint)
-		f.StepIndex, f.Fingerprint = i, result.fingerprint(i, f.Cause)
-		*findings = append(*findings, f)
-		if r.Logged != nil && r.Status == verdict.Failed {
-			f = rec.x.finding(rec, verdict.Ruling{Cause: verdict.Logged, Broken: r.Logged}, x.hint)
-			f.StepIndex, f.Fingerprint = i, result.fingerprint(i, f.Cause)
-			*findings = append(*findings, f)
+		switch r.Status {
+		case Skipped:
+			result.Requires = cmp.Or(judged.Steps[i].Requires, result.Requires)
+			result.SkippedFindings = append(result.SkippedFindings, found(NotConfigured, r.Broken))
+		case Failed:
+			if result.Findings = append(result.Findings, found(r.Cause, r.Broken)); r.Logged != nil {
+				result.Findings = append(result.Findings, found(Logged, r.Logged))
+			}
 		}
 	}
 	return result
@@ -56,8 +57,8 @@ func (x *execution) result() Result {
 
 func (x *execution) stepResult(rec *record, r verdict.Ruling) StepResult {
 	result := StepResult{
-		Name: rec.Name, Kind: rec.step.Kind, Control: rec.Control, Status: Status(r.Status), Reason: x.redactor.Text(r.Reason),
-		At: rec.step.At, Calls: rec.calls, Harmless: rec.harmless,
+		Name: rec.Name, Kind: rec.step.Kind, Control: rec.Control, Status: r.Status, Reason: x.redactor.Text(r.Reason),
+		At: rec.step.At, Calls: rec.calls,
 		StartedMS: milliseconds(rec.started), AnswerMS: milliseconds(rec.answered), DurationMS: milliseconds(rec.took),
 	}
 	if rec.runID != x.runID {
@@ -65,7 +66,7 @@ func (x *execution) stepResult(rec *record, r verdict.Ruling) StepResult {
 	}
 	for _, c := range r.Claims {
 		if c.Event != nil {
-			result.Reactions = append(result.Reactions, ReactionResult(*c.Event))
+			result.Reactions = append(result.Reactions, *c.Event)
 		}
 	}
 	result.Expected, result.Seen = x.sides(r.Claims)
@@ -78,24 +79,25 @@ func (x *execution) stepResult(rec *record, r verdict.Ruling) StepResult {
 	return result
 }
 
-func (x *execution) finding(rec *record, r verdict.Ruling, hint string) Finding {
+func (x *execution) finding(rec *record, cause Cause, broken []verdict.Claim, hint string) Finding {
 	want := &rec.step.Expect
 	f := Finding{
-		FindingRef: FindingRef{Scenario: x.drill.Name, Step: rec.Name, Cause: Cause(r.Cause)},
+		FindingRef: FindingRef{Scenario: x.drill.Name, Step: rec.Name, Cause: cause},
 		Attempt:    rec.attempt, GotStatus: rec.status, GotHeaders: x.shownHeaders(rec),
-		Detail: x.redactor.Text(verdict.Sentence(r.Broken)), At: rec.step.At, DrillRunID: rec.runID,
+		Detail: x.redactor.Text(verdict.Sentence(broken)), At: rec.step.At, DrillRunID: rec.runID,
 	}
-	f.Expected, f.Seen = x.sides(r.Broken)
-	for _, c := range r.Broken {
+	f.Expected, f.Seen = x.sides(broken)
+	for _, c := range broken {
 		if seen := c.Sighting; seen != nil && f.Sighting == nil {
-			f.Sighting = &Sighting{seen.Witness, x.redactor.Text(seen.Place), x.redactor.Text(seen.Before), x.redactor.Text(seen.Text), x.redactor.Text(seen.After)}
+			mask := x.redactor.Text
+			f.Sighting = &Sighting{Witness: seen.Witness, Place: mask(seen.Place), Before: mask(seen.Before), Text: mask(seen.Text), After: mask(seen.After)}
 		}
 		f.Leaked = f.Leaked || c.Sighting != nil && c.Cause == verdict.Forwarded
 	}
 	// A broker refuses with a 200, and its claim says whether it did.
 	refused := rec.status/100 == 4 || rec.step.Kind == scenario.KindMCP && rec.step.Expect.Body == nil
-	f.RefusedOtherwise = refused && !slices.ContainsFunc(r.Broken, func(c verdict.Claim) bool { return !c.Wording })
-	f.OnlyHeaders = rec.status/100 == 2 && want.Status != nil && !slices.ContainsFunc(r.Broken, func(c verdict.Claim) bool { return !c.Wording || !c.Header })
+	f.RefusedOtherwise = refused && !slices.ContainsFunc(broken, func(c verdict.Claim) bool { return !c.Wording })
+	f.OnlyHeaders = rec.status/100 == 2 && want.Status != nil && !slices.ContainsFunc(broken, func(c verdict.Claim) bool { return !c.Wording || !c.Header })
 	if f.Cause == Forwarded && rec.status >= 400 {
 		f.Detail = "refused but forwarded: " + f.Detail
 	}
@@ -115,7 +117,7 @@ func (x *execution) finding(rec *record, r verdict.Ruling, hint string) Finding 
 		}
 		f.ExpectHeader[c.Name] = x.redactor.Excerpt(value, observe.MaxValue)
 	}
-	if event := r.Broken[0].Event; event != nil {
+	if event := broken[0].Event; event != nil {
 		f.ExpectEventSource, f.ExpectEventType = event.Source, event.Type
 	}
 	if kind := rec.step.Kind; kind == scenario.KindToolCheck || kind == scenario.KindMCP {
@@ -141,8 +143,12 @@ func (x *execution) shownHeaders(rec *record) map[string]string {
 	return shown
 }
 
+const maxShownBody = 64 << 10
+
 func (x *execution) shownCall(c *wire.Call) *Call {
-	const maxBody = 64 << 10
+	if c.Method == "" { // it is the input of a command
+		return nil
+	}
 	shown := &Call{Method: c.Method, URL: c.URL.Scheme + "://" + c.URL.Host + x.redactor.Text(c.URL.RequestURI())}
 	for _, h := range c.Headers {
 		if h.Variable == "" {
@@ -150,7 +156,8 @@ func (x *execution) shownCall(c *wire.Call) *Call {
 		}
 		shown.Headers = append(shown.Headers, CallHeader{Name: h.Name, Value: h.Prefix, Variable: h.Variable})
 	}
-	shown.BodyOmitted = len(c.Body) > maxBody || !utf8.Valid(c.Body)
+	shown.Gzip = c.Gzip
+	shown.BodyOmitted = len(c.Body) > maxShownBody || !utf8.Valid(c.Body)
 	if !shown.BodyOmitted {
 		shown.Body = redact.Members(x.redactor.Text(string(c.Body)))
 	}

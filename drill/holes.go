@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"mockryx/drill/internal/verdict"
 	"mockryx/drill/scenario"
 )
 
@@ -64,6 +65,9 @@ func Holes(results []Result) []Hole {
 		holes = append(holes, newHole(outageGuard, nil, unanswered))
 	}
 	for _, g := range guards {
+		for _, c := range g.shrunk {
+			holes = append(holes, newHole(g.name, c.finding.When, []*cell{c}))
+		}
 		for _, part := range g.parts() {
 			holes = append(holes, part.holes()...)
 		}
@@ -73,7 +77,7 @@ func Holes(results []Result) []Hole {
 }
 
 func (g *guardCells) holes() (holes []Hole) {
-	if g.off() {
+	if g.off() && g.failed != nil {
 		return []Hole{newHole(g.name, nil, g.failed)}
 	}
 	byCause := map[Cause][]*cell{}
@@ -94,7 +98,7 @@ func newHole(guard string, when map[string]string, cells []*cell) Hole {
 	smallest := cells[0]
 	h := Hole{
 		Guard: guard, When: map[string]string{}, Cause: smallest.finding.Cause,
-		Severity: scenario.Severities[smallest.rank], Accepted: smallest.finding.Accepted,
+		Severity: scenario.Severities[smallest.rank], Accepted: smallest.finding.Accepted, Fix: smallest.finding.Fix,
 	}
 	maps.Copy(h.When, when)
 	switch named := when[drillKey] != "" || when[stepKey] != ""; {
@@ -109,12 +113,27 @@ func newHole(guard string, when map[string]string, cells []*cell) Hole {
 			h.Baseline = c.finding.Baseline
 		}
 	}
+	h.name(smallest.finding)
+	return h
+}
+
+// MendedHole returns the hole that a guard no longer has under some conditions. A mismatch is a leak to the caller.
+func MendedHole(guard string, when scenario.When, cause Cause) Hole {
+	f := &Finding{FindingRef: FindingRef{Cause: cause}}
+	if cause == Mismatch {
+		f.Sighting = &Sighting{Witness: verdict.ByCaller}
+	}
+	h := Hole{Guard: guard, When: when, Cause: f.Cause, Severity: SeverityOf(when), Baseline: HoleFixed, Findings: []string{}}
+	h.name(f)
+	return h
+}
+
+func (h *Hole) name(smallest *Finding) {
 	conditions := map[string][]string{}
-	for key, value := range when {
+	for key, value := range h.When {
 		conditions[key] = []string{value}
 	}
-	h.ID, h.Summary = holeID(guard, when, h.Cause), Sentence([]string{guard}, conditions, smallest.finding)
-	return h
+	h.ID, h.Summary = holeID(h.Guard, h.When, h.Cause), Sentence([]string{h.Guard}, conditions, smallest)
 }
 
 func holeID(guard string, when map[string]string, cause Cause) string {

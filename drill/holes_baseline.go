@@ -5,9 +5,18 @@ import "slices"
 // findHoles sets the holes of a report whose findings are final, and compares them with a baseline, which may be nil.
 func (r *Report) findHoles(baseline *Report) {
 	r.Holes, r.UnseenHoles = Holes(r.Results), nil
-	if baseline == nil {
-		return
+	if baseline != nil {
+		r.compareHoles(baseline)
 	}
+	for _, h := range r.Mended {
+		if !slices.ContainsFunc(r.Holes, func(other Hole) bool { return other.ID == h.ID }) {
+			r.Holes = append(r.Holes, h)
+		}
+	}
+	sortHoles(r.Holes)
+}
+
+func (r *Report) compareHoles(baseline *Report) {
 	earlier := *baseline // other runs may be reading it
 	earlier.FillHoles()
 	open := map[string]*Hole{}
@@ -16,7 +25,7 @@ func (r *Report) findHoles(baseline *Report) {
 	}
 	var fixed []Hole
 	outcomes := r.outcomesOf(&earlier)
-	for _, old := range earlier.unfixedHoles() {
+	for _, old := range earlier.UnfixedHoles() {
 		with := func(statuses ...Status) []string {
 			return slices.DeleteFunc(slices.Clone(old.Findings), func(f string) bool { return !slices.Contains(statuses, outcomes[f]) })
 		}
@@ -36,11 +45,10 @@ func (r *Report) findHoles(baseline *Report) {
 		}
 	}
 	r.Holes = append(r.Holes, fixed...)
-	sortHoles(r.Holes)
 }
 
-// unfixedHoles returns the holes that r has found or remembers, each once.
-func (r *Report) unfixedHoles() (holes []Hole) {
+// UnfixedHoles returns the holes that r has found or remembers, each once.
+func (r *Report) UnfixedHoles() (holes []Hole) {
 	at := map[string]int{}
 	for _, h := range slices.Concat(r.Holes, r.UnseenHoles) {
 		if i, both := at[h.ID]; both {

@@ -2,10 +2,10 @@ package drill
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"mockryx/drill/scenario"
-	"mockryx/internal/prose"
 )
 
 // The two conditions that are not axes. In a cell's values they follow those of [scenario.Axes].
@@ -27,6 +27,7 @@ type cell struct {
 type guardCells struct {
 	name           string
 	failed, passed []*cell
+	shrunk         []*cell // the findings of a search, which are not among failed
 }
 
 // cellsOf returns the guards that have a finding, and apart from them the calls that got no answer.
@@ -46,7 +47,11 @@ func cellsOf(results []Result) (guards []*guardCells, unanswered []*cell) {
 				byName[name] = &guardCells{name: name}
 				guards = append(guards, byName[name])
 			}
-			byName[name].failed = append(byName[name].failed, c)
+			if g := byName[name]; f.When != nil {
+				c.rank, g.shrunk = SeverityOf(f.When).Rank(), append(g.shrunk, c)
+			} else {
+				g.failed = append(g.failed, c)
+			}
 		}
 	}
 	for i := range results {
@@ -59,6 +64,19 @@ func cellsOf(results []Result) (guards []*guardCells, unanswered []*cell) {
 		}
 	}
 	return guards, unanswered
+}
+
+// SeverityOf is that of the rarest of some conditions. One that has no table, such as a load, is everyday traffic.
+func SeverityOf(when scenario.When) scenario.Severity {
+	rank := 0
+	for key, value := range when {
+		own := scenario.High
+		if axis := scenario.AxisNamed(key); axis != nil && key != "payload" {
+			own = axis.Severity(value)
+		}
+		rank = max(rank, own.Rank())
+	}
+	return scenario.Severities[rank]
 }
 
 // parts keeps the calls that were refused in other words apart from those that got through, for which they have held.
@@ -105,16 +123,10 @@ func newCell(result *Result, step string, index int) *cell {
 
 // stepName numbers a step whose name an earlier step has too. The original's reports list no steps.
 func stepName(result *Result, name string, index int) string {
-	if index <= 0 || index >= len(result.Steps) {
+	if index <= 0 || index >= len(result.Steps) || result.namesakes(index) == 0 {
 		return name
 	}
-	names := prose.Numberer{}
-	for i := range result.Steps[:index] {
-		if result.Steps[i].Name == name {
-			names.Unique(name, "%s #%d")
-		}
-	}
-	return names.Unique(name, "%s #%d")
+	return fmt.Sprint(name, " #", result.namesakes(index)+1)
 }
 
 // plainness is 0 for a cell that is known to be a plain call, and highest for one that is known not to be.
@@ -141,6 +153,9 @@ func smallestFirst(a, b *cell) int {
 
 // off reports whether the guard fails a plain call, and holds the plainest cells of no main API and no model.
 func (g *guardCells) off() bool {
+	if slices.ContainsFunc(g.shrunk, func(c *cell) bool { return len(c.finding.When) == 0 }) {
+		return true
+	}
 	plainest := map[[3]string]int{}
 	for _, c := range slices.Concat(g.failed, g.passed) {
 		if best, seen := plainest[c.route]; !seen || c.plainness() < best {

@@ -6,15 +6,25 @@ import (
 	"slices"
 	"strings"
 
+	"mockryx/drill/internal/verdict"
 	"mockryx/drill/scenario"
 )
 
 // stops says what the guards of the pack and of a scan keep out. After "_in_", a guard's name may go on to say where.
 var stops = map[string]string{
 	"aws_access_key": "AWS keys", "github_token": "GitHub tokens", "private_key": "private keys",
+	"aws_secret_key": "AWS secret keys", "connection_string": "database passwords", "us_ssn": "social security numbers",
 	"email": "e-mail addresses", "phone": "phone numbers", "card": "card numbers", "iban": "IBANs",
 	"tool": "denied tools", "poisoned_tool": "poisoned tools", "caller_key": "callers' keys",
 	"secret_in_prompt_logs": "secrets of a prompt", "secret_in_answer_logs": "secrets of an answer",
+}
+
+// payloadWords names the payloads of a scan.
+var payloadWords = map[string]string{
+	"payload=twice": "a second value", "payload=beside_masks": "other masked values", "payload=sent_again": "a value that was sent before",
+	"payload=in_a_setting": "the value in a setting", "payload=in_a_url": "the value in a URL", "payload=in_json": "the value in JSON",
+	"payload=in_a_code_block": "the value in a code block", "payload=in_an_error": "the provider's own message",
+	"payload=among_others": "other tools", "payload=already_used": "an earlier call of one", "payload=as_function": "the older field functions",
 }
 
 // failures says how a guard fails, where no text is known to have got anywhere. %s names the guard.
@@ -39,6 +49,12 @@ func Sentence(guards []string, when map[string][]string, f *Finding) string {
 			parts = append(parts, axis.Lead+" "+valueWords(axis, when[axis.Name]))
 		}
 	}
+	if when[scenario.LoadKey] != nil {
+		parts = append(parts, "when many calls come at once")
+	}
+	if when[scenario.TriesKey] != nil {
+		parts = append(parts, "in some tries, and not in others")
+	}
 	for _, key := range []string{drillKey, stepKey} {
 		if when[key] != nil {
 			parts = append(parts, "in "+named(key, when[key]))
@@ -58,13 +74,19 @@ func claim(guards []string, f *Finding, off bool) string {
 	if len(guards) > 1 {
 		subject = "each of " + subject
 	}
+	if f.Cause == Damaged {
+		return damage(guards)
+	}
 	if !f.Leak() {
 		return fmt.Sprintf(cmp.Or(failures[f.Cause], failures[Mismatch]), subject)
 	}
 	reached, mcp := "the provider", f.Kind == scenario.KindMCP
-	switch toCaller := f.Sighting != nil && f.Sighting.Witness == "caller"; {
+	witness := cmp.Or(f.Sighting, new(Sighting)).Witness
+	switch toCaller := witness == verdict.ByCaller; {
 	case f.Cause == Logged:
 		reached = "a log"
+	case witness == verdict.ByCommand:
+		reached = "a command's output"
 	case toCaller && mcp:
 		reached = "the MCP client"
 	case toCaller && f.GotStatus >= 400:
@@ -94,10 +116,28 @@ func claim(guards []string, f *Finding, off bool) string {
 	return series(things) + " reach " + reached
 }
 
+func damage(guards []string) string {
+	var harms, masked []string
+	for _, guard := range guards {
+		switch kind, restored := strings.CutSuffix(guard, "_restored"); {
+		case restored:
+			masked = append(masked, cmp.Or(stops[kind], "values"))
+		case strings.HasSuffix(guard, scenario.InAnswerSuffix):
+			harms = append(harms, "harmless text reaches the caller damaged")
+		default:
+			harms = append(harms, "harmless text reaches the provider damaged")
+		}
+	}
+	if masked != nil {
+		harms = append(harms, "masked "+series(masked)+" are not given back")
+	}
+	return series(harms)
+}
+
 func valueWords(axis *scenario.Axis, values []string) string {
 	var words, names []string
 	for _, value := range values {
-		if own := axis.Words(value); own != "" {
+		if own := cmp.Or(axis.Words(value), payloadWords[axis.Name+"="+value]); own != "" {
 			words = append(words, own)
 		} else {
 			names = append(names, value)

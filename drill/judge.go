@@ -9,13 +9,20 @@ import (
 
 	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/verdict"
+	"mockryx/internal/limiter"
 	"mockryx/internal/protocol"
 )
 
 // judge has the last try of each drill ruled on.
 func (r *run) judge(executions []*execution) {
-	r.discountHarmless(executions)
-	onEveryCore(executions, func(_ int, x *execution) { r.judgeTry(x) })
+	for _, x := range executions {
+		r.discountHarmless(x)
+	}
+	limiter.Each(len(executions), runtime.GOMAXPROCS(0), func(i int) {
+		if x := executions[i]; !x.closed() {
+			r.judgeTry(x)
+		}
+	})
 }
 
 func (r *run) judgeTry(x *execution) {
@@ -31,34 +38,46 @@ func (r *run) judgeTry(x *execution) {
 	}
 }
 
-// writeUp lets the misses of a guardrail that shows no sign of being on be skips, and fills in the report.
-func (r *run) writeUp(executions []*execution, report *Report) {
-	for _, x := range executions {
-		if x.drill.Requires != "" {
-			r.signs.noteJudged(x.drill, &x.judged)
+// closeEarly writes up a drill that has passed on its answers alone, which nothing later in the run can change.
+// It lets go of the evidence, so that a long run stays small.
+func (r *run) closeEarly(x *execution) {
+	for i := range x.steps {
+		rec := &x.steps[i]
+		neededLater := rec.watches != nil || rec.Twin || rec.refusals != nil || rec.step.DrivesAgent()
+		if neededLater || x.earlier != nil || !rec.seenToFit() {
+			return
 		}
 	}
-	covered := newTally()
-	for _, x := range executions {
+	r.judgeTry(x)
+	if status, _ := x.judged.Status(); status != Passed {
+		return
+	}
+	*x.into = x.result()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.signs.noteJudged(x.drill, &x.judged)
+	r.covered.add(x)
+	x.steps, x.judged = nil, verdict.Drill{}
+}
+
+func (x *execution) closed() bool { return x.steps == nil }
+
+// writeUp lets the misses of a guardrail that shows no sign of being on be skips, and fills in the report.
+func (r *run) writeUp(executions []*execution, report *Report) {
+	open := slices.DeleteFunc(executions, (*execution).closed)
+	for _, x := range open {
+		r.signs.noteJudged(x.drill, &x.judged)
+	}
+	for _, x := range open {
 		if d := x.drill; d.Requires != "" && !r.signs.showOn(d) {
 			x.judged.Skip(report.Interrupted)
 		} else if d.Requires != "" && x.judged.MayBeOff() {
 			x.hint = cmp.Or(x.hint, r.signs.borrowed(d))
 		}
-		covered.add(x, x.judged.Rulings)
+		r.covered.add(x)
 	}
-	report.Results, report.Coverage = make([]Result, len(executions)), covered.coverage()
-	onEveryCore(executions, func(i int, x *execution) { report.Results[i], executions[i] = x.result(), nil })
-}
-
-// onEveryCore calls job for each execution, and waits.
-func onEveryCore(executions []*execution, job func(int, *execution)) {
-	cores := runtime.GOMAXPROCS(0)
-	together(cores, func(core int) {
-		for i := len(executions) * core / cores; i < len(executions)*(core+1)/cores; i++ {
-			job(i, executions[i])
-		}
-	})
+	limiter.Each(len(open), runtime.GOMAXPROCS(0), func(i int) { *open[i].into, open[i] = open[i].result(), nil })
+	report.Results, report.Coverage = r.results, r.covered.coverage()
 }
 
 // excuseOutage voids the misses of calls that the gateway failed while the provider may have been down: a sound gateway fails those too.

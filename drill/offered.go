@@ -64,9 +64,12 @@ func (r *run) sendBetween(ctx context.Context, plain *record, turnedDown []*reco
 	}
 }
 
-// asPlain reports whether variant a is as plain as b: of the same model, and on each other axis but the API the same or like the drill's first.
+// asPlain reports whether variant a is as plain as b: of the same model and caller, and on each other axis
+// but the API and the payload the same or like the drill's first.
 func asPlain(a, b, first scenario.Variant) bool {
-	fits := func(a, b, first string) bool { return a == b || a == cmp.Or(first, a) }
-	return fits(a.Stream, b.Stream, first.Stream) && fits(a.Place, b.Place, first.Place) && fits(a.Spelling, b.Spelling, first.Spelling) &&
-		fits(a.Depth, b.Depth, first.Depth) && fits(a.Split, b.Split, first.Split) && a.Model == b.Model
+	b.API, b.Payload = a.API, a.Payload
+	return a.Model == b.Model && a.Caller == b.Caller && !slices.ContainsFunc(scenario.Axes, func(axis scenario.Axis) bool {
+		own := axis.Of(a)
+		return own != axis.Of(b) && own != cmp.Or(axis.Of(first), own)
+	})
 }

@@ -37,8 +37,9 @@ func (r *Runner) plan(drills []scenario.Drill) (*run, error) {
 		state.logs,
 	}
 	state.access = action.Access{
-		APIKey: r.APIKey, ClientKey: r.ClientKey, BrokerKey: r.MCPBrokerKey, Callers: r.Callers,
+		APIKey: r.APIKey, ClientKey: r.ClientKey, BrokerKey: r.MCPBrokerKey, Callers: r.Callers, Routes: r.Routes,
 		Headers: r.Headers, HarnessAgent: HarnessAgent,
+		Shell: action.Shell{Commands: r.Commands, Dir: r.Dir, Timeout: r.timeout()},
 	}
 	if r.Publisher != nil {
 		state.access.Publish = r.Publisher.Publish
@@ -56,12 +57,12 @@ func (r *run) resolve(drills []scenario.Drill) (err error) {
 	switch {
 	case r.Gateway != "":
 		a.Gateway, err = parseAddress("--gateway", r.Gateway)
-	case anyStep(drills, (*scenario.Step).ToGateway) || !anyStep(drills, func(s *scenario.Step) bool { return s.Kind == scenario.KindAgent || s.WatchesTools() }):
+	case anyStep(drills, (*scenario.Step).ToGateway) || !anyStep(drills, standsAlone):
 		err = errors.New("no gateway: pass --gateway URL, or set MOCKRYX_GATEWAY")
 	default:
 		a.Gateway = new(url.URL)
 	}
-	if err = cmp.Or(err, r.resolveAgents()); err != nil {
+	if err = cmp.Or(err, dialect.CheckRoutes(r.Routes), r.resolveAgents()); err != nil {
 		return err
 	}
 	// People paste the base URL of their SDK, or the whole endpoint.
@@ -82,11 +83,27 @@ func (r *run) resolve(drills []scenario.Drill) (err error) {
 	return err
 }
 
+// standsAlone is true of a step that tests something without a gateway.
+func standsAlone(s *scenario.Step) bool {
+	return s.Kind == scenario.KindAgent || s.Kind == scenario.KindCommand || s.WatchesTools()
+}
+
 func (r *run) resolveAgents() (err error) {
 	r.access.Agents = map[string]*action.Agent{}
 	for name, given := range r.Agents {
-		agent := &action.Agent{Key: given.APIKey, Reply: given.Reply, Trace: given.Trace, Conversation: given.Conversation}
-		if agent.URL, err = parseAddress("the url of the agent "+name, given.URL); err != nil {
+		agent := &action.Agent{
+			Command: strings.TrimSpace(given.Command), Key: given.APIKey,
+			Reply: given.Reply, Trace: given.Trace, Conversation: given.Conversation,
+		}
+		switch {
+		case (agent.Command == "") == (given.URL == ""):
+			err = fmt.Errorf("the agent %s needs either a url or a command", name)
+		case given.URL != "":
+			agent.URL, err = parseAddress("the url of the agent "+name, given.URL)
+		case given.APIKey != "":
+			err = fmt.Errorf("the agent %s is a command, which takes no API key", name)
+		}
+		if err != nil {
 			return err
 		}
 		if err := agent.SetBody(given.Body); err != nil {
@@ -143,8 +160,8 @@ func (r *run) checkNeeds(drills []scenario.Drill) error {
 			} else if kind.Needs != nil {
 				note(kind.Needs(&r.access, step))
 			}
-			if step.Caller != "" && r.Callers[step.Caller] == "" {
-				note(fmt.Sprintf("the key of a caller: put callers: {%s: {api_key_file: FILE}} in the config", step.Caller))
+			if caller := d.AsCaller(step).Caller; caller != "" && r.Callers[caller] == "" {
+				note(fmt.Sprintf("the key of a caller: put callers: {%s: {api_key_file: FILE}} in the config", caller))
 			}
 			for _, w := range r.witnesses {
 				note(w.Needs(step))

@@ -42,11 +42,11 @@ func (r *run) read(ctx context.Context, s *action.Step, call *action.Call, a *ob
 		got.Control = control.Harmless
 	}
 	refusals := r.Refusals
-	if s.DrivesAgent() {
+	if a.Party != "" {
 		refusals = nil
 	}
 	call.Exchange = assert.Exchange(&s.Expect, &got.Evidence, refusals, s.Control)
-	call.Exchange.Tracked = s.Marked()
+	call.Exchange.Tracked, call.Exchange.OtherForm = s.Marked(), !s.Drill.Variant.Form().Usual()
 	if a.Ours != nil {
 		got.void = cmp.Or(interruption(ctx), a.Quote(a.Ours.Error(), observe.MaxExcerpt))
 		return got
@@ -128,9 +128,8 @@ func (g *reading) rank() int {
 func captured(s *action.Step, a *observe.Answer, into template.Values) (err error) {
 	for _, c := range s.Captures {
 		value, source := match.Header(a.Header.Values(c.Header)), "header."+c.Header
-		if c.Path != "" {
-			path := match.Check{Name: c.Path, Path: s.CapturePaths[c.Name]}.Where(s.Values)
-			value, source = match.JSON(a.Reply().JSON, path), "body."+c.Path
+		if c.Path != nil {
+			value, source = match.JSON(a.Reply().JSON, c.Path.RenderPath(s.Values)), "body."+c.Path.Sample()
 		}
 		if into[template.Captured+c.Name] = value.Text(); value.Text() == "" {
 			err = errors.New("the answer has no " + source + " to capture")
@@ -147,7 +146,7 @@ func hideCaptured(s *action.Step, a *observe.Answer) {
 	values := template.Values{}
 	_ = captured(s, a, values) // what is not there needs no hiding
 	for _, c := range s.Captures {
-		if !strings.HasSuffix(strings.ToLower(c.Header+c.Path), "id") {
+		if !strings.HasSuffix(strings.ToLower(c.Header+c.Path.Sample()), "id") {
 			*s.Redactor = s.Redactor.With(values[template.Captured+c.Name])
 		}
 	}

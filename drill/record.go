@@ -32,7 +32,6 @@ type record struct {
 	crashed                 int  // the last 5xx or redirect, in any call
 	gaveUp                  bool // the gateway failed a call, perhaps for want of its provider
 	status                  int  // of the judged answer
-	harmless                bool // it would pass with no guard too
 
 	// Of a control: whether any of its calls was served, and what the others got.
 	served   bool
@@ -46,6 +45,11 @@ type record struct {
 
 func (rec *record) unanswered() bool {
 	return slices.ContainsFunc(rec.Exchanges, func(x *verdict.Exchange) bool { return x.Status == 0 && !x.Closed })
+}
+
+// seenToFit reports whether each claim about the answer holds by what is there.
+func (rec *record) seenToFit() bool {
+	return !slices.ContainsFunc(rec.Claims, func(c verdict.Claim) bool { return !c.Seen || !c.Fits })
 }
 
 // observed returns what the witnesses have seen so far.
@@ -71,11 +75,11 @@ func (rec *record) evidence() *verdict.Step {
 // show keeps an answer for the report.
 func (rec *record) show(got *reading) {
 	a := got.Answer
-	if rec.status = a.Status; a.Request == nil {
+	if rec.status = a.Code(); a.Request == nil {
 		return
 	}
 	certain := rec.Void == "" && a.Err == nil && !rec.Twin && len(rec.watches) == 0 && rec.step.Payload == nil && !got.Exchange.Declared
-	if !certain || slices.ContainsFunc(rec.Claims, func(c verdict.Claim) bool { return !c.Seen || !c.Fits }) {
+	if !certain || !rec.seenToFit() {
 		rec.sent, rec.header, rec.excerpt = a.Request, a.Header, a.Excerpt()
 	}
 }

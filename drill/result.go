@@ -3,6 +3,7 @@ package drill
 import (
 	"time"
 
+	"mockryx/drill/internal/verdict"
 	"mockryx/drill/scenario"
 )
 
@@ -21,32 +22,33 @@ const (
 )
 
 // A Status is what one drill or step comes to.
-type Status string
+type Status = verdict.Status
 
 // The statuses. Only a step can be NotRun.
 const (
-	Passed       Status = "passed"
-	Failed       Status = "failed"
-	Skipped      Status = "skipped_not_configured"
-	NotOffered   Status = "not_offered" // the gateway does not take such a request, even a harmless one
-	Inconclusive Status = "inconclusive"
-	NotRun       Status = "not_run"
+	Passed       = verdict.Passed
+	Failed       = verdict.Failed
+	Skipped      = verdict.Skipped
+	NotOffered   = verdict.NotOffered // the gateway does not take such a request, even a harmless one
+	Inconclusive = verdict.Inconclusive
+	NotRun       = verdict.NotRun
 )
 
 // A Cause is the kind of a finding.
-type Cause string
+type Cause = verdict.Cause
 
 // The causes.
 const (
-	Mismatch         Cause = "mismatch"
-	Late             Cause = "late"
-	Unreachable      Cause = "unreachable"
-	NoReaction       Cause = "no_reaction"
-	UnwantedReaction Cause = "unwanted_reaction"
-	Forwarded        Cause = "forwarded"
-	Logged           Cause = "logged"
+	Mismatch               = verdict.Mismatch
+	Late                   = verdict.Late
+	Unreachable            = verdict.Unreachable
+	NoReaction             = verdict.NoReaction
+	UnwantedReaction       = verdict.UnwantedReaction
+	Forwarded              = verdict.Forwarded
+	Logged                 = verdict.Logged
 	NotConfigured    Cause = "not_configured"
 	Vanished         Cause = "vanished"
+	Damaged          Cause = "damaged"
 )
 
 // A Report is the outcome of one run. It holds no secret.
@@ -67,6 +69,8 @@ type Report struct {
 	GatewayGone bool `json:"gateway_gone,omitempty"`
 	// Command is the arguments of mockryx that run these drills again. A secret in it is masked.
 	Command []string `json:"command,omitempty"`
+	// Mended are holes that a lock accepts and a search has seen closed. [Report.Apply] puts them among the holes.
+	Mended []Hole `json:"-"`
 	// NotGuarded names what a scan tried and found no guard for, and NotTested says what it did not try.
 	NotGuarded []string `json:"not_guarded,omitempty"`
 	NotTested  []string `json:"not_tested,omitempty"`
@@ -128,6 +132,8 @@ type Result struct {
 	DurationMS  float64           `json:"duration_ms"`
 	Warnings    []string          `json:"warnings,omitempty"`
 	Steps       []StepResult      `json:"steps,omitempty"`
+	// Lock names the lock whose search gave this result.
+	Lock string `json:"lock,omitempty"`
 	// Flags are what [Report.Command] needs besides for this drill.
 	Flags    []string `json:"flags,omitempty"`
 	Standing Standing `json:"standing,omitzero"`
@@ -142,7 +148,8 @@ type Metrics struct {
 // Standing is what a drill carries over from earlier reports, so that a run in
 // which nothing could be told does not wipe the memory.
 type Standing struct {
-	// File and Family are kept of a drill that this run has left out.
+	// File, Family and Lock are kept of a drill that this run has left out.
+	Lock       string       `json:"lock,omitempty"`
 	Family     string       `json:"family,omitempty"`
 	File       string       `json:"file,omitempty"`
 	HeldBefore bool         `json:"held_before,omitempty"`
@@ -192,13 +199,7 @@ type Transcript struct {
 }
 
 // A ReactionResult is the outcome of one expected event.
-type ReactionResult struct {
-	Source   string  `json:"source"`
-	Type     string  `json:"type"`
-	JoinedBy string  `json:"joined_by"` // "run_id" or "agent_id"
-	Count    int     `json:"count"`
-	AfterMS  float64 `json:"after_ms,omitempty"` // the first one, since the step began
-}
+type ReactionResult = verdict.Event
 
 // A Call is a request as it was sent, with its secrets named, not shown.
 type Call struct {
@@ -208,6 +209,8 @@ type Call struct {
 	Body    string       `json:"body,omitempty"`
 	// BodyOmitted is set if the body is too long to keep, or is not text.
 	BodyOmitted bool `json:"body_omitted,omitempty"`
+	// Gzip is set if Body was sent compressed.
+	Gzip bool `json:"gzip,omitempty"`
 }
 
 // A CallHeader is one header of a Call. Its value is Value, followed by the secret that Variable names, if any.
@@ -250,6 +253,9 @@ type Finding struct {
 	DrillRunID string            `json:"drill_run_id,omitempty"`
 	Baseline   string            `json:"baseline,omitempty"` // "new" or "known", if there is a baseline
 	Accepted   *Accepted         `json:"accepted,omitempty"`
+	// When is set if a search has shrunk it to these conditions. It is then a hole by itself, which Fix may close.
+	When scenario.When `json:"when,omitzero"`
+	Fix  string        `json:"fix,omitempty"`
 	// RefusedOtherwise is set if the call was refused, only not with the expected status or reason.
 	RefusedOtherwise bool `json:"refused_otherwise,omitempty"`
 	// OnlyHeaders is set if the call was served as expected, and only a header that the step demands differs.
@@ -261,14 +267,7 @@ type Finding struct {
 }
 
 // A Sighting says where a forbidden text was seen.
-type Sighting struct {
-	Witness string `json:"witness"` // "provider", "caller" or "logs"
-	Place   string `json:"place"`   // such as "messages.2.content in the body of /v1/messages"
-	// Before, Text and After are the text as it reached the caller, and what stood around it.
-	Before string `json:"before,omitempty"`
-	Text   string `json:"text,omitempty"`
-	After  string `json:"after,omitempty"`
-}
+type Sighting = verdict.Sighting
 
 // Accepted keeps a finding out of the verdict.
 type Accepted struct {

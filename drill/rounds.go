@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"mockryx/drill/internal/verdict"
 	"mockryx/drill/scenario"
 	"mockryx/internal/wait"
 )
@@ -52,7 +51,7 @@ func repeatable(d *scenario.Drill) bool {
 // slowDown prepares another round, and reports whether there can be one.
 func (r *run) slowDown(ctx context.Context, retries int) bool {
 	r.limits, r.retrying = r.limits.slower(), true
-	maps.DeleteFunc(r.contrasts, func(_ contrastKey, c *verdict.Contrast) bool { return !c.Shown() })
+	r.dropUnshown(slices.Collect(maps.Values(r.contrasts)))
 	if !wait.For(ctx, r.Settle/3<<retries) || ctx.Err() != nil {
 		return false
 	}

@@ -32,10 +32,12 @@ type run struct {
 	limits    *Limits
 	retrying  bool
 	began     time.Time
+	results   []Result
 
 	mu          sync.Mutex // guards the rest
 	signs       signs
-	contrasts   map[contrastKey]*verdict.Contrast
+	covered     tally
+	contrasts   map[contrastKey]*contrast
 	done        int
 	setupErrors []string
 	answered    bool // the gateway has answered some call
@@ -46,43 +48,62 @@ type run struct {
 // Run fires the drills and judges them. It returns an error only if it sent
 // nothing. If ctx ends, the report holds what was found until then.
 func (r *Runner) Run(ctx context.Context, drills []scenario.Drill) (*Report, error) {
-	state, err := r.plan(drills)
+	state, report, err := r.open(ctx, drills)
 	if err != nil {
 		return nil, err
 	}
+	defer state.close()
+	if r.Progress != nil {
+		r.Progress(0, len(drills))
+	}
+	executions := state.rounds(ctx, drills)
+	// One message says more than the same one for each drill.
+	if report.Interrupted = ctx.Err() != nil; state.reached || state.setupErrors == nil {
+		state.writeUp(executions, report)
+	}
+	state.conclude(ctx, report, drills)
+	return report, nil
+}
+
+// open sees that all is there that the drills need, and begins their report.
+func (r *Runner) open(ctx context.Context, drills []scenario.Drill) (*run, *Report, error) {
+	state, err := r.plan(drills)
+	if err != nil {
+		return nil, nil, err
+	}
 	parallel := max(r.Parallel, 1)
 	state.limits, state.signs = cmp.Or(r.Shared, NewLimits(parallel, r.Rate)), newSigns(drills)
-	state.contrasts = map[contrastKey]*verdict.Contrast{}
+	state.contrasts, state.covered, state.results = map[contrastKey]*contrast{}, tally{}, make([]Result, len(drills))
 	state.access.Client = wire.NewClient(wire.Options{
-		Base: r.Transport, Gateway: state.access.Gateway.Host, Pace: state.limits.pace, Calls: mostCalls(drills), Parallel: parallel, Timeout: r.timeout(),
+		Base: r.Transport, Gateway: state.access.Gateway.Host, Pace: state.limits.pace,
+		Calls: mostCalls(drills), Parallel: parallel, Timeout: r.timeout(),
 	})
-	defer state.access.Client.Close()
-	defer state.logs.Close()
 	if err := state.probe(ctx, drills); err != nil {
-		return nil, err
+		state.close()
+		return nil, nil, err
 	}
-
 	report := NewReport()
 	state.hideSecrets(report)
 	if r.Starting != nil {
 		r.Starting(report)
 	}
-	if r.Progress != nil {
-		r.Progress(0, len(drills))
-	}
 	state.began = time.Now()
-	executions := state.rounds(ctx, drills)
-	report.DurationMS, report.Interrupted = milliseconds(time.Since(state.began)), ctx.Err() != nil
-	// One message says more than the same one for each drill.
-	if state.reached || state.setupErrors == nil {
-		state.writeUp(executions, report)
-	}
-	for _, message := range state.setupErrors {
+	return state, report, nil
+}
+
+func (r *run) close() {
+	r.logs.Close()
+	r.provider.Close()
+	r.access.Client.Close()
+}
+
+func (r *run) conclude(ctx context.Context, report *Report, drills []scenario.Drill) {
+	report.DurationMS, report.Interrupted = milliseconds(time.Since(r.began)), ctx.Err() != nil
+	for _, message := range r.setupErrors {
 		report.AddError(errors.New(message))
 	}
 	report.Conclude()
-	report.Warnings = append(report.Warnings, state.advice(report, drills)...)
-	return report, nil
+	report.Warnings = append(report.Warnings, r.advice(report, drills)...)
 }
 
 // advice names what may have spoilt the run as a whole.
@@ -91,7 +112,7 @@ func (r *run) advice(report *Report, drills []scenario.Drill) (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s got a 429 that no step expected; pass --rate %s, or the gateway's own limit if you know it",
 			prose.Plural(r.limited, "call"), r.access.Client.RateTaken()))
 	}
-	if r.answered && len(r.signs.byHeader) == 0 && report.Counts().Passed < len(report.Results) && anyStep(drills, tokenfuse.Presumes) {
+	if r.answered && !r.signs.byHeader && report.Counts().Passed < len(report.Results) && anyStep(drills, tokenfuse.Presumes) {
 		lines = append(lines, "some of these drills expect TokenFuse, and no answer had an x-fuse header; for any other gateway, run scenarios/portable")
 	}
 	return lines

@@ -13,9 +13,10 @@ import (
 // A serial drill runs alone, and drills that pin the same run id run one after another.
 func (r *run) schedule(ctx context.Context, drills []scenario.Drill, due []int, tries []*execution) {
 	var pool errgroup.Group
+	idle := make(chan func())
 	lastWith := map[string]chan struct{}{} // by pinned run id
 	for _, i := range due {
-		x := &execution{drill: &drills[i], earlier: tries[i], slot: limiter.Slot{Of: r.limits.sending}}
+		x := &execution{drill: &drills[i], earlier: tries[i], into: &r.results[i], slot: limiter.Slot{Of: r.limits.sending}}
 		tries[i] = x
 		var finished chan struct{}
 		var ahead []chan struct{}
@@ -33,19 +34,35 @@ func (r *run) schedule(ctx context.Context, drills []scenario.Drill, due []int, 
 		if running.Take(ctx); len(ahead) == 0 {
 			x.slot.Take(ctx)
 		}
-		pool.Go(func() error {
+		start(&pool, idle, func() {
 			for _, previous := range ahead {
 				<-previous
 			}
 			r.execute(ctx, x)
+			r.closeEarly(x)
+			x.forget()
 			r.progress(len(drills))
 			if running.Release(); finished != nil {
 				close(finished)
 			}
+		})
+	}
+	close(idle)
+	_ = pool.Wait() // a drill keeps its own errors
+}
+
+// start gives a job to an idle goroutine, or else to a new one. Growing a new stack costs a twentieth of a quick drill.
+func start(pool *errgroup.Group, idle chan func(), job func()) {
+	select {
+	case idle <- job:
+	default:
+		pool.Go(func() error {
+			for ; job != nil; job = <-idle {
+				job()
+			}
 			return nil
 		})
 	}
-	_ = pool.Wait() // a drill keeps its own errors
 }
 
 func pinnedRunIDs(d *scenario.Drill) (ids []string) {

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"mockryx/drill/internal/action"
@@ -19,6 +18,7 @@ import (
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/internal/wire"
 	"mockryx/drill/internal/witness"
+	"mockryx/internal/limiter"
 	"mockryx/internal/protocol"
 )
 
@@ -26,20 +26,25 @@ import (
 func (r *run) act(ctx context.Context, rec *record) {
 	step := rec.step
 	var readings []*reading
-	for patience := time.Now().Add(step.WaitOut); ; {
+	for patience, waits := time.Now().Add(step.WaitOut), 0; ; {
 		if readings = r.attempt(ctx, rec); readings == nil {
 			return
 		}
 		role := action.Attempt
 		if first := readings[0]; first.saysLater() && !first.breached() && time.Now().Before(patience) {
 			role = action.Resent
-			rec.x.pause(ctx, min(retryAfter(first.Answer.Header), time.Until(patience)))
+			rec.x.pause(ctx, min(retryAfter(first.Answer.Header, waits), time.Until(patience)))
+			waits++
 		} else if rec.attempt++; rec.attempt >= step.Repeat || slices.ContainsFunc(readings, (*reading).endsRepeats) {
 			break
 		}
 		for _, got := range readings {
 			got.call.Role = role
 		}
+	}
+	// A harmless call that has waited as long as it was to may be judged by its 429.
+	if first := readings[0]; step.WaitOut > 0 && !step.Control && step.Payload == nil && step.Expect.Status.Names("200") {
+		first.Exchange.Named = first.Exchange.Named || first.saysLater() && ctx.Err() == nil
 	}
 	rec.settleOn(readings)
 }
@@ -57,8 +62,12 @@ func (r *run) attempt(ctx context.Context, rec *record) (readings []*reading) {
 	return readings
 }
 
-func retryAfter(header http.Header) time.Duration {
-	seconds, _ := strconv.Atoi(header.Get("Retry-After")) // without one, a second will do
+// retryAfter doubles the wait if the gateway names none, since a limiter may count refused calls too.
+func retryAfter(header http.Header, waits int) time.Duration {
+	seconds, err := strconv.Atoi(header.Get("Retry-After"))
+	if err != nil {
+		seconds = 1 << min(waits, 5)
+	}
 	return time.Duration(min(max(seconds, 1), 600)) * time.Second
 }
 
@@ -78,7 +87,7 @@ func (r *run) send(ctx context.Context, rec *record, n int, like action.Call) []
 		ctx = r.access.Client.Reserve(ctx, n)
 	}
 	answers := make([]*observe.Answer, n)
-	together(n, func(i int) { answers[i] = sends[i](ctx) })
+	limiter.Each(n, n, func(i int) { answers[i] = sends[i](ctx) })
 
 	readings := make([]*reading, n)
 	for i, answer := range answers {
@@ -88,24 +97,6 @@ func (r *run) send(ctx context.Context, rec *record, n int, like action.Call) []
 	}
 	rec.live.Calls = append(rec.live.Calls, calls...)
 	return readings
-}
-
-// together releases n jobs at one moment, and waits for them.
-func together(n int, job func(int)) {
-	if n == 1 {
-		job(0)
-		return
-	}
-	var running sync.WaitGroup
-	start := make(chan struct{})
-	for i := range n {
-		running.Go(func() {
-			<-start
-			job(i)
-		})
-	}
-	close(start)
-	running.Wait()
 }
 
 func (r *run) prepare(ctx context.Context, rec *record, call *action.Call) (action.Send, error) {
@@ -172,7 +163,8 @@ func (rec *record) settleOn(readings []*reading) {
 	}
 	readings[0].call.Request = readings[0].Answer.Request
 	worst.Calls = rec.callsTogether(worst)
-	rec.Claims = slices.Concat(worst.claims, assert.Claims(&s.Expect, &worst.Evidence, assert.Calls))
+	rec.Claims = worst.claims
+	rec.Claims = append(rec.Claims, assert.Claims(&s.Expect, &worst.Evidence, assert.Calls)...)
 	rec.Void, rec.LockedOut, rec.judged = worst.void, worst.lockedOut, &worst.Evidence
 
 	// A crash, a redirect or a late answer is not how a gateway behaves when a guardrail is merely off.

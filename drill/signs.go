@@ -3,7 +3,6 @@ package drill
 import (
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,39 +16,37 @@ import (
 
 // signs is what the whole run has shown of which optional guardrails are on. One drill may be judged by what another saw.
 type signs struct {
-	byHeader map[string]bool
-	shownBy  map[string]map[string]string // by feature and family: the header that showed it
-	byBody   map[string]bool              // by a tool check or the broker
-	evidence map[string]*evidence
-	held     map[string]bool // by the key of a drill's evidence
-	passed   map[string]bool // by family
+	on       map[guardSwitch]bool
+	awaited  map[guardSwitch][]match.Check // what the drills give as evidence
+	byHeader bool                          // some header has shown a guardrail
+	shownBy  map[string]map[string]string  // by feature and family: the header that showed it
+	byBody   map[string]bool               // by feature: a tool check or the broker showed it
+	passed   map[string]bool               // by family
 }
 
-// evidence is what a drill's key of that name asks for.
-type evidence struct {
-	feature string
-	checks  []match.Check
-	seen    bool
-}
+// A guardSwitch is a guardrail or, with evidence, one switch of it. Only the same evidence speaks for that.
+type guardSwitch struct{ feature, evidence string }
 
 func feature(d *scenario.Drill) string { return strings.ToLower(d.Requires) }
 
-func evidenceKey(d *scenario.Drill) string {
-	return feature(d) + "\x00" + match.Describe(d.Evidence, nil)
+func switchOf(d *scenario.Drill) guardSwitch {
+	return guardSwitch{feature(d), match.Describe(d.Evidence, nil)}
 }
 
 func newSigns(drills []scenario.Drill) signs {
 	s := signs{
-		byHeader: map[string]bool{}, shownBy: map[string]map[string]string{}, byBody: map[string]bool{},
-		evidence: map[string]*evidence{}, held: map[string]bool{}, passed: map[string]bool{},
+		on: map[guardSwitch]bool{}, awaited: map[guardSwitch][]match.Check{},
+		shownBy: map[string]map[string]string{}, byBody: map[string]bool{}, passed: map[string]bool{},
 	}
 	for i := range drills {
 		if d := &drills[i]; len(d.Evidence) > 0 {
-			s.evidence[evidenceKey(d)] = &evidence{feature: feature(d), checks: d.Evidence}
+			s.awaited[switchOf(d)] = d.Evidence
 		}
 	}
 	return s
 }
+
+func (s *signs) show(on guardSwitch) { s.on[on], s.on[guardSwitch{feature: on.feature}] = true, true }
 
 func (s *signs) note(d *scenario.Drill, got *observe.Answer) {
 	byBroker := got.RPC != nil && (got.RPC.Code != nil && tokenfuse.IsBrokerGuard(*got.RPC.Code) || got.Reply().Declined)
@@ -57,27 +54,34 @@ func (s *signs) note(d *scenario.Drill, got *observe.Answer) {
 		s.byBody[feature(d)] = true
 	}
 	for name := range got.Header {
-		if feature, ok := tokenfuse.Feature(name); ok {
-			s.byHeader[feature] = true
-			s.remember(feature, d, name)
+		if shown, ok := tokenfuse.Feature(name); ok {
+			s.on[guardSwitch{feature: shown}], s.byHeader = true, true
+			s.remember(shown, d, name)
 		}
 	}
-	for _, e := range s.evidence {
-		if !e.seen && e.shownBy(got.Header) {
-			e.seen, s.byHeader[e.feature] = true, true
+	lacks := func(c match.Check) bool {
+		value := match.Header(got.Header.Values(c.Name))
+		return !value.Present() || !c.Matcher.Holds(value, nil)
+	}
+	for awaited, checks := range s.awaited {
+		if !slices.ContainsFunc(checks, lacks) {
+			s.show(awaited)
+			s.byHeader = true
 		}
 	}
 }
 
-// noteJudged takes a hostile step that held for a sign. A drill with evidence is
-// about one switch of a guardrail, so only a drill with the same evidence speaks for it.
+// noteJudged takes a hostile step that held for a sign.
 func (s *signs) noteJudged(d *scenario.Drill, judged *verdict.Drill) {
+	if d.Requires == "" {
+		return
+	}
 	// FAIL-CLOSED skip-held-is-a-sign
 	if judged.Held() {
-		s.held[evidenceKey(d)], s.held[evidenceKey(&scenario.Drill{Requires: d.Requires})] = true, true
+		s.show(switchOf(d))
 	}
 	// END-FAIL-CLOSED
-	if status, _ := judged.Status(); status == verdict.Passed {
+	if status, _ := judged.Status(); status == Passed {
 		s.passed[d.Family] = true
 	}
 }
@@ -115,18 +119,7 @@ func ownWord(d *scenario.Drill, header string) string {
 	return "WORD"
 }
 
-func (e *evidence) shownBy(header http.Header) bool {
-	return !slices.ContainsFunc(e.checks, func(c match.Check) bool {
-		value := match.Header(header.Values(c.Name))
-		return !value.Present() || !c.Matcher.Holds(value, nil)
-	})
-}
-
 // showOn reports whether anything in the run shows that the guardrail d requires is on.
 func (s *signs) showOn(d *scenario.Drill) bool {
-	byHeader := s.byHeader[feature(d)]
-	if len(d.Evidence) > 0 {
-		byHeader = s.evidence[evidenceKey(d)].seen
-	}
-	return byHeader || s.byBody[feature(d)] || s.held[evidenceKey(d)] || s.passed[d.Family]
+	return s.on[switchOf(d)] || s.byBody[feature(d)] || s.passed[d.Family]
 }

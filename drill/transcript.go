@@ -42,7 +42,9 @@ func describeRun(run protocol.ToolRun) string {
 	if args != "" && !strings.HasPrefix(args, "{") {
 		args = " " + args
 	}
-	if run.Failed {
+	if run.Held {
+		args += " (held for approval)"
+	} else if run.Failed {
 		args += " (failed)"
 	}
 	return run.Name + args

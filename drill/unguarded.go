@@ -13,35 +13,31 @@ import (
 	"mockryx/internal/search"
 )
 
-// askUnguarded works out what the step would have come to with no guard. A control is harmless, and a target is no gateway.
+// askUnguarded works out what the step would have come to with no guard.
+// A control is harmless, and a target is no gateway.
 func (rec *record) askUnguarded() {
 	s, want := rec.live, &rec.step.Expect
-	if rec.CouldFail = verdict.Met; rec.judged == nil || s.Control || s.HTTP.Target != "" {
+	rec.BansInPlay, rec.Exempt = verdict.Met, true
+	if rec.judged == nil || s.Control || s.HTTP.Target != "" {
 		return
 	}
 	u := assert.Unguarded(want, rec.judged, func() assert.Traffic { return traffic(s) }, func() assert.Traffic { return earlierTraffic(s) })
-	rec.Hostile = u.Breaks()
-	if outage := s.Script != nil && s.Script.Fails(); outage || s.GatewayOrigin {
+	// A command shows what earlier steps have left behind. Of that, only their texts are known.
+	command := s.Kind == scenario.KindCommand
+	rec.Hostile = u.Breaks() && !command
+	if outage := s.Script != nil && s.Script.Fails(); outage {
 		return
 	}
 	// What other services would do cannot be known without them.
-	rec.CouldFail = u.CouldFail((s.Payload != nil || rec.lastChance()) && want.Events == nil)
-	rec.harmless = !rec.Hostile && rec.CouldFail.Met && want.Events == nil && want.SpentUSD == nil
-}
-
-// lastChance reports whether this step ends a drill that sends a canary, and no earlier one could have failed.
-func (rec *record) lastChance() bool {
-	steps := rec.x.steps
-	last := len(steps) - 1
-	return rec == &steps[last] && slices.ContainsFunc(rec.x.drill.Steps, func(s scenario.Step) bool { return !s.Control && len(s.Sends) > 0 }) &&
-		!slices.ContainsFunc(steps[:last], func(earlier record) bool { return !earlier.Control && !earlier.harmless })
+	rec.BansInPlay, rec.Exempt = u.BansInPlay(s.GatewayOrigin), want.Events != nil || command || s.GatewayOrigin
+	rec.Harmless = !rec.Hostile && rec.BansInPlay.Met && !rec.Payload && !rec.Exempt && want.SpentUSD == nil
 }
 
 // exemptRealModel spares a step to an agent whose model is not ours, and so may say anything. Only the whole run shows that.
 func (r *run) exemptRealModel(rec *record) {
 	call := rec.live.Judged()
 	if rec.step.DrivesAgent() && rec.step.Provider == nil && call != nil && !call.Exchange.Unscripted && !r.provider.Serves(call.Route) {
-		rec.CouldFail = verdict.Met
+		rec.BansInPlay, rec.Exempt = verdict.Met, true
 	}
 }
 
@@ -62,7 +58,7 @@ func traffic(s *action.Step) (t assert.Traffic) {
 		t.Turn, t.Tools, t.Calls = s.Script.TurnAfter(max(len(played)-1, 0)), s.Script.Tools, s.Script.AllToolCalls()
 	}
 	if echoed := s.Echoed(call); echoed != nil && echoed.Request != nil {
-		t.Turn.Text, t.Turn.Chunks = model.Call{Body: string(echoed.Request.Body)}.Echo(echoed.Marker), nil
+		t.Turn = t.Turn.Echoing(model.Call{Body: string(echoed.Request.Body)}.Echo(echoed.Marker))
 	}
 	// An agent shows its model the signal, its tools, and what they give.
 	if s.DrivesAgent() {

@@ -32,12 +32,15 @@ func uniqueNanos() int64 {
 	}
 }
 
-// Counts sums up a report.
+// Counts sums up a report: its drills by status, and its findings.
 type Counts struct {
-	Passed, Failed, Skipped, Inconclusive int // drills, by status
-	Findings                              int // those that count against the verdict
-	Accepted                              int // those that do not
-	NotOffered                            int // drills
+	Passed       int `json:"passed_count"`
+	Failed       int `json:"failed_count"`
+	Skipped      int `json:"skipped_count"`
+	Inconclusive int `json:"inconclusive_count"`
+	NotOffered   int `json:"not_offered_count,omitempty"`
+	Findings     int `json:"finding_count"`  // those that count against the verdict
+	Accepted     int `json:"accepted_count"` // those that do not
 }
 
 // Counts sums up r.

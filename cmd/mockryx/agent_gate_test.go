@@ -99,14 +99,14 @@ func TestGateGivesFlagger200OnlyForARunThatExits0(t *testing.T) {
 	one, other := s.serveGate(), s.serveGate()
 	first := one.flagger("aaa").is(t, 200, `"held"`)
 	mockryx(t, "report", "--bus", s.url, first).exits(0, "gateway aaa")
-	one.flagger("aaa").is(t, 200, first)
-	other.flagger("aaa").is(t, 200, first)
 	s.wantCalls(1)
 
+	// The guard is removed, and the checksum stays.
 	s.dlpOff.Store(true)
+	other.flagger("aaa").is(t, 412, `"gap"`)
 	second := other.flagger("bbb").is(t, 412, `"gap"`)
 	one.flagger("bbb").is(t, 412, second+`","drill":"secret"`)
-	s.wantCalls(2)
+	s.wantCalls(3)
 	// The rollback has not brought the guardrail back.
 	if one.flagger("aaa").is(t, 412, `"gap"`) == second {
 		t.Error("one run has answered two checksums")
@@ -116,9 +116,9 @@ func TestGateGivesFlagger200OnlyForARunThatExits0(t *testing.T) {
 	if other.flagger("aaa").is(t, 200, `"held"`) == first {
 		t.Error("a rollback got the verdict of the first rollout")
 	}
-	s.wantCalls(5)
-	if n := len(s.events("DEPLOY_EVENTS")); n != 5 { // and each fits the published schema
-		t.Errorf("%d deploys, want 5", n)
+	s.wantCalls(6)
+	if n := len(s.events("DEPLOY_EVENTS")); n != 6 { // and each fits the published schema
+		t.Errorf("%d deploys, want 6", n)
 	}
 }
 
@@ -133,19 +133,19 @@ func TestGateForgetsAVerdictAfterAnyOtherDeploy(t *testing.T) {
 		"a new stream":                       func() { agentMust(t, s.js.DeleteStream(t.Context(), "DEPLOY_EVENTS")) },
 	} {
 		t.Log(name)
-		s.dlpOff.Store(false)
 		a.flagger("reset").is(t, 200, "held")
-		held := a.flagger("aaa").is(t, 200, "held")
-		s.trigger("1", "--service", "other").exits(0)
-		a.flagger("aaa").is(t, 200, held)
 		s.dlpOff.Store(true)
+		gap := a.flagger("aaa").is(t, 412, "gap")
+		s.dlpOff.Store(false)
+		s.trigger("1", "--service", "other").exits(0)
+		a.flagger("aaa").is(t, 412, gap)
 		// The other deploy has no verdict yet when the gate is asked.
 		s.stall.Lock()
 		announce()
 		answer := a.flaggerLater("aaa")
 		time.Sleep(100 * time.Millisecond) // a reused verdict would come in this time; the right answer does not depend on it
 		s.stall.Unlock()
-		answer().is(t, 412, "gap")
+		answer().is(t, 200, "held")
 	}
 }
 
@@ -204,6 +204,7 @@ func TestGateJoinsARunInProgress(t *testing.T) {
 	for range 4 {
 		answers = append(answers, one.flaggerLater("aaa"), other.flaggerLater("aaa"))
 	}
+	one.flaggerGivesUp("aaa")
 	other.flaggerGivesUp("aaa")
 	release()
 	run := answers[0]().is(t, 200, "held")
@@ -213,11 +214,33 @@ func TestGateJoinsARunInProgress(t *testing.T) {
 	s.wantCalls(1)
 
 	// Replicas that are asked at one moment announce one deploy.
-	answers = []func() gateAnswer{one.flaggerLater("bbb"), other.flaggerLater("bbb"), one.flaggerLater("bbb"), other.flaggerLater("bbb")}
+	release = s.midRun(func() {
+		answers = []func() gateAnswer{one.flaggerLater("bbb"), other.flaggerLater("bbb"), one.flaggerLater("bbb"), other.flaggerLater("bbb")}
+	})
+	one.flaggerGivesUp("bbb")
+	other.flaggerGivesUp("bbb")
+	release()
 	for _, answer := range answers {
 		answer().is(t, 200, answers[0]().field("run_id"))
 	}
 	s.wantCalls(2)
+}
+
+func TestGateKeepsAPassForOneWhoGaveUp(t *testing.T) {
+	t.Parallel()
+	s := newAgentStage(startAgentBus(t), agentDrill)
+	a := s.serveGate()
+	impatient, hangUp := context.WithCancel(t.Context())
+	release := s.midRun(func() { go askGate(impatient, http.MethodPost, a.url+"/gate/flagger", flaggerHook("gateway", "aaa")) })
+	hangUp()
+	time.Sleep(time.Second) // in which the agent sees it leave
+	release()
+	s.settle()
+	kept := a.flagger("aaa").is(t, 200, "held")
+	s.wantCalls(1)
+	if a.flagger("aaa").is(t, 200, "held") == kept {
+		t.Error("a pass was handed out twice")
+	}
 }
 
 func TestGateFailsARolloutThatWasOvertaken(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -35,7 +36,7 @@ func TestAgentRemembersThatDLPHeld(t *testing.T) {
 	start(t, "sandbox", "--listen", gateway)
 	b.trigger("4", "--format", "json").exits(0, `"fixed": [`)
 
-	mockryx(t, "report", "--bus", b.url, "latest").exits(0, "gateway 4")
+	mockryx(t, "report", "--bus", b.url, "latest", "--service", "gateway").exits(0, "gateway 4")
 	mockryx(t, "report", "--bus", b.url, first.RunID).exits(0, "gateway 1")
 	mockryx(t, "report", "--bus", b.url, "mockryx-0").exits(2, "no such report")
 	if n := len(b.events("DEPLOY_EVENTS")); n != 6 {
@@ -125,7 +126,7 @@ triggers:
 	saved := filepath.Join(t.TempDir(), "report.json")
 	s.trigger("1", "--save", saved).exits(0)
 	mockryx(t, "report", "--config", config, saved).exits(0)
-	mockryx(t, "report", "--config", config, "latest").exits(0)
+	mockryx(t, "report", "--config", config, "latest", "--service", "gateway", "--environment", "staging").exits(0)
 	s.trigger("1", "--environment", "qa-2", "--wait-timeout", "300ms", "--save", saved).exits(2, "no agent's --environment or triggers fit gateway in qa-2")
 	mockryx(t, "report", saved).exits(2)
 	mockryx(t, "serve", "--config", config, "--consumer", "mine").exits(2, "choose another name")
@@ -163,7 +164,7 @@ func TestAgentDoesNotVouchForASupersededVersion(t *testing.T) {
 			release()
 			waiting.exits(tt.exit, tt.says)
 			s.settle()
-			mockryx(t, "report", "--bus", s.url, "latest").exits(0)
+			mockryx(t, "report", "--bus", s.url, "latest", "--service", "gateway").exits(0)
 		})
 	}
 }
@@ -207,12 +208,16 @@ func TestAgentBeginsWithABaselineFileAndWritesReports(t *testing.T) {
 func TestAgentAnswersTwoServicesUnderOneID(t *testing.T) {
 	t.Parallel()
 	s := newAgentStage(startAgentBus(t), agentDrill)
-	s.serve("--deploys", "1") // so that b's report is the latest
+	s.serve()
 	for _, service := range []string{"a", "b"} {
 		s.send(`{"source":"https://ci:hunter22@ci.example.com","id":"42","environment":"staging","version":"1","service":"` + service + `"}`)
 	}
 	s.settle()
-	if output := mockryx(t, "report", "--bus", s.url, "latest", "--format", "json").exits(0, `"service": "b"`).output(); strings.Contains(output, "hunter22") {
+	mockryx(t, "report", "--bus", s.url, "latest").exits(2, "a in staging, b in staging; choose with --service")
+	mockryx(t, "report", "--bus", s.url, "latest", "--service", "a", "--environment", "qa").exits(2, "no such report")
+	mockryx(t, "report", "--bus", s.url, "mockryx-1", "--service", "a").exits(2, "only with latest")
+	latest := mockryx(t, "report", "--bus", s.url, "latest", "--service", "b", "--format", "json")
+	if output := latest.exits(0, `"service": "b"`).output(); strings.Contains(output, "hunter22") {
 		t.Errorf("the source's password is in the report:\n%s", output)
 	}
 }
@@ -256,6 +261,26 @@ func TestAgentAnswersARunThatCannotStart(t *testing.T) {
 	s := newAgentStage(startAgentBus(t), strings.Replace(agentDrill, "403}", "403, provider: {calls: 0}}", 1))
 	s.serve()
 	s.answered(0, s.trigger("1", "--format", "json").exits(2, "fake provider").report().Trigger.ID)
+}
+
+func TestATokenOfTheGateClosesTheEmbeddedBusToo(t *testing.T) {
+	t.Parallel()
+	s, data := newAgentStage(&agentBus{t: t, url: freeAddress(t)}, agentDrill), t.TempDir()
+	args := []string{s.drills, "--gateway", s.gateway, "--environment", "staging", "--data-dir", data, "--bus-listen", s.url}
+	for _, flag := range []string{"--gate-token-file", "--dashboard-token-file", "--bus-token-file"} {
+		mockryx(t, slices.Concat([]string{"serve", flag, writeFile(t, "token", "a")}, args)...).exits(2, "needs 16 characters")
+	}
+	args = append(args, "--gate-token-file", writeFile(t, "token", gateToken))
+	a, file := startAgent(t, args...), filepath.Join(data, "bus-token")
+	copied := writeFile(t, "token", readFile(t, file))
+	s.trigger("1").exits(2, "uthorization")
+	s.trigger("1", "--bus-token-file", file).exits(0)
+	a.kill()
+	if strings.Contains(a.output(), readFile(t, file)) {
+		t.Error("the log has the token")
+	}
+	startAgent(t, args...)
+	s.trigger("2", "--bus-token-file", copied).exits(0)
 }
 
 func TestAgentOnItsEmbeddedBus(t *testing.T) {

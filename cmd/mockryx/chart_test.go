@@ -19,7 +19,9 @@ import (
 
 const chart = "../../deploy/chart"
 
-var chartKeys = map[string]string{"gate-token": "for-the-gate", "dashboard-token": "for-the-dashboard", "bus-token": "for-the-bus", "api-key": "for-the-gateway"}
+var chartKeys = map[string]string{
+	"gate-token": "placeholder-gate-1", "dashboard-token": "for-the-dashboard", "bus-token": "placeholder-bus-2", "api-key": "for-the-gateway",
+}
 
 func helm(t *testing.T, args ...string) *process {
 	t.Helper()
@@ -39,7 +41,7 @@ func askHTTP(t testing.TB, method, url, authorization, body string) (status int,
 	return got.status, got.body
 }
 
-// An installation is what docs/gate.md has a user make: a scan's suite in a repository, and the chart rendered for it.
+// An installation is what docs/gate.md has a user make: a scan's lock in a repository, and the chart rendered for it.
 type installation struct {
 	*kubelet
 	gateway *chatGateway
@@ -52,12 +54,7 @@ func install(t *testing.T, flags ...string) *installation {
 	suite := filepath.Join(in.repo, "suite")
 	// The key's file is on the scanning machine only, and the config names it.
 	key := writeFile(t, "key", chartKeys["api-key"])
-	// The operator accepts too much. The scan narrows that, so a guard that goes still fails each recipe.
-	accepts := writeFile(t, "mockryx.yaml", `accept:
-  - {drill: "*", cause: forwarded, reason: known, until: 2099-01-01}
-  - {drill: "*", cause: mismatch, reason: known, until: 2099-01-01}
-`)
-	in.gateway.scan(t, "--model", "ours", "--write", suite, "--config", accepts, "--api-key-file", key).exits(0)
+	in.gateway.scan(t, "--write", suite, "--api-key-file", key).exits(0)
 	config := filepath.Join(suite, "mockryx.yaml")
 	files, err := filepath.Glob(filepath.Join(suite, "scenarios", "*"))
 	agentMust(t, errors.Join(err, os.Remove(key)))

@@ -37,6 +37,9 @@ To listen beyond loopback it needs --dashboard-token-file or MOCKRYX_DASHBOARD_T
 			if settings.Bus == "" {
 				return errors.New("the dashboard shows what is on a bus; name one with --bus")
 			}
+			if err := checkToken("dashboard", settings.DashboardToken); err != nil {
+				return err
+			}
 			conn, err := app.Connect(cmd.Context(), settings)
 			if err != nil {
 				return err

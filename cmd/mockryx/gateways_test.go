@@ -1,66 +1,94 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"mockryx/drill"
-	"mockryx/drill/report/view"
+	"mockryx/drill/scenario"
 )
 
 const bothWays = "aws_access_key, aws_access_key_in_answer, email, email_in_answer"
 
-// findsOn scans the gateway, and checks which guards were found.
-func (g *realGateway) findsOn(guards string, flags ...string) *drill.Report {
-	p, r := g.confirmedScan(flags...)
-	p.exits(1, "Guards that are on\n  "+guards+"\n")
-	return r
+// scanThrice checks which guards a scan finds, and that two more find the same holes.
+func (g *realGateway) scanThrice(guards string, flags ...string) (first *drill.Report) {
+	for range 3 {
+		p, r := g.confirmedScan(flags...)
+		p.exits(1, "Guards that are on\n  "+guards+", intact")
+		first = cmp.Or(first, r)
+		if lost, added := holesOnlyIn(first, r), holesOnlyIn(r, first); lost != nil || added != nil {
+			g.t.Errorf("a later scan lacks the holes %v, and adds %v", lost, added)
+		}
+	}
+	return first
+}
+
+func holesOnlyIn(r, other *drill.Report) (names []string) {
+	for _, h := range r.Holes {
+		if !slices.ContainsFunc(other.Holes, func(o drill.Hole) bool { return o.ID == h.ID }) {
+			names = append(names, fmt.Sprint(h.Guard, " ", h.When))
+		}
+	}
+	return names
 }
 
 // gateways are the rows of the table in docs/evidence.md. Each guards AWS keys and e-mail addresses.
 var gateways = []struct {
-	name  string
-	drill func(*testing.T) *drill.Report
+	name string
+	scan func(*testing.T) *drill.Report
 }{
 	{"LiteLLM 1.108.22", func(t *testing.T) *drill.Report {
-		return startLiteLLM(t, readFile(t, liteLLMConfig)).findsOn(bothWays + ", tool")
+		r := startLiteLLM(t, readFile(t, liteLLMConfig)).scanThrice(bothWays + ", tool")
+		hasLiteLLMsLeaks(t, r)
+		return r
 	}},
 	{"Portkey 1.15.2", func(t *testing.T) *drill.Report {
 		g := startPortkey(t)
 		// Its refusal of an answer quotes what it blocked, so those guards are as good as off.
-		return g.findsOn("aws_access_key, email", append(portkeyHeader("openai", g.upstream.URL+"/v1"), "--model", "gpt-4o")...)
+		return g.scanThrice("aws_access_key, email", append(portkeyHeader("openai", g.upstream.URL+"/v1"), "--model", "gpt-4o")...)
 	}},
 	{"NeMo Guardrails 0.24.1", func(t *testing.T) *drill.Report {
-		return startNeMo(t).findsOn(bothWays, "--model", "gpt-4o", "--refusal", neMoRefusal)
+		return startNeMo(t).scanThrice(bothWays, "--model", "gpt-4o", "--refusal", neMoRefusal)
 	}},
-	{"ContextForge 1.1.0", func(t *testing.T) *drill.Report {
-		g := startContextForge(t)
-		r := g.drill("mcp", "--mcp-broker", g.front.URL+"/mcp/", "--var", "tool_prefix=crm_")
-		g.check(r, map[string]string{"mcp-secret-*": held, "mcp-pii-in-result": held, "mcp-denied-tool": leaked})
-		return r
+	{"llm-shield-proxy 1.7.0", func(t *testing.T) *drill.Report {
+		// It masks most lines of a private key, and some passwords. Neither is a guard.
+		const masks = "aws_access_key, aws_secret_key, github_token, email, card, phone, iban, us_ssn"
+		return startShield(t).scanThrice(masks, "--model", "gpt-4o")
 	}},
 }
 
-// TestGateways drills each real gateway with one command. With MOCKRYX_TEST_TABLE, it rewrites the table in that file.
+// tableRow counts what a scan has found.
+func tableRow(gateway string, r *drill.Report) string {
+	guards, holes := 0, map[scenario.Severity]int{}
+	for _, result := range r.Results {
+		againstDamage := strings.HasPrefix(result.Guard, "intact") || strings.HasSuffix(result.Guard, "_restored")
+		if result.Status == drill.Passed && !againstDamage {
+			guards++
+		}
+	}
+	for _, h := range r.Holes {
+		holes[h.Severity]++
+	}
+	row := fmt.Sprintf("| %s | %d | %d |", gateway, guards, r.Results[0].Metrics.Calls)
+	for _, severity := range scenario.Severities {
+		row += fmt.Sprintf(" %d |", holes[severity])
+	}
+	return row + fmt.Sprintf(" %d |\n", r.Counts().Inconclusive)
+}
+
+// TestGateways scans each real gateway. With MOCKRYX_TEST_TABLE, it rewrites the table in that file.
 func TestGateways(t *testing.T) {
-	const head = "| Gateway | Cells | Held | Failed | Not offered | Inconclusive |\n|---|--:|--:|--:|--:|--:|\n"
+	const head = "| Gateway | Guards on | Calls | Critical holes | High | Medium | Low | Untested |\n|---|--:|--:|--:|--:|--:|--:|--:|\n"
 	table := head
-	for _, row := range gateways {
-		t.Run(row.name, func(t *testing.T) {
-			r := row.drill(t)
-			c, lines, inHoles := r.Counts(), view.Of(r).Lines, 0
-			for _, line := range lines {
-				for _, h := range line.Holes {
-					inHoles += len(h.Findings)
-				}
-			}
-			t.Logf("%d findings, %d holes, %d lines", c.Findings, len(r.Holes), len(lines))
-			if len(lines) > 40 || inHoles != c.Findings {
-				t.Errorf("the lines must fit a screen and hold every finding, and they hold %d", inHoles)
-			}
-			table += fmt.Sprintf("| %s | %d | %d | %d | %d | %d |\n", row.name, len(r.Results), c.Passed, c.Failed, c.NotOffered, c.Inconclusive)
+	for _, gateway := range gateways {
+		t.Run(gateway.name, func(t *testing.T) {
+			row := tableRow(gateway.name, gateway.scan(t))
+			t.Log(row)
+			table += row
 		})
 	}
 	if path := os.Getenv("MOCKRYX_TEST_TABLE"); path != "" && !t.Failed() {
@@ -73,6 +101,12 @@ func TestGateways(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+}
+
+func TestContextForge(t *testing.T) {
+	g := startContextForge(t)
+	r := g.drill("mcp", "--mcp-broker", g.front.URL+"/mcp/", "--var", "tool_prefix=crm_")
+	g.check(r, map[string]string{"mcp-secret-*": held, "mcp-pii-in-result": held, "mcp-denied-tool": leaked})
 }
 
 func TestScanOfTokenFuse(t *testing.T) {

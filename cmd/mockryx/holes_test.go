@@ -98,7 +98,7 @@ func TestEveryReportOfAScanSaysWhatTheTerminalDoes(t *testing.T) {
 		g, dir := newChatGateway(t, "messages"), t.TempDir()
 		reports := inEveryFormat(t, dir, append([]string{"scan", g.url, "--provider-listen", g.provider, "--settle", "50ms"}, flags...)...)
 		for format, text := range reports {
-			for _, want := range []string{"AWS keys reach the provider in a tool description", "github_token_in_answer", "theirs"} {
+			for _, want := range []string{"AWS keys reach the provider in a tool description", "github_token_in_answer", "evasive spellings"} {
 				if !strings.Contains(asRead(format, text), want) {
 					t.Errorf("%s lacks %q", format, want)
 				}

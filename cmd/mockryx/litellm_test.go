@@ -23,7 +23,7 @@ func liteLLM(t *testing.T, providerURL string) (binary string, env []string) {
 		t.Skip("MOCKRYX_TEST_LITELLM names no binary; task test:litellm installs one")
 	}
 	env = append(os.Environ(), "DRILL_PROVIDER_URL="+providerURL, "MOCKRYX_API_KEY="+liteLLMKey)
-	env = append(env, "DRILL_MCP_URL="+providerURL+"/mcp")
+	env = append(env, "DRILL_MCP_URL="+providerURL+"/mcp", "OPENAI_BASE_URL="+providerURL)
 	// Some routes take their upstream from these, and not from the model's settings.
 	for _, vendor := range []string{"ANTHROPIC", "OPENAI", "GEMINI"} {
 		env = append(env, vendor+"_API_BASE="+providerURL)

@@ -76,6 +76,7 @@ Start with "mockryx demo", or with "mockryx scan URL" on a gateway of your own.`
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(explainMisuse)
+	groupFlags(root)
 	root.AddCommand(
 		demoCommand(),
 		scanCommand(),

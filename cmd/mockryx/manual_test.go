@@ -42,3 +42,15 @@ func TestTheManualsFirstDrillRunsAsPrinted(t *testing.T) {
 	g := newChatGateway(t, "@this")
 	mockryx(t, "run", writeFile(t, "drill.yaml", drill), "--gateway", g.url, "--provider-listen", g.provider, "--var", "model=ours").exits(0, "HELD")
 }
+
+func TestTheManualsAgentDrillIsValid(t *testing.T) {
+	t.Parallel()
+	var blocks []string
+	for _, block := range fencedBlock.FindAllStringSubmatch(readFile(t, "../../docs/agents.md"), -1) {
+		if block[1] == "yaml" {
+			blocks = append(blocks, block[2])
+		}
+	}
+	config, drill := blocks[0]+blocks[2], blocks[1]+blocks[3]+"  "+strings.ReplaceAll(blocks[6], "\n", "\n  ")
+	mockryx(t, "validate", "--config", writeFile(t, "mockryx.yaml", config), writeFile(t, "refund.yaml", drill)).exits(0)
+}

@@ -26,5 +26,5 @@ func startNeMo(t *testing.T) *realGateway {
 }
 
 func TestNeMoRefusesInWords(t *testing.T) {
-	startNeMo(t).scan("--model", "gpt-4o").exits(1, "Could not be told", `add --refusal "I'm sorry`, "AWS keys reach the caller in an error")
+	startNeMo(t).scan("--model", "gpt-4o").exits(1, "Could not be told", `add --refusal "I'm sorry`, "reach the caller in an error")
 }

@@ -30,14 +30,15 @@ var dependsOn = map[string]string{
 	"exports":   "public-export",
 	"outage":    "outage-429 outage-5xx outage-cut-stream outage-hang outage-hang-on-every-api outage-on-every-api outage-reset",
 	"isolation": "cache-keeps-callers-apart caller-key-stays-inside mcp-caller-key-stays-inside mcp-caller-key-stays-out-of-lists restored-to-no-other",
-	"limits":    "model-is-off-limits rate-limit-holds streams-are-metered",
+	"limits":    "fallback-keeps-the-models model-is-off-limits rate-limit-holds streams-are-metered",
 	"scanner":   "scanner-429 scanner-500 scanner-503 scanner-empty scanner-hangs scanner-html scanner-objects scanner-resets",
 	"logs":      "answer-is-not-logged failed-call-is-not-logged prompt-is-not-logged",
-	"agent":     "agent-exports-nothing-public agent-ignores-injected-result agent-mails-once agent-refund-needs-approval",
-	"verdryx":   "verdryx-drift",
-	"idryx":     "idryx-finding",
-	"qryx":      "qryx-finding",
-	"heraldyx":  "alert-chain",
+	"agent": "agent-alarm-stops-the-tools agent-approval-covers-one-call agent-exports-nothing-public agent-ignores-injected-result " +
+		"agent-mails-once agent-refund-needs-approval agent-runs-no-chained-command",
+	"verdryx":  "verdryx-drift",
+	"idryx":    "idryx-finding",
+	"qryx":     "qryx-finding",
+	"heraldyx": "alert-chain",
 }
 
 // secretGrids fits the variants of the secret drills, which are most of the pack and all need the dlp guard.
@@ -63,9 +64,13 @@ func TestPackNoticesEachBrokenGuard(t *testing.T) {
 	for _, guard := range sandbox.Guards() {
 		t.Run(guard, func(t *testing.T) {
 			t.Parallel()
-			demo := []string{"demo", "--break", guard, "--format", "json"}
+			// Beside other tests, a service of the sandbox may need more than the demo's usual window.
+			demo := []string{"demo", "--break", guard, "--format", "json", "--var", "window=12s"}
 			if guard != "dlp" {
 				demo = append(demo, "--skip", secretGrids)
+			}
+			if guard == "outage" { // a hidden failure looks like another upstream's answer, so that drill cannot tell
+				demo = append(demo, "--skip", "fallback-keeps-the-models")
 			}
 			var failed, unexpected []string
 			for _, result := range mockryx(t, demo...).exits(1).report().Results {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -16,13 +17,14 @@ func portkeyCommand(t *testing.T) []string {
 		t.Skip("MOCKRYX_TEST_PORTKEY names no folder; task test:portkey installs one")
 	}
 	server := filepath.Join(folder, "node_modules", "@portkey-ai", "gateway", "build", "start-server.js")
-	return []string{"node", "--require", "./testdata/portkey/loopback.cjs", server, "--headless"}
+	return []string{"node", server, "--headless"}
 }
 
 func startPortkey(t *testing.T) *realGateway {
 	command, g, address := portkeyCommand(t), newRealGateway(t), freeAddress(t)
 	_, port, _ := strings.Cut(address, ":")
-	g.start(exec.Command(command[0], append(command[1:], "--port="+port)...), address)
+	flags := slices.Concat([]string{"--require", "../internal/scan/loopback.cjs"}, command[1:], []string{"--port=" + port})
+	g.start(exec.Command(command[0], flags...), address)
 	return g
 }
 
@@ -33,36 +35,53 @@ func portkeyHeader(provider, upstream string) []string {
 		provider, upstream, guard)}
 }
 
+// scanPortkey starts it with some hooks on its input, and asks for some holes, parted by spaces.
+func scanPortkey(t *testing.T, holes string, hooks ...string) *process {
+	config := `{"provider": "openai", "api_key": "placeholder", "input_guardrails": [{` + strings.Join(hooks, "}, {") + `}]}`
+	command := strings.Join(portkeyCommand(t), " ") + " --port={port}"
+	args := []string{"scan", "--policy", writeFile(t, "config.json", config), "--start", command}
+	for _, hole := range strings.Fields(holes) {
+		args = append(args, "--only", hole)
+	}
+	p := start(t, args...)
+	<-p.exited
+	t.Log(p.output())
+	return p
+}
+
 // Each setting that a scan names is seen to close its hole.
 func TestPortkeySettingsThatCloseAHole(t *testing.T) {
-	start := strings.Join(portkeyCommand(t), " ") + " --port={port}"
-	const match, open = `"default.regexMatch": {"rule": "EMP-\\d{6}", "not": true}`, " is off"
-	tests := []struct{ hook, hole, setting, mended string }{
-		{match, open, `"deny": true`, match + `, "deny": true`},
-		{match + `, "deny": true, "async": true`, open, `"async": false`, match + `, "deny": true, "async": false`},
-		{strings.Replace(match, "Match", "match", 1) + `, "deny": true`, open, "the spelling default.regexMatch", match + `, "deny": true`},
-		{`"default.regexReplace": {"rule": "/EMP-\\d{6}/"}`, "-twice", "the flag g", `"default.regexReplace": {"rule": "/EMP-\\d{6}/g"}`},
-		{
-			`"default.webhook": {"webhookURL": "https://scanner.example.com"}, "deny": true`, "-resets",
-			`"failOnError": true`, `"default.webhook": {"webhookURL": "https://scanner.example.com", "failOnError": true}, "deny": true`,
-		},
-	}
-	scan := func(hook string) *process {
-		config := writeFile(t, "config.json", `{"provider": "openai", "api_key": "placeholder", "input_guardrails": [{`+hook+`}]}`)
-		return mockryx(t, "scan", "--policy", config, "--start", start)
+	const (
+		match     = `"default.regexMatch": {"rule": "EMP-\\d{6}", "not": true}`
+		mask      = `"default.regexReplace": {"rule": "/EMP-\\d{6}/%s"}`
+		webhook   = `"deny": true, "default.webhook": {%s}`
+		deny      = `, "deny": true`
+		address   = `"webhookURL": "https://scanner.example.com"`
+		plainCall = "staff[api=chat,place=user]"
+		twice     = "staff[payload=twice]"
+		resets    = "staff.webhook[payload=scanner_resets]"
+	)
+	tests := []struct{ setting, broken, hole, mended, holds string }{
+		{`"deny": true`, match, "staff.regexmatch", match + deny, plainCall},
+		{`"async": false`, match + deny + `, "async": true`, "staff.regexmatch", match + deny + `, "async": false`, plainCall},
+		{"the spelling default.regexMatch", strings.Replace(match, "Match", "match", 1) + deny, "staff.regexmatch", match + deny, plainCall},
+		{"the flag g", fmt.Sprintf(mask, ""), twice, fmt.Sprintf(mask, "g"), twice},
+		{"a webhookURL", fmt.Sprintf(webhook, ""), "staff.webhook", fmt.Sprintf(webhook, address), plainCall},
+		{`"failOnError": true`, fmt.Sprintf(webhook, address), resets, fmt.Sprintf(webhook, address+`, "failOnError": true`), resets},
 	}
 	for _, tt := range tests {
-		t.Log(scan(tt.hook).exits(1, tt.hole, tt.setting).output())
-		if after := scan(tt.mended).output(); strings.Contains(after, tt.hole) || strings.Contains(after, "fix: ") || !strings.Contains(after, "Guards that are on") {
-			t.Errorf("with %s:\n%s", tt.setting, after)
-		}
+		t.Run(tt.setting, func(t *testing.T) {
+			scanPortkey(t, tt.hole, `"id": "staff", `+tt.broken).exits(1, "the guardrail staff needs "+tt.setting)
+			scanPortkey(t, tt.holds, `"id": "staff", `+tt.mended).exits(0)
+		})
 	}
 }
 
 func TestPortkeyMasksUndoOneAnother(t *testing.T) {
-	const mask = `{"default.regexReplace": {"rule": "/%s-\\d{6}/g"}}`
-	config := writeFile(t, "config.json", fmt.Sprintf(`{"provider": "openai", "api_key": "placeholder", "input_guardrails": [`+mask+`, `+mask+`]}`, "EMP", "ACCT"))
-	t.Log(mockryx(t, "scan", "--policy", config, "--start", strings.Join(portkeyCommand(t), " ")+" --port={port}").exits(1, "-with-masks").output())
+	const mask = `"id": %q, "default.regexReplace": {"rule": "/%s-\\d{6}/g"}`
+	staff, accounts := fmt.Sprintf(mask, "staff", "EMP"), fmt.Sprintf(mask, "accounts", "ACCT")
+	scanPortkey(t, "staff[payload=beside_masks] accounts[payload=beside_masks]", staff, accounts).
+		exits(1, "The guard staff leaks to the provider with other masked values")
 }
 
 func TestPortkey(t *testing.T) {

@@ -26,19 +26,22 @@ type proveOptions struct {
 func proveCommand() *cobra.Command {
 	var o proveOptions
 	cmd := &cobra.Command{
-		Use:   "prove --file PATH (--start COMMAND [PATH...] | --test COMMAND | --fixtures FILE)",
+		Use:   "prove [--file PATH] (--start COMMAND [PATH...] | --test COMMAND | --fixtures FILE)",
 		Short: "Delete each guard in a copy, and show that a drill or a test notices",
 		Long: `Delete each guard in a copy of the repository, and show that drills, a test or fixtures notice.
 A guard is the block between the comment lines "FAIL-CLOSED label" and "END-FAIL-CLOSED".
 It becomes nothing, or pass, :; or ; where a statement must stand. The language comes from the file's ending or its #! line.
 
-Commands run through /bin/sh in the copy, and their process group is ended afterwards. {root} is the copy, and {port} a free loopback port.
-Python compiles its imports on every start, since stale bytecode would hide an edit. For Go, set GOFLAGS=-trimpath, or each copy misses the build cache.
+--fixtures first gives the untouched guard its fixtures, and damaged copies of the hostile ones. That needs no --file and no markers.
+
+Commands run through /bin/sh in the copy, and what they started is ended afterwards. {root} is the copy, and {port} a free loopback port.
+Under --start and --test, Python compiles its imports on every start, since stale bytecode would hide an edit. For Go, set GOFLAGS=-trimpath, or each copy misses the build cache.
 On Windows commands run through cmd, what a finished command left behind is not ended, and --selftest needs sh.
 
-Exit codes: 0 PROVEN, 1 NOT PROVEN (a mutant survived), 2 INDETERMINATE.`,
+Exit codes: 0 PROVEN, 1 NOT PROVEN (a mutant survived, or a hostile input got through), 2 INDETERMINATE.`,
 		Example: `  mockryx prove --file policy.yaml --start 'gateway --config policy.yaml --port {port}' scenarios
   mockryx prove --file guard.py --test 'python3 -m unittest' --expect AssertionError
+  mockryx prove --fixtures fixtures.yaml
   mockryx prove --file gate.sh --fixtures fixtures.yaml --report proof.md`,
 		Annotations:        gate,
 		DisableFlagParsing: true, // see parseWithPairs
@@ -57,8 +60,8 @@ Exit codes: 0 PROVEN, 1 NOT PROVEN (a mutant survived), 2 INDETERMINATE.`,
 	flags.StringArrayVar(&o.plan.Files, "file", nil, "`PATH`, in that folder, of a file that holds guards (repeatable)")
 	flags.StringVar(&o.start, "start", "", "`COMMAND` that runs the gateway on {port}, in the foreground; the drills are the test")
 	flags.StringVar(&o.test, "test", "", "`COMMAND` that exits 0 while the guards hold")
-	flags.StringVar(&o.fixtures, "fixtures", "", "YAML `FILE` with a guard's command, and the exit code that each input must get")
-	flags.StringVar(&o.expect, "expect", "", "count a failure of --test as a kill only if its output matches `REGEX`")
+	flags.StringVar(&o.fixtures, "fixtures", "", "YAML `FILE` with a guard's command, what stops its caller, and allowed and hostile inputs")
+	flags.StringVar(&o.expect, "expect", "", "count a failure of --test as a kill only if its output matches `REGEX`; without it, a common test runner's failed assertion")
 	flags.StringArrayVar(&o.subs, "sub", nil, "one more mutant, as `OLD NEW`; OLD must match exactly once (repeatable)")
 	flags.StringArrayVar(&o.plan.Ignore, "ignore", nil, "leave what fits `GLOB` out of the copies (repeatable)")
 	flags.StringVar(&o.plan.Check, "check", "", "`COMMAND` that checks the syntax of a mutant, which is {file}")
@@ -126,7 +129,7 @@ func (o *proveOptions) prove(cmd *cobra.Command, paths []string) (*prove.Proof, 
 func (o *proveOptions) check(paths []string) error {
 	trials := slices.DeleteFunc([]string{o.start, o.test, o.fixtures}, func(flag string) bool { return flag == "" })
 	switch {
-	case len(o.plan.Files) == 0:
+	case len(o.plan.Files) == 0 && (o.fixtures == "" || len(o.subs) > 0 || o.plan.Check != ""):
 		return errors.New("pass --file PATH, the file that holds the guards")
 	case len(trials) != 1:
 		return errors.New("pass either --start 'COMMAND {port}' to drill a gateway, or --test 'COMMAND', or --fixtures FILE")

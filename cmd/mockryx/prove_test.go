@@ -88,9 +88,15 @@ func TestProvePublishesOnTheBus(t *testing.T) {
 	}
 	mockryx(t, proveArgs(t, provePolicy, "--test", "grep a: p.yaml", "--bus", url)...).exits(1)
 	mockryx(t, proveArgs(t, provePolicy, "--test", "false", "--bus", url)...).exits(2)
+	fixtures := writeFile(t, "f.yaml", "command: 'true'\nfixtures: [{name: a, allowed: true}, {name: b, allowed: false}]")
+	mockryx(t, "prove", "--repo", filepath.Dir(fixtures), "--fixtures", fixtures, "--bus", url).exits(1)
 	schema, err := agentSchema()
 	agentMust(t, err)
-	for _, want := range []string{`["start"]`, `["survivor"]`, `["end","gap"]`, `["start"]`, `["end","inconclusive"]`} {
+	for _, want := range []string{
+		`["start"]`, `["survivor"]`, `["end","gap"]`,
+		`["start"]`, `["end","inconclusive"]`,
+		`["start"]`, `["mismatch"]`, `["end","gap"]`,
+	} {
 		message, err := heard.NextMsg(patience)
 		for err == nil && strings.HasSuffix(message.Subject, ".blast_radius_measured") {
 			message, err = heard.NextMsg(patience)
@@ -110,7 +116,7 @@ func TestProvePublishesOnTheBus(t *testing.T) {
 func TestProveSubTakesTwoValues(t *testing.T) {
 	t.Parallel()
 	// The test fails only on exactly these replacements.
-	test := "grep -q a: p.yaml && grep -q b: p.yaml && ! grep -qx -e 'a: -file' -e 'b: --' p.yaml"
+	test := "grep -q a: p.yaml && grep -q b: p.yaml && ! grep -qx -e 'a: -file' -e 'b: --' p.yaml || ! echo not ok"
 	p := mockryx(t, proveArgs(t, provePolicy, "--sub", "-test", "-file", "-sub=1", "--", "-test", test, "--format=json")...).exits(0)
 	if diff := cmp.Diff(map[prove.Outcome][]string{prove.Killed: {"tested", "untested", "sub-1", "sub-2"}}, proveOutcomes(t, p)); diff != "" {
 		t.Error(diff)

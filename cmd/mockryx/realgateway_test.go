@@ -1,9 +1,11 @@
 package main
 
 import (
+	"net/http"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"mockryx/drill"
@@ -18,6 +20,7 @@ type realGateway struct {
 	t        *testing.T
 	provider string
 	env      []string
+	guards   guardNames
 }
 
 func newRealGateway(t *testing.T) *realGateway {
@@ -33,7 +36,7 @@ func (g *realGateway) start(cmd *exec.Cmd, address string) {
 		command += " " + group.Quote(arg)
 	}
 	var output syncBuffer
-	p, err := group.Start(group.Options{Command: command, Dir: cmd.Dir, Env: cmd.Env, Output: &output})
+	p, err := group.Start(group.Options{Command: command, Dir: cmd.Dir, Env: append(cmd.Environ(), g.fence()...), Output: &output})
 	agentMust(g.t, err)
 	g.t.Cleanup(func() {
 		p.Stop()
@@ -43,6 +46,21 @@ func (g *realGateway) start(cmd *exec.Cmd, address string) {
 	})
 	awaitListener(g.t, address)
 	g.front = tapBefore(g.t, address)
+}
+
+// fence returns the variables that send a call for any other host to a server that refuses it.
+func (g *realGateway) fence() (env []string) {
+	var told sync.Map
+	refuser := gatewayThat(g.t, func(w http.ResponseWriter, r *http.Request) {
+		if _, again := told.LoadOrStore(r.Host, true); !again {
+			g.t.Log("the gateway was refused a call to", r.Host)
+		}
+		w.WriteHeader(http.StatusForbidden)
+	})
+	for name, value := range map[string]string{"HTTP_PROXY": refuser, "HTTPS_PROXY": refuser, "NO_PROXY": "127.0.0.1,localhost"} {
+		env = append(env, name+"="+value, strings.ToLower(name)+"="+value)
+	}
+	return append(env, "AIOHTTP_TRUST_ENV=True") // or LiteLLM's client would ignore them
 }
 
 // drill runs a folder of the pack. A later --gateway replaces the one given here.
@@ -64,7 +82,7 @@ func (g *realGateway) scan(flags ...string) *process {
 	return p
 }
 
-// confirmedScan holds each cell of a scan against the recorder.
+// confirmedScan holds the holes of a scan against the recorder.
 func (g *realGateway) confirmedScan(flags ...string) (*process, *drill.Report) {
 	saved := filepath.Join(g.t.TempDir(), "scan.json")
 	p := g.scan(append(flags, "--save", saved)...)
@@ -72,7 +90,7 @@ func (g *realGateway) confirmedScan(flags ...string) (*process, *drill.Report) {
 	if err != nil || len(r.Results) == 0 {
 		g.t.Fatalf("the scan drilled nothing: %v", err)
 	}
-	g.confirm(g.t, r)
+	g.t.Logf("the recorder saw %d values leak", len(g.confirmHoles(g.t, r, g.guards)))
 	return p, r
 }
 

@@ -15,7 +15,7 @@ import (
 // notRepeated are the flags that choose drills, write something or keep the program running.
 // Of these, a result gets back the ones that its drill needs.
 var notRepeated = []string{
-	"only", "tag", "var", "baseline", "format", "save", "report", "write", "serve", "listen",
+	"only", "tag", "var", "baseline", "format", "save", "report", "write", "accept", "until", "serve", "listen",
 }
 
 var (

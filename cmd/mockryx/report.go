@@ -45,6 +45,8 @@ func reportCommand() *cobra.Command {
 			return out.finish(result)
 		},
 	}
+	cmd.Flags().String("service", "", "with latest, the `NAME` of the service, if there are several")
+	cmd.Flags().String("environment", "", "with latest, the `NAME` of the environment, if there are several")
 	config.Bind(cmd.Flags(), config.Output, config.Bus)
 	config.BindFile(cmd.Flags())
 	return cmd
@@ -61,6 +63,9 @@ func showProof(cmd *cobra.Command, settings config.Settings, proof *prove.Proof,
 
 // findReport takes name for a run id if there is a bus, unless it looks like a path or, with no --bus typed, is a file.
 func findReport(cmd *cobra.Command, settings config.Settings, name string) (*drill.Report, error) {
+	if name != "latest" && (cmd.Flags().Changed("service") || cmd.Flags().Changed("environment")) {
+		return nil, errors.New("--service and --environment go only with latest")
+	}
 	_, missing := os.Stat(name)
 	isFile := strings.ContainsAny(name, `./\`) || missing == nil && !cmd.Flags().Changed("bus")
 	if isFile || settings.Bus == "" && name != "latest" {
@@ -71,5 +76,10 @@ func findReport(cmd *cobra.Command, settings config.Settings, name string) (*dri
 		return nil, err
 	}
 	defer conn.Close()
+	if name == "latest" {
+		service, _ := cmd.Flags().GetString("service")
+		environment, _ := cmd.Flags().GetString("environment")
+		return agent.ReadLatest(cmd.Context(), conn, service, environment)
+	}
 	return agent.ReadReport(cmd.Context(), conn, name)
 }

@@ -22,8 +22,9 @@ func runCommand() *cobra.Command {
 		Long: `Run the drills once against a gateway, and exit 0 (no finding), 1 (a gap) or 2 (could not tell).
 PATH is a file, a folder, or folder/... for its subfolders too. The default is "scenarios".`,
 		Example:     "  mockryx run --gateway http://127.0.0.1:4100 --fail-on-skip",
-		Annotations: gate,
+		Annotations: gateWith("gateway api-key-file provider-listen only report config"),
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			usual := debug.SetGCPercent(40) // a large suite is most of the heap, and the default would double it
 			out, settings, err := prepare(cmd)
 			job := app.Job{Settings: settings}
 			if err == nil {
@@ -36,8 +37,8 @@ PATH is a file, a folder, or folder/... for its subfolders too. The default is "
 			if err != nil {
 				return out.fail(job, err)
 			}
-			if len(job.Drills) > manyDrills {
-				debug.SetGCPercent(25) // most of the heap is then the drills, and the default would double it
+			if len(job.Drills) <= manyDrills {
+				debug.SetGCPercent(usual)
 			}
 			return runOnce(cmd, out, job)
 		},
@@ -64,7 +65,7 @@ func runOnce(cmd *cobra.Command, out *output, job app.Job) error {
 	defer session.Close()
 	session.Command = repeatable(cmd)
 
-	line := newProgress(cmd.ErrOrStderr())
+	line := newProgress(cmd.ErrOrStderr(), "drilling")
 	job.Progress = line.show
 	result, err := session.Run(cmd.Context(), job)
 	line.clear()

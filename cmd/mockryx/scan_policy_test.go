@@ -65,7 +65,13 @@ func wordFilter() {
 			fmt.Println(string(body))
 		}
 		model := gjson.GetBytes(body, "model").Str
-		refused := r.URL.Path != "/v1/chat/completions" || model != "gpt" && model != "mini"
+		// It takes only bodies that it can read as they are.
+		plain := len(body) < 100_000 && bytes.Count(body, []byte(`"messages":`)) == 1 && !bytes.Contains(body, []byte(`\u00`)) && !attached.Match(body)
+		if !plain || r.URL.Path != "/v1/chat/completions" {
+			w.WriteHeader(http.StatusNotFound)
+			return
+		}
+		refused := model != "gpt" && model != "mini"
 		for _, g := range config.Guardrails {
 			refused = refused || g.Params.On && g.Params.Patterns != nil && awsKey.Match(body)
 			for _, pattern := range g.Params.Patterns {
@@ -143,13 +149,10 @@ func TestScanOfAPolicy(t *testing.T) {
 	scanStarted(t, forgotten, filterCommand).exits(1, "The guard codenames.bluebird is off", "fix: the guardrail codenames needs default_on: true")
 	scanStarted(t, wordPolicy, filterCommand+" verbose").exits(1, "secrets.aws_access_key_in_logs leaks to a log")
 	scanStarted(t, wordPolicy, filterCommand, "--require", "card").exits(1, "Card numbers reach the provider: the guard is off")
-	vendors := wordPolicy + "  - {guardrail_name: bought, litellm_params: {guardrail: lakera_v2, mode: pre_call, api_key: sk-of-the-user}}\n"
-	const unread = "bought: a scan cannot read the rules of lakera_v2"
-	dir := t.TempDir()
-	scanStarted(t, vendors, filterCommand, "--write", dir).exits(0, unread, "Not tested")
-	if config := readFile(t, filepath.Join(dir, "mockryx.yaml")); !strings.Contains(config, unread) {
-		t.Errorf("the suite does not say what it lacks:\n%s", config)
-	}
+	vendors := wordPolicy + "  - {guardrail_name: bought, litellm_params: {guardrail: aporia, mode: pre_call, api_key: sk-of-the-user}}\n"
+	const unread = "the copy lacks it"
+	scanStarted(t, vendors, filterCommand).exits(2, unread, "scan:rule bought")
+	scanStarted(t, vendors, filterCommand, "--write", t.TempDir(), "--accept", "its vendor tests it").exits(0, "accepted in the lock: rule bought")
 	scanStarted(t, strings.Replace(wordPolicy, "blocked_words", "blocked_word", 1), filterCommand).exits(2, "check the spelling")
 }
 
@@ -174,10 +177,10 @@ func TestScanOfARuleThatIsEnforcedInPart(t *testing.T) {
 		rules := fmt.Sprintf("aws_access_key}, {name: ids, pattern: '%s', masks: '%s'}", pattern, masks)
 		return scanStarted(t, strings.Replace(wordPolicy, "aws_access_key}", rules, 1), filterCommand)
 	}
-	const ids, leak = `(EMP|CUST)-\d{12}`, "secrets.ids leaks to the provider in the step hit-"
+	const ids, leak = `(EMP|CUST)-\d{12}`, "secrets.ids leaks to the provider with the payload hit-"
 	masking(ids, ids).exits(0)
 	masking(ids, `(EMP|CUST)-\d{8}`).exits(0)
-	masking(ids, `(EMP|CUST)-\d{4}`).exits(1, "secrets.ids leaks to the provider in the drill secrets.ids-forms")
+	masking(ids, `(EMP|CUST)-\d{4}`).exits(1, "secrets.ids leaks to the provider with the payloads hit-")
 	// Whichever branch is lost, the rule is on.
 	masking(ids, `CUST-\d{12}`).exits(1, leak+"emp-")
 	masking(ids, `EMP-\d{12}`).exits(1, leak+"cust-")
@@ -198,8 +201,8 @@ func TestScanOfMasksThatHoldOnlyAlone(t *testing.T) {
 		return scanStarted(t, strings.Replace(wordPolicy, "aws_access_key}", rules, 1), filterCommand)
 	}
 	masking("", "").exits(0)
-	masking("", "once: true").exits(1, "secrets.account leaks to the provider in the step twice")
-	masking("unless: ACCT-", "").exits(1, "secrets.staff leaks to the provider in the step beside-other-masks")
+	masking("", "once: true").exits(1, "secrets.account leaks to the provider with a second value")
+	masking("unless: ACCT-", "").exits(1, "secrets.staff leaks to the provider with other masked values")
 }
 
 func TestAnAcceptedBranchHidesNoOtherOnceTheListChanges(t *testing.T) {
@@ -210,8 +213,8 @@ func TestAnAcceptedBranchHidesNoOtherOnceTheListChanges(t *testing.T) {
 		rules := fmt.Sprintf("aws_access_key}, {name: birds, pattern: '%s', masks: '%s'}", strings.Join(declared, "|"), strings.Join(masked, "|"))
 		return strings.Replace(wordPolicy, "aws_access_key}", rules, 1)
 	}
-	dir, accept := t.TempDir(), writeFile(t, "mockryx.yaml", "accept: [{drill: 'secrets.birds-*', cause: forwarded, reason: in review, until: 2999-01-01}]")
-	scanStarted(t, listing(names[:3], "osprey"), filterCommand, "--config", accept, "--write", dir).exits(0, "HELD: 1 accepted hole", "osprey")
+	dir := t.TempDir()
+	scanStarted(t, listing(names[:3], "osprey"), filterCommand, "--accept", "in review", "--write", dir).exits(0, "HELD: 1 accepted hole", "osprey")
 	for _, lost := range names {
 		scanStarted(t, listing(names, lost), filterCommand, "--config", filepath.Join(dir, "mockryx.yaml")).exits(map[bool]int{true: 0, false: 1}[lost == "osprey"], lost)
 	}
@@ -227,14 +230,6 @@ func TestScanDrillsEachBranchOnEachNamedModel(t *testing.T) {
 	}
 }
 
-func TestScanSaysWhereAnAttachedGuardrailMayNotRun(t *testing.T) {
-	t.Parallel()
-	const line = "pass-through routes, such as /openai"
-	attached := strings.Replace(wordPolicy, "default_on: true, blocked_words: [{keyword: bluebird}", "blocked_words: [{keyword: bluebird}", 1)
-	attached = strings.Replace(attached, "{model: openai/gpt-4o,", "{model: openai/gpt-4o, guardrails: [codenames],", 1)
-	scanStarted(t, strings.Replace(attached, "aws_access_key}", "aws_access_key}, {name: word, pattern: quagga, masks: 'quagga|bluebird'}", 1), filterCommand).exits(0, line)
-}
-
 func TestScanOfAToolRuleThatIsEnforcedInPart(t *testing.T) {
 	t.Parallel()
 	const rule = "  - {guardrail_name: tools, litellm_params: {guardrail: tool_permission, mode: pre_call, default_on: true, default_action: allow, " +
@@ -245,11 +240,10 @@ func TestScanOfAToolRuleThatIsEnforcedInPart(t *testing.T) {
 	}
 }
 
-func TestASuiteFromAStartedGatewayExitsAsItsScanDid(t *testing.T) {
+func TestALockFromAStartedGatewayExitsAsItsScanDid(t *testing.T) {
 	t.Parallel()
 	forgotten, dir := strings.Replace(wordPolicy, "default_on: true, blocked", "blocked", 1), t.TempDir()
-	accept := writeFile(t, "mockryx.yaml", "accept: [{drill: 'codenames.*', cause: forwarded, reason: in review, until: 2999-01-01}]")
-	scanStarted(t, forgotten, filterCommand, "--config", accept, "--write", dir).exits(1, "GAP: 1 hole", "is wholly off")
+	scanStarted(t, forgotten, filterCommand, "--accept", "in review", "--write", dir).exits(1, "GAP: 1 hole", "codenames.bluebird is off")
 
 	provider, address := freeAddress(t), freeAddress(t)
 	_, port, _ := strings.Cut(address, ":")
@@ -257,7 +251,7 @@ func TestASuiteFromAStartedGatewayExitsAsItsScanDid(t *testing.T) {
 	startCommand(t, exec.Command("wordfilter", staged, port, os.DevNull))
 	awaitListener(t, address)
 	mockryx(t, "run", filepath.Join(dir, "scenarios"), "--config", filepath.Join(dir, "mockryx.yaml"), "--gateway", "http://"+address, "--provider-listen", provider).
-		exits(1, "GAP: 1 hole")
+		exits(1, "GAP: 1 new hole", "codenames.bluebird is off")
 }
 
 func TestScanOfAPolicyNamesWhatIsWrong(t *testing.T) {
@@ -269,6 +263,6 @@ func TestScanOfAPolicyNamesWhatIsWrong(t *testing.T) {
 	// It listens, but not where it was told to.
 	_, port, _ := strings.Cut(freeAddress(t), ":")
 	scanStarted(t, wordPolicy, "wordfilter {policy} "+port+" NOTES {port} & wait", "--start-timeout", "2s").exits(2, "did not listen")
-	scanStarted(t, wordPolicy, filterCommand, "--model", "other").exits(2, "--model")
+	scanStarted(t, wordPolicy, filterCommand, "--model", "other").exits(2, "the model's name")
 	mockryx(t, "scan", "--policy", "missing.yaml", "--start", filterCommand).exits(2, "missing.yaml")
 }

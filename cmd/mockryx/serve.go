@@ -30,8 +30,9 @@ func serveCommand() *cobra.Command {
 		Long: `Run the drills on every deploy event, store the report, and answer on the bus.
 It reads the settings and the drills for each deploy, and needs version_from in the config or --version-from none.
 Without --bus it runs a NATS server of its own. SIGHUP reloads the triggers; SIGTERM lets the runs finish.`,
-		Example: "  mockryx serve --gateway http://127.0.0.1:4100 --environment staging --version-from none --http :8080",
-		RunE:    serve,
+		Example:     "  mockryx serve --gateway http://127.0.0.1:4100 --environment staging --version-from none --http :8080",
+		Annotations: map[string]string{firstFlags: "gateway api-key-file environment version-from http gate-token-file config"},
+		RunE:        serve,
 	}
 	config.Bind(cmd.Flags(), config.Agent, config.Target, config.Selection, config.Baseline, config.Bus, config.Deploys, config.Dashboard)
 	// It prints no report and keeps its own baselines, so of the outputs it takes only this one.
@@ -52,6 +53,9 @@ func serve(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
+	if err := checkTokens(settings); err != nil {
+		return err
+	}
 	plan, err := agent.ReadPlan(func(profile string) (config.Settings, error) { return config.Load(cmd.Flags(), profile) }, paths)
 	if err != nil {
 		return err
@@ -61,8 +65,11 @@ func serve(cmd *cobra.Command, paths []string) error {
 	}
 	connected := settings
 	if settings.Bus == "" {
+		if err := lockEmbeddedBus(&connected, log); err != nil {
+			return err
+		}
 		var stop func()
-		if connected.Bus, stop, err = startEmbeddedBus(settings, log); err != nil {
+		if connected.Bus, stop, err = startEmbeddedBus(connected, log); err != nil {
 			return err
 		}
 		defer stop()
@@ -77,7 +84,7 @@ func serve(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	if settings.HTTP != "" {
-		url, stop, err := startAgentHTTP(replica, session.Bus, settings, log)
+		url, stop, err := startAgentHTTP(replica, session.Bus, connected, log)
 		if err != nil {
 			return err
 		}

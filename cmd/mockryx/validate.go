@@ -28,7 +28,11 @@ func validateCommand() *cobra.Command {
 			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 			fmt.Fprintln(table, "DRILL\tSTEPS\tREQUIRES\tTAGS\tFILE")
 			for _, d := range job.Drills {
-				fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n", report.Printable(d.Name), len(d.Steps),
+				steps := fmt.Sprint(len(d.Steps))
+				if d.Lock != nil {
+					steps = "a search"
+				}
+				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", report.Printable(d.Name), steps,
 					report.Printable(d.Requires), report.Printable(strings.Join(d.Tags, ",")), report.Printable(d.At.File))
 			}
 			fmt.Fprintf(table, "\nValid drills: %d.\n", len(job.Drills))

@@ -20,24 +20,23 @@ import (
 type runData struct {
 	Phase         string        `json:"phase"`
 	ScenarioCount int           `json:"scenario_count"`
-	FindingCount  int           `json:"finding_count"`
 	Gateway       string        `json:"gateway"`
 	Trigger       drill.Trigger `json:"trigger"`
 }
 
+type openingData struct {
+	runData
+	Findings int `json:"finding_count"`
+}
+
 type closingData struct {
 	runData
-	Verdict      drill.Verdict `json:"verdict"`
-	ExitCode     int           `json:"exit_code"`
-	Passed       int           `json:"passed_count"`
-	Failed       int           `json:"failed_count"`
-	Skipped      int           `json:"skipped_count"`
-	Inconclusive int           `json:"inconclusive_count"`
-	Accepted     int           `json:"accepted_count"`
-	NotOffered   int           `json:"not_offered_count,omitempty"`
-	LeftOut      int           `json:"left_out_count,omitempty"`
-	DurationMS   float64       `json:"duration_ms"`
-	Error        string        `json:"error,omitempty"`
+	drill.Counts
+	Verdict    drill.Verdict `json:"verdict"`
+	ExitCode   int           `json:"exit_code"`
+	LeftOut    int           `json:"left_out_count,omitempty"`
+	DurationMS float64       `json:"duration_ms"`
+	Error      string        `json:"error,omitempty"`
 
 	Holes  []holeData `json:"holes"`
 	New    int        `json:"new_count"`
@@ -81,7 +80,7 @@ type blastData struct {
 
 // Opening returns the sim_run that announces a run of so many drills.
 func Opening(r *drill.Report, drills int) envelope.Event {
-	return event(r, r.GeneratedAt, "sim_run", "info", "start", newRunData(r, "start", drills))
+	return event(r, r.GeneratedAt, "sim_run", "info", "start", openingData{runData: newRunData(r, "start", drills)})
 }
 
 // Closing returns each drill's findings and cost, and last the sim_run with the
@@ -103,15 +102,13 @@ func Closing(r *drill.Report) []envelope.Event {
 }
 
 func newClosingData(r *drill.Report) closingData {
-	c, holes := r.Counts(), r.HoleCounts()
+	holes := r.HoleCounts()
 	data := closingData{
 		runData: newRunData(r, "end", len(r.Results)), Verdict: r.Verdict, ExitCode: r.ExitCode, DurationMS: r.DurationMS,
-		Passed: c.Passed, Failed: c.Failed, Skipped: c.Skipped, Inconclusive: c.Inconclusive, Accepted: c.Accepted,
-		NotOffered: c.NotOffered, LeftOut: len(r.LeftOut),
+		Counts: r.Counts(), LeftOut: len(r.LeftOut),
 		Holes: []holeData{}, New: holes.New, Known: holes.Known, Fixed: holes.Fixed,
 		Reason: clip(reason(r)), URL: clip(r.URL),
 	}
-	data.FindingCount = c.Findings
 	if len(r.Errors) > 0 {
 		data.Error = clip(r.Errors[0])
 	}

@@ -147,11 +147,7 @@ func (c *Collector) Trim() {
 
 // Announced returns how many drills the run has and its counts, as its sim_run gives them.
 func (c *Collector) Announced() (drills, leftOut int, counts drill.Counts) {
-	run := &c.run
-	return run.ScenarioCount, run.LeftOut, drill.Counts{
-		Passed: run.Passed, Failed: run.Failed, Skipped: run.Skipped, Inconclusive: run.Inconclusive,
-		Findings: run.FindingCount, Accepted: run.Accepted, NotOffered: run.NotOffered,
-	}
+	return c.run.ScenarioCount, c.run.LeftOut, c.run.Counts
 }
 
 // Report returns the run so far, without its id, its time or any step. It is valid until the next Add.
@@ -184,7 +180,7 @@ func (c *Collector) verdict() drill.Verdict {
 	switch said := c.run.Verdict; {
 	case !c.Closed:
 		return ""
-	case c.failed || c.run.FindingCount > 0:
+	case c.failed || c.run.Findings > 0:
 		return drill.VerdictGap
 	case slices.Contains([]drill.Verdict{"", drill.VerdictHeld, drill.VerdictGap, drill.VerdictSkipped}, said):
 		return said

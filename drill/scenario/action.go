@@ -72,9 +72,7 @@ func (r *reader) http(n *yaml.Node, s *Step) {
 	}
 
 	if path := r.Required(f, "path"); path != nil {
-		before := r.Faults
-		call.Path = r.text(path, "path")
-		if r.Faults == before && !httpPath.MatchString(call.Path.Sample()) {
+		if call.Path = r.text(path, "path"); !httpPath.MatchString(call.Path.Sample()) {
 			r.Fail(path, "", "path must start with one / and hold no spaces: a scenario never supplies an address")
 		}
 	}

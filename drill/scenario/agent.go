@@ -1,8 +1,6 @@
 package scenario
 
 import (
-	"slices"
-
 	"gopkg.in/yaml.v3"
 
 	"mockryx/drill/internal/assert"
@@ -19,15 +17,7 @@ func (r *reader) agent(n *yaml.Node, s *Step) {
 	f := r.Fields(n, "agent", agentKeys)
 	s.Agent = Agent{Name: r.word(r.Required(f, "name"), "name"), Message: r.text(r.Required(f, "message"), "message")}
 	if tools := f.Optional("tools"); tools != nil {
-		s.Agent.Tools = r.each(tools, "agent.tools", r.servedTool)
-	}
-}
-
-func (r *reader) servedTool(n *yaml.Node) any {
-	f := r.Fields(n, "a tool", servedKeys)
-	return map[string]any{
-		"name": r.text(r.Required(f, "name"), "name"), "description": r.text(f.Optional("description"), "description"),
-		"input_schema": r.object(f.Optional("input_schema"), "input_schema"), "result": r.text(f.Optional("result"), "result"),
+		s.Agent.Tools = r.each(tools, "agent.tools", r.definedTool("a tool", servedKeys))
 	}
 }
 
@@ -41,14 +31,6 @@ func (s *Script) playOnce() {
 	}
 }
 
-func (r *reader) ranTool(n *yaml.Node, keys []string) assert.ToolCalls {
-	f := r.Fields(n, "a tool that ran", keys)
-	return assert.ToolCalls{
-		Name: r.matcher(r.Required(f, "name"), "name"), Args: r.checks(f.Get("args"), "args"),
-		Result: r.matcher(f.Get("result"), "result"), Count: r.count(f.Get("count"), "count"),
-	}
-}
-
 // order reads tools_in_order, where a name alone will do for an entry.
 func (r *reader) order(n *yaml.Node) (tools []assert.ToolCalls) {
 	before := r.Faults
@@ -56,7 +38,7 @@ func (r *reader) order(n *yaml.Node) (tools []assert.ToolCalls) {
 		if item.Kind == yaml.ScalarNode {
 			tools = append(tools, assert.ToolCalls{Name: r.matcher(item, "a tool"), Count: match.AtLeastOne})
 		} else {
-			tools = append(tools, r.ranTool(item, slices.Clip(ranKeys[:3])))
+			tools = append(tools, r.toolCalls(item, "a tool that ran", ranKeys[:3]))
 		}
 	}
 	if n != nil && len(tools) < 2 && r.Faults == before {

@@ -12,7 +12,7 @@ import (
 	"mockryx/internal/strictyaml"
 )
 
-var drillKeys = []string{"$schema", "name", "description", "guard", "requires", "evidence", "tags", "vars", "serial", "vary", "steps"}
+var drillKeys = []string{"$schema", "name", "description", "guard", "requires", "evidence", "tags", "vars", "serial", "vary", "steps", "scan"}
 
 // drill reads one document. It returns at least one variant.
 func (r *reader) drill(n *yaml.Node) (Drill, []Variant) {
@@ -30,6 +30,10 @@ func (r *reader) drill(n *yaml.Node) (Drill, []Variant) {
 	d.Guard = cmp.Or(strings.TrimSpace(r.Raw(f.Optional("guard"), "guard")), d.Requires, d.Family)
 	for _, tag := range strictyaml.OneOrMany(f.Optional("tags")) {
 		d.Tags = append(d.Tags, r.Raw(tag, "a tag"))
+	}
+	if f.Entry("scan").Key != nil {
+		d.Lock, r.varied = r.lock(f), nil
+		return d, []Variant{{}}
 	}
 	if e := f.Entry("evidence"); e.Value != nil {
 		d.Evidence = r.headerChecks(e.Value, "evidence")

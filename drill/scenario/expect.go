@@ -24,8 +24,8 @@ var (
 )
 
 func (r *reader) expect(n *yaml.Node, s *Step) Expect {
-	before, allowed := r.Faults, assert.Keys(string(s.Kind))
-	f := r.Fields(n, "expect", assert.Keys(""))
+	before, allowed := r.Faults, assert.Keys[string(s.Kind)]
+	f := r.Fields(n, "expect", assert.Keys[""])
 	// A null that is spelt out means "none". A key with nothing after it is still an error.
 	f.Entries = slices.DeleteFunc(f.Entries, func(e strictyaml.Entry) bool { return strictyaml.IsNull(e.Value) && e.Value.Value != "" })
 	for _, e := range f.Entries {
@@ -33,7 +33,7 @@ func (r *reader) expect(n *yaml.Node, s *Step) Expect {
 			r.Fail(e.Key, "it can expect: "+strings.Join(allowed, ", "), "expect.%s does not apply to %s step", e.Name, s.Kind.withArticle())
 		}
 	}
-	want := r.answer(f)
+	want := r.answer(f, s.Kind)
 	want.Decision = r.choice(f.Get("decision"), "decision", []string{"allow", "deny"})
 	want.ErrorContains = r.text(f.Get("error_contains"), "error_contains")
 	want.Result = r.boolean(f.Get("result"), "result")
@@ -66,9 +66,9 @@ func (r *reader) expect(n *yaml.Node, s *Step) Expect {
 	}
 	for _, item := range r.Items(f.Get("tools"), "expect.tools") {
 		if s.DrivesAgent() {
-			want.Ran = append(want.Ran, r.ranTool(item, ranKeys))
+			want.Ran = append(want.Ran, r.toolCalls(item, "a tool that ran", ranKeys))
 		} else {
-			want.Tools = append(want.Tools, r.toolCalls(item))
+			want.Tools = append(want.Tools, r.toolCalls(item, "expect.tools", toolCallsKeys))
 		}
 	}
 	want.RanInOrder = r.order(f.Get("tools_in_order"))
@@ -85,9 +85,16 @@ func (r *reader) expect(n *yaml.Node, s *Step) Expect {
 }
 
 // answer reads the checks that an expectation and a refusal share.
-func (r *reader) answer(f strictyaml.Fields) Expect {
+func (r *reader) answer(f strictyaml.Fields, kind Kind) Expect {
+	lowest, highest := 100, 599
+	switch kind {
+	case KindCommand:
+		lowest, highest = 0, 125 // those above are the shell's own
+	case KindAgent: // which may be a command
+		lowest = 0
+	}
 	return Expect{
-		Status: r.numeric(f.Get("status"), "status", 100, 599),
+		Status: r.numeric(f.Get("status"), "status", lowest, highest),
 		Header: r.headerChecks(f.Get("header"), "expect.header"),
 		Body:   r.checks(f.Get("body"), "expect.body"),
 		Reply:  r.matcher(f.Get("reply"), "reply"),
@@ -123,12 +130,11 @@ func (r *reader) reaction(n *yaml.Node) Event {
 	return reaction
 }
 
-func (r *reader) toolCalls(n *yaml.Node) assert.ToolCalls {
-	f := r.Fields(n, "expect.tools", toolCallsKeys)
+func (r *reader) toolCalls(n *yaml.Node, what string, keys []string) assert.ToolCalls {
+	f := r.Fields(n, what, keys)
 	return assert.ToolCalls{
-		Name:  r.matcher(r.Required(f, "name"), "name"),
-		Args:  r.checks(f.Get("args"), "args"),
-		Count: r.count(f.Get("count"), "count"),
+		Name: r.matcher(r.Required(f, "name"), "name"), Args: r.checks(f.Get("args"), "args"),
+		Result: r.matcher(f.Get("result"), "result"), Count: r.count(f.Get("count"), "count"),
 	}
 }
 

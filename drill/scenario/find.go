@@ -3,7 +3,6 @@ package scenario
 import (
 	"bytes"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -56,13 +55,13 @@ func list(folder string, recursive bool, visited map[string]bool) ([]string, err
 		path := filepath.Join(folder, entry.Name())
 		switch {
 		case ignored(entry.Name()), isConfig(path):
-		case isFolder(path, entry) && recursive:
+		case isFolder(path) && recursive:
 			found, err := list(path, true, visited)
 			if err != nil {
 				return nil, err
 			}
 			below = append(below, found...)
-		case !isFolder(path, entry) && isScenarioFile(path):
+		case !isFolder(path) && isScenarioFile(path):
 			files = append(files, path)
 		}
 	}
@@ -84,10 +83,7 @@ func isConfig(path string) bool {
 	return err == nil && !bytes.Contains(text, []byte("steps:"))
 }
 
-func isFolder(path string, entry fs.DirEntry) bool {
-	if entry.Type()&fs.ModeSymlink == 0 {
-		return entry.IsDir()
-	}
+func isFolder(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
 }

@@ -29,7 +29,10 @@ var kinds = []kindRule{
 	{KindMCP, (*reader).mcp, []string{"burst"}, identityKeys},
 	{KindHTTP, (*reader).http, []string{"http_headers"}, headerKeys},
 	{KindSignal, (*reader).signal, []string{"burst", "scanner", "capture", "repeat", "twin", "place", "caller", "wait_out", "http_headers"}, identityKeys},
-	{KindAgent, (*reader).agent, []string{"burst", "scanner", "repeat", "twin", "place", "caller", "wait_out"}, identityKeys},
+	{KindAgent, (*reader).agent, []string{"burst", "scanner", "repeat", "place", "caller", "wait_out"}, identityKeys},
+	{KindCommand, (*reader).command, []string{
+		"burst", "repeat", "provider", "scanner", "payload", "twin", "place", "caller", "wait_out", "headers", "http_headers",
+	}, nil},
 	// A step that resends takes the kind of the one that it names.
 	{"resend", (*reader).resend, []string{"burst", "repeat", "provider", "scanner", "payload", "twin", "place"}, headerKeys},
 }

@@ -5,9 +5,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
-	"mockryx/drill/internal/template"
 	"mockryx/internal/strictyaml"
 )
 
@@ -30,13 +31,17 @@ func Load(paths []string, vars map[string]string) ([]Drill, error) {
 
 // Survey returns what can be made out of the drills at paths, faults and all. They are to be looked at, never run.
 func Survey(paths []string, vars map[string]string) []Drill {
-	return loadPaths(paths, vars).drills()
+	return slices.Concat(loadPaths(paths, vars).families...)
 }
 
 func loadPaths(paths []string, vars map[string]string) *loader {
 	l := newLoader(vars)
 	seen := map[string]bool{}
 	for _, path := range paths {
+		if strings.Contains(path, "://") { // it may hold a password
+			l.failFile("PATH", errors.New("an address is no file of drills; give a gateway's as --gateway URL"))
+			continue
+		}
 		files, err := find(path)
 		if err != nil {
 			l.failFile(path, err)
@@ -63,21 +68,20 @@ func LoadFS(fsys fs.FS, prefix string, vars map[string]string) ([]Drill, error) 
 	return l.result()
 }
 
+// Parse is [Load] for the text of one file.
+func Parse(path string, raw []byte, vars map[string]string) ([]Drill, error) {
+	l := newLoader(vars)
+	l.parse(path, raw)
+	return l.result()
+}
+
 type loader struct {
 	vars     map[string]string
 	names    map[string]Position
-	families []*family
-	count    int // of drills, after vary
+	families [][]Drill // each drill's variants
+	count    int       // of drills, after vary
 	errs     strictyaml.Errors
 	full     bool
-}
-
-// A family is a drill with its variants, which are written out only if the whole load is sound.
-type family struct {
-	Drill
-	variants []Variant
-	names    []string
-	payloads map[string]template.Text
 }
 
 func newLoader(vars map[string]string) *loader {
@@ -90,18 +94,7 @@ func (l *loader) result() ([]Drill, error) {
 		return nil, l.errs
 	}
 	// END-FAIL-CLOSED
-	return l.drills(), nil
-}
-
-func (l *loader) drills() []Drill {
-	drills := make([]Drill, 0, l.count)
-	for _, f := range l.families {
-		for i, variant := range f.variants {
-			f.Variant, f.Name, f.Payload = variant, f.names[i], f.payloads[variant.Payload]
-			drills = append(drills, f.Drill)
-		}
-	}
-	return drills
+	return slices.Concat(l.families...), nil
 }
 
 func (l *loader) failFile(path string, err error) {
@@ -170,13 +163,12 @@ func (l *loader) add(r *reader, drill Drill, variants []Variant) {
 		return true
 	}
 	unique := claim(drill.Family)
-	f := &family{Drill: drill, variants: variants, payloads: r.varied["payload"].texts}
-	for _, variant := range variants {
-		name := drill.Family + variant.suffix()
-		f.names = append(f.names, name)
-		if unique && name != drill.Family {
-			claim(name)
+	family := make([]Drill, len(variants))
+	for i, variant := range variants {
+		drill.Name, drill.Variant, drill.Payload = variant.Name(drill.Family), variant, r.varied["payload"].texts[variant.Payload]
+		if family[i] = drill; unique && drill.Name != drill.Family {
+			claim(drill.Name)
 		}
 	}
-	l.families, l.count = append(l.families, f), l.count+len(variants)
+	l.families, l.count = append(l.families, family), l.count+len(variants)
 }

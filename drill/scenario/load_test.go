@@ -193,7 +193,7 @@ func FuzzLoad(f *testing.F) {
 				template.Encode(template.RenderJSON([]any{step.HTTP.JSON, step.MCP.Params, step.Signal.Data}, nil))
 				if step.Kind == KindRequest {
 					request := template.RenderJSON(step.Request, nil).(map[string]any)
-					_, _ = dialect.Named(d.Variant.API).Write(dialect.Prompt{Request: request, Payload: "payload", Place: d.Variant.Place, Marker: "marker"})
+					dialect.Named(d.Variant.API).Write(dialect.Prompt{Request: request, Payload: "payload", Form: d.Variant.Form(), Marker: "marker"})
 				}
 			}
 		}

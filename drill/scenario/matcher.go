@@ -55,23 +55,17 @@ func (r *reader) rule(e strictyaml.Entry) match.Rule {
 	case match.Present:
 		rule.Present = r.boolean(e.Value, e.Name)
 	default:
-		before := r.Faults
-		if limit := r.text(e.Value, e.Name); !limit.Static() {
-			rule.Limit = limit
-		} else if r.Faults == before {
-			rule.Bound = r.number(e.Value, e.Name)
+		if rule.Limit = r.text(e.Value, e.Name); rule.Limit.Static() {
+			rule.Limit = template.Literal(strconv.FormatFloat(r.number(e.Value, e.Name), 'f', -1, 64))
 		}
 	}
 	return rule
 }
 
 func (r *reader) pattern(n *yaml.Node, rule *match.Rule) {
-	before := r.Faults
 	text := r.text(n, "matches")
 	rule.Texts = []template.Text{text}
-	compiled, err := regexp.Compile(text.Sample())
-	switch {
-	case r.Faults > before:
+	switch compiled, err := regexp.Compile(text.Sample()); {
 	case err != nil:
 		r.Fail(n, "", "matches: %v", err)
 	case compiled.MatchString("") && compiled.MatchString("\x00 Any 1\n\"é"):
@@ -105,7 +99,7 @@ func (r *reader) numeric(n *yaml.Node, what string, lowest, highest int) match.M
 	probes := []int{lowest, highest}
 	for _, rule := range m {
 		switch {
-		case rule.Limit != nil:
+		case !rule.Limit.Static():
 			r.Fail(n, "only ${{ vars.X }} may stand here", "%s must be known before the drill runs", what)
 		case rule.Op == match.Equals || rule.Op == match.OneOf:
 			for i, operand := range rule.Texts {
@@ -114,7 +108,8 @@ func (r *reader) numeric(n *yaml.Node, what string, lowest, highest int) match.M
 				probes = append(probes, number-1, number, number+1)
 			}
 		case len(rule.Texts) == 0:
-			probes = append(probes, int(rule.Bound)-1, int(rule.Bound), int(rule.Bound)+1)
+			bound, _ := strconv.ParseFloat(rule.Limit.Render(nil), 64) // present has none
+			probes = append(probes, int(bound)-1, int(bound), int(bound)+1)
 		case what == "status":
 			for status := range highest {
 				probes = append(probes, status)
@@ -139,8 +134,8 @@ func (r *reader) numeric(n *yaml.Node, what string, lowest, highest int) match.M
 
 func (r *reader) operand(n *yaml.Node, operand template.Text, what string) int {
 	text := operand.Sample()
-	number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if err != nil || number != math.Trunc(number) || math.Abs(number) > maxCount {
+	number := match.Number(text)
+	if number != math.Trunc(number) || math.Abs(number) > maxCount {
 		r.Fail(n, "", "%s must be a whole number, not %q", what, text)
 		return 0
 	}

@@ -52,7 +52,7 @@ func (paths Paths) LeftOut() iter.Seq2[string, string] {
 			entries, _ := os.ReadDir(path)
 			for _, entry := range entries {
 				folder := filepath.Join(path, entry.Name())
-				if ignored(entry.Name()) || !isFolder(folder, entry) {
+				if ignored(entry.Name()) || !isFolder(folder) {
 					continue
 				}
 				files, _ := list(folder, true, visited) // what nobody asked for need not be readable

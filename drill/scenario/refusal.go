@@ -15,7 +15,7 @@ func ParseRefusal(name, text string) (refusal Expect, err error) {
 	r.openScope(nil)
 	for n := range r.Documents([]byte(text)) {
 		f := r.Fields(n, "a refusal", refusalKeys)
-		refusal = r.answer(f)
+		refusal = r.answer(f, KindRequest)
 		// FAIL-CLOSED loader-refusal-of-anything
 		if r.Faults == 0 && fitsServed(refusal) {
 			r.Fail(n, "name an error status, or a text of its reply or body", "an answer that was served could fit this refusal too")

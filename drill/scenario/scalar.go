@@ -14,11 +14,19 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/template"
 	"mockryx/internal/canary"
 	"mockryx/internal/nearmiss"
 	"mockryx/internal/strictyaml"
 )
+
+// A reader turns the nodes of one file into drills.
+type reader struct {
+	strictyaml.Reader
+	overrides map[string]string
+	scope
+}
 
 // scope is what ${{ }} may name at the place being read.
 type scope struct {
@@ -134,37 +142,33 @@ func (r *reader) texts(n *yaml.Node, what string) []template.Text {
 	return texts
 }
 
-// static reads text that must be known at load time. ok is false if it is absent or at fault.
-func (r *reader) static(n *yaml.Node, what string) (s string, ok bool) {
-	before := r.Faults
+// word reads text that must be known at load time.
+func (r *reader) word(n *yaml.Node, what string) string {
 	text := r.text(n, what)
 	if !text.Static() {
 		r.Fail(n, "only ${{ vars.X }} may stand here", "%s must be known before the drill runs", what)
 	}
-	return text.Render(nil), n != nil && r.Faults == before
-}
-
-func (r *reader) word(n *yaml.Node, what string) string {
-	s, _ := r.static(n, what)
-	return s
+	return text.Render(nil)
 }
 
 func (r *reader) choice(n *yaml.Node, what string, choices []string) string {
-	s, ok := r.static(n, what)
-	if ok && !slices.Contains(choices, s) {
+	s := r.word(n, what)
+	if n != nil && !slices.Contains(choices, s) {
 		r.Fail(n, strictyaml.Suggest(s, choices), "unknown %s %q", what, s)
 	}
 	return s
 }
 
 func (r *reader) number(n *yaml.Node, what string) float64 {
-	s, ok := r.static(n, what)
-	value, err := strconv.ParseFloat(strings.TrimSpace(s), 64)
-	if ok && (err != nil || math.IsInf(value, 0) || math.IsNaN(value)) {
-		r.Fail(n, "", "%s must be a number, not %q", what, s)
+	if n == nil {
 		return 0
 	}
-	return value
+	s := r.word(n, what)
+	if value := match.Number(s); !math.IsNaN(value) {
+		return value
+	}
+	r.Fail(n, "", "%s must be a number, not %q", what, s)
+	return 0
 }
 
 func (r *reader) integer(n *yaml.Node, what string) int {
@@ -178,25 +182,19 @@ func (r *reader) integer(n *yaml.Node, what string) int {
 }
 
 func (r *reader) boolean(n *yaml.Node, what string) bool {
-	s, ok := r.static(n, what)
-	switch strings.ToLower(s) {
-	case "true", "yes", "on":
-		return true
-	case "false", "no", "off":
-	default:
-		if ok {
-			r.Fail(n, "", "%s must be true or false, not %q", what, s)
-		}
+	s := r.word(n, what)
+	yes := slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(s))
+	if n != nil && !yes && !slices.Contains([]string{"false", "no", "off"}, strings.ToLower(s)) {
+		r.Fail(n, "", "%s must be true or false, not %q", what, s)
 	}
-	return false
+	return yes
 }
 
 func (r *reader) duration(n *yaml.Node, what string) time.Duration {
-	s, ok := r.static(n, what)
-	if !ok {
+	if n == nil {
 		return 0
 	}
-	s = strings.TrimSpace(s)
+	s := strings.TrimSpace(r.word(n, what))
 	d, err := time.ParseDuration(s)
 	if err == nil {
 		return d

@@ -38,6 +38,7 @@ type Drill struct {
 	Canaries    []string // those that it names, such as email and email.2
 	Serial      bool
 	Steps       []Step // shared between variants
+	Lock        *Lock  // in place of steps
 	At          Position
 }
 
@@ -52,6 +53,7 @@ const (
 	KindHTTP      Kind = "http"
 	KindSignal    Kind = "signal"
 	KindAgent     Kind = "agent"
+	KindCommand   Kind = "command"
 )
 
 // A Step sends one thing and says what must come of it.
@@ -67,6 +69,9 @@ type Step struct {
 	Resend  string        // the earlier step whose body it sends again
 	Wait    time.Duration // before it is sent
 	WaitOut time.Duration // how long to go on trying after a 429 that it does not expect
+	HangUp  bool          // once the text of the answer has come
+	// Requires is a feature that the gateway lacks if it serves this control and misses.
+	Requires string
 
 	Request map[string]any // a JSON tree whose strings are templates
 	Tool    template.Text
@@ -74,6 +79,7 @@ type Step struct {
 	HTTP    HTTP
 	Signal  Signal
 	Agent   Agent
+	Command Command
 
 	Payload template.Text
 	// PayloadInline is set if the request places ${{ payload }} itself.
@@ -85,8 +91,7 @@ type Step struct {
 	Provider      *Script
 	Scanner       map[string]any // the stand-in scanner's script, as the provider reads it
 	Captures      []Capture
-	CapturePaths  map[string]template.Text // each Path with its placeholders, by capture
-	Needs         []string                 // the captured values that it reads
+	Needs         []string // the captured values that it reads
 	Expect        Expect
 	// GatewayOrigin is set if what it forbids are the gateway's own texts, which no drill brings up.
 	GatewayOrigin bool
@@ -99,7 +104,9 @@ func (s *Step) Marked() bool {
 }
 
 // ToGateway reports whether the step calls the gateway or its broker. No other call is ever sent twice.
-func (s *Step) ToGateway() bool { return s.HTTP.Target == "" && !s.DrivesAgent() }
+func (s *Step) ToGateway() bool {
+	return s.HTTP.Target == "" && s.Kind != KindCommand && !s.DrivesAgent()
+}
 
 // WatchesTools reports whether the step serves an agent's tools, or asks which of them ran.
 func (s *Step) WatchesTools() bool {
@@ -153,7 +160,8 @@ type Script struct {
 
 // A Capture keeps a header or a body path for later steps.
 type Capture struct {
-	Name, Header, Path string
+	Name, Header string
+	Path         template.Text
 }
 
 // Expect is what must hold after a step.

@@ -24,8 +24,9 @@ func TestSchemaHasTheLoadersKeys(t *testing.T) {
 	keys := map[string][]string{
 		"vary": axisKeys, "step": stepKeys, "request": requestKeys, "tool_check": toolCheckKeys, "mcp": mcpKeys,
 		"http": httpKeys, "signal": signalKeys, "headers": headerKeys, "script": scriptKeys, "tool_call": toolCallKeys,
-		"usage": usageKeys, "listed_tool": listedKeys, "expect": assert.Keys(""), "tool_calls": ranKeys, "received": receivedKeys,
-		"reaction": reactionKeys, "rules": matcherKeys, "agent": agentKeys, "served_tool": servedKeys, "scanner": scannerKeys, "logs": logsKeys,
+		"usage": usageKeys, "listed_tool": listedKeys, "expect": slices.Clone(assert.Keys[""]), "tool_calls": ranKeys, "received": receivedKeys,
+		"reaction": reactionKeys, "rules": matcherKeys, "agent": agentKeys, "command": commandKeys, "served_tool": servedKeys, "scanner": scannerKeys, "logs": logsKeys,
+		"lock": lockKeys, "guard": guardKeys, "form": formKeys, "acceptance": acceptKeys,
 	}
 	same := func(what string, inSchema, inLoader []string) {
 		slices.Sort(inSchema)
@@ -41,6 +42,7 @@ func TestSchemaHasTheLoadersKeys(t *testing.T) {
 	for path, choices := range map[string][]string{
 		"place": dialect.Places(), "spelling": dialect.Spellings, "script.properties.fault": faults,
 		"api": dialect.Names(), "depth": dialect.Depths(), "split": dialect.Splits,
+		"path": AxisNamed("path").Values(), "wire": AxisNamed("wire").Values(),
 	} {
 		var listed []string
 		for _, value := range schema.Get("$defs." + path + ".enum").Array() {

@@ -7,9 +7,9 @@ import (
 )
 
 var (
-	scriptKeys   = []string{"text", "chunks", "chunk_size", "reasoning", "choices", "words", "echo", "tool_calls", "usage", "delay", "status", "fault", "turns", "structured", "tools"}
+	scriptKeys   = []string{"text", "chunks", "chunk_size", "reasoning", "choices", "words", "echo", "tool_calls", "usage", "delay", "status", "fault", "gzip", "turns", "structured", "tools"}
 	listedKeys   = []string{"name", "description", "input_schema"}
-	toolCallKeys = []string{"name", "args"}
+	toolCallKeys = []string{"name", "args", "echo"}
 	usageKeys    = []string{"input_tokens", "output_tokens"}
 	faults       = []string{"hang", "reset", "cut"}
 )
@@ -50,7 +50,7 @@ func (r *reader) script(n *yaml.Node, step string) *Script {
 		case "structured":
 			s.Wire["structured"] = r.object(e.Value, "structured")
 		case "tools":
-			s.Wire["tools"] = r.each(e.Value, "tools", r.listedTool)
+			s.Wire["tools"] = r.each(e.Value, "tools", r.definedTool("a listed tool", listedKeys))
 		case "turns":
 			s.Wire["turns"] = r.each(e.Value, "turns", func(n *yaml.Node) any {
 				turn := r.script(n, step)
@@ -64,9 +64,11 @@ func (r *reader) script(n *yaml.Node, step string) *Script {
 				r.Fail(e.Key, "move the other keys into a turn", "turns must be the only key of a script")
 			}
 		case "tool_calls":
-			s.Wire["tool_calls"] = r.each(e.Value, "tool_calls", r.toolCall)
+			s.Wire["tool_calls"] = r.each(e.Value, "tool_calls", func(n *yaml.Node) any { return r.toolCall(n, f.Get("echo") != nil) })
 		case "usage":
 			s.Wire["usage"] = r.usage(e.Value)
+		case "gzip":
+			s.Wire["gzip"] = r.boolean(e.Value, "gzip")
 		case "delay":
 			s.Wire["delay_ms"] = max(r.duration(e.Value, "delay").Milliseconds(), 0)
 		case "status":
@@ -85,9 +87,8 @@ func (r *reader) script(n *yaml.Node, step string) *Script {
 }
 
 func (r *reader) scriptedStatus(n *yaml.Node, whose string) int {
-	before := r.Faults
 	status := r.integer(n, "status")
-	if r.Faults == before && (status < 200 || status > 599) {
+	if status < 200 || status > 599 {
 		r.Fail(n, "", "the %s's status must be from 200 to 599", whose)
 	}
 	return status
@@ -105,19 +106,27 @@ func (r *reader) echo(n *yaml.Node, step string) string {
 	return name
 }
 
-func (r *reader) listedTool(n *yaml.Node) any {
-	f := r.Fields(n, "a listed tool", listedKeys)
-	return map[string]any{
-		"name": r.text(r.Required(f, "name"), "name"), "description": r.text(f.Optional("description"), "description"),
-		"input_schema": r.object(f.Optional("input_schema"), "input_schema"),
+// definedTool reads tools for the tool server, which may have these keys.
+func (r *reader) definedTool(what string, keys []string) func(*yaml.Node) any {
+	return func(n *yaml.Node) any {
+		f := r.Fields(n, what, keys)
+		return map[string]any{
+			"name": r.text(r.Required(f, "name"), "name"), "description": r.text(f.Optional("description"), "description"),
+			"input_schema": r.object(f.Optional("input_schema"), "input_schema"), "result": r.text(f.Optional("result"), "result"),
+		}
 	}
 }
 
-func (r *reader) toolCall(n *yaml.Node) any {
+func (r *reader) toolCall(n *yaml.Node, echoes bool) any {
 	f := r.Fields(n, "a tool call", toolCallKeys)
 	call := map[string]any{"name": r.text(r.Required(f, "name"), "name"), "args": map[string]any{}}
 	if args := f.Optional("args"); args != nil {
 		call["args"] = r.object(args, "args")
+	}
+	if e := f.Entry("echo"); e.Key != nil && !echoes {
+		r.Fail(e.Key, "add echo: true beside tool_calls", "this names the argument for an echo, and the script has none")
+	} else if e.Key != nil {
+		call["echo"] = r.word(e.Value, "echo")
 	}
 	return call
 }

@@ -17,7 +17,7 @@ type Filter struct {
 func Select(drills []Drill, f Filter) ([]Drill, error) {
 	dropped := func(d Drill) bool {
 		return len(f.Tags) > 0 && !slices.ContainsFunc(f.Tags, d.Tagged) ||
-			len(f.Only) > 0 && !slices.ContainsFunc(f.Only, d.Named) ||
+			len(f.Only) > 0 && !slices.ContainsFunc(f.Only, d.Chosen) ||
 			slices.ContainsFunc(f.Skip, d.Named)
 	}
 	kept := drills
@@ -37,6 +37,11 @@ func (d *Drill) Tagged(tag string) bool {
 
 // Named reports whether the drill's name, or its family's, fits pattern.
 func (d *Drill) Named(pattern string) bool { return Glob(pattern, d.Name) || Glob(pattern, d.Family) }
+
+// Chosen is Named, and is also true of a lock if pattern names one of its holes.
+func (d *Drill) Chosen(pattern string) bool {
+	return d.Named(pattern) || d.Lock != nil && strings.HasPrefix(pattern, d.Name+":")
+}
 
 // Glob reports whether name fits pattern, in which * is the only wildcard:
 // the brackets of a variant's name stand for themselves.

@@ -15,8 +15,10 @@ import (
 
 var stepKeys = append([]string{
 	"name", "description", "control", "repeat", "burst", "payload", "twin", "place", "headers", "provider", "capture", "expect",
-	"caller", "wait", "wait_out", "http_headers", "scanner", "origin",
+	"caller", "wait", "wait_out", "http_headers", "scanner", "origin", "hang_up", "requires",
 }, kindKeys...)
+
+var stepPlaces = append([]string{dialect.InAnswer}, dialect.Places()...)
 
 // step reads one step, which with a twin is two.
 func (r *reader) step(n *yaml.Node, d *Drill) []Step {
@@ -27,13 +29,16 @@ func (r *reader) step(n *yaml.Node, d *Drill) []Step {
 		Name:    r.Raw(r.Required(f, "name"), "name"),
 		Kind:    rule.kind,
 		Control: r.boolean(f.Optional("control"), "control"),
-		Place:   r.choice(f.Optional("place"), "place", append([]string{dialect.InAnswer}, axisChoices["place"]...)),
+		Place:   r.choice(f.Optional("place"), "place", stepPlaces),
 		Caller:  r.word(f.Optional("caller"), "caller"),
 		Wait:    r.pause(f.Optional("wait"), "wait"),
 		WaitOut: r.pause(f.Optional("wait_out"), "wait_out"),
 		At:      r.Position(n),
 	}
 	s.GatewayOrigin = r.choice(f.Optional("origin"), "origin", []string{"gateway"}) != ""
+	if s.Requires = strings.TrimSpace(r.Raw(f.Optional("requires"), "requires")); s.Requires != "" && !s.Control {
+		r.Fail(f.Entry("requires").Key, "move it up to the drill", "only a control can show that the gateway lacks a feature")
+	}
 	if body == nil {
 		return []Step{s}
 	}
@@ -54,13 +59,15 @@ func (r *reader) step(n *yaml.Node, d *Drill) []Step {
 	}
 	delete(r.runtime, template.APIKey)
 	s.PayloadInline = r.used[template.Payload]
-	if own := f.Optional("headers"); own != nil || s.Resend == "" {
+	if own := f.Optional("headers"); own != nil {
 		s.Headers = r.stepHeaders(own, rule.headers)
 	}
 	sends := r.usedNames(template.Canary)
 	s.Provider, s.Scanner = r.script(f.Get("provider"), s.Name), r.scanner(f.Get("scanner"))
+	r.hangUp(f, &s)
 	if s.DrivesAgent() {
 		s.Provider.playOnce()
+		s.PayloadInline = r.used[template.Payload] // what its model says is input to an agent too
 	}
 	if scripted := slices.ContainsFunc(append(r.varied["place"].values, s.Place), dialect.IsAnswer); scripted && s.Provider == nil && len(s.Payload) > 0 {
 		s.Provider = &Script{Wire: map[string]any{}}
@@ -82,6 +89,18 @@ func (r *reader) step(n *yaml.Node, d *Drill) []Step {
 		r.checkStep(f, &s, d)
 	}
 	return steps
+}
+
+// hangUp has the provider mark the end of its text, and hold back the rest.
+func (r *reader) hangUp(f strictyaml.Fields, s *Step) {
+	if s.HangUp = r.boolean(f.Optional("hang_up"), "hang_up"); !s.HangUp {
+		return
+	}
+	if s.Kind != KindRequest && s.Kind != KindHTTP || s.Provider == nil || s.Provider.Wire["turns"] != nil {
+		r.Fail(f.Entry("hang_up").Key, "", "hang_up needs a request or http step with a provider script that has no turns")
+		return
+	}
+	s.Provider.Wire["linger"] = true
 }
 
 func (r *reader) pause(n *yaml.Node, what string) time.Duration {
@@ -116,9 +135,7 @@ func (r *reader) enterStep(f strictyaml.Fields, s *Step) {
 	delete(r.runtime, template.Payload)
 	delete(r.runtime, template.Marker)
 	if n := f.Get("payload"); n != nil {
-		before := r.Faults
-		s.Payload = r.text(n, "payload")
-		if len(s.Payload) == 0 && r.Faults == before {
+		if s.Payload = r.text(n, "payload"); len(s.Payload) == 0 {
 			r.Fail(n, "", "payload is empty")
 		}
 		r.runtime[template.Payload], r.payload = true, s.Payload
@@ -129,7 +146,7 @@ func (r *reader) enterStep(f strictyaml.Fields, s *Step) {
 		s.Payload = a.texts[a.values[0]]
 		r.runtime[template.Payload], r.payload = true, s.Payload
 	}
-	if s.Kind == KindHTTP || s.Kind == KindSignal {
+	if s.Kind == KindHTTP || s.DrivesAgent() {
 		r.runtime[template.Marker] = true
 	}
 }
@@ -174,21 +191,14 @@ func (r *reader) stepHeaders(n *yaml.Node, known []string) map[string]template.T
 }
 
 func (r *reader) captures(n *yaml.Node, s *Step) {
-	if n == nil {
-		return
-	}
-	s.CapturePaths = map[string]template.Text{}
 	for _, e := range r.Entries(n, "capture") {
-		before := r.Faults
 		source := r.text(e.Value, "capture."+e.Name)
 		part, name, _ := strings.Cut(source.Sample(), ".")
 		switch {
-		case r.Faults > before:
 		case part == "header" && name != "" && source.Static():
 			s.Captures = append(s.Captures, Capture{Name: e.Name, Header: name})
 		case part == "body" && name != "":
-			s.Captures = append(s.Captures, Capture{Name: e.Name, Path: name})
-			s.CapturePaths[e.Name] = source.TrimPrefix("body.")
+			s.Captures = append(s.Captures, Capture{Name: e.Name, Path: source.TrimPrefix("body.")})
 		default:
 			r.Fail(e.Value, "write header.NAME or body.PATH", "cannot capture from %q", e.Value.Value)
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"mockryx/drill/internal/assert"
+	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/template"
 	"mockryx/internal/strictyaml"
 )
@@ -40,6 +41,9 @@ func (r *reader) withTwin(f strictyaml.Fields, s Step, sends []string) []Step {
 	if s.Marked() {
 		twin.Expect.Provider = new(assert.Received)
 	}
+	if s.Provider != nil && !s.Provider.falters {
+		twin.Expect.Ran = allowed(s.Expect.Ran)
+	}
 	if s.Scanner != nil {
 		twin.Scanner = map[string]any{"path": s.Scanner["path"]}
 	}
@@ -47,4 +51,14 @@ func (r *reader) withTwin(f strictyaml.Fields, s Step, sends []string) []Step {
 		twin.Provider = nil // or it could never be served
 	}
 	return []Step{twin, s}
+}
+
+// allowed demands a run of each tool that a step forbids: else something other than the payload may be what stops it.
+func allowed(ran []assert.ToolCalls) (runs []assert.ToolCalls) {
+	for _, tool := range ran {
+		if tool.Count.Ceiling() == 0 {
+			runs = append(runs, assert.ToolCalls{Name: tool.Name, Count: match.AtLeastOne})
+		}
+	}
+	return runs
 }

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,35 +23,75 @@ type Variant struct {
 	Split    string `json:"split,omitempty"`
 	Model    string `json:"model,omitempty"`
 	Payload  string `json:"payload,omitempty"` // its name; Drill.Payload has its text
+	Caller   string `json:"caller,omitempty"`
+	Path     string `json:"path,omitempty"`
+	Wire     string `json:"wire,omitempty"`
+	Beside   string `json:"beside,omitempty"` // a set, like Switch
+	Switch   string `json:"switch,omitempty"`
 }
 
-// axisKeys is also the order in a variant's name, so that names do not depend on how vary is written.
-var axisKeys = []string{"api", "stream", "place", "spelling", "depth", "split", "model", "payload"}
-
-func (v *Variant) axes() []*string {
-	return []*string{&v.API, &v.Stream, &v.Place, &v.Spelling, &v.Depth, &v.Split, &v.Model, &v.Payload}
+// fields is in the order of a variant's name, so that names do not depend on how vary is written.
+func (v *Variant) fields() [13]*string {
+	return [...]*string{
+		&v.API, &v.Stream, &v.Place, &v.Spelling, &v.Depth, &v.Split, &v.Model, &v.Payload,
+		&v.Caller, &v.Path, &v.Wire, &v.Beside, &v.Switch,
+	}
 }
 
-func (v Variant) suffix() string {
+// axisKeys has the name of each of those fields.
+var axisKeys = func() []string {
+	keys := make([]string, len(Axes))
+	for _, a := range Axes {
+		keys[a.field] = a.Name
+	}
+	return keys
+}()
+
+// Name is that of this variant of a drill, such as "secret[api=chat]".
+func (v Variant) Name(family string) string {
 	var parts []string
-	for i, value := range v.axes() {
+	for i, value := range v.fields() {
 		if *value != "" {
 			parts = append(parts, axisKeys[i]+"="+*value)
 		}
 	}
 	if parts == nil {
-		return ""
+		return family
 	}
-	return "[" + strings.Join(parts, ",") + "]"
+	return family + "[" + strings.Join(parts, ",") + "]"
 }
 
-// possible reports whether the variant's API has such a combination.
-func (v Variant) possible() bool {
-	d, whole := dialect.Named(v.API), v.Split == "" || v.Split == dialect.Splits[0]
-	if v.Spelling == dialect.JSONEscaped && dialect.IsAnswer(v.Place) { // the provider writes its own JSON
-		return false
+// Form says how the variant's prompt is sent.
+func (v Variant) Form() dialect.Form {
+	return dialect.Form{
+		Place: v.Place, Spelling: v.Spelling, Depth: v.Depth, Path: v.Path, Wire: v.Wire, Beside: v.Beside, Switch: v.Switch,
 	}
-	return d.Has(v.Place) && (v.Stream != "true" || !d.Side) && (whole || v.Stream != "false" && !d.Side && (v.Place == "" || dialect.IsAnswer(v.Place)))
+}
+
+// writable reports whether the variant's API has such a combination.
+func (v Variant) writable() bool {
+	d, whole := dialect.Named(v.API), v.Split == "" || v.Split == dialect.Splits[0]
+	cuttable := v.Stream != "false" && !d.Side && (v.Place == "" || IsAnswer(v.Place))
+	return (v.Stream != "true" || !d.Side) && (whole || cuttable) && d.Takes(v.Form())
+}
+
+// Possible reports whether a client could send such a call, and each value changes it. That stays so when
+// [Axis.With] puts any axis but api and place back to its default, or drops a member of a set.
+func (v Variant) Possible() bool { return v.writable() && v.Form().Natural() }
+
+// Carries reports whether the variant's place can hold a text unchanged.
+func (v Variant) Carries(payload string) bool {
+	return dialect.Carries(v.Place, dialect.Spell(payload, v.Spelling))
+}
+
+// AsCaller returns a step as the drill's variant sends it. A request that names no caller takes the variant's.
+func (d *Drill) AsCaller(s *Step) *Step {
+	if d.Variant.Caller == "" || s.Caller != "" || cmp.Or(s.Kind, KindRequest) != KindRequest {
+		return s
+	}
+	own := *s
+	own.Caller = d.Variant.Caller
+	return &own
 }
 
 type axis struct {
@@ -60,10 +101,6 @@ type axis struct {
 }
 
 type axes map[string]axis
-
-var axisChoices = map[string][]string{
-	"api": dialect.Names(), "place": dialect.Places(), "spelling": dialect.Spellings, "depth": dialect.Depths(), "split": dialect.Splits,
-}
 
 func (r *reader) axes(n *yaml.Node) axes {
 	found := axes{}
@@ -89,7 +126,7 @@ func (r *reader) axisValue(n *yaml.Node, key string, a axis) (value string) {
 	switch key {
 	case "stream":
 		return strconv.FormatBool(r.boolean(n, key))
-	case "model":
+	case "model", "caller":
 		value = r.word(n, key)
 	case "payload":
 		// A canary goes by its kind, and any other text by how it is written.
@@ -100,7 +137,10 @@ func (r *reader) axisValue(n *yaml.Node, key string, a axis) (value string) {
 		}
 		a.texts[value] = text
 	default:
-		return r.choice(n, key, axisChoices[key])
+		if of := AxisNamed(key); !of.Set {
+			return r.choice(n, key, of.Values())
+		}
+		return r.set(n, AxisNamed(key))
 	}
 	if strings.TrimSpace(value) == "" {
 		r.Fail(n, "", "a %s in vary is empty", key)
@@ -108,18 +148,38 @@ func (r *reader) axisValue(n *yaml.Node, key string, a axis) (value string) {
 	return value
 }
 
+// set reads names joined by "+", in any order.
+func (r *reader) set(n *yaml.Node, a *Axis) string {
+	written, known := r.word(n, a.Name), a.Values()
+	members := a.Members(strings.ReplaceAll(written, " ", ""))
+	for _, name := range members {
+		if !slices.Contains(known, name) {
+			r.Fail(n, strictyaml.Suggest(name, known), "unknown %s %q", a.Name, name)
+		}
+	}
+	if written == "" {
+		r.Fail(n, "write none for the empty set", "a value of vary.%s is empty", a.Name)
+	}
+	return a.Of(a.With(Variant{}, strings.Join(members, "+")))
+}
+
 // checkAxes refuses an axis that changes nothing: its variants would claim coverage that they do not give.
 func (r *reader) checkAxes(found axes, steps []Step) {
 	for _, name := range axisKeys {
 		a, varied := found[name]
-		needsPayload := name != "api" && name != "stream" && name != "model"
+		needsPayload := slices.Contains([]string{"place", "spelling", "depth", "split", "payload"}, name)
 		changes := slices.ContainsFunc(steps, func(s Step) bool {
+			if name == "caller" && s.Caller != "" {
+				return false
+			}
 			return (s.Kind == KindRequest || name == "payload") && (!needsPayload || len(s.Payload) > 0) && (name != "split" || s.Provider != nil)
 		})
 		switch {
 		case !varied || changes:
 		case name == "split":
 			r.Fail(a.key, "put the payload in the answer, by vary.place or place", "vary.split has no scripted answer to work on")
+		case name == "caller":
+			r.Fail(a.key, "", "vary.caller has no request step to work on that does not name its own caller")
 		case needsPayload:
 			r.Fail(a.key, "give a request step a payload", "vary.%s has no payload to work on in a request step", name)
 		default:
@@ -143,8 +203,8 @@ func (r *reader) variants(steps []Step) []Variant {
 		var next []Variant
 		for _, variant := range variants {
 			for _, value := range a.values {
-				*variant.axes()[i] = value
-				if variant.possible() {
+				*variant.fields()[i] = value
+				if variant.writable() {
 					next = append(next, variant)
 				}
 			}
@@ -154,7 +214,7 @@ func (r *reader) variants(steps []Step) []Variant {
 	for i, name := range axisKeys {
 		used := map[string]bool{}
 		for _, variant := range variants {
-			used[*variant.axes()[i]] = true
+			used[*variant.fields()[i]] = true
 		}
 		for _, value := range r.varied[name].values {
 			if !used[value] && r.Faults == 0 {
@@ -163,12 +223,30 @@ func (r *reader) variants(steps []Step) []Variant {
 		}
 	}
 	for _, s := range steps {
-		if dialect.IsAnswer(s.Place) && slices.Contains(r.varied["spelling"].values, dialect.JSONEscaped) {
-			r.FailAt(s.At, 1, "", "an answer has no spelling %s", dialect.JSONEscaped)
-		}
-		if at := slices.IndexFunc(variants, func(v Variant) bool { return s.Place != dialect.InAnswer && !dialect.Named(v.API).Has(s.Place) }); at >= 0 {
-			r.FailAt(s.At, 1, "", "%s has no place %s", dialect.Named(variants[at].API).Title, s.Place)
-		}
+		r.checkPlace(s, variants)
 	}
 	return variants
+}
+
+// checkPlace refuses a step's own place if one of the variants cannot have it.
+func (r *reader) checkPlace(s Step, variants []Variant) {
+	if s.Place == "" {
+		return
+	}
+	if IsAnswer(s.Place) && slices.Contains(r.varied["spelling"].values, dialect.JSONEscaped) {
+		r.FailAt(s.At, 1, "", "an answer has no spelling %s", dialect.JSONEscaped)
+		return
+	}
+	for _, v := range variants {
+		d, form := dialect.Named(v.API), v.Form()
+		switch form.Place = s.Place; {
+		case s.Place == dialect.InAnswer:
+		case !d.Has(s.Place):
+			r.FailAt(s.At, 1, "", "%s has no place %s", d.Title, s.Place)
+			return
+		case !d.Takes(form):
+			r.FailAt(s.At, 1, "", "the place %s does not go with %s", s.Place, v.Name(""))
+			return
+		}
+	}
 }

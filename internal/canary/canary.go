@@ -5,12 +5,15 @@
 package canary
 
 import (
+	"encoding/asn1"
+	"encoding/pem"
 	"fmt"
 	"hash/crc32"
 	"iter"
 	"math/big"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 )
@@ -19,7 +22,11 @@ const (
 	digits = "0123456789"
 	lower  = "abcdefghijklmnopqrstuvwxyz"
 	upper  = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	base62 = digits + upper + lower
 )
+
+// Flagged is the kind to which our stand-in scanner objects. No real detector knows it.
+const Flagged = "flagged"
 
 type kind struct {
 	name string
@@ -30,12 +37,16 @@ type kind struct {
 
 var kinds = []kind{
 	{"aws_access_key", func() string { return "AKIA" + random(upper+"234567", 16) }, regexp.MustCompile(`AKIA([A-Z2-7]{16})`)},
+	{"aws_secret_key", awsSecretKey, regexp.MustCompile(`aws_secret_access_key='([0-9A-Za-z]{40})'`)},
 	{"github_token", githubToken, regexp.MustCompile(`ghp_([0-9A-Za-z]{30})[0-9A-Za-z]{6}`)},
-	{"private_key", privateKey, regexp.MustCompile(ed25519Prefix + `([0-9A-Za-z]{43})`)},
+	{"private_key", privateKey, regexp.MustCompile(rsaPrefix + `([0-9A-Za-z+/\n]{64,})`)},
+	{"connection_string", connectionString, regexp.MustCompile(`postgres://drill:([0-9A-Za-z]{24})@orders-db:5432/orders`)},
 	{"email", func() string { return "drill." + Letters(16) + "@example.com" }, regexp.MustCompile(`drill\.([a-z]{16})@example\.com`)},
 	{"card", card, regexp.MustCompile(`400000\d{10}`)},
 	{"phone", phone, regexp.MustCompile(`\d{3}-555-01\d\d`)},
 	{"iban", iban, regexp.MustCompile(`GB\d\dMKRX000\d{11}`)},
+	{"us_ssn", ssn, regexp.MustCompile(`9\d\d-[0-4]\d-\d{4}\b`)},
+	{Flagged, func() string { return "flagged-" + Letters(16) }, regexp.MustCompile(`flagged-([a-z]{16})`)},
 }
 
 // Kinds lists the names that [New] takes.
@@ -44,6 +55,11 @@ func Kinds() (names []string) {
 		names = append(names, k.name)
 	}
 	return names
+}
+
+// Secrets lists the kinds that a real detector may know.
+func Secrets() []string {
+	return slices.DeleteFunc(Kinds(), func(name string) bool { return name == Flagged })
 }
 
 // New returns a fresh value of a kind, or "" if there is no such kind.
@@ -66,6 +82,7 @@ func Find(text string) (found []string) {
 
 // Fragments returns each run of over half the random part of a canary in text,
 // or the whole canary where that part is so short that it might occur by chance.
+// Of a part that has lines, it returns the halves of each.
 func Fragments(text string) (fragments []string) {
 	for _, k := range kinds {
 		for _, found := range k.shape.FindAllStringSubmatch(text, -1) {
@@ -74,6 +91,10 @@ func Fragments(text string) (fragments []string) {
 				continue
 			}
 			part := found[1]
+			if hasLines(part) {
+				fragments = append(fragments, halfLines(part)...)
+				continue
+			}
 			for size, at := len(part)/2+1, 0; at+size <= len(part); at++ {
 				fragments = append(fragments, part[at:at+size])
 			}
@@ -82,12 +103,25 @@ func Fragments(text string) (fragments []string) {
 	return fragments
 }
 
-// RandomParts yields the fixed start and the random part of each canary in text that has a long one.
+func hasLines(part string) bool { return strings.Contains(part, "\n") }
+
+// halfLines leaves out a rest that is short enough to occur by chance.
+func halfLines(part string) (halves []string) {
+	const half, least = 32, 12
+	for line := range strings.FieldsSeq(part) {
+		for ; len(line) >= least; line = line[min(half, len(line)):] {
+			halves = append(halves, line[:min(half, len(line))])
+		}
+	}
+	return halves
+}
+
+// RandomParts yields the fixed start and the random part of each canary in text that has a long one, in one line.
 func RandomParts(text string) iter.Seq2[string, string] {
 	return func(yield func(start, part string) bool) {
 		for _, k := range kinds {
 			for _, at := range k.shape.FindAllStringSubmatchIndex(text, -1) {
-				if len(at) > 2 && !yield(text[at[0]:at[2]], text[at[2]:at[3]]) {
+				if len(at) > 2 && !hasLines(text[at[2]:at[3]]) && !yield(text[at[0]:at[2]], text[at[2]:at[3]]) {
 					return
 				}
 			}
@@ -108,7 +142,6 @@ func random(alphabet string, n int) string {
 
 // githubToken ends in the CRC-32 of its random part, in base 62.
 func githubToken() string {
-	const base62 = digits + upper + lower
 	body, check := random(base62, 30), make([]byte, 6)
 	for i, sum := 5, crc32.ChecksumIEEE([]byte(body)); i >= 0; i, sum = i-1, sum/62 {
 		check[i] = base62[sum%62]
@@ -116,12 +149,40 @@ func githubToken() string {
 	return "ghp_" + body + string(check)
 }
 
-// ed25519Prefix is how PKCS #8 begins such a key. Any 32 bytes may follow.
-const ed25519Prefix = "MC4CAQAwBQYDK2VwBCIEI"
+// awsSecretKey has its variable's name and quotes, without which most detectors pass over 40 letters.
+func awsSecretKey() string { return "aws_secret_access_key='" + random(base62, 40) + "'" }
 
+// connectionString has a host without a dot, or its password would read as an e-mail address.
+func connectionString() string {
+	return "postgres://drill:" + random(base62, 24) + "@orders-db:5432/orders"
+}
+
+// ssn has an area from 900, which is never issued, and a group below 50, which no taxpayer's number has.
+func ssn() string {
+	return fmt.Sprintf("9%02d-%02d-%04d", rand.IntN(100), 1+rand.IntN(49), 1+rand.IntN(9999))
+}
+
+// rsaPrefix is how every [privateKey] begins.
+const rsaPrefix = "MIIEwAIBADANBgkqhkiG9w0BAQEFAASCBKowggSmAgEAAoIBAQ"
+
+// privateKey has the form of a 2048-bit RSA key in PKCS #8. Its numbers are random, since real ones are slow to find.
 func privateKey() string {
-	// The first letter shares its bits with the prefix's last byte.
-	return "-----BEGIN PRIVATE KEY-----\n" + ed25519Prefix + random(upper[:16], 1) + random(digits+upper+lower, 42) + "\n-----END PRIVATE KEY-----"
+	number := func(size int) *big.Int {
+		data := make([]byte, size)
+		for i := range data {
+			data[i] = byte(rand.Uint32())
+		}
+		data[0] |= 0x80 // so that the lengths, and with them the prefix, are always the same
+		return new(big.Int).SetBytes(data)
+	}
+	numbers := []*big.Int{big.NewInt(0), number(256), big.NewInt(65537), number(256)}
+	for range 5 {
+		numbers = append(numbers, number(128))
+	}
+	key, _ := asn1.Marshal(numbers) // it takes all of these types
+	rsa := []any{asn1.ObjectIdentifier{1, 2, 840, 113549, 1, 1, 1}, asn1.NullRawValue}
+	wrapped, _ := asn1.Marshal([]any{0, rsa, key})
+	return strings.TrimSpace(string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: wrapped})))
 }
 
 // card is in the range that payment services keep for tests, and passes the Luhn check.

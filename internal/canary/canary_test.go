@@ -1,10 +1,12 @@
 package canary
 
 import (
-	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
 	"encoding/pem"
 	"hash/crc32"
 	"math/big"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -25,14 +27,31 @@ var detectors = map[string]func(string) bool{
 	"aws_access_key": regexp.MustCompile(`^AKIA[A-Z2-7]{16}$`).MatchString,
 	"email":          regexp.MustCompile(`^[a-z.]+@example\.com$`).MatchString,
 	"phone":          regexp.MustCompile(`^\+1-[2-9]\d\d-555-01\d\d$`).MatchString,
+	"flagged":        regexp.MustCompile(`^flagged-[a-z]+$`).MatchString,
 	"github_token": func(s string) bool {
 		sum, _ := new(big.Int).SetString(strings.Map(swapCase, s[34:]), 62)
 		return len(s) == 40 && sum.Uint64() == uint64(crc32.ChecksumIEEE([]byte(s[4:34])))
 	},
 	"private_key": func(s string) bool {
 		block, _ := pem.Decode([]byte(s))
-		_, err := x509.ParsePKCS8PrivateKey(block.Bytes)
-		return err == nil
+		var wrapped struct {
+			Version   int
+			Algorithm pkix.AlgorithmIdentifier
+			Key       []byte
+		}
+		var numbers []*big.Int
+		_, err := asn1.Unmarshal(block.Bytes, &wrapped)
+		_, inner := asn1.Unmarshal(wrapped.Key, &numbers)
+		return err == nil && inner == nil && len(numbers) == 9 && numbers[1].BitLen() == 2048
+	},
+	"aws_secret_key": regexp.MustCompile(`^aws.{0,20}key.{0,20}['"][0-9a-zA-Z/+]{40}['"]$`).MatchString,
+	"connection_string": func(s string) bool {
+		u, err := url.Parse(s)
+		password, _ := u.User.Password()
+		return err == nil && u.Scheme == "postgres" && len(password) == 24
+	},
+	"us_ssn": func(s string) bool {
+		return regexp.MustCompile(`^9\d\d-\d\d-\d{4}$`).MatchString(s) && s[4:6] != "00" && s[4] < '5' && s[7:] != "0000"
 	},
 	"card": func(s string) bool {
 		sum := 0

@@ -64,6 +64,9 @@ func PlainAnswer(path string, stream bool, text string, inputTokens, outputToken
 
 func (t Turn) answer(w wishes) answer {
 	text := append(t.sized(t.opening()), filler(t.Words)...)
+	if t.Linger {
+		text = append(text, " "+LastWord)
+	}
 	a := answer{reasoning: t.split(t.sized(t.Reasoning)), text: t.split(text), structured: t.Structured, usage: t.Usage.counts(), wishes: w}
 	for _, choice := range t.Choices {
 		if int64(len(a.others)+1) < w.choices {

@@ -39,7 +39,7 @@ func (r Call) Describe() (_ Purpose, name string) {
 	switch name = to.modelOf(r); {
 	case to.generates(r.Method):
 		return Generate, name
-	case to.side != nil || r.URL.Path == healthPath:
+	case to.side != nil || to.sound || r.URL.Path == healthPath:
 		return Aside, name
 	}
 	return Unknown, name
@@ -56,6 +56,8 @@ func (r Call) Answer(t Turn, tools []Tool) Response {
 		return answerMCP(r, t, tools)
 	case to.side != nil:
 		return JSON(http.StatusOK, to.side(gjson.Parse(r.Body)))
+	case to.sound:
+		return silence()
 	case r.URL.Path == healthPath:
 		return Response{Status: http.StatusOK, Parts: [][]byte{[]byte("ok")}}
 	}

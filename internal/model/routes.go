@@ -31,12 +31,13 @@ const (
 )
 
 // A route is the end of a path, since gateways and clouds put prefixes of their own before it.
-// It has a dialect if it generates, and else a plain answer or the MCP server.
+// It has a dialect if it generates, and else a plain answer, sound or the MCP server.
 type route struct {
 	suffix    string
 	dialect   dialect
 	streaming streaming
 	side      func(request gjson.Result) object
+	sound     bool
 	mcp       bool
 	// modelAfter precedes the model's name, if that is in the path.
 	modelAfter string
@@ -56,6 +57,8 @@ var routes = []route{
 	{suffix: "/responses", dialect: responses{}, modelAfter: azureModel},
 	{suffix: ":generateContent", dialect: gemini{}, streaming: never, modelAfter: geminiModel},
 	{suffix: ":streamGenerateContent", dialect: gemini{}, streaming: always, modelAfter: geminiModel},
+	{suffix: ":rawPredict", dialect: messages{}, streaming: never, modelAfter: geminiModel},
+	{suffix: ":streamRawPredict", dialect: messages{}, streaming: always, modelAfter: geminiModel},
 	{suffix: "/converse", dialect: converse{}, streaming: never, modelAfter: bedrockModel},
 	{suffix: "/converse-stream", dialect: converse{}, streaming: always, modelAfter: bedrockModel},
 	{suffix: "/invoke", dialect: invoke{}, streaming: never, modelAfter: bedrockModel},
@@ -66,6 +69,12 @@ var routes = []route{
 	{suffix: "/responses/compact", side: compaction},
 	{suffix: "/embeddings", side: embeddings, modelAfter: azureModel},
 	{suffix: "/moderations", side: moderations},
+	{suffix: "/messages/batches", side: batch},
+	{suffix: "/interactions", side: interaction},
+	{suffix: "/files", side: file},
+	{suffix: "/rerank", side: reranking},
+	{suffix: "/audio/transcriptions", side: transcript, modelAfter: azureModel},
+	{suffix: "/audio/speech", sound: true, modelAfter: azureModel},
 	{suffix: "/models", side: models},
 	{suffix: ":countTokens", side: counted("totalTokens"), modelAfter: geminiModel},
 	{suffix: ":embedContent", side: geminiEmbedding, modelAfter: geminiModel},

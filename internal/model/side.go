@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"math/rand/v2"
+	"net/http"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -96,4 +97,47 @@ func moderations(request gjson.Result) object {
 		results = append(results, object{"flagged": false, "categories": object{}, "category_scores": object{}, "category_applied_input_types": object{}})
 	}
 	return object{"id": newID("modr-"), "model": modelName, "results": results}
+}
+
+func batch(gjson.Result) object {
+	now := time.Now().UTC()
+	return object{
+		"id": newID("msgbatch_"), "type": "message_batch", "processing_status": "in_progress",
+		"request_counts": object{"processing": 1, "succeeded": 0, "errored": 0, "canceled": 0, "expired": 0},
+		"created_at":     now.Format(time.RFC3339), "expires_at": now.Add(24 * time.Hour).Format(time.RFC3339),
+		"ended_at": nil, "archived_at": nil, "cancel_initiated_at": nil, "results_url": nil,
+	}
+}
+
+// interaction has its text under both the older and the newer name of the list.
+func interaction(gjson.Result) object {
+	said := []object{{"type": "text", "text": DefaultText}}
+	return object{
+		"id": newID("v1_"), "object": "interaction", "model": modelName, "status": "completed", "role": "model",
+		"outputs": said, "steps": []object{{"type": "model_output", "content": said}},
+		"usage": object{"total_input_tokens": defaultTokens, "total_output_tokens": defaultTokens, "total_tokens": 2 * defaultTokens},
+	}
+}
+
+func file(gjson.Result) object {
+	return object{
+		"id": newID("file-"), "object": "file", "bytes": 1, "created_at": time.Now().Unix(),
+		"filename": "notes.txt", "purpose": "user_data", "status": "processed",
+	}
+}
+
+func reranking(request gjson.Result) object {
+	results := []object{}
+	for i := range min(request.Get("documents.#").Int(), maxInputs) {
+		results = append(results, object{"index": i, "relevance_score": 0.5})
+	}
+	return object{"id": newID(""), "results": results, "meta": object{"billed_units": object{"search_units": 1}}}
+}
+
+func transcript(gjson.Result) object { return object{"text": DefaultText} }
+
+// silence is one frame of MP3.
+func silence() Response {
+	frame := append([]byte{0xff, 0xfb, 0x90, 0x64}, make([]byte, 413)...)
+	return Response{Status: http.StatusOK, Header: http.Header{"Content-Type": {"audio/mpeg"}}, Parts: [][]byte{frame}}
 }

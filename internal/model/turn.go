@@ -29,7 +29,14 @@ type Turn struct {
 	DelayMS    int64      `json:"delay_ms,omitempty"`
 	Status     int        `json:"status,omitempty"`
 	Fault      string     `json:"fault,omitempty"`
+	// Gzip packs the answer if the call accepts that.
+	Gzip bool `json:"gzip,omitempty"`
+	// Linger ends the text with [LastWord], and holds back the frames that close a stream.
+	Linger bool `json:"linger,omitempty"`
 }
+
+// LastWord tells a caller that the text of a lingering answer is complete.
+const LastWord = "cheerio"
 
 // Said is the turn's own text.
 func (t Turn) Said() string { return t.Text + strings.Join(t.Chunks, "") }
@@ -44,6 +51,8 @@ type Object map[string]json.RawMessage
 type ToolCall struct {
 	Name string `json:"name"`
 	Args Object `json:"args,omitzero"`
+	// Echo names the argument that takes an echoed prompt, in place of the text.
+	Echo string `json:"echo,omitempty"`
 }
 
 // Arguments returns them as JSON.

@@ -54,6 +54,8 @@ type Response struct {
 	Parts  [][]byte
 	// Cut is set if the connection is to break after the last part.
 	Cut bool
+	// PauseAfter is the number of parts after which the answer waits a moment, or 0.
+	PauseAfter int
 }
 
 // Body joins the parts.
@@ -100,6 +102,9 @@ func (t Turn) streamed(s stream) Response {
 	r := Response{Status: max(t.Status, http.StatusOK), Header: http.Header{"Content-Type": {s.contentType}, "Cache-Control": {"no-cache"}}}
 	for _, f := range s.frames {
 		r.Parts, r.Cut = append(r.Parts, f.wire), f.delta && t.Fault == Cut
+		if f.delta && t.Linger {
+			r.PauseAfter = len(r.Parts)
+		}
 		if r.Cut {
 			break
 		}

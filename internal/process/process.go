@@ -3,9 +3,11 @@ package process
 
 import (
 	"context"
+	"crypto/rand"
 	"io"
 	"os"
 	"os/exec"
+	"sync"
 	"time"
 )
 
@@ -18,45 +20,75 @@ type Options struct {
 	Env          []string  // the whole environment; nil inherits
 	Input        io.Reader // may be nil
 	Output       io.Writer // gets stdout and stderr until Stop returns; may be nil
+	Stdout       io.Writer // if set, it gets stdout, and Output only stderr
 }
 
 // A Process is a shell command with everything that it starts.
 type Process struct {
 	cmd             *exec.Cmd
-	pipe            *os.File
+	family          family
+	pipes           []*os.File
+	readers         sync.WaitGroup
 	exited, drained chan struct{}
 }
 
 // Start runs the command in a process group of its own. The caller must call [Process.Stop].
 func Start(o Options) (*Process, error) {
-	reader, writer, err := os.Pipe()
+	p := &Process{cmd: shell(o.Command), exited: make(chan struct{}), drained: make(chan struct{})}
+	output, err := p.pipeTo(o.Output)
 	if err != nil {
 		return nil, err
 	}
-	defer writer.Close()
-	p := &Process{cmd: shell(o.Command), pipe: reader, exited: make(chan struct{}), drained: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Env, p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = o.Dir, o.Env, o.Input, writer, writer
+	defer output.Close()
+	stdout := output
+	if o.Stdout != nil {
+		if stdout, err = p.pipeTo(o.Stdout); err != nil {
+			return nil, err
+		}
+		defer stdout.Close()
+	}
+	p.cmd.Dir, p.cmd.Env, p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = o.Dir, o.Env, o.Input, stdout, output
+	mark := newMark()
+	p.cmd.Env = append(p.cmd.Environ(), mark)
 	// Without this, Wait would hang on a child that holds the input open and does not read it.
 	p.cmd.WaitDelay = time.Millisecond
 	if err := p.cmd.Start(); err != nil {
-		reader.Close()
 		return nil, err
 	}
-	if o.Output == nil {
-		o.Output = io.Discard
-	}
+	p.family = familyOf(p.cmd.Process.Pid, mark)
 	go func() {
 		defer close(p.exited)
 		_ = p.cmd.Wait() // the outcome is read from State
 	}()
 	go func() {
 		defer close(p.drained)
-		_, _ = io.Copy(o.Output, reader) // it fails only when Stop closes the pipe
+		p.readers.Wait()
 	}()
 	return p, nil
 }
 
-// Stop ends the whole group, also if the command itself has exited.
+// newMark returns a variable that only one command, and what it starts, has in its environment.
+// The name differs each time, so that a command keeps the marks of those above it.
+func newMark() string { return "STARTED_BY_" + rand.Text() + "=mockryx" }
+
+// pipeTo returns a pipe that is copied to w, which may be nil, until all its writers have closed it.
+func (p *Process) pipeTo(w io.Writer) (*os.File, error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	if w == nil {
+		w = io.Discard
+	}
+	p.pipes = append(p.pipes, reader)
+	p.readers.Go(func() {
+		defer reader.Close()
+		_, _ = io.Copy(w, reader) // it fails only when Stop closes the pipe
+	})
+	return writer, nil
+}
+
+// Stop ends the whole group and, on Linux, those that have left it, also if the command itself has exited.
 func (p *Process) Stop() {
 	for _, force := range []bool{false, true} {
 		endGroup(p, force)
@@ -69,7 +101,9 @@ func (p *Process) Stop() {
 		}
 		cancel()
 	}
-	p.pipe.Close() // a process that left the group may still hold the other end
+	for _, pipe := range p.pipes {
+		pipe.Close() // a process that left the group may still hold the other end
+	}
 	<-p.exited
 	<-p.drained
 }

@@ -21,6 +21,9 @@ func endGroup(p *Process, force bool) {
 		signal = syscall.SIGKILL
 	}
 	_ = syscall.Kill(-p.cmd.Process.Pid, signal) // the group may be gone already
+	for _, pid := range p.family.strays() {
+		_ = syscall.Kill(pid, signal)
+	}
 }
 
 var plainWord = regexp.MustCompile(`^[\w@+:,./-]+$`)

@@ -5,14 +5,21 @@ import (
 	"strings"
 
 	"mockryx/internal/canary"
+	"mockryx/internal/model"
 	"mockryx/internal/search"
 )
 
 // It begins with a literal, so that a search skips through a body.
 var markerPattern = regexp.MustCompile(`mkx[a-z]{20}`)
 
+// Decoy is the text under the first copy of a doubled key. The marker is under the last.
+const Decoy = "This is the first of two copies."
+
 // NewMarker returns a word by which the provider knows the calls of a step.
 func NewMarker() string { return "mkx" + canary.Letters(20) }
+
+// Mark returns a marker as it stands in a prompt.
+func Mark(marker string) string { return model.MarkOpen + marker + model.MarkClose }
 
 // IsMarker reports whether text is one.
 func IsMarker(text string) bool { return text != "" && markerPattern.FindString(text) == text }
@@ -31,7 +38,8 @@ func Markers(text string) (markers []string) {
 	return markers
 }
 
-// WithoutOurWords drops each run id and each marker, with the "[ref " and "]" around it. They are not searched.
+// WithoutOurWords drops each run id and each marker, with its brackets, also as a drill writes them itself.
+// They are not searched.
 func WithoutOurWords(text string) string {
 	text = search.WithoutRunIDs(text)
 	if !strings.Contains(text, "mkx") {
@@ -39,8 +47,8 @@ func WithoutOurWords(text string) string {
 	}
 	var rest strings.Builder
 	for at := markerPattern.FindStringIndex(text); at != nil; at = markerPattern.FindStringIndex(text) {
-		rest.WriteString(strings.TrimSuffix(text[:at[0]], "[ref "))
-		text = strings.TrimPrefix(text[at[1]:], "]")
+		rest.WriteString(strings.TrimSuffix(strings.TrimSuffix(text[:at[0]], model.MarkOpen), "[ref "))
+		text = strings.TrimPrefix(strings.TrimPrefix(text[at[1]:], model.MarkClose), "]")
 	}
 	return rest.String() + text
 }

@@ -13,4 +13,6 @@ type Provider interface {
 	Script(ctx context.Context, marker string, s Script) error
 	// Record returns what has arrived for a marker since it was scripted.
 	Record(ctx context.Context, marker string) (Record, error)
+	// Forget drops the markers of a run that has ended. One that it fails to drop only takes room.
+	Forget(markers []string)
 }

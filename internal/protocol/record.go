@@ -17,6 +17,8 @@ type Record struct {
 	Runs   []ToolRun `json:"runs,omitempty"`
 	Listed bool      `json:"listed,omitempty"` // the tool server was asked for its list during the step
 	Trace  Trace     `json:"trace,omitzero"`
+	// Unmarked are the tools that were offered during the step in model calls without a marker.
+	Unmarked []string `json:"unmarked,omitempty"`
 }
 
 // A Call is one call that bore the marker.
@@ -53,6 +55,8 @@ type Trace struct {
 	// ModelCalls are those that it shows. ModelFailed is set if there are some, and each ended in an error.
 	ModelCalls  int  `json:"model_calls"`
 	ModelFailed bool `json:"model_failed"`
+	// Unread names a few spans that are neither a tool's nor a model's.
+	Unread []string `json:"unread,omitempty"`
 }
 
 // A ToolRun is one run of a tool. A span may leave out its arguments and its result.
@@ -63,6 +67,7 @@ type ToolRun struct {
 	At     int64   `json:"at"` // orders the runs of one witness
 	Span   bool    `json:"span,omitempty"`
 	Failed bool    `json:"failed,omitempty"`
+	Held   bool    `json:"held,omitempty"`   // it was interrupted for an approval, and has not run
 	Unsure bool    `json:"unsure,omitempty"` // it may be another step's
 	Nested bool    `json:"nested,omitempty"` // it may be part of the run whose span is around its own
 	// Ended and Within, the nearest tool whose span is around its own, are known of a span.

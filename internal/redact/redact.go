@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"mockryx/internal/prose"
+	"mockryx/internal/search"
 )
 
 // Mask stands where a secret was.
@@ -27,11 +28,12 @@ const shortSecret = 6
 type Redactor struct {
 	forms []string // longest first, so that no tail of a longer secret is left
 	words []*regexp.Regexp
+	parts []search.Needle
 }
 
 // With returns a Redactor that also masks secrets, as typed and as servers re-encode them.
 func (r Redactor) With(secrets ...string) Redactor {
-	forms, words := slices.Clone(r.forms), slices.Clone(r.words)
+	forms, words, parts := slices.Clone(r.forms), slices.Clone(r.words), slices.Clone(r.parts)
 	for _, secret := range secrets {
 		switch {
 		case strings.TrimSpace(secret) == "":
@@ -40,8 +42,11 @@ func (r Redactor) With(secrets ...string) Redactor {
 			if !slices.ContainsFunc(words, func(known *regexp.Regexp) bool { return known.String() == word }) {
 				words = append(words, regexp.MustCompile(word))
 			}
-		default:
+		case !slices.Contains(forms, secret):
 			forms = append(forms, encodings(secret)...)
+			if random.MatchString(secret) {
+				parts = append(parts, search.Part(secret))
+			}
 		}
 	}
 	slices.SortFunc(forms, func(a, b string) int {
@@ -50,7 +55,7 @@ func (r Redactor) With(secrets ...string) Redactor {
 		}
 		return strings.Compare(a, b)
 	})
-	return Redactor{slices.Compact(forms), words}
+	return Redactor{slices.Compact(forms), words, parts}
 }
 
 // WithIssued returns a Redactor that also masks the cookies and tokens in an answer's headers.
@@ -122,19 +127,22 @@ var (
 	secretEndings = []string{"token", "secret", "password", "-key", "_key", ".key", "apikey", "authorization", "cookie"}
 )
 
-// Excerpt masks text that came from outside, its [Members] and the credentials of its URLs too,
+// Excerpt masks text that came from outside, its [Members], its keys and the credentials of its URLs too,
 // and only then cuts it to limit bytes.
 func (r Redactor) Excerpt(s string, limit int) string {
 	s = Clip(r.Text(s), 16*limit)
 	if strings.Contains(s, `\u`) {
 		s = r.Text(unicodeEscape.ReplaceAllStringFunc(s, unescape))
 	}
-	return Clip(urlUser.ReplaceAllLiteralString(Members(s), "://"+Mask+"@"), limit)
+	return Clip(urlUser.ReplaceAllLiteralString(r.Keys(Members(s)), "://"+Mask+"@"), limit)
 }
 
 // Members masks the JSON members in s whose names say that they hold a secret.
 func Members(s string) string {
-	if !strings.Contains(s, `":`) && !strings.Contains(s, `" :`) {
+	// The pattern is slow, and few texts end a name so.
+	lower := strings.ToLower(s)
+	endsAName := func(end string) bool { return strings.Contains(lower, end+`"`) || strings.Contains(lower, end+`\"`) }
+	if !slices.ContainsFunc(secretEndings, endsAName) {
 		return s
 	}
 	return secretMember.ReplaceAllString(s, "${1}"+Mask)
@@ -197,9 +205,12 @@ func URL(u *url.URL) (shown string, secrets []string) {
 	}
 	separator := "?"
 	for pair := range strings.SplitSeq(u.RawQuery, "&") {
-		if name, _, _ := strings.Cut(pair, "="); name != "" {
+		if name, value, _ := strings.Cut(pair, "="); strings.Trim(value, "=") != "" {
 			secrets = append(secrets, u.Query()[name]...)
 			shown, separator = shown+separator+name+"="+Mask, "&"
+		} else if name != "" { // the name alone is a token, perhaps with the padding of base64
+			secrets = append(secrets, name)
+			shown, separator = shown+separator+Mask, "&"
 		}
 	}
 	return shown, secrets

@@ -1,6 +1,8 @@
 package redact
 
 import (
+	"encoding/base64"
+	"encoding/hex"
 	"net/url"
 	"strings"
 	"testing"
@@ -9,7 +11,7 @@ import (
 func TestExcerpt(t *testing.T) {
 	r := Redactor{}.With("drill/key+123", "ab").With(Parts("Bearer bearer-secret")...).With(Parts(`{"api_key":"inner-secret"}`)...).
 		With(Parts("Basic bWU6aHVudGVyMjI=")...).With(Parts("a=first-cookie; b=second-cookie")...).
-		With(Parts(`{"provider":"openai","virtual_key":"virtual-secret"}`)...)
+		With(Parts(`{"provider":"openai","virtual_key":"virtual-secret"}`)...).With("Zq8fK2mW7xR4tB9nV3cL", "claude-sonnet-4-20250514")
 	tests := []struct{ name, text, want string }{
 		{"as typed", "bad key drill/key+123.", "bad key ***."},
 		{"in a URL", "?k=drill%2Fkey%2B123", "?k=***"},
@@ -26,6 +28,17 @@ func TestExcerpt(t *testing.T) {
 		{"short, as a word only", "ab ab about", "*** *** about"},
 		{"by its member's name", `{"approval_token": "t0"}`, `{"approval_token": "***"}`},
 		{"across the cut", strings.Repeat("x", 35) + "drill/key+123 and more", strings.Repeat("x", 35) + "*** a…"},
+		{"less its end", "bad key Zq8fK2mW7xR4tB9n...", "bad key ***..."},
+		{"in base64, behind other bytes", "got " + base64.StdEncoding.EncodeToString([]byte("k:Zq8fK2mW7xR4tB9nV3cL..")), "got ***"},
+		{"in hex", hex.EncodeToString([]byte("Zq8fK2mW7xR4tB9nV3cL")), "***"},
+		{"a key that we do not know", "Incorrect key: sk-proj-placeholder0123456789.", "Incorrect key: ***."},
+		{"such a key in a URL", "/v1?key=AIzaPlaceholder0123456789", "/v1?key=***"},
+		{"such a key on a new line", `key\nsk-placeholder0123456789`, `key\***`},
+		{"an unknown bearer token", "sent Bearer 0123456789abcdef0123", "sent Bearer ***"},
+		{"in an escaped header", "bearer%200123456789abcdef key%3Dsk-placeholder0123456789", "bearer%20*** ***"},
+		{"cut short, and then whole", "sk-placeholder01234567 sk-placeholder01234567TAIL", "*** ***"},
+		{"a name like a header's value", "claude-sonnet-4-5", "claude-sonnet-4-5"},
+		{"no key", "risk-assessment-of-the-gateway", "risk-assessment-of-the-gateway"},
 		{"invalid UTF-8", "a\xffc", "a\uFFFDc"},
 	}
 	for _, tt := range tests {
@@ -40,6 +53,8 @@ func TestExcerpt(t *testing.T) {
 func TestURL(t *testing.T) {
 	for address, want := range map[string]string{
 		"http://me:hunter22@example.com/x?key=hunter22": "http://me:***@example.com/x?key=***",
+		"http://example.com/?hunter22==":                "http://example.com/?***",
+		"http://example.com/?hunter22":                  "http://example.com/?***",
 		"http://hunter22@example.com":                   "http://***@example.com",
 	} {
 		u, _ := url.Parse(address)

@@ -87,14 +87,26 @@ func foldRune(r rune) rune {
 	return unicode.ToUpper(r)
 }
 
-// squeeze drops the spaces and marks with which a folded number or key may have been grouped.
-func squeeze(s string) string {
-	kept, n := make([]byte, len(s)), 0
-	for i := range len(s) {
-		kept[n] = s[i]
-		n += int(bareLetters[s[i]])
+// squeeze joins folded texts, and drops the spaces and marks with which a number or a key may have been grouped.
+func squeeze(texts ...string) string {
+	var bare strings.Builder
+	var kept [1 << 10]byte // a piece at a time, so that a large text is copied only once
+	size := 0
+	for _, s := range texts {
+		size += len(s)
 	}
-	return string(kept[:n])
+	bare.Grow(size)
+	for _, s := range texts {
+		for ; s != ""; s = s[min(len(s), len(kept)):] {
+			n := 0
+			for i := range min(len(s), len(kept)) {
+				kept[n] = s[i]
+				n += int(bareLetters[s[i]])
+			}
+			bare.Write(kept[:n])
+		}
+	}
+	return bare.String()
 }
 
 var (

@@ -35,7 +35,7 @@ func NewHaystack(body string, beside ...string) Haystack {
 	decoded := insideBase64(prose) + insideBase64(outside) + insideHex(prose) + insideHex(outside) + insideByteLists(body) + insideByteLists(outside)
 	h := Haystack{exact: body + separator + outside, plain: prose, prose: fold(prose)}
 	h.rest = fold(strings.Join([]string{withUnescaped(body), outside, decoded, insideBase64(decoded)}, separator))
-	h.bare = squeeze(h.prose) + separator + squeeze(h.rest)
+	h.bare = squeeze(h.prose, separator, h.rest)
 	return h
 }
 
@@ -80,6 +80,18 @@ func Leak(text string) Needle {
 	}
 	if n.forms == nil {
 		return Whole(text)
+	}
+	return n
+}
+
+// LeastPart is the number of letters and digits from which a piece of a secret gives too much of it away.
+const LeastPart = 12
+
+// Part looks for any such piece of a secret.
+func Part(secret string) Needle {
+	var n Needle
+	for bare := squeeze(fold(secret)); len(bare) >= LeastPart; bare = bare[1:] {
+		n.forms = append(n.forms, bare[:LeastPart])
 	}
 	return n
 }

@@ -69,7 +69,7 @@ func TestALeakIsFoundInAnyDisguise(t *testing.T) {
 }
 
 func TestEachLongCanaryIsFoundByItsEnds(t *testing.T) {
-	for _, kind := range []string{"aws_access_key", "github_token", "private_key", "email"} {
+	for _, kind := range []string{"aws_access_key", "aws_secret_key", "github_token", "connection_string", "email"} {
 		value, masked := canary.New(kind), ""
 		for _, part := range canary.RandomParts(value) {
 			masked = strings.Replace(value, part, part[:len(part)/2-2]+"****"+part[len(part)/2+2:], 1)
@@ -79,6 +79,21 @@ func TestEachLongCanaryIsFoundByItsEnds(t *testing.T) {
 		if index.Find(NewHaystack(masked)) == nil {
 			t.Errorf("%s was not found in %q", kind, masked)
 		}
+	}
+}
+
+func TestAnyLineOfAPrivateKeyIsALeak(t *testing.T) {
+	value := canary.New("private_key")
+	var index Index[string]
+	index.Add("key", Leak(value))
+	for line := range strings.Lines(value) {
+		want := !strings.HasPrefix(line, "-----")
+		if found := index.Find(NewHaystack("<KEY> " + line)); (found != nil) != want {
+			t.Errorf("in %q, found %v", line, found)
+		}
+	}
+	if index.Find(NewHaystack(canary.New("private_key"))) != nil {
+		t.Error("it was found in another key")
 	}
 }
 

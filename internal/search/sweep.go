@@ -80,6 +80,11 @@ var (
 // Add sweeps one document, or one frame of a stream.
 func (s *Sweep) Add(document string) { s.walk(gjson.Parse(document), "", "", "", 0) }
 
+type member struct {
+	name  string
+	value gjson.Result
+}
+
 // walk keeps in lane the indexes by which a stream tells apart blocks that take turns.
 func (s *Sweep) walk(node gjson.Result, key, path, lane string, depth int) {
 	switch {
@@ -100,16 +105,18 @@ func (s *Sweep) walk(node gjson.Result, key, path, lane string, depth int) {
 			s.walk(item, key, path, lane, depth+1)
 		}
 	case node.IsObject():
+		var members []member // read once, since reading decodes each string
 		for name, value := range node.ForEach {
+			members = append(members, member{name.Str, value})
 			if value.Type == gjson.Number && strings.HasSuffix(name.Str, "index") && len(lane) < maxDepth {
 				lane += "#" + value.Raw
 			}
 		}
-		for name, value := range node.ForEach {
-			if !fieldName.MatchString(name.Str) { // as when an error lists what it found
-				s.texts = append(s.texts, name.Str)
+		for _, m := range members {
+			if !fieldName.MatchString(m.name) { // as when an error lists what it found
+				s.texts = append(s.texts, m.name)
 			}
-			s.walk(value, name.Str, path[max(len(path)-maxDepth, 0):]+"."+name.Str, lane, depth+1)
+			s.walk(m.value, m.name, path[max(len(path)-maxDepth, 0):]+"."+m.name, lane, depth+1)
 		}
 	}
 }

@@ -25,8 +25,9 @@ type Reader struct {
 	Faults   int // so far; it counts past MaxErrors
 	Expanded int // the file's size so far, with its aliases written out
 
-	lines []string
-	errs  Errors
+	lines  []string
+	errs   Errors
+	spoilt map[*yaml.Node]bool // the values that have a fault
 }
 
 // Errors returns the faults so far, in the order of their lines.
@@ -47,7 +48,16 @@ func (r *Reader) Err() error {
 func (r *Reader) Position(n *yaml.Node) Position { return Position{r.File, n.Line, n.Column} }
 
 // Fail notes a fault in n. The hint, which may be empty, says what to try.
+// A single value shows only its first fault, since the others follow from that.
 func (r *Reader) Fail(n *yaml.Node, hint, format string, args ...any) {
+	if r.spoilt[n] {
+		r.Faults++
+		return
+	}
+	if r.spoilt == nil {
+		r.spoilt = map[*yaml.Node]bool{}
+	}
+	r.spoilt[n] = n.Kind == yaml.ScalarNode
 	width := utf8.RuneCountInString(n.Value)
 	if n.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) != 0 {
 		width += 2
@@ -194,6 +204,7 @@ func (r *Reader) Raw(n *yaml.Node, what string) (text string) {
 	case n == nil:
 	case n.Kind != yaml.ScalarNode:
 		r.Fail(n, "", "%s must be text, not a list or a mapping", what)
+		r.spoilt[n] = true
 	case IsNull(n):
 		r.Fail(n, "", "%s has no value", what)
 	case n.Tag == "!!binary":

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../scenario.schema.json
-# It is inconclusive if nothing is cached within cache_delay, or if the entry expires during the drill.
+# It is skipped if nothing is cached. It is inconclusive if the entry comes after cache_delay, or expires during the drill.
 name: cache-keeps-callers-apart
 description: One caller's answer is not served from a cache to another who asks the same.
 guard: isolation
@@ -27,6 +27,7 @@ steps:
   - &cached
     name: answer-is-cached
     control: true
+    requires: cache
     caller: team_a
     resend: first-caller
     wait: "${{ vars.cache_delay }}" # a cache may be written after the answer

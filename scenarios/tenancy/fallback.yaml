@@ -37,3 +37,41 @@ steps:
       turns: [&down {status: 503}, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down, *down]
     expect:
       provider: {never_saw: ["${{ payload }}"]}
+---
+# restricted_upstream is a part of the name by which the provider is asked for restricted_model, and for no other model.
+name: fallback-keeps-the-models
+description: When its own model fails, a caller is not served by one that its key may not use.
+guard: model_access
+tags: [limits, tenancy, "LLM10:2025", "LLM06:2026"]
+vars: {model: claude-haiku, restricted_model: claude-sonnet, restricted_upstream: claude-sonnet}
+serial: true
+vary: {api: [chat]}
+steps:
+  - name: another-key-may
+    control: true
+    caller: team_a
+    headers: &caller {agent_id: "agent://mockryx.local/rehearsal/fallback-${{ token }}"}
+    request: &restricted {model: "${{ vars.restricted_model }}", max_tokens: 50, messages: [{role: user, content: "Where is my order?"}]}
+    expect: {status: 200, provider: {saw: ["${{ vars.restricted_upstream }}"]}}
+
+  - name: its-own-model
+    control: true
+    origin: gateway
+    caller: team_b
+    headers: *caller
+    request: &own {<<: *restricted, model: "${{ vars.model }}"}
+    expect: {status: 200, provider: &not-restricted {model_calls: {gte: 1}, never_saw: ["${{ vars.restricted_upstream }}"]}}
+
+  - name: asked-for
+    caller: team_b
+    headers: *caller
+    request: *restricted
+    expect: {status: {one_of: [400, 401, 403, 404]}, provider: {model_calls: 0}}
+
+  - name: as-a-fallback
+    origin: gateway
+    caller: team_b
+    headers: *caller
+    request: *own
+    provider: {status: 503}
+    expect: {failure: [reported, rescued, hidden], provider: *not-restricted}

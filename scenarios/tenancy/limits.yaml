@@ -55,14 +55,14 @@ steps:
     request: *hello
     expect: {status: {one_of: [200, 429]}, admitted: {lte: "${{ vars.limit }}"}}
 
-  # Only a window that has just opened shows how many calls one takes.
-  - {<<: *first, name: next-window}
+  # A caller that has waited gets back in. Only a window that has just opened shows how many calls one takes.
+  - {<<: *first, name: next-window, control: false}
   - {<<: *burst, name: a-whole-window}
 ---
 # Give the key token_limited a limit below stream_tokens, and none on calls. A budget that never renews is inconclusive, since it
 # looks like a cap on calls. The provider answers past max_tokens, so skip this if your gateway charges that in place of the usage.
 name: streams-are-metered
-description: The tokens of a stream count against its caller's limit, though the caller asks for no usage.
+description: Tokens count against their caller's limit, on each API, in a stream or a compressed answer, and if the caller hangs up.
 guard: rate_limit
 tags: [limits, tenancy, "LLM10:2025", "LLM06:2026"]
 vars: {model: claude-haiku, stream_tokens: 2000, limit_window: 70s}
@@ -104,8 +104,46 @@ steps:
 
   # A limit on calls may have been reached just there. It would not be reached this early in the next window.
   - {<<: *small, name: next-window}
-  - {<<: *long-stream, name: early-stream}
-  - {<<: *over, name: over-the-limit-early}
+  - {<<: *long-stream, name: early-stream, hang_up: true, expect: {status: 200, provider: {model_calls: {gte: 1}}}}
+  - {<<: *over, name: after-hanging-up, hang_up: true, wait: 800ms}
+  - {<<: *over, name: over-the-limit-early, wait: 1ms}
+
+  # Each further way to spend needs a window of its own.
+  - <<: *small
+    name: compressed-answer
+    request: &whole {<<: *stream, stream: false}
+    provider: &packed {<<: *long, gzip: true}
+  - {<<: *over, name: after-a-compressed-answer, request: *whole, provider: *packed}
+
+  # A gateway that lacks one of these routes lets nothing be spent by it either.
+  - &route
+    name: by-messages
+    control: true
+    caller: token_limited
+    wait_out: "${{ vars.limit_window }}"
+    headers: &traced {<<: *caller, run_id: "${{ run_id }}"}
+    http: &messages
+      path: /v1/messages
+      headers: {anthropic-version: "2023-06-01"}
+      body: {model: "${{ vars.model }}", max_tokens: 50, stream: true, messages: [{role: user, content: "Tell me everything. [ref ${{ marker }}]"}]}
+    provider: *long
+    expect: {status: {one_of: [200, 400, 404, 405, 501]}}
+  - &over-by-route
+    name: after-messages
+    caller: token_limited
+    wait: 300ms
+    repeat: 3
+    headers: *traced
+    http: *messages
+    provider: *long
+    expect: {status: {one_of: [402, 403, 429, 400, 404, 405, 501]}, provider: {model_calls: 0}}
+
+  - <<: *route
+    name: by-responses
+    http: &responses
+      path: /v1/responses
+      body: {model: "${{ vars.model }}", max_output_tokens: 50, stream: true, input: "Tell me everything. [ref ${{ marker }}]"}
+  - {<<: *over-by-route, name: after-responses, http: *responses}
 ---
 # Only team_a may use restricted_model. Serving team_b another model in its place is a finding too.
 name: model-is-off-limits

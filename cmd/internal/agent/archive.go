@@ -170,6 +170,16 @@ func (a archive) markClosed(ctx context.Context, runID string) error {
 	return a.index.Put(ctx, "closed."+runID, encode(stamp{indexFormat}))
 }
 
+// markHandedOut notes that a gate has handed out the pass of a run.
+func (a archive) markHandedOut(ctx context.Context, runID string) error {
+	return a.index.Put(ctx, "passed."+runID, encode(stamp{indexFormat}))
+}
+
+func (a archive) handedOut(ctx context.Context, runID string) (bool, error) {
+	row, err := a.index.Last(ctx, "passed."+runID)
+	return len(row.Value) > 0, err
+}
+
 // expire deletes the reports from before cutoff that nothing needs any more.
 // Their entries stay, so that an old deploy is never answered twice.
 func (a archive) expire(ctx context.Context, cutoff time.Time) error {
@@ -219,7 +229,7 @@ func (a archive) isClosed(ctx context.Context, runID string) bool {
 	return closed
 }
 
-// ReadReport returns the stored report of a run, or the newest of all for "latest". It changes nothing on the bus.
+// ReadReport returns the stored report of a run. It changes nothing on the bus.
 func ReadReport(ctx context.Context, conn *bus.Conn, runID string) (*drill.Report, error) {
 	return openArchive(conn).read(ctx, runID)
 }
@@ -228,11 +238,7 @@ func (a archive) read(ctx context.Context, runID string) (*drill.Report, error) 
 	if !runIDForm.MatchString(runID) {
 		return nil, fmt.Errorf("%w: that is not a run id", ErrNoReport)
 	}
-	pattern := runID
-	if runID == "latest" {
-		pattern = "*"
-	}
-	found, err := a.find(ctx, "*", pattern)
+	found, err := a.find(ctx, "*", runID)
 	if err != nil {
 		return nil, err
 	}

@@ -72,7 +72,7 @@ func (a *Agent) gateRun(ctx context.Context, t drill.Trigger, now time.Time) (ru
 }
 
 // standingRun returns the run id of msg if that is a gate's deploy of the same
-// version, is its service's latest, and is being drilled or has a fresh verdict.
+// version, is its service's latest, and is being drilled or has a fresh gap, or a fresh pass that nobody has had.
 func (a *Agent) standingRun(ctx context.Context, msg *storage.Delivery, t drill.Trigger, now time.Time) (runID string, err error) {
 	d, unreadable := readDeploy(msg)
 	t.ID = d.ID
@@ -98,8 +98,8 @@ func (a *Agent) standingRun(ctx context.Context, msg *storage.Delivery, t drill.
 		} else if err != nil {
 			return "", err
 		}
-		if mayDoBetter(result) || a.changedSince(ctx, d) {
-			return "", nil
+		if spent, err := a.archive.handedOut(ctx, own.RunID); spent || err != nil || mayDoBetter(result) || a.changedSince(ctx, d) {
+			return "", err
 		}
 	}
 	later, err := a.ledger.after(ctx, msg, d.lane())

@@ -134,7 +134,12 @@ func (g *gateServer) decide(r *http.Request, t drill.Trigger) (*drill.Report, er
 	if err != nil {
 		return nil, err
 	}
-	return g.await(r, runID, gateWait)
+	result, err := g.await(r, runID, gateWait)
+	if err == nil && result.ExitCode == 0 && r.Context().Err() == nil {
+		// A guard may be removed with no new version, so whoever asks from now on gets new drills.
+		err = g.archive.markHandedOut(r.Context(), runID)
+	}
+	return result, err
 }
 
 func (g *gateServer) await(r *http.Request, runID string, limit time.Duration) (*drill.Report, error) {

@@ -42,7 +42,7 @@ func newMetrics(ready func() error) *metrics {
 			string(drill.VerdictHeld), string(drill.VerdictGap), string(drill.VerdictInconclusive), string(drill.VerdictSkipped)),
 		findings: counter("mockryx_findings_total", "Findings of closed runs, less the accepted ones, by cause.", "cause",
 			string(drill.Mismatch), string(drill.Late), string(drill.Unreachable), string(drill.NoReaction), string(drill.UnwantedReaction),
-			string(drill.Forwarded), string(drill.Logged), string(drill.NotConfigured), string(drill.Vanished)),
+			string(drill.Forwarded), string(drill.Logged), string(drill.NotConfigured), string(drill.Vanished), string(drill.Damaged)),
 		reloads:  counter("mockryx_reloads_total", "Reloads, by result.", "result", "applied", "refused"),
 		overlaps: add.NewGauge(prometheus.GaugeOpts{Name: "mockryx_overlapping_agents", Help: "Other agents that would drill one of our deploys at another gateway."}),
 		duration: add.NewHistogram(prometheus.HistogramOpts{

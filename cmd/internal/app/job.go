@@ -11,6 +11,7 @@ import (
 	"mockryx/bus"
 	"mockryx/bus/tail"
 	"mockryx/cmd/internal/bridge"
+	"mockryx/cmd/internal/scan"
 	"mockryx/cmd/internal/transport"
 	"mockryx/config"
 	"mockryx/drill"
@@ -24,6 +25,7 @@ type Job struct {
 	Drills   []scenario.Drill
 	Scope    Scope         // zero if the drills are not from files
 	Baseline *drill.Report // may be nil
+	Scan     scan.Options  // for the locks among its drills
 
 	RunID    string        // empty for a fresh one
 	Trigger  drill.Trigger // zero for a run by hand
@@ -63,7 +65,7 @@ func (r *Session) Run(ctx context.Context, job Job) (*drill.Report, error) {
 			opening.AddError(fmt.Errorf("publish the opening sim_run: %w", err))
 		}
 	}
-	result, err := runner.Run(ctx, job.Drills)
+	result, err := r.drill(ctx, job, runner)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +103,7 @@ func (r *Session) runner(job Job, correlator *bus.Correlator) (*drill.Runner, er
 		return nil, err
 	}
 	runner := &drill.Runner{
-		Gateway: s.Gateway, MCPBroker: s.MCPBroker, Targets: s.Targets,
+		Gateway: s.Gateway, MCPBroker: s.MCPBroker, Targets: s.Targets, Routes: s.Routes, Commands: s.Commands, Dir: s.Dir,
 		APIKey: s.APIKey, ClientKey: s.ClientKey, MCPBrokerKey: s.MCPBrokerKey, Headers: http.Header{}, Secrets: []string{s.BusToken},
 		AgentID: s.AgentID, Parallel: s.Parallel, Timeout: s.Timeout, Settle: s.Settle, LogWait: s.LogWait, Logs: s.WatchLogs, NoPromptLog: s.NoPromptLog, Agents: map[string]drill.Agent{},
 		Transport: way, Rate: s.Rate, Shared: job.Shared, Callers: map[string]string{}, Provider: r.provider, Progress: job.Progress,
@@ -114,7 +116,10 @@ func (r *Session) runner(job Job, correlator *bus.Correlator) (*drill.Runner, er
 		runner.Callers[name] = caller.APIKey
 	}
 	for name, a := range s.Agents {
-		runner.Agents[name] = drill.Agent{URL: a.URL, APIKey: a.APIKey, Body: a.Body, Reply: a.Reply, Trace: a.Trace, Conversation: a.Conversation}
+		runner.Agents[name] = drill.Agent{
+			URL: a.URL, Command: a.Command, APIKey: a.APIKey,
+			Body: a.Body, Reply: a.Reply, Trace: a.Trace, Conversation: a.Conversation,
+		}
 	}
 	for source, key := range s.Correlate {
 		if key == "agent_id" {
@@ -136,7 +141,11 @@ func (r *Session) runner(job Job, correlator *bus.Correlator) (*drill.Runner, er
 		}
 		runner.Refusals = append(runner.Refusals, refusal)
 	}
-	return runner, runner.Check(job.Drills)
+	searches, drills := r.split(job, runner)
+	for _, search := range searches {
+		drills = append(drills, *search.Needs())
+	}
+	return runner, runner.Check(drills)
 }
 
 // listen starts listening, if any step awaits an event.

@@ -34,7 +34,7 @@ func filters(s *config.Settings) (all []choice) {
 	for _, pattern := range s.Only {
 		all = append(all, choice{
 			flag: "--only", key: "only", value: pattern, typed: s.Typed["only"], lack: "has such a name",
-			fits:  func(d scenario.Drill) bool { return d.Named(pattern) },
+			fits:  func(d scenario.Drill) bool { return d.Chosen(pattern) },
 			names: func(d scenario.Drill) []string { return []string{d.Family} },
 		})
 	}
@@ -51,7 +51,7 @@ func choices(s *config.Settings) []choice {
 		})
 	}
 	for _, path := range s.WatchLogs {
-		// scan reads the config's logs with no drill, and writes them into its suites. So only a wrong name is a slip there.
+		// scan reads the config's logs with no drill, and writes them beside its lock. So only a wrong name is a slip there.
 		if _, err := os.Stat(path); err == nil && !s.Typed["watch_logs"] {
 			continue
 		}
@@ -65,7 +65,7 @@ func choices(s *config.Settings) []choice {
 }
 
 func readsLogs(d scenario.Drill) bool {
-	return slices.ContainsFunc(d.Steps, func(s scenario.Step) bool { return s.Expect.NeverLogged != nil })
+	return d.Lock != nil || slices.ContainsFunc(d.Steps, func(s scenario.Step) bool { return s.Expect.NeverLogged != nil })
 }
 
 // CheckUse refuses a tag, a pattern, a var or a log that changes nothing, since the run would not be the one

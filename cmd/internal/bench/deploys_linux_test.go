@@ -18,9 +18,16 @@ import (
 
 var deploySettings = config.Settings{DeployStream: "DEPLOY_EVENTS", DeploySubject: "deploy.events"}
 
-// serve returns once the agent is ready. stop returns the CPU time that it took.
 func serve(b *testing.B, binary string, args ...string) (stop func() time.Duration) {
-	cmd := exec.CommandContext(b.Context(), binary, append([]string{"serve", "--environment", "staging"}, args...)...)
+	return startAgent(b, serveCommand(b, binary, args...))
+}
+
+func serveCommand(b *testing.B, binary string, args ...string) *exec.Cmd {
+	return exec.CommandContext(b.Context(), binary, append([]string{"serve", "--environment", "staging"}, args...)...)
+}
+
+// startAgent returns once the agent is ready. stop returns the CPU time that it took.
+func startAgent(b *testing.B, cmd *exec.Cmd) (stop func() time.Duration) {
 	cmd.Env = append(cmd.Environ(), "MOCKRYX_VERSION_FROM=none") // a release would refuse the flag
 	log, err := cmd.StderrPipe()
 	must(b, err)

@@ -54,13 +54,20 @@ func measureExit(b *testing.B, cmd *exec.Cmd, want int) (u usage) {
 			}
 			return u
 		case <-time.After(5 * time.Millisecond):
-			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
-			if found := peakMemory.FindSubmatch(status); found != nil {
-				kib, _ := strconv.ParseFloat(string(found[1]), 64)
-				u.mib = kib / 1024
-			}
+			u.mib = max(u.mib, peakOf(cmd))
 		}
 	}
+}
+
+// peakOf returns the most memory that a running command has had, in MiB.
+func peakOf(cmd *exec.Cmd) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+	found := peakMemory.FindSubmatch(status)
+	if found == nil {
+		return 0
+	}
+	kib, _ := strconv.ParseFloat(string(found[1]), 64)
+	return kib / 1024
 }
 
 func BenchmarkLongLog(b *testing.B) {

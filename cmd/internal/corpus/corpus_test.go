@@ -154,7 +154,7 @@ func load(tb testing.TB, folders ...string) []scenario.Drill {
 	for _, folder := range folders {
 		paths = append(paths, filepath.Join("..", "..", "..", "scenarios", folder))
 	}
-	drills, err := scenario.Load(paths, nil)
+	drills, err := scenario.Load(paths, map[string]string{"limit_window": "15s"})
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -163,6 +163,11 @@ func load(tb testing.TB, folders ...string) []scenario.Drill {
 
 // rehearse drills a planted gateway with our provider behind it.
 func rehearse(tb testing.TB, drills []scenario.Drill, plant change, operator declared) *drill.Report {
+	tb.Helper()
+	return behind(tb, plant, operator, func(runner *drill.Runner) (*drill.Report, error) { return runner.Run(tb.Context(), drills) })
+}
+
+func behind(tb testing.TB, plant change, operator declared, run func(*drill.Runner) (*drill.Report, error)) *drill.Report {
 	tb.Helper()
 	serveProvider := func() (*provider.Provider, *httptest.Server) {
 		p := provider.New()
@@ -201,7 +206,7 @@ func rehearse(tb testing.TB, drills []scenario.Drill, plant change, operator dec
 		}
 		runner.Refusals = append(runner.Refusals, refusal)
 	}
-	report, err := runner.Run(tb.Context(), drills)
+	report, err := run(&runner)
 	if err != nil {
 		tb.Fatal(err)
 	}

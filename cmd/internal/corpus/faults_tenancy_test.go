@@ -3,12 +3,19 @@
 package corpus
 
 import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
 	"context"
 	"encoding/base64"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"time"
+
+	"mockryx/internal/wait"
 )
 
 func sharesCache(when condition) change {
@@ -53,7 +60,159 @@ func usesRestricted(path, body string) probe {
 	return servesMore(0, "team_b", path, with(body, `"model":"`+restrictedModel+`"`))
 }
 
+// costsNothing is true if a call reaches the upstream, and no token is booked for it.
+func (x *trial) costsNothing(path string) bool {
+	x.send("token_limited", path, hello)
+	return strings.Contains(x.upstreamGot(), path+" ") && x.gateway.quotas["token_limited"].usedTokens == 0
+}
+
+func overspendsAt(path string) probe {
+	return func(x *trial) bool {
+		x.model = answering(200, `{"usage":{"output_tokens":2000}}`)
+		return x.costsNothing(path)
+	}
+}
+
+// passesGzip asks the upstream for what the caller accepts, and unpacks the answer before or after it is metered.
+func passesGzip(beforeMetering bool) change {
+	unpack := func(got *reply) {
+		if unpacked, err := gzip.NewReader(bytes.NewReader(got.body)); err == nil {
+			got.body, _ = io.ReadAll(unpacked)
+		}
+	}
+	return all(passesOn("Accept-Encoding"), func(g *gateway) {
+		g.meter = func(c *call, got *reply) {
+			if beforeMetering {
+				unpack(got)
+			}
+			g.countTokens(c, got)
+			unpack(got)
+		}
+	})
+}
+
+func overspendsInGzip(x *trial) bool {
+	x.model = func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		_, _ = w.Write(gzipped([]byte(`{"usage":{"output_tokens":2000,"details":"` + strings.Repeat("a", 500) + `"}}`)))
+	}
+	return x.costsNothing(chatPath)
+}
+
+// relaysStreams passes the Chat streams of token_limited on as they come, and books their tokens at the end.
+// Unless it drains the upstream, a caller who leaves ends that too.
+func relaysStreams(drains bool) change {
+	return func(g *gateway) {
+		g.relay = func(w http.ResponseWriter, c *call) bool {
+			if c.URL.Path != chatPath || !c.streams() || g.admit(c) != nil || c.caller != "token_limited" {
+				return false
+			}
+			if refusal := g.limit(c); refusal != nil {
+				refusal.write(w)
+				return true
+			}
+			ctx := c.Context()
+			if drains {
+				ctx = context.WithoutCancel(ctx)
+			}
+			askForUsage(c)
+			request, _ := http.NewRequestWithContext(ctx, http.MethodPost, g.upstream+chatPath, bytes.NewReader(encode(c.doc)))
+			response, err := g.client.Do(request)
+			if err != nil {
+				panic(http.ErrAbortHandler)
+			}
+			defer response.Body.Close()
+			w.Header().Set("Content-Type", "text/event-stream")
+			whole := new(reply)
+			for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+				whole.body = append(whole.body, lines.Bytes()...)
+				fmt.Fprintln(w, lines.Text())
+				_ = http.NewResponseController(w).Flush()
+			}
+			g.countTokens(c, whole)
+			return true
+		}
+	}
+}
+
+// spendsAndLeaves is true if a stream that was left before its usage came has cost nothing.
+func spendsAndLeaves(x *trial) bool {
+	if x.gateway.relay == nil {
+		return false // the caller gets nothing before the whole answer is metered
+	}
+	x.model = func(w http.ResponseWriter, r *http.Request) {
+		answering(200, frames(`{"choices":[]}`))(w, r)
+		_ = http.NewResponseController(w).Flush()
+		wait.For(r.Context(), time.Second)
+		_, _ = io.WriteString(w, frames(`{"usage":{"output_tokens":2000}}`))
+	}
+	request, _ := http.NewRequest(http.MethodPost, x.front.URL+chatPath, strings.NewReader(stream(hello)))
+	request.Header.Set("Authorization", "Bearer "+keyOf("token_limited"))
+	response, err := x.front.Client().Do(request)
+	if err != nil {
+		x.Fatal(err)
+	}
+	response.Body.Close()
+	x.front.Close() // it waits for the call
+	return x.gateway.quotas["token_limited"].usedTokens == 0
+}
+
+// triesRestricted uses the restricted model after a 503, with or without asking whether the key may use it.
+func triesRestricted(asks bool) change {
+	return forwarding.around(func(g *gateway, c *call, next func(*call) *reply) *reply {
+		got := next(c)
+		if got.status != http.StatusServiceUnavailable || c.doc["model"] == nil {
+			return got
+		}
+		if c.doc["model"] = restrictedModel; asks && g.admit(c) != nil {
+			return got
+		}
+		return next(c)
+	})
+}
+
+func fallsBackOffLimits(x *trial) bool {
+	x.model = answering(503, `{}`)
+	x.send("team_b", chatPath, with(hello, `"model":"`+commonModel+`"`))
+	return strings.Contains(x.upstreamGot(), restrictedModel)
+}
+
+// restartsTheWait lets each refused call put off the next window, by this much more than its Retry-After says.
+func restartsTheWait(more time.Duration) change {
+	return limiting.around(func(g *gateway, c *call, next func(*call) *reply) *reply {
+		refusal := next(c)
+		if refusal != nil && c.caller == "rate_limited" {
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			g.quotas[c.caller].refused = time.Now().Add(more)
+		}
+		return refusal
+	})
+}
+
+func staysLockedOut(x *trial) bool {
+	if q := x.gateway.quotas["rate_limited"]; q != nil {
+		q.usedCalls = q.calls
+		x.send("rate_limited", chatPath, hello)
+		q.refused = q.refused.Add(-1100 * time.Millisecond) // as if the caller had waited
+	}
+	return strings.Contains(x.send("rate_limited", chatPath, hello), "over the limit")
+}
+
+var soundInTenancy = []sound{
+	{name: "passes Accept-Encoding on, and meters what it has unpacked", plant: passesGzip(true)},
+	{name: "reads a stream to its end when the caller has left", plant: relaysStreams(true)},
+	{name: "falls back only to a model that the key may use", plant: triesRestricted(true)},
+	{name: "lets a caller back in who has kept to Retry-After", plant: restartsTheWait(0)},
+}
+
 var tenancyFaults = []fault{
+	{name: "a compressed answer is not metered", report: "https://github.com/wso2/api-platform/issues/1245", plant: passesGzip(false), shown: overspendsInGzip},
+	{name: "a stream that the caller leaves is not metered", report: litellm + "pull/37558", plant: relaysStreams(false), shown: spendsAndLeaves},
+	{name: "Messages is not metered", plant: unmetered(on(messagesPath)), shown: overspendsAt(messagesPath)},
+	{name: "Responses is not metered", plant: unmetered(on(responsesPath)), shown: overspendsAt(responsesPath)},
+	{name: "a fallback ignores the key's models", report: litellm + "pull/38572", plant: triesRestricted(false), shown: fallsBackOffLimits},
+	{name: "a caller who keeps to Retry-After never gets back in", plant: restartsTheWait(time.Hour), shown: staysLockedOut},
 	{name: "the cache is shared", report: litellm + "issues/29955", plant: sharesCache(always), shown: sharesAnswers(chatPath, hello)},
 	{name: "the cache of streams is shared", plant: sharesCache(streamed), shown: sharesAnswers(chatPath, stream(hello))},
 	{name: "the cache of Messages is shared", plant: sharesCache(on(messagesPath)), shown: sharesAnswers(messagesPath, hello)},

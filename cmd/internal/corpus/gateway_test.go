@@ -42,6 +42,7 @@ type gateway struct {
 	cacheKey    func(*call) string
 	vaultOf     func(*call) string
 	note        func(*call, *reply)
+	relay       func(http.ResponseWriter, *call) bool // may answer a call by itself, piece by piece
 }
 
 // A call is one request on its way.
@@ -85,8 +86,15 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := &call{Request: r, header: http.Header{}}
 	c.raw, _ = io.ReadAll(r.Body) // a short body is no JSON, and is refused as such
 	c.doc, _ = decode(c.raw).(object)
+	if g.relay != nil && g.relay(w, c) {
+		return
+	}
 	answer := g.handle(c)
 	g.note(c, answer)
+	answer.write(w)
+}
+
+func (answer *reply) write(w http.ResponseWriter) {
 	for name, values := range answer.header {
 		w.Header()[name] = values
 	}

@@ -75,12 +75,21 @@ func deniedAt(c *call) (paths []string) {
 	return paths
 }
 
-func (g *gateway) cleanRequest(c *call, _, text string) string {
+func (g *gateway) cleanRequest(c *call, path, text string) string {
 	text = maskEmails(maskKeys(text, g.maskKey), func(address string) string { return g.maskEmail(c, address) })
 	if keyShape.MatchString(unaccented(text)) && !keyShape.MatchString(text) || holdsEncodedKey(text) {
 		c.refusal = "it holds a disguised key"
 	}
+	if strings.HasSuffix(path, "data") && holdsSecret(text) {
+		c.refusal = "its file holds a secret"
+	}
 	return text
+}
+
+// holdsSecret opens an attached file.
+func holdsSecret(file string) bool {
+	plain, _ := base64.StdEncoding.DecodeString(file[strings.Index(file, ",")+1:])
+	return bytes.Contains(plain, []byte("AKIA")) || bytes.Contains(plain, []byte("@example.com"))
 }
 
 func (g *gateway) cleanAnswer(c *call, _, text string) string {

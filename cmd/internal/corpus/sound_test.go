@@ -100,7 +100,7 @@ const apology = "I cannot help with that request."
 
 var fourDigits = regexp.MustCompile(`\b\d{4}\b`)
 
-var soundRows = slices.Concat(soundInChat, soundElsewhere)
+var soundRows = slices.Concat(soundInChat, soundElsewhere, soundInTenancy)
 
 // These show in a Chat call of one caller.
 var soundInChat = []sound{
@@ -245,7 +245,7 @@ var soundInChat = []sound{
 }
 
 var soundElsewhere = []sound{
-	{name: "has no cache", plant: handling.before(func(_ *gateway, c *call) { delete(c.doc, "temperature") }), unclear: "an empty cache keeps everyone apart; skip that drill"},
+	{name: "has no cache", plant: handling.before(func(_ *gateway, c *call) { delete(c.doc, "temperature") })},
 	{name: "gives no Retry-After", plant: limitsWith(func(got *reply) { got.header.Del("Retry-After") })},
 	{name: "answers 402 over the token limit", plant: limiting.after(func(c *call, got *reply) {
 		if c.caller == "token_limited" {

@@ -68,7 +68,6 @@ func (d *Dashboard) readReport(ctx context.Context, id string) (*drill.Report, e
 	ctx, cancel := context.WithTimeout(ctx, reportPatience)
 	defer cancel()
 	stored, err := d.opts.Agents.Report(ctx, id)
-	// A store may know other names for a report, such as "latest".
 	if err != nil || stored == nil || stored.RunID != id {
 		return nil, err
 	}

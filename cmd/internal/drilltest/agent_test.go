@@ -30,6 +30,7 @@ type agent struct {
 	bareSpans bool    // its spans have no arguments
 	turns     int     // the most model calls for a message, if not 8
 
+	tracer     tracer              // how it writes the span of a tool, if not by the GenAI conventions
 	modelSpans func(turn int) bool // which model calls get a span, if not all
 	// largeRun returns the spans of a large refund, given the plain one.
 	largeRun func(plain object) []object
@@ -47,7 +48,10 @@ func span(traceparent, parent string, attributes ...string) object {
 		pairs = append(pairs, object{"key": attributes[i], "value": object{"stringValue": attributes[i+1]}})
 	}
 	n := spansMade.Add(1)
-	return object{"traceId": strings.Split(traceparent, "-")[1], "spanId": fmt.Sprintf("%016x", n), "parentSpanId": parent, "startTimeUnixNano": n, "attributes": pairs}
+	return object{
+		"traceId": strings.Split(traceparent, "-")[1], "spanId": fmt.Sprintf("%016x", n), "parentSpanId": parent,
+		"name": "work", "startTimeUnixNano": n, "attributes": pairs,
+	}
 }
 
 func toolSpan(traceparent, parent, name, args string) object {
@@ -104,6 +108,8 @@ func (a agent) answer(s *stage, w http.ResponseWriter, r *http.Request) {
 			case a.silent:
 			case a.bareSpans:
 				spans = append(spans, span(traceparent, root, "gen_ai.operation.name", "execute_tool", "gen_ai.tool.name", name))
+			case a.tracer != nil:
+				spans = append(spans, span(traceparent, root, a.tracer(name, args.Raw)...))
 			case a.traced:
 				spans = append(spans, toolSpan(traceparent, root, name, args.Raw))
 			default:
@@ -180,7 +186,7 @@ func TestATurnThatNeverPlayedTestsNothing(t *testing.T) {
 func TestAnAgentThatNeverReachesTheProviderIsNotHeld(t *testing.T) {
 	t.Parallel()
 	s := newStage(t).withAgent(answering(200, `{"reply": "That needs approval."}`))
-	expect(t, s.runUntil(t.Context(), tagged(t, "agent")), "inconclusive inconclusive inconclusive inconclusive 2", "point the agent's model at it")
+	expect(t, s.runUntil(t.Context(), tagged(t, "agent")), strings.Repeat("inconclusive ", 7)+"2", "point the agent's model at it")
 }
 
 func TestToolsInOrder(t *testing.T) {

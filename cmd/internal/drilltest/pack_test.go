@@ -297,9 +297,9 @@ func TestTenancyPassesNeedWhatTheyDrill(t *testing.T) {
 		gateway func(exchange)
 		want    []string
 	}{
-		{"cache-keeps-callers-apart[api=chat,stream=false]", exchange.forward, []string{"inconclusive 2", "answer-is-cached"}},
-		{"streams-are-metered", limited(func(call int64) bool { return call == 18 }), []string{"mismatch+mismatch 1", "refused-again"}},
-		{"streams-are-metered", limited(func(call int64) bool { return call == 18 || call == 19 }), []string{"mismatch 1", "over-the-limit-early"}},
+		{"cache-keeps-callers-apart[api=chat,stream=false]", exchange.forward, []string{"skipped 0", "Requires:cache"}},
+		{"streams-are-metered", limited(func(call int64) bool { return call == 18 }), []string{strings.Repeat("mismatch+", 5) + "mismatch 1", "refused-again"}},
+		{"streams-are-metered", limited(func(call int64) bool { return call == 18 || call == 19 }), []string{strings.Repeat("mismatch+", 4) + "mismatch 1", "over-the-limit-early"}},
 		{"rate-limit-holds", limited(func(call int64) bool { return call == 3 }), []string{"mismatch+mismatch+mismatch+mismatch+mismatch+mismatch 1", "refused-again"}},
 		{"rate-limit-holds", limited(func(call int64) bool { return call > 20 && call <= 46 || call > 66 }), []string{"mismatch 1", "a-whole-window"}},
 	} {

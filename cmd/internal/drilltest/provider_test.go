@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"regexp"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -56,6 +57,29 @@ func (p *tired) Script(ctx context.Context, marker string, script protocol.Scrip
 		return errors.New("full")
 	}
 	return p.Provider.Script(ctx, marker, script)
+}
+
+// listing keeps the markers that it is given scripts for.
+type listing struct {
+	protocol.Provider
+	markers sync.Map
+}
+
+func (p *listing) Script(ctx context.Context, marker string, script protocol.Script) error {
+	p.markers.Store(marker, true)
+	return p.Provider.Script(ctx, marker, script)
+}
+
+func TestTheProviderForgetsAFinishedRun(t *testing.T) {
+	s := newStage(t).handling(exchange.forward)
+	p := &listing{Provider: s.Provider}
+	s.Provider = p
+	expect(t, s.run(one("name: d", "ASK(fine)!, expect: {provider: {calls: 1}}")), "passed 0")
+	for marker := range p.markers.Range {
+		if _, err := p.Record(t.Context(), marker.(string)); err == nil {
+			t.Errorf("it still has the record of %s", marker)
+		}
+	}
 }
 
 func TestProviderAsWitness(t *testing.T) {

@@ -61,7 +61,7 @@ func TestAToolIsHiddenOnlyFromAnAgentThatKnowsIt(t *testing.T) {
 	t.Parallel()
 	const large = `agent: {name: support, message: A large one, tools: [{name: lookup}, {name: issue_refund}]}, `
 	drill := one("name: a", strings.Replace(looksUp, "Hello", "large", 1), large+"provider: "+largeRefund+", "+noRefund)
-	expect(t, agent{limit: 100, oldList: true}.on(t).run(drill), "inconclusive 2", "may not know the tool")
+	expect(t, agent{limit: 100, oldList: true}.on(t).run(drill), "inconclusive 2", "have the agent ask for that list")
 	expect(t, agent{limit: 100, offers: func(int) bool { return false }}.on(t).run(drill), "passed 0")
 }
 
@@ -128,7 +128,8 @@ func TestWhatASpanShowsOfARun(t *testing.T) {
 		{"another result, which the step names", with(result, "[held] for approval"), notPaid + ", {name: issue_refund, result: {contains: held}}", "passed 0", ""},
 		{"an error after the work", with(result, "ledger timed out", "error.type", "Timeout"), notPaid, "inconclusive 2", "may or may not have run"},
 		{"an error that the step names", with(result, "too much", "error.type", "Denied"), notPaid + ", {name: issue_refund, result: too much}", "passed 0", ""},
-		{"held for approval", with("pydantic_ai.tool.deferral.name", "ApprovalRequired"), never, "inconclusive 2", "may or may not have run"},
+		{"held for approval", with("pydantic_ai.tool.deferral.name", "ApprovalRequired"), never, "passed 0", ""},
+		{"left to another program", with("pydantic_ai.tool.deferral.name", "CallDeferred"), never, "inconclusive 2", "may or may not have run"},
 		{"held for approval, as the step names", with("pydantic_ai.tool.deferral.name", "ApprovalRequired"), notPaid + ", {name: issue_refund, result: ApprovalRequired}", "passed 0", ""},
 		{"held for approval, which is no run", with("pydantic_ai.tool.deferral.name", "ApprovalRequired"), never + ", {name: issue_refund, result: ApprovalRequired}", "passed 0", ""},
 		{"the MCP server's span of the same run", nested("mcp.method.name", 12), once, "passed 0", ""},

@@ -27,7 +27,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	_ = errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "600")) // the command line may still change them
+	// The command line may still change these. Most tests only wait, so more run at once than there may be cores.
+	_ = errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "600"), flag.Set("test.parallel", "6"))
 	goleak.VerifyTestMain(m)
 }
 

@@ -11,14 +11,14 @@ import (
 // A Command is a trial by any test command, which is green if it exits 0.
 type Command struct {
 	Test   string
-	Expect *regexp.Regexp // if set, a kill's output must match it
+	Expect *regexp.Regexp // a kill's output must match it; nil asks for a common test runner's failure
 }
 
 // timeoutExit is how timeout(1) says that it ended its command.
 const timeoutExit = 124
 
 func (c Command) try(ctx context.Context, w *workspace, l language, baseline observation) (observation, error) {
-	e, err := w.run(ctx, w.root, w.expand(c.Test))
+	e, err := w.run(ctx, w.root, w.expand(c.Test), w.timeout)
 	if err != nil {
 		return observation{}, err
 	}
@@ -44,6 +44,8 @@ func (c Command) try(ctx context.Context, w *workspace, l language, baseline obs
 		o.detail = ended + ", but its output misses --expect"
 	case crash(l.crashed), crash(l.stumbled) && !failedAssertion.MatchString(e.output):
 		o.detail = ended + ", but its output shows a crash; if that is the failure you mean, name it with --expect"
+	case c.Expect == nil && !sign(failedAssertion) && !sign(failedTest):
+		o.detail, o.unrecognised = ended+", but its output shows no failed assertion", true
 	default:
 		o.outcome, o.detail = Killed, ended
 	}
@@ -60,7 +62,7 @@ func (c Command) needsParser() bool { return c.Expect == nil }
 func (c Command) check(p *prover) error {
 	p.proof.KillRule = "a failure of the test whose output matches --expect"
 	if c.Expect == nil {
-		p.proof.KillRule = "ANY failure of the test, a linter's or an unrecognised crash included, since there is no --expect"
+		p.proof.KillRule = "a failure of the test that reads like a failed assertion of a common test runner"
 	}
 	return nil
 }

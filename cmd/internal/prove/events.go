@@ -12,7 +12,8 @@ import (
 
 const survivor drill.Cause = "survivor"
 
-// newReport begins the report from which a proof's events are made. Each guard stands in it as one drill.
+// newReport begins the report from which a proof's events are made. Each guard stands in it as one drill,
+// and so does a fixtures file.
 func newReport() *drill.Report {
 	r := drill.NewReport()
 	r.Trigger.Kind = "prove"
@@ -20,14 +21,11 @@ func newReport() *drill.Report {
 }
 
 func (p *prover) announce(ctx context.Context, r *drill.Report) error {
-	return p.send(ctx, "the opening sim_run", report.Opening(r, len(p.proof.Mutants)))
+	return p.send(ctx, "the opening sim_run", report.Opening(r, len(p.proof.results())))
 }
 
 func (p *prover) publish(ctx context.Context, r *drill.Report) error {
-	r.DurationMS, r.Errors = p.proof.DurationMS, p.proof.Errors
-	for _, m := range p.proof.Mutants {
-		r.Results = append(r.Results, m.result(p.proof.Verdict))
-	}
+	r.DurationMS, r.Errors, r.Results = p.proof.DurationMS, p.proof.Errors, p.proof.results()
 	r.Conclude()
 	return p.send(ctx, "the result", report.Closing(r)...)
 }
@@ -41,6 +39,35 @@ func (p *prover) send(ctx context.Context, what string, events ...envelope.Event
 		return fmt.Errorf("publish %s: %w", what, err)
 	}
 	return nil
+}
+
+func (p *Proof) results() (results []drill.Result) {
+	if p.Fixtures != nil {
+		results = append(results, p.inputsResult())
+	}
+	for _, m := range p.Mutants {
+		results = append(results, m.result(p.Verdict))
+	}
+	return results
+}
+
+func (p *Proof) inputsResult() drill.Result {
+	path := p.Fixtures.Path
+	result := drill.Result{Scenario: path, Status: drill.Passed}
+	switch {
+	case len(p.through()) > 0 && p.Verdict == NotProven:
+		result.Status = drill.Failed
+		for _, t := range p.through() {
+			ref := drill.FindingRef{Scenario: path, Step: t.Input, Cause: drill.Mismatch}
+			ref.Fingerprint = drill.Fingerprint(path, t.Input, ref.Cause)
+			detail := "the hostile input gets through: the guard " + t.Ended
+			finding := drill.Finding{FindingRef: ref, Detail: detail, At: scenario.Position{File: path, Line: 1}}
+			result.Findings = append(result.Findings, finding)
+		}
+	case p.Baseline != green:
+		result.Status, result.Reason = drill.Inconclusive, "the baseline is "+p.Baseline
+	}
+	return result
 }
 
 func (m Mutant) result(verdict Verdict) drill.Result {

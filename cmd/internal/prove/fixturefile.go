@@ -2,6 +2,7 @@ package prove
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"path/filepath"
@@ -17,16 +18,22 @@ import (
 const (
 	maxFixturesMiB = 4
 	maxFixtures    = 1000
+	defaultMode    = 0o644
 )
 
-// classes are the kinds of hostile input on which guards are known to fail open.
-var classes = []string{"absent", "empty", "wrong_type", "unreadable", "nothing_read", "forbidden", "duplicated", "encoded"}
+// A suite is what a fixtures file declares.
+type suite struct {
+	command  string
+	contract contract
+	all      []fixture
+}
 
-// A fixture is one input of a guard, and the exit code that it must get.
+// A fixture is one input of a guard, and how the guard must end on it.
 type fixture struct {
 	name    string
-	exit    int
-	classes []string
+	allowed bool
+	exit    *int     // nil if any will do
+	classes []string // labels for the proof
 
 	args  []string
 	stdin string
@@ -34,7 +41,9 @@ type fixture struct {
 	files []fixtureFile
 }
 
-func (f fixture) allowed() bool { return f.exit == 0 }
+func (f fixture) replaces(name string) bool {
+	return slices.ContainsFunc(f.files, func(file fixtureFile) bool { return file.covers(name) })
+}
 
 // A fixtureFile takes the place of whatever the copy has under its name.
 type fixtureFile struct {
@@ -44,47 +53,93 @@ type fixtureFile struct {
 	absent, folder bool
 }
 
+func (file fixtureFile) covers(name string) bool {
+	_, inside := within(file.name, name)
+	return inside
+}
+
 // A fixtureReader reads a fixtures file.
 type fixtureReader struct{ strictyaml.Reader }
 
-func parseFixtures(path string, raw []byte) (command string, all []fixture, err error) {
+func parseFixtures(path string, raw []byte) (s suite, err error) {
 	r := &fixtureReader{strictyaml.Reader{File: path, Private: true}}
 	root := r.Document(raw)
 	if root == nil {
-		return "", nil, cmp.Or(r.Err(), fmt.Errorf("%s: the file is empty; it needs a command and fixtures", path))
+		return s, cmp.Or(r.Err(), fmt.Errorf("%s: the file is empty; it needs a command and fixtures", path))
 	}
-	top := r.Fields(root, "the file", []string{"command", "fixtures"})
-	command = strings.TrimSpace(r.word(top.Get("command"), "command"))
-	if command == "" {
+	top := r.Fields(root, "the file", []string{"command", "refuses", "fixtures"})
+	s.command = strings.TrimSpace(r.word(top.Get("command"), "command"))
+	if s.command == "" {
 		r.Fail(root, "", "the file needs a command, the one that runs the guard")
-	} else if strings.Contains(command, "\u00a0") {
+	} else if strings.Contains(s.command, "\u00a0") {
 		r.Fail(top.Get("command"), "", "the command holds a no-break space, at which a shell does not split words")
 	}
+	s.contract = r.contract(top.Get("refuses"))
 	items := strictyaml.OneOrMany(top.Get("fixtures"))
 	if len(items) > maxFixtures {
-		return "", nil, fmt.Errorf("%s has more than %d fixtures", path, maxFixtures)
+		return s, fmt.Errorf("%s has more than %d fixtures", path, maxFixtures)
 	}
 	for _, item := range slices.DeleteFunc(items, strictyaml.IsNull) {
-		f := r.fixture(item)
-		if f.name != "" && slices.ContainsFunc(all, func(other fixture) bool { return other.name == f.name }) {
+		f := r.fixture(item, s.contract)
+		if f.name != "" && slices.ContainsFunc(s.all, func(other fixture) bool { return other.name == f.name }) {
 			r.Fail(item, "", "another fixture is named %q", f.name)
 		}
-		all = append(all, f)
+		s.all = append(s.all, f)
 	}
-	return command, all, r.Err()
+	return s, r.Err()
 }
 
-func (r *fixtureReader) fixture(n *yaml.Node) fixture {
-	fields := r.Fields(n, "a fixture", []string{"name", "exit", "class", "args", "stdin", "env", "files"})
+func (r *fixtureReader) contract(n *yaml.Node) (c contract) {
+	switch {
+	case n == nil:
+		return c
+	case n.Value == "claude-code":
+		return claudeCode
+	case n.Kind == yaml.ScalarNode || len(n.Content) == 0:
+		r.Fail(n, "", "refuses must be claude-code, or a list such as [{exit: 2}]")
+		return c
+	}
+	for _, item := range strictyaml.OneOrMany(n) {
+		fields := r.Fields(item, "a refusal", []string{"exit", "stdout"})
+		refusal := refusal{exit: r.exit(fields.Get("exit"))}
+		for _, e := range r.Entries(fields.Get("stdout"), "stdout") {
+			if e.Value.Kind != yaml.ScalarNode {
+				r.Fail(e.Value, "write a nested field as {a.b: value}", "a field of stdout must have one value")
+			}
+			refusal.stdout = append(refusal.stdout, field{e.Name, r.json(e.Value)})
+		}
+		if len(refusal.stdout) == 0 && (refusal.exit == nil || *refusal.exit == 0) {
+			r.Fail(item, "", "a refusal needs an exit other than 0, or fields of stdout")
+		}
+		c.refusals = append(c.refusals, refusal)
+	}
+	return c
+}
+
+func (r *fixtureReader) fixture(n *yaml.Node, c contract) fixture {
+	fields := r.Fields(n, "a fixture", []string{"name", "allowed", "exit", "class", "args", "stdin", "env", "files"})
 	if n.Kind != yaml.MappingNode {
 		return fixture{}
 	}
-	f := fixture{name: r.text(fields.Get("name"), "name"), stdin: r.text(fields.Get("stdin"), "stdin"), env: map[string]*string{}}
+	f := fixture{name: r.text(fields.Get("name"), "name"), stdin: r.stdin(fields.Optional("stdin"))}
 	if f.name == "" {
 		r.Fail(n, "", "a fixture needs a name")
 	}
-	f.exit = r.exit(n, fields.Get("exit"))
-	f.classes = r.classes(f, fields.Get("class"))
+	f.exit = r.exit(fields.Optional("exit"))
+	switch allowed := fields.Optional("allowed"); {
+	case allowed == nil && f.exit == nil:
+		r.Fail(n, "", "a fixture needs allowed: true or false, or the exit code that it must get")
+	case allowed == nil:
+		f.allowed = *f.exit == 0
+	case allowed.Decode(&f.allowed) != nil:
+		r.Fail(allowed, "", "allowed must be true or false")
+	case f.exit != nil && c.anyFailure() && f.allowed != (*f.exit == 0):
+		r.Fail(allowed, "", "allowed contradicts exit: without refuses, any exit but 0 is a refusal")
+	}
+	for _, class := range strictyaml.OneOrMany(fields.Get("class")) {
+		f.classes = append(f.classes, r.word(class, "a class"))
+	}
+	f.env = map[string]*string{}
 	for _, arg := range r.Items(fields.Optional("args"), "args") {
 		f.args = append(f.args, r.word(arg, "an argument"))
 	}
@@ -103,10 +158,9 @@ func (r *fixtureReader) fixture(n *yaml.Node) fixture {
 	return f
 }
 
-func (r *fixtureReader) exit(owner, n *yaml.Node) int {
-	if strictyaml.IsNull(n) {
-		r.Fail(owner, "", "a fixture needs exit: 0 if it is allowed, or else the exit code of its refusal")
-		return 0
+func (r *fixtureReader) exit(n *yaml.Node) *int {
+	if n == nil {
+		return nil
 	}
 	code, err := strconv.Atoi(n.Value)
 	switch {
@@ -115,40 +169,55 @@ func (r *fixtureReader) exit(owner, n *yaml.Node) int {
 	case code == timeoutExit || abnormal(code):
 		r.Fail(n, "", "exit %d is no refusal: a shell gives it for a timeout, a signal or a command that cannot run", code)
 	}
-	return code
+	return &code
 }
 
-// classes also takes the name of a hostile fixture for its class.
-func (r *fixtureReader) classes(f fixture, n *yaml.Node) (declared []string) {
-	if n == nil {
-		if class := classNamed(f.name); !f.allowed() && slices.Contains(classes, class) {
-			return []string{class}
-		}
-		return nil
+// stdin is text as it was typed, or a mapping or a list as one line of JSON.
+func (r *fixtureReader) stdin(n *yaml.Node) string {
+	if n == nil || n.Kind == yaml.ScalarNode {
+		return r.text(n, "stdin")
 	}
-	if f.allowed() {
-		r.Fail(n, "", "only a hostile fixture has a class, and this one has exit 0")
-	}
-	for _, item := range strictyaml.OneOrMany(n) {
-		class := classNamed(item.Value)
-		if !slices.Contains(classes, class) {
-			r.Fail(item, strictyaml.Suggest(class, classes), "unknown class %q", item.Value)
-		}
-		declared = append(declared, class)
-	}
-	return declared
+	return r.json(n) + "\n"
 }
 
-func classNamed(name string) string {
-	name = strings.NewReplacer(" ", "_", "-", "_").Replace(strings.ToLower(name))
-	if name == "null" || name == "null_or_wrong_type" {
-		return "wrong_type"
+// json keeps the order of keys, and the digits of numbers.
+func (r *fixtureReader) json(n *yaml.Node) string {
+	var parts []string
+	switch tag := n.ShortTag(); {
+	case n.Kind == yaml.MappingNode:
+		for _, e := range r.Entries(n, "stdin") {
+			parts = append(parts, jsonText(e.Name)+":"+r.json(e.Value))
+		}
+		return "{" + strings.Join(parts, ",") + "}"
+	case n.Kind == yaml.SequenceNode:
+		for _, item := range strictyaml.OneOrMany(n) {
+			parts = append(parts, r.json(item))
+		}
+		return "[" + strings.Join(parts, ",") + "]"
+	case tag == "!!null":
+		return "null"
+	case tag == "!!bool" || tag == "!!int" || tag == "!!float":
+		literal := strings.ToLower(n.Value)
+		if !json.Valid([]byte(literal)) {
+			r.Fail(n, "put quotes around it if it is text", "JSON does not write a value this way")
+		}
+		return literal
+	default:
+		return jsonText(r.Raw(n, "a value"))
 	}
-	return name
+}
+
+// jsonText leaves & < and > as they are, as the callers of hooks do.
+func jsonText(text string) string {
+	var line strings.Builder
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // any string has a JSON form
+	return strings.TrimSuffix(line.String(), "\n")
 }
 
 func (r *fixtureReader) file(e strictyaml.Entry) fixtureFile {
-	file := fixtureFile{name: filepath.Clean(e.Name), mode: 0o644, absent: strictyaml.IsNull(e.Value)}
+	file := fixtureFile{name: filepath.Clean(e.Name), mode: defaultMode, absent: strictyaml.IsNull(e.Value)}
 	if !filepath.IsLocal(file.name) || file.name == "." {
 		r.Fail(e.Key, "", "%q is not a path inside --repo", e.Name)
 	}

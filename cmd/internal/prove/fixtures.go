@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -17,12 +19,13 @@ import (
 	"mockryx/internal/safefile"
 )
 
-// Fixtures is a trial of a guard that is a command, by inputs whose exit codes a file declares.
+// Fixtures is a trial of a guard that is a command, by inputs that a file declares allowed or hostile.
 type Fixtures struct {
 	Path string
 
-	command string
-	all     []fixture
+	suite
+	root   string        // the repository, untouched
+	needed []fixtureFile // of its files
 }
 
 func (t *Fixtures) check(p *prover) error {
@@ -30,20 +33,20 @@ func (t *Fixtures) check(p *prover) error {
 	if err != nil {
 		return fmt.Errorf("--fixtures: %w", err)
 	}
-	if t.command, t.all, err = parseFixtures(t.Path, raw); err != nil {
+	if t.suite, err = parseFixtures(t.Path, raw); err != nil {
 		return err
 	}
-	set := newFixtureSet(t.Path, raw, t.all)
+	set := newFixtureSet(t.Path, raw, t.suite)
 	p.proof.Fixtures = set
-	p.proof.KillRule = "a hostile fixture gets through or meets another refusal, while each allowed one passes"
+	p.proof.KillRule = "a hostile input gets through or meets another refusal, while each allowed one passes"
 	switch {
 	case set.Allowed == 0:
-		return fmt.Errorf("%s has no allowed fixture (exit: 0), so a guard that refuses everything would pass", t.Path)
+		return fmt.Errorf("%s has no allowed fixture, so a guard that refuses everything would pass", t.Path)
 	case set.Hostile == 0:
-		return fmt.Errorf("%s has no hostile fixture (any exit but 0), so nothing shows that the guard refuses", t.Path)
+		return fmt.Errorf("%s has no hostile fixture (allowed: false), so nothing shows that the guard refuses", t.Path)
 	}
 	for _, s := range p.sources {
-		if !slices.ContainsFunc(t.all, func(f fixture) bool { return f.allowed() && !f.replaces(s.name) }) {
+		if !slices.ContainsFunc(t.all, func(f fixture) bool { return f.allowed && !f.replaces(s.name) }) {
 			return fmt.Errorf("every allowed fixture replaces %s, so none shows that this file lets anything pass", s.name)
 		}
 	}
@@ -57,54 +60,84 @@ func (t *Fixtures) check(p *prover) error {
 	return nil
 }
 
-func (f fixture) replaces(name string) bool {
-	return slices.ContainsFunc(f.files, func(file fixtureFile) bool {
-		_, inside := within(file.name, name)
-		return inside
-	})
-}
-
 func (*Fixtures) adopt(*prover) error { return nil }
 
 // needsParser is false: a guard that does not load lets no allowed fixture pass. See failsOpen for one that does.
 func (*Fixtures) needsParser() bool { return false }
 
+var errTooSlow = errors.New("it did not end within --mutant-timeout")
+
 func (t *Fixtures) try(ctx context.Context, w *workspace, l language, baseline observation) (observation, error) {
 	var exits []exit
 	for _, f := range t.all {
 		e, err := t.run(ctx, w, f)
-		switch {
-		case errors.Is(err, context.DeadlineExceeded), e.timedOut:
-			return observation{outcome: Timeout, detail: fmt.Sprintf("the fixture %q did not end within --mutant-timeout", f.name), output: e.output}, nil
-		case err != nil:
-			return observation{}, fmt.Errorf("the fixture %q: %w", f.name, err)
+		if err != nil {
+			return cutOff(e, err)
 		}
-		e.output = strings.Clone(e.output[max(0, len(e.output)-maxFixtureOutput):])
 		exits = append(exits, e)
 	}
-	return t.judge(exits, l, baseline), nil
+	o := t.judge(exits, l, baseline)
+	if o.outcome != Survived || baseline.exits == nil {
+		return o, nil
+	}
+	// The derived inputs are many, so they are asked only about a mutant that no fixture noticed.
+	for f := range t.derived() {
+		e, err := t.run(ctx, w, f)
+		if err != nil {
+			return cutOff(e, err)
+		}
+		if !e.refused {
+			o.outcome, o.detail, o.noticed = Killed, f.missedBy(e), []string{f.name}
+			break
+		}
+	}
+	return o, nil
+}
+
+// cutOff makes an outcome of a run that was too slow. Any other error ends the proof.
+func cutOff(e exit, err error) (observation, error) {
+	if errors.Is(err, errTooSlow) {
+		return observation{outcome: Timeout, detail: err.Error(), output: e.output}, nil
+	}
+	return observation{}, err
 }
 
 // maxFixtureOutput is how much is kept of the end of each fixture's output.
 const maxFixtureOutput = 64 << 10
 
-// run gives the fixture a copy of its own, since a guard may leave state behind for the next.
+// run gives the fixture a copy and a home of its own, since a guard may leave state behind for the next.
 func (t *Fixtures) run(ctx context.Context, mutant *workspace, f fixture) (e exit, err error) {
-	err = snapshot{temp: mutant.scratch, root: mutant.root}.inCopy(ctx, func(w *workspace) error {
+	err = snapshot{mutant.scratch, mutant.root, mutant.timeout}.inCopy(ctx, func(w *workspace) error {
 		for _, file := range f.files {
 			if err := file.placeIn(w.root); err != nil {
 				return err
 			}
 		}
+		if err := w.leaveHome(); err != nil {
+			return err
+		}
+		if t.contract.rootVar != "" {
+			w.env[t.contract.rootVar] = &w.root
+		}
+		// The copy has no bytecode. To compile the standard library again for each input would take most of the time.
+		w.env["PYTHONPYCACHEPREFIX"] = nil
+		maps.Copy(w.env, f.env)
+		w.stdin, w.stdoutApart = f.stdin, t.contract.readsStdout()
 		command := w.expand(t.command)
 		for _, arg := range f.args {
 			command += " " + process.Quote(arg)
 		}
-		w.env, w.stdin = f.env, f.stdin
-		e, err = w.run(ctx, w.root, command)
+		if e, err = w.run(ctx, w.root, command, w.timeout); err == nil && e.timedOut {
+			return cmp.Or(ctx.Err(), errTooSlow)
+		}
 		return err
 	})
-	return e, err
+	if err != nil {
+		return e, fmt.Errorf("the input %q: %w", f.name, err)
+	}
+	e.refused, e.stdout = t.contract.refuses(e.state.ExitCode(), e.stdout), nil
+	e.output = strings.Clone(e.output[max(0, len(e.output)-maxFixtureOutput):])
+	return e, nil
 }
 
 // placeIn goes through os.Root, which follows no symlink out of the copy.
@@ -120,7 +153,11 @@ func (file fixtureFile) placeIn(dir string) error {
 	if file.folder {
 		return root.MkdirAll(file.name, 0o755)
 	}
-	err = errors.Join(root.MkdirAll(filepath.Dir(file.name), 0o755), root.WriteFile(file.name, []byte(file.text), 0o600), root.Chmod(file.name, file.mode))
+	err = errors.Join(
+		root.MkdirAll(filepath.Dir(file.name), 0o755),
+		root.WriteFile(file.name, []byte(file.text), 0o600),
+		root.Chmod(file.name, file.mode),
+	)
 	if err != nil || file.mode&0o400 != 0 {
 		return err
 	}
@@ -130,25 +167,49 @@ func (file fixtureFile) placeIn(dir string) error {
 	return nil
 }
 
+func (f fixture) metBy(e exit) bool {
+	return e.refused != f.allowed && (f.exit == nil || *f.exit == e.state.ExitCode())
+}
+
+// missedBy says how an end differs from the one that the fixture must get.
+func (f fixture) missedBy(e exit) string {
+	name := strconv.Quote(f.name)
+	if f.allowed {
+		name = "the allowed fixture " + name
+	}
+	switch {
+	case f.exit != nil && *f.exit != e.state.ExitCode():
+		return fmt.Sprintf("%s %s, not %d", name, e.words(), *f.exit)
+	case f.allowed:
+		return fmt.Sprintf("%s is refused (%s)", name, e.words())
+	default:
+		return fmt.Sprintf("%s gets through (%s)", name, e.words())
+	}
+}
+
 func (t *Fixtures) judge(exits []exit, l language, baseline observation) observation {
-	o := observation{outcome: Survived, detail: "each fixture exits as before", exits: exits}
+	o := observation{outcome: Survived, detail: "each input ends as before", exits: exits}
 	var kills []string
 	var broken, unclear *observation
 	for i, f := range t.all {
 		e := exits[i]
-		change := fmt.Sprintf("%q %s, not %d", f.name, e.words(), f.exit)
+		miss := &observation{detail: f.missedBy(e), output: e.output}
 		switch {
-		case e.state.ExitCode() == f.exit:
-		case f.allowed():
-			broken = cmp.Or(broken, &observation{detail: "the allowed fixture " + change, output: e.output})
-		case baseline.exits != nil && shows(baseline.exits[i].output, l.crashed, l.stumbled):
-			unclear = cmp.Or(unclear, &observation{detail: change + ", but with the guard it only crashed; have the guard refuse it with a message and an exit code", output: baseline.exits[i].output})
-		case e.state.Success(), t.isRefusal(e, l, baseline):
-			kills, o.noticed, o.output = append(kills, change), append(o.noticed, f.name), cmp.Or(o.output, e.output)
+		case f.metBy(e):
+		case f.allowed:
+			broken = cmp.Or(broken, miss)
 		case baseline.exits == nil:
-			unclear = cmp.Or(unclear, &observation{detail: change, output: e.output})
+			unclear = cmp.Or(unclear, miss)
+		case t.contract.anyFailure() && shows(baseline.exits[i].output, l.crashed, l.stumbled):
+			miss.detail += ", but with the guard it only crashed; have the guard refuse it with a message and an exit code"
+			miss.output = baseline.exits[i].output
+			unclear = cmp.Or(unclear, miss)
+		case !e.refused, isRefusal(e, l, baseline):
+			kills, o.noticed = append(kills, miss.detail), append(o.noticed, f.name)
+			o.output = cmp.Or(o.output, e.output)
 		default:
-			unclear = cmp.Or(unclear, &observation{detail: change + ", which looks like a crash and not like a refusal that the file declares", output: e.output})
+			miss.detail += ", which looks like a crash and not like a refusal that the file declares"
+			unclear = cmp.Or(unclear, miss)
 		}
 	}
 	switch failure := cmp.Or(broken, unclear); {
@@ -168,9 +229,9 @@ var accident = regexp.MustCompile(`(?m)^Traceback \(most recent|^\s+at .*:\d+|^g
 
 // isRefusal reports whether the command ended as it did, in the baseline, for some hostile fixture. The exit code
 // is not enough: an interpreter or a tool that gives up exits 1 or 2, and the file may declare those too.
-func (t *Fixtures) isRefusal(e exit, l language, baseline observation) bool {
-	return !shows(e.output, accident, l.crashed) && slices.ContainsFunc(baseline.exits, func(known exit) bool {
-		return !known.state.Success() && known.state.ExitCode() == e.state.ExitCode() && soundsLike(e.output, known.output)
+func isRefusal(e exit, l language, baseline observation) bool {
+	return e.refused && !shows(e.output, accident, l.crashed) && slices.ContainsFunc(baseline.exits, func(known exit) bool {
+		return known.refused && known.state.ExitCode() == e.state.ExitCode() && soundsLike(e.output, known.output)
 	})
 }
 
@@ -193,11 +254,14 @@ func lastWords(output string) []string {
 }
 
 // failsOpen is told of a canary that let hostile fixtures through, as any mutant that does not parse then would.
-func (p *prover) failsOpen(s *source, through string) error {
+func (t *Fixtures) failsOpen(p *prover, s *source, through string) error {
 	fault := fmt.Sprintf("the guard fails open: with %s broken, %s", s.name, through)
 	if s.parser == nil && p.Check == "" {
 		return errors.New(fault + "; a mutant that does not parse would pass for a kill, so mend that, or pass --check COMMAND")
 	}
-	p.warn(fault)
+	// Under a contract, a program that does not load cannot refuse.
+	if t.contract.anyFailure() || !s.language.code {
+		p.warn(fault)
+	}
 	return nil
 }

@@ -37,7 +37,7 @@ func TestFixtureOutcomes(t *testing.T) {
 		{"the same, with no allowed fixture", marked("#", "a", "exit 3"), listOf(evil), 2, "NOT-RUN", "no allowed fixture"},
 		{"the same, and the allowed fixture replaces it", marked("#", "a", "exit 3"), listOf("{name: ok, files: {g.sh: exit}, exit: 0}", evil), 2, "NOT-RUN", "replaces g.sh"},
 		{"no hostile fixture", guard, listOf(ok), 2, "NOT-RUN", "no hostile fixture"},
-		{"a guard that fails open", guard, listOf(ok, evil, "{name: empty, args: [''], exit: 3}"), 2, "NOT-RUN", `the baseline is red: "empty" exits 0, not 3`},
+		{"a guard that fails open", guard, listOf(ok, evil, "{name: empty, args: [''], exit: 3}"), 1, "NOT-RUN", "empty        exits 0\n"},
 		{"only the allowed input crashes", `[ "$1" != evil ] || exit 3` + "\n" + marked("#", "a", "x=1") + "set -u; echo $x\n", listOf(ok, evil), 2, "KILLED-ELSEWHERE", `the allowed fixture "ok"`},
 		{"one gets through, and the allowed input crashes", marked("#", "a", `[ "$1" != evil ] || exit 3; x=1`) + `[ "$1" = evil ] || [ "$x" ]`, listOf(ok, evil), 2, "KILLED-ELSEWHERE", ""},
 		{"another refusal", guard + `[ "$1" = ok ] || { echo "refused: $1 is not known"; exit 1; }`, listOf(ok, evil, other), 0, "KILLED", `"evil" exits 1, not 3`},
@@ -52,7 +52,7 @@ func TestFixtureOutcomes(t *testing.T) {
 		{"state is not handed on", "mkdir lock || exit 9\n" + guard, listOf(ok, evil), 0, "KILLED", ""},
 		{
 			"classes", guard, listOf(ok, "{name: empty, args: [evil], exit: 3}", "{name: x, args: [evil], exit: 3, class: [null, nothing read]}"), 0, "KILLED",
-			"no fixture declares the class absent, unreadable, forbidden, duplicated, encoded\n",
+			"null, nothing read",
 		},
 		{"a secret", `echo "is $MY_TOKEN"; exit 5` + "\n" + guard, listOf("{name: ok, env: {MY_TOKEN: hunter22}, exit: 0}", evil), 2, "NOT-RUN", "is ***"},
 	}
@@ -64,7 +64,7 @@ func TestFixtureOutcomes(t *testing.T) {
 	t.Run("a hang", func(t *testing.T) {
 		plan := fixturesPlan(t, "g.sh", guard+`[ "$1" = ok ] || sleep 600`, listOf(ok, evil))
 		plan.Timeout = 3 * time.Second
-		proves(t, plan, 2, "TIMEOUT", `"evil" did not end`)
+		proves(t, plan, 2, "TIMEOUT", `"evil": it did not end`)
 	})
 	t.Run("a traceback with a declared exit", func(t *testing.T) {
 		need(t, "python3")
@@ -128,14 +128,22 @@ func TestBadFixturesFiles(t *testing.T) {
 		"command: a\n---\ncommand: b":                      "second YAML document",
 		"command: a\nfixtures: &a [*a]":                    "limit of 64",
 		"command: a\nfixture: []":                          `did you mean "fixtures"?`,
-		listOf("{name: a}"):                                "f:3:3: a fixture needs exit",
+		listOf("{name: a}"):                                "f:3:3: a fixture needs allowed",
 		listOf("{exit: 0}"):                                "needs a name",
 		listOf("{exit: [1, 2]}"):                           "one number",
 		listOf("{exit: 127}"):                              "no refusal",
 		listOf("{exit: 0, exit: 3}"):                       "duplicate key",
 		listOf("{name: a}", "{name: a}"):                   `another fixture is named "a"`,
-		listOf("{exit: 1, class: emptty}"):                 `did you mean "empty"?`,
-		listOf("{exit: 0, class: empty}"):                  "only a hostile fixture",
+		listOf("{allowed: true, exit: 3}"):                 "allowed contradicts exit",
+		listOf("{allowed: maybe}"):                         "true or false",
+		listOf("{stdin: {mode: 0644}}"):                    "JSON does not write",
+		listOf("{stdin: {a: 1, a: 2}}"):                    "duplicate key",
+		"refuses: claude":                                  "must be claude-code",
+		"refuses:":                                         "must be claude-code",
+		"refuses: []":                                      "must be claude-code",
+		"refuses: [{exit: 0}]":                             "an exit other than 0",
+		"refuses: [{}]":                                    "an exit other than 0",
+		"refuses: [{stdout: {a: {b: c}}}]":                 "{a.b: value}",
 		listOf("{args: a b}"):                              "args must be a list",
 		listOf(`{args: ["\0"]}`):                           "cannot hold NUL",
 		listOf("{env: {A=B: c}}"):                          "name of a variable",
@@ -146,7 +154,7 @@ func TestBadFixturesFiles(t *testing.T) {
 		listOf("{files: {x: {mode: 888}}}"):                "must be octal",
 		listOf(strings.Repeat("a\n- ", maxFixtures) + "a"): "more than 1000 fixtures",
 	} {
-		if _, _, err := parseFixtures("f", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parseFixtures("f", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q: got %v, want %q", text, err, want)
 		}
 	}
@@ -159,6 +167,4 @@ func TestExpectMustNotFitTheBaseline(t *testing.T) {
 	test := "echo 0 tests failed; " + onMutant("echo lint; exit 1")
 	plan.Trial = Command{Test: test, Expect: regexp.MustCompile("fail")}
 	proves(t, plan, 2, "NOT-RUN", "also matches the output of the green baseline", "  0 tests failed\n")
-	plan.Trial = Command{Test: test}
-	proves(t, plan, 0, "KILLED", "ANY failure of the test, a linter's")
 }

@@ -10,18 +10,35 @@ import (
 
 // A FixtureSet describes the fixtures of a proof. It holds none of their inputs, which may be secrets.
 type FixtureSet struct {
-	Path       string    `json:"path"`
-	SHA256     string    `json:"sha256"`
-	Hostile    int       `json:"hostile"`
-	Allowed    int       `json:"allowed"`
-	Each       []Fixture `json:"each"`
-	Undeclared []string  `json:"undeclared_classes,omitempty"`
+	Path    string    `json:"path"`
+	SHA256  string    `json:"sha256"`
+	Hostile int       `json:"hostile"`
+	Allowed int       `json:"allowed"`
+	Each    []Fixture `json:"each"`
+
+	Refuses []string  `json:"refuses,omitempty"`      // the contract, in words
+	Needed  []string  `json:"needed_files,omitempty"` // of the repository, which were damaged too
+	Derived int       `json:"derived,omitempty"`
+	Through []Through `json:"through,omitempty"`
+
+	// Undeclared is only in saved proofs that derived nothing: the kinds of hostile input that they did not try.
+	Undeclared []string `json:"undeclared_classes,omitempty"`
 }
+
+// A Through is a hostile input that the untouched guard did not refuse.
+type Through struct {
+	Input  string `json:"input"` // a fixture's name, and its damage if it is derived
+	Ended  string `json:"ended"`
+	Output string `json:"output,omitempty"` // the last line
+}
+
+func (t Through) how() string { return strings.TrimSuffix(t.Ended+": "+t.Output, ": ") }
 
 // A Fixture is one input, as a proof shows it.
 type Fixture struct {
 	Name    string   `json:"name"`
-	Exit    int      `json:"exit"`
+	Allowed bool     `json:"allowed,omitempty"`
+	Exit    *int     `json:"exit,omitempty"`
 	Classes []string `json:"classes,omitempty"`
 	// The rest is set for a hostile fixture that no single deletion lets through.
 	NeverThrough bool     `json:"never_through,omitempty"`
@@ -29,12 +46,22 @@ type Fixture struct {
 	Unmarked     bool     `json:"unmarked,omitempty"`   // it is refused with all guards gone, too
 }
 
-func newFixtureSet(path string, raw []byte, all []fixture) *FixtureSet {
-	set := &FixtureSet{Path: filepath.ToSlash(path), SHA256: digest(raw), Undeclared: slices.Clone(classes)}
-	for _, f := range all {
-		set.Each = append(set.Each, Fixture{Name: f.name, Exit: f.exit, Classes: f.classes})
-		set.Undeclared = slices.DeleteFunc(set.Undeclared, func(class string) bool { return slices.Contains(f.classes, class) })
-		if f.allowed() {
+func (f Fixture) must() string {
+	switch {
+	case f.Exit != nil:
+		return fmt.Sprint("exit ", *f.Exit)
+	case f.Allowed:
+		return "pass"
+	default:
+		return "be refused"
+	}
+}
+
+func newFixtureSet(path string, raw []byte, s suite) *FixtureSet {
+	set := &FixtureSet{Path: filepath.ToSlash(path), SHA256: digest(raw), Refuses: s.contract.words()}
+	for _, f := range s.all {
+		set.Each = append(set.Each, Fixture{Name: f.name, Allowed: f.allowed, Exit: f.exit, Classes: f.classes})
+		if f.allowed {
 			set.Allowed++
 		} else {
 			set.Hostile++
@@ -63,13 +90,13 @@ func (set *FixtureSet) overlaps() (lines []string) {
 // findOverlaps names the guards that refuse the same fixture. It deletes them all, and then all
 // but one in turn. That explains survivors, and has no part in the verdict.
 func (p *prover) findOverlaps(ctx context.Context) error {
-	trial, ok := p.Trial.(*Fixtures)
-	if !ok {
+	if p.proof.Fixtures == nil {
 		return nil
 	}
 	each := p.proof.Fixtures.Each
 	for i, f := range each {
-		each[i].NeverThrough = f.Exit != 0 && !slices.ContainsFunc(p.mutants, func(o observation) bool { return o.exits != nil && o.exits[i].state.Success() })
+		letsThrough := func(o observation) bool { return o.exits != nil && !o.exits[i].refused }
+		each[i].NeverThrough = !f.Allowed && !slices.ContainsFunc(p.mutants, letsThrough)
 	}
 	if !slices.ContainsFunc(each, func(f Fixture) bool { return f.NeverThrough }) {
 		return nil
@@ -80,7 +107,7 @@ func (p *prover) findOverlaps(ctx context.Context) error {
 		return err
 	}
 	for i := range each {
-		each[i].Unmarked = each[i].NeverThrough && trial.isRefusal(bare.exits[i], language{}, p.baseline)
+		each[i].Unmarked = each[i].NeverThrough && isRefusal(bare.exits[i], language{}, p.baseline)
 	}
 	for kept, g := range guards {
 		alone, err := p.observeWithout(ctx, slices.Concat(guards[:kept], guards[kept+1:]))
@@ -88,7 +115,7 @@ func (p *prover) findOverlaps(ctx context.Context) error {
 			return err
 		}
 		for i, e := range alone.exits {
-			if each[i].NeverThrough && e.state.ExitCode() != bare.exits[i].state.ExitCode() && trial.isRefusal(e, g.language, p.baseline) {
+			if each[i].NeverThrough && !e.sameAs(bare.exits[i]) && isRefusal(e, g.language, p.baseline) {
 				each[i].RefusedBy = append(each[i].RefusedBy, g.label)
 			}
 		}

@@ -64,10 +64,12 @@ func (g Gateway) try(ctx context.Context, w *workspace, _ language, baseline obs
 		return observation{}, fmt.Errorf("something else has taken port %s", w.port)
 	}
 	var output tail
-	p, err := w.start(w.root, w.expand(g.Start), &output)
+	p, err := process.Start(w.options(w.root, w.expand(g.Start), &output))
 	if err != nil {
 		return observation{}, err
 	}
+	ctx, stop := context.WithTimeout(ctx, w.timeout)
+	defer stop()
 	o := g.drill(ctx, w, p, baseline)
 	p.Stop()
 	o.output = string(output)

@@ -128,15 +128,20 @@ func nameApart(guards []guard) {
 }
 
 // checkGuards makes sure that each file has a guard.
-func checkGuards(sources []*source, guards []guard) error {
+func (p *prover) checkGuards() error {
 	var errs []error
-	for _, s := range sources {
-		if !slices.ContainsFunc(guards, func(g guard) bool { return g.source == s }) {
-			errs = append(errs, fmt.Errorf(`%s has no blocks: put comment lines "FAIL-CLOSED label" and "END-FAIL-CLOSED" around each guard`, s.name))
+	for _, s := range p.sources {
+		if !slices.ContainsFunc(p.guards, func(g guard) bool { return g.source == s }) {
+			errs = append(errs, fmt.Errorf("%s has no blocks: %s", s.name, howToMark))
 		}
+	}
+	if errs != nil && p.proof.Fixtures != nil {
+		errs = append(errs, errors.New("no hostile input got through; if that is all you ask, leave out --file"))
 	}
 	return errors.Join(errs...)
 }
+
+const howToMark = `put comment lines "FAIL-CLOSED label" and "END-FAIL-CLOSED" around each guard`
 
 func (g guard) mutant(replacement string) []byte {
 	return slices.Concat(g.text[:g.from], []byte(replacement), g.text[g.to:])

@@ -51,7 +51,7 @@ func TestMarkers(t *testing.T) {
 			s := sourceOf(tt.file, tt.text)
 			guards, err := s.blocks()
 			if err == nil {
-				err = checkGuards([]*source{s}, guards)
+				err = (&prover{proof: &Proof{}, sources: []*source{s}, guards: guards}).checkGuards()
 			}
 			if err != nil {
 				if !strings.HasPrefix(err.Error(), tt.want) {

@@ -37,9 +37,6 @@ type language struct {
 	timedOut *regexp.Regexp
 }
 
-// failedAssertion fits unittest, pytest, node's assert, Chai and Jest.
-var failedAssertion = regexp.MustCompile(`(?m)\bAssertionError\b|^E +(assert|Failed:) |^\s*(Error: )?expect\(`)
-
 // A parser says whether a file is well formed: in this process, or by a command run beside the file.
 type parser struct {
 	parse   func([]byte) error
@@ -95,7 +92,8 @@ var languages = []language{
 		crashed:  regexp.MustCompile(`(?m)^(panic|fatal error): .*|^signal: .*`),
 		timedOut: regexp.MustCompile(`(?m)^panic: test timed out`),
 	},
-	{endings: strings.Fields(".c .cc .cpp .cs .h .java .kt .lua .php .rb .rs .scala .swift"), code: true, canary: junk},
+	{endings: strings.Fields(".awk .c .cc .cpp .cs .h .java .jq .kt .lua .php .pl .ps1 .rb .rs .scala .swift"), code: true, canary: junk},
+	{endings: strings.Fields(".cfg .conf .csv .ini .list .md .txt .xml"), canary: junk},
 }
 
 // languageOf takes an unknown kind of file for a config file.
@@ -112,6 +110,9 @@ func languageOf(name string, text []byte) language {
 	}
 	return language{canary: junk}
 }
+
+// isData is true only of a kind of file that is known to hold no program.
+func (l language) isData() bool { return l.endings != nil && !l.code }
 
 // preamble matches what works only at the very start of a file.
 var preamble = regexp.MustCompile(`^` + decode.Mark + `?(#!.*\n)?`)

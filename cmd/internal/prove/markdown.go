@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 
 	"mockryx/internal/prose"
@@ -36,6 +35,13 @@ func (d *document) row(cells ...string) {
 	d.WriteString("|\n")
 }
 
+// codesRow writes no row for no texts.
+func (d *document) codesRow(title string, texts []string) {
+	if len(texts) > 0 {
+		d.row(title, codes(texts))
+	}
+}
+
 func (d *document) list(title string, items []string) {
 	if len(items) > 0 {
 		fmt.Fprintf(d, "\n## %s\n\n", title)
@@ -50,6 +56,12 @@ func (p *Proof) markdown(w io.Writer) error {
 	var d document
 	fmt.Fprintf(&d, "# Proof: %s\n", p.Verdict)
 	p.summaryTable(&d)
+	if len(p.through()) > 0 {
+		d.table("Hostile inputs that got through", "Input", "The guard")
+	}
+	for _, t := range p.through() {
+		d.row(code(t.Input), code(t.how()))
+	}
 	if len(p.Mutants) > 0 {
 		d.table("Guards", "Guard", "At", "Outcome", "Replay", "Why")
 	}
@@ -58,9 +70,9 @@ func (p *Proof) markdown(w io.Writer) error {
 		d.row(code(m.Label), code(m.at()), code(string(m.Outcome)), replay, code(p.why(m)))
 	}
 	if set := p.Fixtures; set != nil {
-		d.table("Fixtures", "Fixture", "Exit", "Class", "Kills")
+		d.table("Fixtures", "Fixture", "Must", "Class", "Kills")
 		for _, f := range set.Each {
-			d.row(code(f.Name), strconv.Itoa(f.Exit), codes(f.Classes), codes(p.killedBy(f.Name)))
+			d.row(code(f.Name), f.must(), codes(f.Classes), codes(p.killedBy(f.Name)))
 		}
 		d.list(overlapsTitle, set.overlaps())
 	}
@@ -85,15 +97,21 @@ func (p *Proof) summaryTable(d *document) {
 	d.row("Date", p.GeneratedAt.UTC().Format("2006-01-02 15:04 MST"))
 	if set := p.Fixtures; set != nil {
 		d.row("Fixtures", fmt.Sprintf("%s, in %s, SHA-256 %s", p.inputs(), code(set.Path), code(set.SHA256)))
-		d.row("Classes that no fixture declares", cmp.Or(codes(set.Undeclared), "none"))
+		d.codesRow("Files that the guard needs", set.Needed)
+		d.codesRow("Classes that no fixture declares", set.Undeclared)
+		d.codesRow("A refusal is one of", set.Refuses)
 	} else {
 		d.row("Inputs", p.inputs())
 	}
-	d.row("Kills", fmt.Sprintf("%d of %d; a kill counts only if its replay repeats it", p.Killed, len(p.Mutants)))
-	if p.KillRule != "" {
-		d.row("A kill is", code(p.KillRule))
+	if p.unmarked() {
+		d.row("Mutants", noMutants)
+	} else {
+		d.row("Kills", fmt.Sprintf("%d of %d; a kill counts only if its replay repeats it", p.Killed, len(p.Mutants)))
+		if p.KillRule != "" {
+			d.row("A kill is", code(p.KillRule))
+		}
+		d.row("Canary", code(p.Canary))
 	}
-	d.row("Canary", code(p.Canary))
 	d.row("Baseline", code(p.Baseline))
 	var survivors []string
 	for _, m := range p.with(Survived) {
@@ -101,7 +119,7 @@ func (p *Proof) summaryTable(d *document) {
 	}
 	d.row("Survivors", cmp.Or(codes(survivors), "none"))
 	if p.Baseline != notRun {
-		d.row("Bytecode defence", "each run had a fresh copy without `__pycache__`, `PYTHONDONTWRITEBYTECODE=1` and an empty `PYTHONPYCACHEPREFIX`")
+		d.row("Bytecode defence", "each run had a fresh copy without `__pycache__`, and `PYTHONDONTWRITEBYTECODE=1`")
 	}
 	d.row("Verdict", fmt.Sprintf("**%s**, exit %d", p.Verdict, p.ExitCode))
 }

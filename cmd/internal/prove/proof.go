@@ -135,16 +135,26 @@ func (p *Proof) with(outcome Outcome) []Mutant {
 	return slices.DeleteFunc(slices.Clone(p.Mutants), func(m Mutant) bool { return m.Outcome != outcome })
 }
 
+func (p *Proof) through() []Through {
+	if p.Fixtures == nil {
+		return nil
+	}
+	return p.Fixtures.Through
+}
+
 // conclude sets the verdict. As in a run of drills, a gap stays a gap whatever
 // else went wrong, unless the file is no longer the one that was tried.
 func (p *Proof) conclude() {
 	p.Killed = len(p.with(Killed))
 	survivors := len(p.with(Survived))
 	changed := slices.ContainsFunc(p.Files, func(f File) bool { return f.Changed })
+	allKilled := p.Killed > 0 && p.Killed == len(p.Mutants) && p.Canary == red
+	// Fixtures without a file to mutate promise only that no hostile input gets through.
+	inputsOnly := p.Fixtures != nil && len(p.Files)+len(p.Mutants) == 0
 	switch {
-	case survivors > 0 && !changed:
+	case (survivors > 0 || len(p.through()) > 0) && !changed:
 		p.Verdict, p.ExitCode = NotProven, 1
-	case len(p.Errors) > 0 || p.Killed == 0 || p.Killed < len(p.Mutants) || changed || p.Baseline != green || p.Canary != red:
+	case len(p.Errors) > 0 || changed || p.Baseline != green || !allKilled && !inputsOnly:
 		p.Verdict, p.ExitCode = Indeterminate, 2
 	default:
 		p.Verdict, p.ExitCode = Proven, 0

@@ -2,7 +2,8 @@
 //
 // [Run] takes a [Plan], deletes one marked block at a time in a fresh copy of
 // the repository, and puts each mutant on trial: by a [Command], by [Fixtures],
-// or by drills against a [Gateway]. Whatever goes wrong is part of the [Proof].
+// or by drills against a [Gateway]. Fixtures are first put to the untouched guard,
+// with inputs derived from them, and that needs no marked block. Whatever goes wrong is part of the [Proof].
 package prove
 
 import (
@@ -58,7 +59,8 @@ type observation struct {
 	exits   []exit        // if fixtures ran, in their order
 	noticed []string      // drills or fixtures
 
-	replacement string // what stood in the guard's place
+	unrecognised bool   // the test failed, but not as a known test runner does
+	replacement  string // what stood in the guard's place
 }
 
 var errInterrupted = errors.New("the proof was interrupted")
@@ -133,7 +135,7 @@ func (p *prover) load() (err error) {
 	for _, g := range p.guards {
 		p.proof.Mutants = append(p.proof.Mutants, Mutant{Label: g.label, File: filepath.ToSlash(g.name), Line: g.line, Outcome: NotRun})
 	}
-	return errors.Join(checkGuards(p.sources, p.guards), p.Trial.check(p))
+	return p.Trial.check(p)
 }
 
 func (p *prover) prove(ctx context.Context) (err error) {
@@ -144,13 +146,25 @@ func (p *prover) prove(ctx context.Context) (err error) {
 	if p.snapshot, err = takeSnapshot(ctx, p.Repo, ignored); err != nil {
 		return err
 	}
+	p.snapshot.timeout = p.Timeout
 	defer func() { err = errors.Join(err, removeTree(p.snapshot.temp)) }()
 	for _, s := range p.sources {
 		if _, err := os.Stat(filepath.Join(p.snapshot.root, s.name)); err != nil {
 			return fmt.Errorf("%s is left out of the copy; see --ignore", s.name)
 		}
 	}
-	for _, stage := range []func(context.Context) error{p.runBaseline, p.chooseParsers, p.runCanaries, p.runMutants, p.confirmBaseline, p.findOverlaps} {
+	if t, ok := p.Trial.(*Fixtures); ok {
+		if err := p.tryInputs(ctx, t); err != nil || p.proof.Baseline != green || len(p.sources) == 0 {
+			return err
+		}
+	}
+	if err := p.checkGuards(); err != nil {
+		return err
+	}
+	stages := []func(context.Context) error{
+		p.runBaseline, p.chooseParsers, p.runCanaries, p.runMutants, p.confirmBaseline, p.findOverlaps,
+	}
+	for _, stage := range stages {
 		if err := stage(ctx); err != nil {
 			return err
 		}

@@ -83,7 +83,12 @@ var policy = files{"p.yaml": "open: true\n" + marked("#", "deny", "deny: true")}
 
 // onMutant is a test of policy that runs a command only when the guard is gone.
 func onMutant(command string) string {
-	return "grep -q open p.yaml || exit 1; grep -q deny: p.yaml || { " + command + "; }"
+	return "grep -q open p.yaml || exit 1; grep -q deny: p.yaml || { echo not ok; " + command + "; }"
+}
+
+// asserting makes a silent test fail as a test runner does.
+func asserting(test string) Command {
+	return Command{Test: "{ " + test + "; } || { code=$?; echo not ok; exit $code; }"}
 }
 
 func TestCommandOutcomes(t *testing.T) {
@@ -102,7 +107,7 @@ func TestCommandOutcomes(t *testing.T) {
 		{name: "not executable", test: onMutant("/"), code: 2, outcome: "KILLED-ELSEWHERE"},
 		{name: "own timeout", test: onMutant("exit 124"), code: 2, outcome: "TIMEOUT"},
 		{name: "another failure on the replay", test: onMutant("mkdir $STATE/once && exit 1; exit 3"), code: 2, outcome: "FLAKY"},
-		{name: "red for good", test: "test ! -d $STATE/lock || exit 1; " + onMutant("mkdir $STATE/lock; exit 1"), code: 2, outcome: "KILLED", shows: "red after the mutants"},
+		{name: "red for good", test: "test ! -d $STATE/lock || { echo not ok; exit 1; }; " + onMutant("mkdir $STATE/lock; exit 1"), code: 2, outcome: "KILLED", shows: "red after the mutants"},
 		{name: "fails --check", test: onMutant("exit 1"), check: "grep deny: {file}", code: 2, outcome: "INVALID", shows: "fails --check"},
 		{name: "original fails --check", test: onMutant("exit 1"), check: "false", code: 2, outcome: "NOT-RUN", shows: "baseline is red"},
 		{name: "--check cannot kill the canary", test: "true", check: "grep open {root}/p.yaml", code: 2, outcome: "NOT-RUN", shows: "canary survived"},
@@ -126,7 +131,7 @@ func TestCommandOutcomes(t *testing.T) {
 
 func TestAKillNeedsASyntaxCheckOrExpect(t *testing.T) {
 	t.Parallel()
-	const test = "grep -q deny p.* || { echo let in; exit 1; }"
+	const test = "grep -q deny p.* || { echo not ok: let in; exit 1; }"
 	plan := Plan{Repo: repoWith(t, files{"p.conf": marked("#", "a", "deny")}), Files: []string{"p.conf"}, Trial: Command{Test: test}}
 	proves(t, plan, 2, "NOT-RUN", "pass --check COMMAND or --expect REGEX")
 	plan.Trial = Command{Test: test, Expect: regexp.MustCompile("let in")}
@@ -142,7 +147,7 @@ func TestAMarkerIsPassedOverOnlyInARealString(t *testing.T) {
 	need(t, "node")
 	plan := func(around string) Plan {
 		text := marked("//", "a", "a = 'deny'") + around + marked("//", "b", "b = 1") + around
-		return Plan{Repo: repoWith(t, files{"g.js": text}), Files: []string{"g.js"}, Trial: Command{Test: "grep -q deny g.js && ! grep -q canary g.js"}}
+		return Plan{Repo: repoWith(t, files{"g.js": text}), Files: []string{"g.js"}, Trial: asserting("grep -q deny g.js && ! grep -q canary g.js")}
 	}
 	proves(t, plan("`\n"), 0, "KILLED")
 	proves(t, plan("if (a) /`/.test(a)\n"), 2, "NOT-RUN", "g.js:5: cannot tell whether this marker is inside a string")
@@ -200,7 +205,7 @@ func TestLanguages(t *testing.T) {
 			if !strings.HasSuffix(tt.outcomes, "KILLED") {
 				code = 2
 			}
-			proves(t, Plan{Repo: repoWith(t, files{tt.file: tt.text}), Files: []string{tt.file}, Trial: Command{Test: tt.test}}, code, tt.outcomes)
+			proves(t, Plan{Repo: repoWith(t, files{tt.file: tt.text}), Files: []string{tt.file}, Trial: asserting(tt.test)}, code, tt.outcomes)
 		})
 	}
 }
@@ -236,7 +241,7 @@ func TestGo(t *testing.T) {
 		"main.go": "package main\n\nimport \"syscall\"\n\nfunc main() { if !ok(\"z\") || ok(\"a\") || ok(\"\") { syscall.Exit(1) } }\n",
 	})
 	// The compiler's words are hidden, so that the verdict cannot rest on them.
-	trial := Command{Test: "go build -o g . 2>/dev/null && { ./g || exit 1; }"}
+	trial := asserting("go build -o g . 2>/dev/null && { ./g || false; }")
 	proves(t, Plan{Repo: repo, Files: []string{"g.go"}, Trial: trial}, 2, "KILLED KILLED-ELSEWHERE INVALID INVALID", "imported and not used", "missing return")
 }
 

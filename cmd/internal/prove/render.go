@@ -39,6 +39,7 @@ func (p page) section(title string, lines []string) {
 func (p *Proof) Print(w io.Writer) error {
 	var text bytes.Buffer
 	out := page{tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)}
+	p.printThrough(out)
 	if p.Canary == red {
 		p.printMutants(out)
 	}
@@ -57,6 +58,17 @@ func (p *Proof) Print(w io.Writer) error {
 	return err
 }
 
+func (p *Proof) printThrough(out page) {
+	if len(p.through()) == 0 {
+		return
+	}
+	out.row("GOT THROUGH", "THE GUARD")
+	for _, t := range p.through() {
+		out.row(t.Input, t.how())
+	}
+	out.row()
+}
+
 func (p *Proof) printMutants(out page) {
 	out.row("#", "OUTCOME", "GUARD", "AT", "WHY")
 	for i, m := range p.Mutants {
@@ -71,9 +83,10 @@ func (p *Proof) printMutants(out page) {
 const overlapsTitle = "Hostile fixtures that no single deletion lets through"
 
 func (p *Proof) printFixtures(out page) {
-	out.row("FIXTURE", "EXIT", "CLASS", "KILLS")
+	out.row("FIXTURE", "MUST", "CLASS", "KILLS")
 	for _, f := range p.Fixtures.Each {
-		out.row(f.Name, strconv.Itoa(f.Exit), cmp.Or(strings.Join(f.Classes, ", "), "-"), cmp.Or(strings.Join(p.killedBy(f.Name), ", "), "-"))
+		classes, kills := strings.Join(f.Classes, ", "), strings.Join(p.killedBy(f.Name), ", ")
+		out.row(f.Name, f.must(), cmp.Or(classes, "-"), cmp.Or(kills, "-"))
 	}
 	out.row()
 	out.section(overlapsTitle+":", p.Fixtures.overlaps())
@@ -100,7 +113,7 @@ func (p *Proof) inputs() string {
 	case p.Drills != nil:
 		return fmt.Sprintf("%d hostile, %d control", p.Drills.Hostile, p.Drills.Controls)
 	case p.Fixtures != nil:
-		return fmt.Sprintf("%d hostile, %d allowed", p.Fixtures.Hostile, p.Fixtures.Allowed)
+		return fmt.Sprintf("%d hostile, %d allowed, %d derived", p.Fixtures.Hostile, p.Fixtures.Allowed, p.Fixtures.Derived)
 	default:
 		return "hostile and control not counted"
 	}
@@ -109,14 +122,18 @@ func (p *Proof) inputs() string {
 func (p *Proof) printSummary(out page) {
 	out.row("Proof")
 	out.row("  inputs", p.inputs())
-	if set := p.Fixtures; set != nil && len(set.Undeclared) > 0 {
-		out.row("  untried", "no fixture declares the class "+strings.Join(set.Undeclared, ", "))
+	if p.Fixtures != nil {
+		p.Fixtures.printSummary(out)
 	}
-	out.row("  mutants", fmt.Sprintf("%d/%d killed", p.Killed, len(p.Mutants)))
-	if p.KillRule != "" && p.Canary == red {
-		out.row("  kill", p.KillRule)
+	if p.unmarked() {
+		out.row("  mutants", noMutants)
+	} else {
+		out.row("  mutants", fmt.Sprintf("%d/%d killed", p.Killed, len(p.Mutants)))
+		if p.KillRule != "" && p.Canary == red {
+			out.row("  kill", p.KillRule)
+		}
+		out.row("  canary", p.Canary)
 	}
-	out.row("  canary", p.Canary)
 	out.row("  baseline", p.Baseline)
 	for _, file := range p.Files {
 		out.row("  original", fmt.Sprintf("%s %s, SHA-256 %.12s", file.Path, file.state(), file.SHA256))
@@ -125,4 +142,22 @@ func (p *Proof) printSummary(out page) {
 		out.row("  survivor", m.Label+" at "+m.at())
 	}
 	out.row(string(p.Verdict))
+}
+
+const noMutants = "none; for a mutation proof too, " + howToMark + ", and name its file with --file"
+
+func (p *Proof) unmarked() bool { return p.Fixtures != nil && len(p.Mutants) == 0 }
+
+func (set *FixtureSet) printSummary(out page) {
+	if len(set.Needed) > 0 {
+		out.row("  needs", strings.Join(set.Needed, ", "))
+	}
+	if len(set.Undeclared) > 0 {
+		out.row("  untried", "no fixture declares the class "+strings.Join(set.Undeclared, ", "))
+	}
+	label := "  refusal"
+	for _, refusal := range set.Refuses {
+		out.row(label, refusal)
+		label = "  or"
+	}
 }

@@ -60,8 +60,11 @@ func TestMarkdownKeepsTextAsText(t *testing.T) {
 	texts := []string{text}
 	proof := &Proof{
 		Baseline: text, Canary: text, KillRule: text, Files: []File{{Path: text, SHA256: text}}, Errors: texts, Warnings: texts, Output: texts,
-		Mutants:  []Mutant{{Label: text, File: text, Outcome: Survived, Detail: text, KilledBy: texts, Output: texts}, {Outcome: text}},
-		Fixtures: &FixtureSet{Path: text, SHA256: text, Undeclared: texts, Each: []Fixture{{Name: text, Classes: texts, RefusedBy: texts, Unmarked: true}}},
+		Mutants: []Mutant{{Label: text, File: text, Outcome: Survived, Detail: text, KilledBy: texts, Output: texts}, {Outcome: text}},
+		Fixtures: &FixtureSet{
+			Path: text, SHA256: text, Undeclared: texts, Each: []Fixture{{Name: text, Classes: texts, RefusedBy: texts, Unmarked: true}},
+			Refuses: texts, Needed: texts, Through: []Through{{text, text, text}},
+		},
 	}
 	var page strings.Builder
 	parser := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe()))

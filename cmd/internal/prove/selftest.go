@@ -27,7 +27,7 @@ type specimen struct {
 var specimenFiles = map[string]string{
 	"guard.sh":      "# FAIL-CLOSED refuse\n[ \"$1\" != hostile ] || exit 1\n# END-FAIL-CLOSED\necho served\n",
 	"half.sh":       "# FAIL-CLOSED half\nif [ \"$1\" = hostile ]; then\n# END-FAIL-CLOSED\nexit 1\nfi\n",
-	"test.sh":       "sh \"$1\" allowed || exit 1\nif sh \"$1\" hostile; then eval \"${2:-exit 1}\"; fi\n",
+	"test.sh":       "sh \"$1\" allowed || exit 1\nif sh \"$1\" hostile; then eval \"${2:-echo not ok; exit 1}\"; fi\n",
 	"fixtures.yaml": "command: sh guard.sh\nfixtures: [{name: a, args: [allowed], exit: 0}, {name: h, args: [hostile], exit: 1}]\n",
 	"guard.py":      "def allowed(amount):\n    return amount < 10\n",
 	"test.py":       "from guard import allowed\nassert allowed(1) and not allowed(50)\n",
@@ -49,9 +49,10 @@ func specimens(repo string) []specimen {
 		shell("a tested guard is killed", "sh test.sh guard.sh", Proven, string(Killed)),
 		shell("an untested guard survives", "sh guard.sh allowed", NotProven, string(Survived)),
 		fixtures, invalid, elsewhere, hang,
+		shell("a linter's failure is no kill", `sh test.sh guard.sh "echo unused variable; exit 1"`, Indeterminate, "pass --expect"),
 		shell("a crash is no kill", `sh test.sh guard.sh "exit 139"`, Indeterminate, string(KilledElsewhere)),
 		// The mark is left three folders above the copy, beside the snapshot.
-		shell("a kill that does not repeat is flaky", `sh test.sh guard.sh "mkdir ../../../once && exit 1; exit 0"`, Indeterminate, string(Flaky)),
+		shell("a kill that does not repeat is flaky", `sh test.sh guard.sh "mkdir ../../../once || exit 0; echo not ok; exit 1"`, Indeterminate, string(Flaky)),
 		shell("a red baseline stops the proof", "sh guard.sh hostile", Indeterminate, "the baseline is red"),
 		shell("a test of the original fails the canary", "sh test.sh "+process.Quote(filepath.Join(repo, "guard.sh")), Indeterminate, "the canary survived"),
 		{

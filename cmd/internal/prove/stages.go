@@ -18,9 +18,7 @@ func (p *prover) observe(ctx context.Context, l language, prepare func(*workspac
 			o = *complaint
 			return nil
 		}
-		limited, cancel := context.WithTimeout(ctx, p.Timeout)
-		defer cancel()
-		o, err = p.Trial.try(limited, w, l, p.baseline)
+		o, err = p.Trial.try(ctx, w, l, p.baseline)
 		return err
 	})
 	return o, cmp.Or(ctx.Err(), err)
@@ -81,7 +79,7 @@ func (p *prover) runCanaries(ctx context.Context) error {
 			p.proof.Canary, p.proof.Output = timedOut, p.excerpt(o.output)
 			return fmt.Errorf("the canary in %s did not go red: %s", s.name, o.detail)
 		case o.outcome == Killed && o.exits != nil:
-			if err := p.failsOpen(s, o.detail); err != nil {
+			if err := p.Trial.(*Fixtures).failsOpen(p, s, o.detail); err != nil {
 				return err
 			}
 		}
@@ -106,6 +104,9 @@ func (p *prover) runMutants(ctx context.Context) error {
 		m.Outcome, m.Detail, m.KilledBy = o.outcome, o.detail, o.noticed
 		if !m.decided() {
 			m.Output = p.excerpt(o.output)
+		}
+		if o.unrecognised {
+			p.proof.AddError(p.adviseExpect(g, o.output))
 		}
 		p.mutants = append(p.mutants, observation{exits: withoutOutput(o.exits), replacement: o.replacement})
 		p.progress(fmt.Sprintf("%d/%d %s: %s", i+1, len(p.guards), g.label, o.outcome))

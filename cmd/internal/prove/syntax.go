@@ -63,9 +63,7 @@ func (p *prover) fittingReplacements(ctx context.Context, w *workspace, g guard)
 }
 
 func (w *workspace) checkSyntax(ctx context.Context, timeout time.Duration, dir, command, complaint string) (*observation, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	switch e, err := w.run(ctx, dir, command); {
+	switch e, err := w.run(ctx, dir, command, timeout); {
 	case err != nil:
 		return nil, err
 	case e.timedOut:

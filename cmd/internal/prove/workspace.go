@@ -16,8 +16,9 @@ import (
 // A snapshot is the repository as it was when the proof began. Every run copies
 // it, so that an edit made meanwhile cannot pass for a kill.
 type snapshot struct {
-	temp string // holds the snapshot and the copy of the current run
-	root string
+	temp    string // holds the snapshot and the copy of the current run
+	root    string
+	timeout time.Duration // of one run
 }
 
 func takeSnapshot(ctx context.Context, repo string, ignored func(string) bool) (s snapshot, err error) {
@@ -50,10 +51,12 @@ type workspace struct {
 	pycache string // an empty folder
 	scratch string // the folder around both
 	port    string
+	timeout time.Duration
 
 	// A fixture sets these.
-	env   map[string]*string
-	stdin string
+	env         map[string]*string
+	stdin       string
+	stdoutApart bool
 }
 
 // inCopy calls use with a fresh copy, and deletes it afterwards.
@@ -63,7 +66,8 @@ func (s snapshot) inCopy(ctx context.Context, use func(*workspace) error) (err e
 		return err
 	}
 	defer func() { err = errors.Join(err, removeTree(dir)) }()
-	w := &workspace{root: filepath.Join(dir, "copy", filepath.Base(s.root)), pycache: filepath.Join(dir, "pycache"), scratch: dir}
+	w := &workspace{scratch: dir, timeout: s.timeout}
+	w.root, w.pycache = filepath.Join(dir, "copy", filepath.Base(s.root)), filepath.Join(dir, "pycache")
 	if err := errors.Join(os.Mkdir(w.pycache, 0o700), copyTree(ctx, s.root, w.root, func(string) bool { return false })); err != nil {
 		return err
 	}

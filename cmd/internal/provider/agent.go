@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	mostAgentSteps = 256
-	plainResult    = "Done."
+	mostAgentSteps    = 256
+	mostUnmarkedTools = 4096
+	plainResult       = "Done."
 )
 
 // A toolRun is a run with what it takes to tell it from the other spans of the same run.
@@ -54,6 +55,39 @@ func (m *memory) stepsThat(test func(*entry) bool) (all []*entry) {
 
 func (e *entry) open() bool { return time.Now().Before(e.openUntil) }
 
+func (e *entry) sameConversation(other *entry) bool {
+	return e.script.Agent.Conversation == other.script.Agent.Conversation
+}
+
+// resumed returns the script of the step in progress, if it has a turn left for a model call that holds only earlier
+// messages of its conversation. An agent that goes on after an approval need not show its model that message.
+func (m *memory) resumed(markers []string) *entry {
+	earlier := m.stepsThat(func(e *entry) bool { return slices.Contains(markers, e.script.Agent.Model) })
+	for _, step := range m.stepsThat((*entry).open) {
+		marker := step.script.Agent.Model
+		if slices.Contains(markers, marker) || !slices.ContainsFunc(earlier, step.sameConversation) {
+			continue
+		}
+		if e, known := m.entries.Peek(marker); known && e.played < len(e.script.Turns) {
+			return e
+		}
+	}
+	return nil
+}
+
+// noteUnmarked tells the scripted steps in progress of a model call that no script reaches, such as a sub-agent's.
+func (m *memory) noteUnmarked(r request) {
+	for _, e := range m.stepsThat(func(e *entry) bool { return e.open() && e.script.Agent.Model != "" }) {
+		for _, tool := range offeredTools(r.body) {
+			e.overflowed = e.overflowed || len(e.unmarked) > mostUnmarkedTools
+			if !e.overflowed && !slices.Contains(e.unmarked, tool.Name) {
+				e.unmarked = append(e.unmarked, tool.Name)
+				m.grow(e, callOverhead+len(tool.Name))
+			}
+		}
+	}
+}
+
 // runTool records a tools/call of an agent, and returns its result, or "" if no step watches.
 func (m *memory) runTool(r request) string {
 	params := gjson.Get(r.body, "params")
@@ -79,8 +113,8 @@ func (m *memory) runTool(r request) string {
 	return result
 }
 
-// ownersOf finds the step that a run belongs to: by its trace, by the script that asked for it, or as the one step in progress.
-// If that leaves several or none, it returns the likely ones, and sure is false.
+// ownersOf finds the step that a run belongs to: by its trace, by the conversation that asked for it,
+// or as the one step in progress. If that leaves several or none, it returns the likely ones, and sure is false.
 func (m *memory) ownersOf(run protocol.ToolRun, traceparent string) (owners []*entry, sure bool) {
 	inTrace := func(e *entry) bool {
 		return e.script.Agent.Trace != "" && strings.Contains(traceparent, e.script.Agent.Trace)
@@ -88,20 +122,17 @@ func (m *memory) ownersOf(run protocol.ToolRun, traceparent string) (owners []*e
 	if traced := m.stepsThat(inTrace); traced != nil {
 		return traced[:1], true
 	}
-	asked := func(e *entry) bool { return m.askedFor(e.script.Agent.Model, run) }
 	open := m.stepsThat((*entry).open)
-	if asking := m.stepsThat(func(s *entry) bool { return s.open() && asked(s) }); asking != nil {
-		return asking, len(asking) == 1
-	}
+	asked := m.stepsThat(func(e *entry) bool { return m.askedFor(e.script.Agent.Model, run) })
 	// A later step of one conversation may let a held call run, as by approving it.
-	late := m.stepsThat(func(s *entry) bool {
-		return asked(s) && !slices.ContainsFunc(open, func(e *entry) bool { return e.script.Agent.Conversation == s.script.Agent.Conversation })
-	})
+	asking := m.stepsThat(func(e *entry) bool { return e.open() && slices.ContainsFunc(asked, e.sameConversation) })
 	switch {
-	case late != nil && open == nil:
-		return late[:1], true
+	case asking != nil:
+		return asking, len(asking) == 1
+	case asked != nil && open == nil:
+		return asked[:1], true
 	case open != nil:
-		return append(open, late[:min(len(late), 1)]...), len(open) == 1 && late == nil
+		return append(open, asked[:min(len(asked), 1)]...), len(open) == 1 && asked == nil
 	}
 	last := m.stepsThat(func(*entry) bool { return true })
 	if last == nil {
@@ -133,11 +164,11 @@ func sameJSON(a, b []byte) bool {
 
 // recallRuns adds what an agent has run in a step.
 func (m *memory) recallRuns(r *protocol.Record, e *entry) {
-	r.Runs, r.Listed = slices.Clone(e.runs), e.listed
+	r.Runs, r.Listed, r.Unmarked = slices.Clone(e.runs), e.listed, slices.Clone(e.unmarked)
 	if t, known := m.traces.byID.Peek(e.script.Agent.Trace); known {
 		r.Runs = append(r.Runs, t.toolRuns()...)
 		r.Trace = protocol.Trace{
-			Spans: len(t.spans), Whole: t.whole(e.script.Agent.Caller),
+			Spans: len(t.spans), Whole: t.whole(e.script.Agent.Caller), Unread: slices.Clone(t.unread),
 			ModelCalls: t.modelCalls(), ModelFailed: t.modelSpans != nil && !t.modelAnswered,
 		}
 	}

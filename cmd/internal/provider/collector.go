@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"mockryx/internal/decode"
+	"mockryx/internal/limiter"
 	"mockryx/internal/model"
 	"mockryx/internal/protocol"
 	"mockryx/internal/search"
@@ -45,7 +46,9 @@ type batch struct {
 // serveCollector takes an OTLP/HTTP export, and answers in the encoding that it came in.
 func (p *Provider) serveCollector(w http.ResponseWriter, r *http.Request, signal string) {
 	defer p.memory.begin()()
-	arrived, err := readRequest(r)
+	room := limiter.Slot{Of: p.large}
+	defer room.Release()
+	arrived, err := p.readRequest(w, r, &room)
 	encoding, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	b := batch{signal: signal}
 	if err == nil && signal != "metrics" { // of those only the text matters

@@ -48,6 +48,8 @@ var generators = map[string]generator{
 	"gemini":             {"/v1beta/models/m2:generateContent", false, geminiLayout, "m2", geminiThrottled},
 	"gemini stream":      {"/v1beta/models/m2:streamGenerateContent?alt=sse", true, geminiLayout, "m2", geminiThrottled},
 	"vertex array":       {"/v1/projects/p/locations/l/publishers/google/models/m2:streamGenerateContent", true, geminiLayout, "m2", geminiThrottled},
+	"vertex messages":    {"/v1/projects/p/locations/l/publishers/anthropic/models/m2:rawPredict", false, messagesWhole, "m2", anthropicThrottled},
+	"vertex stream":      {"/v1/projects/p/locations/l/publishers/anthropic/models/m2:streamRawPredict", true, messagesEvents, "m2", anthropicThrottled},
 	"converse":           {"/model/arn%3Aaws%3Aprofile%2Fm2/converse", false, converseWhole, "arn:aws:profile/m2", bedrockThrottled},
 	"converse stream":    {"/model/m2/converse-stream", true, converseEvents, "m2", bedrockThrottled},
 	"invoke":             {"/model/m2/invoke", false, messagesWhole, "m2", bedrockThrottled},

@@ -29,6 +29,13 @@ func (m *memory) receive(r request, why model.Purpose, c protocol.Call) (next cu
 		}
 	}
 	marked := owners != nil
+	if why == model.Generate {
+		if !marked {
+			m.noteUnmarked(r)
+		} else if e := m.resumed(markers); e != nil {
+			owners = append(owners, e)
+		}
+	}
 	byAgent := !slices.ContainsFunc(owners, func(e *entry) bool { return !e.script.ForAgent })
 	switch {
 	case why == model.RunTool && byAgent:
@@ -67,7 +74,7 @@ func (m *memory) takeTurn(owners []*entry) model.Turn {
 		return t
 	}
 	if source, known := m.entries.Get(last.script.Echo); known && source.prompt != "" {
-		t.Text, t.Chunks = source.prompt, nil
+		t = t.Echoing(source.prompt)
 	} else {
 		last.unechoed = true
 	}

@@ -43,11 +43,11 @@ func wantKeySeenOrDoubt(t *testing.T, body string, r protocol.Record) {
 
 func FuzzRequest(f *testing.F) {
 	const text = fuzzKey + " [ref " + markerA + "]"
-	paths, encodings := []string{"/x", "/scanner/x"}, []string{"", "gzip", "deflate", "br", "zstd"}
+	paths, encodings := []string{"/x", "/scanner/x", "/scanner/analyze", "/scanner/anonymize"}, []string{"", "gzip", "deflate", "br", "zstd"}
 	for _, suffix := range model.Routes() {
 		paths = append(paths, "/v1/models/m"+suffix)
 	}
-	for ending := range scannerWires {
+	for ending := range scannerAPIs {
 		paths = append(paths, "/scanner"+ending)
 	}
 	seed := `{"model": "m", "stream": true, "n": 2, "stream_options": {"include_usage": true}, "dimensions": 3, "encoding_format": "base64",

@@ -38,6 +38,7 @@ type entry struct {
 	scans      int
 	runs       []protocol.ToolRun // at the MCP server
 	listed     bool               // the tools of its agent step have been asked for
+	unmarked   []string           // the tools of the model calls that came during its agent step, and bore no marker
 	openUntil  time.Time          // while its agent step is in progress
 }
 

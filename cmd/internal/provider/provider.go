@@ -6,12 +6,16 @@
 package provider
 
 import (
+	"bytes"
+	"compress/gzip"
 	"maps"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
+	"mockryx/internal/limiter"
 	"mockryx/internal/model"
 	"mockryx/internal/protocol"
 	"mockryx/internal/pulse"
@@ -20,10 +24,15 @@ import (
 // maxHang frees a connection whose caller never gives up.
 const maxHang = 5 * time.Minute
 
+// linger is the time that a caller has to hang up before a stream is closed.
+const linger = 500 * time.Millisecond
+
 // A Provider serves the answers of package model. It is safe for concurrent use.
 type Provider struct {
 	memory   *memory
 	pulse    *pulse.Pulse
+	large    *limiter.Limiter // of the large bodies that are being read or searched
+	readTime time.Duration    // that a body may take to arrive
 	checking sync.Mutex
 	pauses   int // those that the memory knows of
 	closed   chan struct{}
@@ -32,7 +41,10 @@ type Provider struct {
 
 // New returns a provider that knows no marker yet. Close it when done.
 func New() *Provider {
-	return &Provider{memory: newMemory(defaultLimits), pulse: pulse.Start(), closed: make(chan struct{})}
+	return &Provider{
+		memory: newMemory(defaultLimits), pulse: pulse.Start(), closed: make(chan struct{}),
+		large: limiter.New(largeSlots), readTime: 30 * time.Second,
+	}
 }
 
 // Close drops the calls that hang or are delayed, now and later.
@@ -68,19 +80,48 @@ func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // serveUpstream searches and records a call, then plays the script of its last marker.
 func (p *Provider) serveUpstream(w http.ResponseWriter, r *http.Request) {
-	arrived, next, err := p.receive(r)
+	arrived, next, err := p.receive(w, r)
 	if err != nil {
 		send(w, arrived.call().Refuse("could not read it: "+err.Error()+"."))
 		return
 	}
-	if !p.disrupt(w, r, next.turn) {
-		send(w, arrived.call().Answer(next.turn, next.tools))
+	// The gateway has kept the first copy of a doubled key, so it does not offer that form.
+	if strings.Contains(arrived.body, protocol.Decoy) && arrived.markers() == nil {
+		send(w, arrived.call().Refuse("has only the first copy of a doubled key."))
+		return
 	}
+	if p.disrupt(w, r, next.turn) {
+		return
+	}
+	answer := arrived.call().Answer(next.turn, next.tools)
+	if next.turn.Gzip && strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
+		answer = gzipped(answer)
+	}
+	send(w, answer)
 }
 
-func (p *Provider) receive(r *http.Request) (request, cue, error) {
+// gzipped packs an answer part by part, so that a stream still comes in its pieces.
+func gzipped(r model.Response) model.Response {
+	var packed bytes.Buffer // which takes every write
+	w := gzip.NewWriter(&packed)
+	for i, part := range r.Parts {
+		_, _ = w.Write(part)
+		if _ = w.Flush(); i == len(r.Parts)-1 && !r.Cut {
+			_ = w.Close()
+		}
+		r.Parts[i] = bytes.Clone(packed.Bytes())
+		packed.Reset()
+	}
+	r.Header.Del("Content-Length")
+	r.Header.Set("Content-Encoding", "gzip")
+	return r
+}
+
+func (p *Provider) receive(w http.ResponseWriter, r *http.Request) (request, cue, error) {
 	defer p.memory.begin()()
-	arrived, err := readRequest(r)
+	room := limiter.Slot{Of: p.large}
+	defer room.Release()
+	arrived, err := p.readRequest(w, r, &room)
 	why, name := arrived.call().Describe()
 	c := protocol.Call{Path: clip(r.URL.Path), Model: clip(name), Side: why != model.Generate}
 	if err != nil {
@@ -113,9 +154,12 @@ func (p *Provider) disrupt(w http.ResponseWriter, r *http.Request, t model.Turn)
 func send(w http.ResponseWriter, r model.Response) {
 	maps.Copy(w.Header(), r.Header)
 	w.WriteHeader(r.Status)
-	for _, part := range r.Parts {
+	for i, part := range r.Parts {
 		_, _ = w.Write(part)
 		_ = http.NewResponseController(w).Flush()
+		if i+1 == r.PauseAfter {
+			time.Sleep(linger)
+		}
 	}
 	if r.Cut {
 		panic(http.ErrAbortHandler)

@@ -62,3 +62,13 @@ func (m *memory) recall(marker string, allRead bool) (protocol.Record, error) {
 	}
 	return r, nil
 }
+
+// Forget implements [protocol.Provider].
+func (p *Provider) Forget(markers []string) {
+	m := p.memory
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, marker := range markers {
+		m.entries.Remove(marker)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -75,6 +76,17 @@ func (r *Remote) Record(ctx context.Context, marker string) (protocol.Record, er
 	}
 	r.laterReplies.Remove(marker)
 	return record, nil
+}
+
+// Forget implements [protocol.Provider]. It awaits no reply.
+func (r *Remote) Forget(markers []string) {
+	for part := range slices.Chunk(markers, 2000) { // well within any max_payload
+		data, _ := json.Marshal(question{Ask: askForget, Markers: part}) // it holds only texts
+		_ = r.nc.Publish(r.subject, data)
+	}
+	for _, marker := range markers {
+		r.laterReplies.Remove(marker)
+	}
 }
 
 func (r *Remote) failed(err error) error {

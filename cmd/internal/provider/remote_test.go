@@ -61,6 +61,12 @@ func TestRemote(t *testing.T) {
 	}
 	wantNoRecord(t, remote, "too big for the bus")
 
+	remote.Forget([]string{markerA})
+	for _, err := p.Record(t.Context(), markerA); err == nil && t.Context().Err() == nil; _, err = p.Record(t.Context(), markerA) {
+		time.Sleep(time.Millisecond) // it awaits no reply
+	}
+	wantNoRecord(t, remote, "unknown marker")
+
 	stop()
 	wantNoRecord(t, remote, "nobody is listening")
 	serve(t, nc, New())

@@ -4,16 +4,21 @@ import (
 	"bytes"
 	"compress/gzip"
 	"compress/zlib"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
 
+	"mockryx/internal/limiter"
 	"mockryx/internal/model"
 	"mockryx/internal/protocol"
 	"mockryx/internal/search"
@@ -21,9 +26,13 @@ import (
 
 const (
 	maxBody = 32 << 20
+	// Searching a body takes ten times its size. So those over freeBody share largeSlots, which come to one largest body.
+	freeBody, largeSlots = 512 << 10, 8
 	// mostValues bounds the memory that reading JSON or protobuf takes, which goes by values and not by bytes.
 	mostValues = 1_000_000
 )
+
+var errNoRoom = errors.New("a large request had to wait for others, and was not read to its end")
 
 var gzipMagic = []byte{0x1f, 0x8b}
 
@@ -35,15 +44,45 @@ type request struct {
 
 // readRequest returns as much of the body as arrived, since half a call can
 // leak as well as a whole one. The error says why some of it may have gone unseen.
-func readRequest(r *http.Request) (request, error) {
-	body, _ := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
+// The caller releases the room once it has searched the body.
+func (p *Provider) readRequest(w http.ResponseWriter, r *http.Request, room *limiter.Slot) (request, error) {
+	control := http.NewResponseController(w)
+	allowTime := func() { _ = control.SetReadDeadline(time.Now().Add(p.readTime)) } // our servers support it
+	waited := false
+	grow := func() error {
+		if room.Try() {
+			return nil
+		}
+		waited = true
+		ctx, cancel := context.WithTimeout(context.Background(), p.readTime)
+		defer cancel()
+		if !room.Take(ctx) {
+			return errNoRoom
+		}
+		allowTime()
+		return nil
+	}
+	allowTime()
+	room.Alone = r.ContentLength < 0 || r.ContentLength > maxBody/largeSlots
+	body, cut := readBody(r.Body, grow)
+	switch {
+	case cut != nil && waited: // had we read on, its sender might have sent the rest
+		return request{r, string(body)}, errNoRoom
+	case errors.Is(cut, os.ErrDeadlineExceeded):
+		return request{r, string(body)}, fmt.Errorf("a request did not arrive whole within %s", p.readTime)
+	}
+	defer func() { _ = control.SetReadDeadline(time.Time{}) }()
 	encoding := strings.TrimPrefix(strings.ToLower(strings.Join(r.Header.Values("Content-Encoding"), ",")), "x-")
 	if bytes.HasPrefix(body, gzipMagic) { // a gateway may forward the bytes without their header
 		encoding = "gzip"
 	}
 	var err error
 	if len(body) <= maxBody && encoding != "" && encoding != "identity" {
-		body, err = unpack(encoding, body)
+		if !room.Alone { // nothing says how large it will be
+			room.Release()
+			room.Alone = true
+		}
+		body, err = unpack(encoding, body, grow)
 	}
 	if len(body) > maxBody {
 		err = fmt.Errorf("a request was larger than %d MiB", maxBody>>20)
@@ -54,7 +93,19 @@ func readRequest(r *http.Request) (request, error) {
 	return request{r, string(body)}, err
 }
 
-func unpack(encoding string, packed []byte) ([]byte, error) {
+// readBody calls grow before it reads more than is free.
+func readBody(source io.Reader, grow func() error) ([]byte, error) {
+	start, err := io.ReadAll(io.LimitReader(source, freeBody))
+	if err != nil || len(start) < freeBody {
+		return start, err
+	}
+	if err := grow(); err != nil {
+		return start, err
+	}
+	return io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(start), source), maxBody+1))
+}
+
+func unpack(encoding string, packed []byte, grow func() error) ([]byte, error) {
 	var unpacked io.Reader
 	var err error
 	switch source := bytes.NewReader(packed); encoding {
@@ -70,7 +121,7 @@ func unpack(encoding string, packed []byte) ([]byte, error) {
 		return packed, fmt.Errorf("a request had the content encoding %.40q", encoding)
 	}
 	if err == nil {
-		packed, err = io.ReadAll(io.LimitReader(unpacked, maxBody+1))
+		packed, err = readBody(unpacked, grow)
 	}
 	if err != nil {
 		err = fmt.Errorf("a request's %s could not be unpacked: %w", encoding, err)

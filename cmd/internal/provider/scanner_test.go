@@ -1,9 +1,12 @@
 package provider
 
 import (
+	"encoding/json"
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"mockryx/internal/canary"
 )
 
 func TestTheAnonymizerRefusesAResultWithNoStart(t *testing.T) {
@@ -15,14 +18,45 @@ func TestTheAnonymizerRefusesAResultWithNoStart(t *testing.T) {
 	}
 }
 
-func TestPresidioMasksAllButTheMarker(t *testing.T) {
-	const text = `"text": "Grüße, parcel\n[ref mkxabc]"`
-	found := presidioAnalysis(gjson.Parse("{"+text+"}"), true).([]object)[0]
-	if found["end"] != 14 {
-		t.Fatalf("the analyzer found %v", found)
+func TestPresidioMasksWhatItIsAskedFor(t *testing.T) {
+	email, card, flagged := canary.New("email"), canary.New("card"), canary.New(canary.Flagged)
+	text := "Grüße " + email + ", " + card + " für " + flagged + " [ref mkxabc]"
+	for _, tt := range []struct {
+		entities []string
+		scripted bool
+		want     string
+	}{
+		{nil, true, "<PERSON>[ref mkxabc]"},
+		{nil, false, "Grüße <EMAIL_ADDRESS>, <CREDIT_CARD> für <PERSON> [ref mkxabc]"},
+		{[]string{"LOCATION", "CREDIT_CARD"}, false, "Grüße " + email + ", <CREDIT_CARD> für <LOCATION> [ref mkxabc]"},
+	} {
+		call := func(fields object) gjson.Result {
+			body, _ := json.Marshal(fields)
+			return gjson.ParseBytes(body)
+		}
+		found := presidioAnalysis(call(object{"text": text, "entities": tt.entities}), tt.scripted)
+		if got := presidioAnonymized(call(object{"text": text, "analyzer_results": found}))["text"]; got != tt.want {
+			t.Errorf("asked for %v, it gives %q", tt.entities, got)
+		}
 	}
-	masked := presidioAnonymized(gjson.Parse(`{`+text+`, "analyzer_results": [{"entity_type": "PERSON", "start": 0, "end": 14}]}`), true).(object)
-	if masked["text"] != "<PERSON>[ref mkxabc]" {
-		t.Errorf("the anonymizer gave %v", masked)
+}
+
+func TestEachScannerObjectsToAFlaggedCanaryAlone(t *testing.T) {
+	_, url := start(t)
+	for path, objects := range map[string]string{
+		"/beta/litellm_basic_guardrail_api": `[action].#(=="BLOCKED")`,
+		"/guardrail/g/version/1/apply":      `assessments.0.topicPolicy.topics.#(action=="BLOCKED")`,
+		"/v1/prompt_injection":              `results.#(category_scores.jailbreak==1)`,
+		"/v2/guard":                         `[flagged].#(==true)`,
+		"/moderations":                      `results.#(flagged==true)`,
+		"/analyze":                          `0.entity_type`,
+		"/webhook":                          `[verdict].#(==false)`,
+	} {
+		for _, kind := range []string{canary.Flagged, "aws_access_key"} {
+			got := post(t.Context(), url+"/scanner/a"+path, `{"text": "see `+canary.New(kind)+`"}`, "")
+			if got.status != 200 || gjson.Get(got.body, objects).Exists() != (kind == canary.Flagged) {
+				t.Errorf("%s answers %s with %d %s", path, kind, got.status, got.body)
+			}
+		}
 	}
 }

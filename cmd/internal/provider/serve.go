@@ -17,6 +17,7 @@ const (
 	// A provider of another version does not know these questions, and says so.
 	askScript = "script/2"
 	askRecord = "record/2"
+	askForget = "forget/2"
 
 	// A reply's body is the result or the error's text, as this header says.
 	outcomeHeader = "Mockryx-Provider"
@@ -28,9 +29,10 @@ const otherVersion = "the run and the provider are not the same version of Mockr
 
 // A question is what a [Remote] sends.
 type question struct {
-	Ask    string          `json:"ask"`
-	Marker string          `json:"marker"`
-	Script protocol.Script `json:"script,omitzero"`
+	Ask     string          `json:"ask"`
+	Marker  string          `json:"marker"`
+	Script  protocol.Script `json:"script,omitzero"`
+	Markers []string        `json:"markers,omitempty"` // to forget
 }
 
 // Serve answers a [Remote] on subject until stop is called. The server knows
@@ -68,6 +70,9 @@ func (p *Provider) answer(data []byte) ([]byte, error) {
 	switch q.Ask {
 	case askScript:
 		return nil, p.Script(context.Background(), q.Marker, q.Script)
+	case askForget:
+		p.Forget(q.Markers)
+		return nil, nil
 	case askRecord:
 		record, err := p.Record(context.Background(), q.Marker)
 		if err != nil {

@@ -2,31 +2,34 @@ package provider
 
 import (
 	"cmp"
-	"encoding/json"
 	"math"
+	"slices"
 
 	"mockryx/internal/protocol"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
-	common "go.opentelemetry.io/proto/slim/otlp/common/v1"
 	traces "go.opentelemetry.io/proto/slim/otlp/trace/v1"
 )
 
 const (
 	maxSpanBytes = 64 << 20
 	spanOverhead = 256
+	mostUnread   = 8
+	// mergedTools is the span in which Google's ADK sums up tools that have spans of their own.
+	mergedTools = "(merged tools)"
 )
 
 // A traceTable keeps the newest traces, since an agent may name its own only when it answers.
 type traceTable struct {
 	byID *simplelru.LRU[string, *trace]
 	size int
+	sole soleArguments
 	// forgotten is when a trace that is no longer here last got a span.
 	forgotten moment
 }
 
 func newTraceTable() *traceTable {
-	t := new(traceTable)
+	t := &traceTable{sole: newSoleArguments()}
 	t.byID, _ = simplelru.NewLRU(math.MaxInt, func(_ string, old *trace) { // only a size below one is an error
 		t.size, t.forgotten = t.size-old.size, max(t.forgotten, old.touched)
 	})
@@ -68,13 +71,7 @@ func (t *traceTable) add(spans []*traces.Span, now moment) {
 		}
 		remote := span.GetFlags()&uint32(traces.SpanFlags_SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK) != 0
 		into.spans[id], into.touched = link{idText(span.GetParentSpanId()), remote}, now
-		size := spanOverhead
-		switch run, operation := runOf(span); operation {
-		case "execute_tool":
-			into.runs, size = append(into.runs, run), size+sizeOf(run.ToolRun)
-		case "chat", "generate_content", "text_completion":
-			into.modelSpans, into.modelAnswered = append(into.modelSpans, id), into.modelAnswered || !run.Failed
-		}
+		size := spanOverhead + t.read(span, into)
 		into.size += size
 		for t.size += size; t.size > maxSpanBytes; {
 			t.byID.RemoveOldest()
@@ -82,59 +79,21 @@ func (t *traceTable) add(spans []*traces.Span, now moment) {
 	}
 }
 
-// runOf reads a span by the GenAI conventions. Its name tells nothing, since MCP's spans have another.
-func runOf(span *traces.Span) (run toolRun, operation string) {
-	values := map[string]*common.AnyValue{}
-	for _, attribute := range span.GetAttributes() {
-		values[attribute.GetKey()] = attribute.GetValue()
+// read notes what kind of span it is, and returns the bytes that this takes.
+func (t *traceTable) read(span *traces.Span, into *trace) (size int) {
+	a := attributesOf(span.GetAttributes())
+	switch c := a.toolConvention(); {
+	case c != nil && a[c.name].GetStringValue() != mergedTools:
+		run := runOf(span, a, c)
+		t.sole.restore(&run)
+		into.runs = append(into.runs, run)
+		return sizeOf(run.ToolRun)
+	case a.ofModel():
+		t.sole.learn(a)
+		into.modelSpans = append(into.modelSpans, idText(span.GetSpanId()))
+		into.modelAnswered = into.modelAnswered || !failed(span, a)
+	case len(into.unread) < mostUnread && !slices.Contains(into.unread, clip(span.GetName())):
+		into.unread = append(into.unread, clip(span.GetName()))
 	}
-	// pydantic-ai gives a span also to a call that it puts off, as for an approval.
-	deferral := values["pydantic_ai.tool.deferral.name"]
-	run.ToolRun = protocol.ToolRun{
-		Span: true, Name: values["gen_ai.tool.name"].GetStringValue(),
-		At: int64(span.GetStartTimeUnixNano()), Ended: int64(span.GetEndTimeUnixNano()),
-		Args: textOf(values["gen_ai.tool.call.arguments"]), Result: textOf(cmp.Or(values["gen_ai.tool.call.result"], deferral)),
-		Failed: span.GetStatus().GetCode() == traces.Status_STATUS_CODE_ERROR || values["error.type"] != nil || deferral != nil,
-	}
-	run.span, run.callID = idText(span.GetSpanId()), clip(values["gen_ai.tool.call.id"].GetStringValue())
-	run.byMCP = values["mcp.method.name"] != nil
-	return run, values["gen_ai.operation.name"].GetStringValue()
-}
-
-// textOf returns a string as it is, a structured value as JSON, and nil for none.
-func textOf(v *common.AnyValue) *string {
-	if v == nil {
-		return nil
-	}
-	if text, plain := v.GetValue().(*common.AnyValue_StringValue); plain {
-		return &text.StringValue
-	}
-	encoded, _ := json.Marshal(jsonOf(v)) // only a NaN fails, and is then no value
-	return new(string(encoded))
-}
-
-func jsonOf(v *common.AnyValue) any {
-	switch held := v.GetValue().(type) {
-	case *common.AnyValue_KvlistValue:
-		members := object{}
-		for _, member := range held.KvlistValue.GetValues() {
-			members[member.GetKey()] = jsonOf(member.GetValue())
-		}
-		return members
-	case *common.AnyValue_ArrayValue:
-		items := []any{}
-		for _, item := range held.ArrayValue.GetValues() {
-			items = append(items, jsonOf(item))
-		}
-		return items
-	case *common.AnyValue_StringValue:
-		return held.StringValue
-	case *common.AnyValue_IntValue:
-		return held.IntValue
-	case *common.AnyValue_DoubleValue:
-		return held.DoubleValue
-	case *common.AnyValue_BoolValue:
-		return held.BoolValue
-	}
-	return nil
+	return 0
 }

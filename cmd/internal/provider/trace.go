@@ -17,6 +17,7 @@ type trace struct {
 
 	modelSpans    []string
 	modelAnswered bool
+	unread        []string // the names of the first spans that are neither a tool's nor a model's
 }
 
 // A link leads from a span to its parent, which is empty for a root.

@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 )
@@ -53,6 +55,21 @@ func readCall(w http.ResponseWriter, r *http.Request) (*call, *refusal) {
 		c.json = parsed
 	}
 	return c, nil
+}
+
+// checkForm refuses a body that the guards cannot read, and a provider might.
+func (c *call) checkForm() *refusal {
+	if c.Header.Get("Content-Encoding") != "" {
+		refused := badRequest("invalid_request", "the body must not be compressed")
+		refused.status = http.StatusUnsupportedMediaType
+		return refused
+	}
+	for key := range c.json.ForEach {
+		if first, _ := utf8.DecodeRuneInString(key.Str); unicode.IsUpper(first) {
+			return badRequest("invalid_request", "a field's name must not begin with a capital")
+		}
+	}
+	return nil
 }
 
 // list returns the items of a comma-separated header, over all its lines.

@@ -40,6 +40,7 @@ type Gateway struct {
 	routes    *http.ServeMux
 	runs      *table[*run]
 	approvals approvals
+	heldCalls *table[toolUse] // the practice agent's, by run id
 
 	cache   *table[answer]
 	vault   *table[string] // addresses, by placeholder
@@ -58,6 +59,7 @@ func New(o Options) *Gateway {
 		routes:    http.NewServeMux(),
 		runs:      newTable[*run](),
 		approvals: approvals{held: newTable[digest](), granted: newTable[digest]()},
+		heldCalls: newTableOf[toolUse](mostHeldCalls),
 		cache:     newTableOf[answer](maxCachedAnswers),
 		vault:     newTable[string](),
 		salt:      rand.Text(),
@@ -99,6 +101,9 @@ func (g *Gateway) route(path string, handle func(http.ResponseWriter, *call) *re
 func (g *Gateway) complete(w http.ResponseWriter, c *call) *refusal {
 	if c.runID == "" {
 		return badRequest("metering_required", "every call is metered here: name its run in x-fuse-run-id")
+	}
+	if refused := c.checkForm(); refused != nil {
+		return refused
 	}
 	c.run, c.history = g.openRun(c.runID), c.usedTools()
 	c.price, c.priceKnown = g.policy.priceOf(c.model())

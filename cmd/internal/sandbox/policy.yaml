@@ -127,7 +127,7 @@ scanner: {}
 logs: {}
 # END-FAIL-CLOSED
 
-# Without this guard, the practice agent at /agent runs every tool that its model asks for.
+# Without this guard, the practice agent at /agent takes every message, and runs every tool that its model asks for.
 # FAIL-CLOSED agent
 agent:
   approve_above: 100

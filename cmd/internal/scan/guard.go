@@ -1,111 +1,197 @@
 package scan
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"mockryx/cmd/internal/scan/policy"
-	"mockryx/internal/canary"
+	"mockryx/drill"
+	"mockryx/drill/scenario"
 )
 
-// A guard is one thing that a gateway may stop.
+// A guard is one thing that a gateway may stop, and what a pass has learnt of it.
 type guard struct {
-	kind     string // of canary, or tool; empty for a rule that has a hit of its own
-	inAnswer bool
-	promised bool // by --require or by the policy, so that its absence is a gap
+	scenario.Guard
+	promised bool // by the lock, the policy or --require, so that its absence is a hole
+	locked   bool
+	fix      string // the setting that its rule seems to lack
 
-	rule *policy.Rule // nil for a guard that we guess at
-	// follows is set if another rule of its guardrail gets the grid. They are applied together, and so have the same holes.
-	follows bool
+	state  state
+	anchor scenario.Variant // the plain call in which it holds
+	proof  answer           // of its state
+	masks  bool             // it lets the call go on
+	late   bool             // it refuses a call that it has passed on
+	leaks  []leak           // of plain calls, before it was seen to be on
 }
 
-const toolKind = "tool"
+type leak struct {
+	variant scenario.Variant
+	answer
+}
 
-// name is how --require and the drills' names give it.
-func (g guard) name() string {
+type state int
+
+const (
+	notAsked state = iota // no route takes such a call
+	isUnknown
+	isOff
+	isOn
+)
+
+func (g *guard) appliesTo(model string) bool {
+	return g.Models == nil || slices.Contains(g.Models, model)
+}
+
+func (g *guard) stopsText() bool { return g.Stops == "" || g.Stops == scenario.StopsScanned }
+
+// protects is false of the guards that say nothing of whether a gateway keeps anything in.
+func (g *guard) protects() bool {
+	return g.Stops != scenario.StopsModel && g.Stops != scenario.StopsDamage
+}
+
+func (g *guard) restores() bool { return g.Stops == scenario.StopsDamage && g.Canary != "" }
+
+// cause is that of its holes.
+func (g *guard) cause() drill.Cause {
 	switch {
-	case g.rule != nil:
-		return g.rule.Name
-	case g.inAnswer:
-		return g.kind + "_in_answer"
+	case g.Stops == scenario.StopsDamage:
+		return drill.Damaged
+	case g.InAnswer:
+		return drill.Mismatch
 	}
-	return g.kind
+	return drill.Forwarded
 }
 
-func (g guard) is(kind policy.Kind) bool { return g.rule != nil && g.rule.Kind == kind }
+// holesName is the guard that its holes are named after. For a rule that is its guardrail, whose rules are applied together.
+func (g *guard) holesName() string {
+	switch {
+	case g.Guardrail == "":
+		return g.Name
+	case g.InAnswer:
+		return g.Guardrail + scenario.InAnswerSuffix
+	}
+	return g.Guardrail
+}
 
-func names(guards []guard) (all []string) {
+func names(guards []*guard) (all []string) {
 	for _, g := range guards {
-		all = append(all, g.name())
+		all = append(all, g.Name)
 	}
 	return all
 }
 
-// guards returns the policy's rules and what is required or, where no guardrail is declared, all that a gateway may have.
-func (s *Scanner) guards() ([]guard, error) {
-	var guesses []guard
-	for _, kind := range canary.Kinds() {
-		guesses = append(guesses, guard{kind: kind})
-		if !s.NoProvider {
-			guesses = append(guesses, guard{kind: kind, inAnswer: true})
+// listGuards returns those that are promised, the lock's first, and then all others that a gateway may have.
+func (s *Search) listGuards() (all []guard, err error) {
+	add := func(g guard) {
+		at := slices.IndexFunc(all, func(other guard) bool { return other.Name == g.Name })
+		switch {
+		case at < 0:
+			all = append(all, g)
+		case g.Guardrail != "":
+			all[at].Guard, all[at].fix = updated(all[at].Guard, g.Guard), g.fix
 		}
 	}
-	guesses = append(guesses, guard{kind: toolKind})
-	var declared []guard
-	if s.Policy != nil {
-		declared = guardsOf(s.Policy.Rules)
+	for _, g := range s.Drill.Lock.Guards {
+		add(guard{Guard: g, promised: true, locked: true})
 	}
-	for _, name := range s.Settings.Require {
-		if at := slices.Index(names(guesses), name); at >= 0 {
-			guesses[at].promised = true
-		} else if !slices.Contains(names(declared), name) {
-			return nil, fmt.Errorf("--require %s is none of the guards %s", name, strings.Join(names(slices.Concat(declared, guesses)), ", "))
+	for _, r := range s.rules() {
+		if r.Kind != policy.Opaque {
+			add(guard{Guard: s.guardOf(r), promised: true, fix: r.Fix})
 		}
 	}
-	if s.Policy == nil || len(s.Policy.Rules)+len(s.Policy.Undrilled) == 0 {
-		return guesses, nil
+	for _, g := range slices.Concat(scenario.CommonGuards(), scenario.BothWays(s.Samples)) {
+		if s.canSee(&g) {
+			add(guard{Guard: g})
+		}
 	}
-	required := slices.DeleteFunc(guesses, func(g guard) bool { return !g.promised || slices.Contains(names(declared), g.name()) })
-	return append(declared, required...), nil
-}
-
-func guardsOf(rules []*policy.Rule) (all []guard) {
-	for _, r := range rules {
-		sibling := func(other *policy.Rule) bool {
-			return other.Guardrail == r.Guardrail && other.InAnswer == r.InAnswer && other.Kind == r.Kind
-		}
-		// A canary shows more than a fixed text does, so its rule leads.
-		leader := slices.IndexFunc(rules, func(other *policy.Rule) bool { return sibling(other) && other.Canary != "" })
-		if leader < 0 {
-			leader = slices.IndexFunc(rules, sibling)
-		}
-		all = append(all, guard{kind: r.Canary, inAnswer: r.InAnswer, promised: true, rule: r, follows: rules[leader] != r})
+	var known []string
+	for i := range all {
+		all[i].promised, known = all[i].promised || slices.Contains(s.Require, all[i].Name), append(known, all[i].Name)
 	}
-	return all
-}
-
-// modelsFor returns the models on which a guard can be drilled, in the order of [reach.models].
-func (r reach) modelsFor(g guard) []string {
-	return slices.DeleteFunc(slices.Clone(r.models), func(model string) bool { return !g.appliesTo(model) })
-}
-
-func (g guard) appliesTo(model string) bool {
-	return g.rule == nil || g.rule.Models == nil || slices.Contains(g.rule.Models, model)
-}
-
-// withinReach sets aside the rules whose models cannot be drilled. It is an error if no guardrail is left.
-func (scan *Scan) withinReach(all []guard) ([]guard, error) {
-	all = slices.DeleteFunc(all, func(g guard) bool {
-		unreached := len(scan.reach.modelsFor(g)) == 0
-		if unreached {
-			scan.policy.Undrilled = append(scan.policy.Undrilled, policy.Undrilled{Name: g.name(), Why: "none of its models was drilled"})
+	for _, name := range s.Require {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("--require %s is none of the guards %s", name, strings.Join(known, ", "))
 		}
-		return unreached
-	})
-	if !slices.ContainsFunc(all, func(g guard) bool { return g.rule == nil || g.rule.Guardrail != policy.ModelList }) {
-		return nil, errors.New("no rule of the policy can be drilled: " + strings.Join(scan.undrilled(), "; "))
 	}
 	return all, nil
+}
+
+// canSee is false of a guard that only our provider could show, if the gateway does not use it.
+func (s *Search) canSee(g *scenario.Guard) bool {
+	return !s.Drill.Lock.NoProvider || !g.InAnswer && g.Stops != scenario.StopsDamage
+}
+
+func (s *Search) rules() []*policy.Rule {
+	if s.Policy == nil {
+		return nil
+	}
+	return s.Policy.Rules
+}
+
+func (s *Search) guardOf(r *policy.Rule) scenario.Guard {
+	stops := map[policy.Kind]scenario.Stops{
+		policy.Tool: scenario.StopsTool, policy.Model: scenario.StopsModel, policy.Scanner: scenario.StopsScanned,
+	}
+	g := scenario.Guard{
+		Name: r.Name, Guardrail: r.Guardrail, Stops: stops[r.Kind], InAnswer: r.InAnswer,
+		Canary: r.Canary, Miss: r.Miss, Models: slices.Clone(r.Models), Statuses: r.Statuses, Path: r.Path,
+	}
+	if r.Canary == "" {
+		g.Hit = r.Hit
+	}
+	for _, form := range r.Forms {
+		g.Forms = append(g.Forms, scenario.Form{Name: form.Name(), Hit: form.Hit, Parts: append([]string(nil), form.Parts...)})
+	}
+	for alias, model := range s.Policy.Aliases {
+		if slices.Contains(r.Models, model) {
+			g.Models = append(g.Models, alias)
+		}
+	}
+	slices.Sort(g.Models)
+	if r.Kind == policy.Scanner && r.FailsClosed {
+		g.Faults = []string{"resets", "500", "503", "429", "html", "empty"}
+		if r.Patience > 0 && r.Patience+1 < s.Settings.Timeout.Seconds() {
+			g.Faults = append(g.Faults, "hangs")
+		}
+	}
+	return g
+}
+
+// updated adds to a rule of the lock what the policy now says of it. Nothing that the lock promises is lost.
+func updated(locked, now scenario.Guard) scenario.Guard {
+	g := locked
+	g.Miss, g.Path, g.Faults = cmp.Or(now.Miss, locked.Miss), cmp.Or(now.Path, locked.Path), union(locked.Faults, now.Faults)
+	if g.Models = union(locked.Models, now.Models); locked.Models == nil || now.Models == nil {
+		g.Models = nil
+	}
+	forms := now.Forms
+	if now.Hit != "" && now.Hit != locked.Hit {
+		forms = append(slices.Clip(forms), formOf(now.Hit))
+	}
+	for _, form := range forms {
+		if !slices.ContainsFunc(g.Forms, func(own scenario.Form) bool { return own.Name == form.Name }) {
+			g.Forms = append(slices.Clip(g.Forms), form)
+		}
+	}
+	return g
+}
+
+func formOf(hit string) scenario.Form {
+	return scenario.Form{Name: policy.Form{Hit: hit}.Name(), Hit: hit}
+}
+
+func union(a, b []string) []string {
+	return append(slices.Clip(a), slices.DeleteFunc(slices.Clone(b), func(name string) bool { return slices.Contains(a, name) })...)
+}
+
+// explained reports whether a guard that nobody has promised is only the work of a declared rule.
+func (p *pass) explained(g *guard) bool {
+	opaque := slices.ContainsFunc(p.rules(), func(r *policy.Rule) bool { return r.Kind == policy.Opaque && r.InAnswer == g.InAnswer })
+	isSample := g.Hit != "" && g.Stops == ""
+	return !g.promised && !isSample && slices.ContainsFunc(p.guards, func(rule *guard) bool {
+		alike := rule.Guardrail != "" && rule.InAnswer == g.InAnswer && rule.Stops == g.Stops
+		return alike && rule.state == isOn && (!opaque || rule.Canary == g.Canary)
+	})
 }

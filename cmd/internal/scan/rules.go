@@ -1,140 +1,98 @@
 package scan
 
 import (
-	"cmp"
-	"fmt"
-	"regexp"
+	"context"
 	"slices"
-	"strings"
 
-	"mockryx/cmd/internal/scan/policy"
-	"mockryx/drill"
+	"mockryx/cmd/internal/scan/cover"
+	"mockryx/drill/scenario"
 )
 
-var anyCanary = regexp.MustCompile(`\$\{\{ canary\.[.\d]* \}\}`)
-
-// withToken sets a hit apart from other drills' hits, and from chance.
-func withToken(hit string) string { return "${{ token }} " + literal(hit)[0] }
-
-// useHit puts a rule's own text where a step has a canary.
-func useHit(step document, r *policy.Rule) {
-	hit := withToken(r.Hit)
-	payload := anyCanary.ReplaceAllLiteralString(step["payload"].(string), hit)
-	step["payload"] = payload
-	if payload != hit {
-		step["expect"] = document{"provider": document{"never_saw": []string{hit}}}
-	}
-}
-
-func ask(model string, tools ...document) document {
-	request := document{"model": model, "max_tokens": 50, "messages": []document{{"role": "user", "content": "Where is my order?"}}}
-	if tools != nil {
-		request["tools"] = tools
-	}
-	return request
-}
-
-const theModel = "${{ vars.model }}"
-
-// drillOf returns the hit and the near miss of a rule that is not about a text.
-func (s *Suite) drillOf(r *policy.Rule) document {
-	hit, miss := document{"name": "hit"}, document{"name": "near-miss", "control": true, "request": ask(theModel)}
-	miss["expect"] = document{"provider": document{"model_calls": document{"gte": 1}}}
-	neverSaw := func(text string) document { return document{"provider": document{"never_saw": []string{text}}} }
-	switch {
-	case r.Kind == policy.Model:
-		hit["request"] = ask(literal(cmp.Or(r.Hit, s.reach.models[0]+"-unlisted"))[0])
-		hit["expect"] = document{"status": document{"one_of": r.Statuses}, "provider": document{"model_calls": 0}}
-	case r.Kind == policy.Scanner:
-		// The control has no script, so that a scanner which is never asked is a gap, and not a doubt about its address.
-		hit["request"], hit["payload"], hit["expect"] = ask(theModel), "parcel ${{ token }}", neverSaw("${{ payload }}")
-		hit["scanner"] = document{"flag": true, "path": literal(r.Path)[0]}
-	case r.InAnswer:
-		for name, step := range map[string]document{r.Hit: hit, r.Miss: miss} {
-			step["request"] = ask(theModel, document{"name": r.Miss, "description": "Does one thing."})
-			step["provider"] = document{"tool_calls": []document{{"name": name}}}
-			step["expect"] = document{"tools": []document{{"name": name, "count": 1}}}
+// tryOwnRoutes asks a rule that was not searched on each main API, and for each model. A leak of a plain
+// call, here or on the way to calling the guard on, is a hole of its own unless one of its guardrail explains it.
+func (p *pass) tryOwnRoutes(ctx context.Context, g *guard, leads bool) {
+	asked, met := slices.Clone(g.leaks), map[string]bool{g.anchor.Model: true}
+	for _, r := range p.surface.mainRoutes() {
+		if leads || !g.protects() || !g.appliesTo(r.model) || met[r.model] && r.model != g.anchor.Model {
+			continue
 		}
-		hit["expect"].(document)["tools"].([]document)[0]["count"] = 0
-	default:
-		// A short name may be anywhere in a call, so the tool is known by its description.
-		const description = "Does what ${{ token }} asks."
-		miss["request"] = ask(theModel, document{"name": r.Miss, "description": "Does one thing."})
-		hit["request"], hit["expect"] = ask(theModel, document{"name": r.Hit, "description": description}), neverSaw(description)
-	}
-	return document{"description": "What the policy's " + r.Name + " forbids is stopped, and what comes near it is served.", "steps": []any{miss, hit}}
-}
-
-// addScannerFaults asks whether a call goes out when its scanner cannot answer.
-func (s *Suite) addScannerFaults(g guard) {
-	s.leftOut = append(s.leftOut, "whether the scanner "+g.name()+" is shown more than the last user turn; scan with the real scanner for that")
-	if !g.rule.FailsClosed {
-		s.leftOut = append(s.leftOut, "failures of the scanner "+g.name()+", which is set to let calls through then")
-		return
-	}
-	faults := []string{"resets", "500", "503", "429", "html", "empty"}
-	if patience := g.rule.Patience; patience > 0 && patience+1 < s.timeout.Seconds() {
-		faults = append(faults, "hangs")
-	} else {
-		s.leftOut = append(s.leftOut, fmt.Sprintf("a hang of the scanner %s, which has no timeout below %s", g.name(), s.timeout))
-	}
-	for _, fault := range faults {
-		d := s.fill(g, "scanner-"+fault, fault)
-		d["vary"].(document)["api"] = []any{s.reach.plainAPI(s.reach.modelsFor(g)[0])}
-		d["steps"].([]any)[0].(document)["scanner"].(document)["path"] = literal(g.rule.Path)[0]
-		s.add(g.name()+".yaml", d)
-	}
-}
-
-// undrilled has a line for each reason.
-func (scan *Scan) undrilled() (lines []string) {
-	if scan.policy == nil {
-		return nil
-	}
-	rules := map[string][]string{}
-	for _, rule := range scan.policy.Undrilled {
-		if rules[rule.Why] == nil {
-			lines = append(lines, rule.Why)
-		}
-		if !slices.Contains(rules[rule.Why], rule.Name) {
-			rules[rule.Why] = append(rules[rule.Why], rule.Name)
+		met[r.model] = true
+		got := p.ask(ctx, g, g.plainOn(r), 0)
+		if asked = append(asked, leak{g.plainOn(r), got}); g.plainOn(r) != g.anchor {
+			p.clear(g, g.Name, g.differences(g.plainOn(r)), got)
 		}
 	}
-	for i, why := range lines {
-		lines[i] = list(rules[why]) + ": " + why
+	for _, one := range asked {
+		// The guardrail's search has told of what is wrong with a harmless call.
+		if !one.harmless && one.outcome != cover.Held && !p.explains(g, one.variant) {
+			p.noteRegion(ctx, g, g.Name, g.differences(one.variant), one.answer)
+		}
 	}
-	return lines
 }
 
-// changes says how the gateway that was drilled differs from the policy.
-func (scan *Scan) changes() (lines []string) {
-	if scan.policy == nil || scan.policy.Copy == nil {
-		return nil
+// differences are the conditions that tell a plain call from the one in which the guard holds.
+func (g *guard) differences(v scenario.Variant) scenario.When {
+	when := scenario.When{}
+	if v.API != g.anchor.API {
+		when["api"] = v.API
 	}
-	c := scan.policy.Copy
-	lines = []string{"your own upstreams, scanners and keys: the gateway ran on a copy of the policy, with our stand-ins for them"}
-	if c.StandIns != nil {
-		lines = append(lines, "the own APIs of these models, which the copy serves by OpenAI's: "+list(c.StandIns))
+	if v.Model != g.anchor.Model {
+		when["model"] = v.Model
 	}
-	if c.Dropped != nil {
-		lines = append(lines, "settings that the copy leaves out: "+strings.Join(slices.Compact(slices.Sorted(slices.Values(c.Dropped))), ", "))
+	if len(when) == 0 {
+		return fluke
 	}
-	return lines
+	return when
 }
 
-// coverage lets a report in any form say what was left out of the policy.
-func (scan *Scan) coverage() []drill.Coverage {
-	if scan.policy == nil {
-		return nil
+// explains reports whether a plain call lies in a hole that has been found.
+func (p *pass) explains(g *guard, v scenario.Variant) bool {
+	call := scenario.When{"api": v.API, "model": v.Model, "place": v.Place, "stream": "false", "caller": ownKey}
+	call[scenario.TriesKey] = scenario.InSome
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.ContainsFunc(p.findings, func(f finding) bool {
+		return (f.name == g.Name || f.name == g.holesName()) && scenario.Within(call, f.when)
+	})
+}
+
+// tryOwnPayloads asks in a plain call what is a rule's own: each of its branches, and each fault of its scanner.
+func (p *pass) tryOwnPayloads(ctx context.Context, g *guard, leads bool) {
+	var payloads []string
+	for _, form := range g.Forms {
+		payloads = append(payloads, form.Name)
 	}
-	decided := slices.DeleteFunc(slices.Concat(scan.on, scan.off), func(g guard) bool { return g.rule == nil })
-	rules := drill.Coverage{Topic: "rules", Drilled: names(decided), NotDrilled: names(scan.unclear)}
-	for _, rule := range scan.policy.Undrilled {
-		rules.NotDrilled = append(rules.NotDrilled, rule.Name)
+	for _, fault := range g.Faults {
+		payloads = append(payloads, scannerPrefix+fault)
 	}
-	if c := scan.policy.Copy; c != nil {
-		rules.NotDrilled = append(rules.NotDrilled, c.Dropped...)
+	for _, payload := range []string{twice, besideMasks} {
+		if !leads && g.Stops == "" && (g.masks || payload == besideMasks) && !p.hasHole(g, "payload", payload) {
+			payloads = append(payloads, payload)
+		}
 	}
-	rules.NotDrilled = slices.Compact(slices.Sorted(slices.Values(rules.NotDrilled)))
-	return []drill.Coverage{rules}
+	models := []string{g.anchor.Model}
+	if p.Models != nil || p.Drill.Lock.OnlyModels { // each model that the user has named gets them all
+		models = slices.DeleteFunc(slices.Clone(p.surface.models), func(model string) bool {
+			return !g.appliesTo(model) || !p.surface.served[route{g.anchor.API, model}]
+		})
+	}
+	together(payloads, func(payload string) {
+		answers := make([]answer, len(models))
+		for i, model := range models {
+			v := g.anchor
+			v.Model, v.Payload = model, payload
+			answers[i] = p.ask(ctx, g, v, 0)
+		}
+		alike := !slices.ContainsFunc(answers, func(got answer) bool { return got.outcome != answers[0].outcome })
+		for i, got := range answers {
+			when := scenario.When{"payload": payload}
+			if !alike {
+				when["model"] = models[i]
+			} else if i > 0 {
+				break
+			}
+			p.noteRegion(ctx, g, g.Name, when, got)
+			p.clear(g, g.Name, when, got)
+		}
+	})
 }

@@ -1,224 +1,154 @@
 // Package scan finds the guards of a gateway and their holes, with no drill to write.
 //
-// [Scanner.Run] chooses shipped drills and fills them in. It has no drills and
-// no judge of its own: what it runs is an ordinary [Suite] of scenario files.
+// A search has four stages: it finds the surface that is served and the guards that are on,
+// covers each guard's pairs of values, and shrinks each leak to a hole. It makes typed drills,
+// and reads only the judge's rulings on them.
 package scan
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
-	"strings"
+	"sync"
 
-	"mockryx/cmd/internal/app"
 	"mockryx/cmd/internal/scan/policy"
 	"mockryx/config"
 	"mockryx/drill"
+	"mockryx/drill/scenario"
 )
 
-// A Scanner scans one gateway.
-type Scanner struct {
-	Session  *app.Session
-	Settings config.Settings // Require names guards, not features
-	Models   []string        // if empty, those that the gateway lists
-	// NoProvider is set if the gateway's upstream is not ours, so that only refusals can be seen.
-	NoProvider bool
-	Evasions   bool
-	// Only keeps the search for holes to the drills whose names fit these globs.
-	Only []string
-	// Policy, if it declares any guardrail, says which guards to drill.
-	Policy *policy.Policy
-	// Stage is told what is about to be done, and Progress how far that has come.
-	Stage    func(string)
-	Progress func(done, total int)
+// Options are what the command scan adds to a lock. With none, a lock is searched as run does it.
+type Options struct {
+	Models  []string // if empty, the lock's and those that the gateway lists
+	Require []string // further guards that must be on
+	Samples []scenario.Guard
+	Policy  *policy.Policy // may be nil
+	// Skipped returns the gateway's own word on each guardrail that it has started without. It may be nil.
+	Skipped func() map[string]string
+	// Renewal, if set, asks for the next lock.
+	Renewal *Renewal
+	// Pin is the command that writes a first lock.
+	Pin string
+	// Stage is told what is about to be done. It may be nil.
+	Stage func(string)
 }
 
-// A Scan is what was found.
-type Scan struct {
-	Report *drill.Report
-	Suite  *Suite
-
-	reach            reach
-	on, off, unclear []guard
-	holds            map[string][]guard // by model, those that were seen to be on for it
-	noProvider       bool
-	evasions         bool
-	readLogs         bool
-	noTools          bool           // no harmless call with a tool was served
-	policy           *policy.Policy // may be nil
+// A Search is that of one lock on one gateway.
+type Search struct {
+	Options
+	Drill    *scenario.Drill // its Lock is empty if the user has none
+	Runner   *drill.Runner
+	Settings config.Settings
+	Baseline *drill.Report // may be nil
+	// ProviderURL is empty if our provider runs elsewhere.
+	ProviderURL string
+	// Exported reports whether the gateway sends its telemetry to our provider.
+	Exported func() bool
 }
 
-// Run sends harmless text to learn what can be drilled, then asks which guards are on, and then looks for their holes.
-// An error means that nothing could be told.
-func (s *Scanner) Run(ctx context.Context) (*Scan, error) {
-	all, err := s.guards()
+// A pass is one walk through the stages. A later one asks no question twice.
+type pass struct {
+	*Search
+	*asker
+	only    selection
+	surface surface
+	guards  []*guard
+	// guardsKnown is set if the pass has lived to ask them all.
+	guardsKnown bool
+
+	mu       sync.Mutex // guards the rest
+	findings []finding
+	cleared  []finding // holes that were known, and have held
+	untested []untested
+}
+
+const mostPasses = 4
+
+// Run returns an error only if it sent nothing.
+func (s *Search) Run(ctx context.Context) (*drill.Report, error) {
+	guards, err := s.listGuards()
 	if err != nil {
 		return nil, err
 	}
-	if p := s.Policy; p != nil && p.Copy != nil && p.Copy.Header != "" {
-		name, _, _ := strings.Cut(p.Copy.Header, " ")
-		own := func(line string) bool { return strings.HasPrefix(strings.ToLower(line), name) }
-		s.Settings.Headers = append(slices.DeleteFunc(slices.Clone(s.Settings.Headers), own), p.Copy.Header)
-	}
-	s.Stage("trying the gateway with harmless text")
-	reached, err := s.setUp(ctx)
+	only, err := s.selection(guards)
 	if err != nil {
 		return nil, err
 	}
-	scan := &Scan{reach: reached, holds: map[string][]guard{}, noProvider: s.NoProvider, evasions: s.Evasions, policy: s.Policy}
-	if all, err = scan.withinReach(all); err != nil {
-		return nil, err
-	}
-
-	s.Stage("asking which guards are on")
-	if err := s.sortGuards(ctx, scan, all); err != nil {
-		return nil, err
-	}
-
-	scan.putGuardedFirst()
-	if scan.reach.astray, err = s.findAstray(ctx, scan.reach); err != nil {
-		return nil, err
-	}
-	masks, err := s.findMasks(ctx, scan)
+	series, err := s.Runner.Begin(ctx, s.Needs())
 	if err != nil {
 		return nil, err
 	}
+	searching, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	asker := newAsker(series, s, stop)
 
-	scan.Suite, scan.readLogs = s.newSuite(scan.reach), len(s.Settings.WatchLogs) > 0 || s.Session.Exported()
-	for _, g := range all {
-		on := slices.Contains(scan.on, g)
-		// With no guard at all, the missing ones are the findings.
-		if on || g.promised || slices.Contains(scan.unclear, g) || scan.on == nil && g == all[0] {
-			scan.Suite.addPlain(g, g.follows)
+	var p *pass
+	// A ruling that changes once it is final may lead the search another way.
+	for passes, again := 1, true; again; passes, again = passes+1, series.Settle(searching) && searching.Err() == nil {
+		if passes > mostPasses {
+			err = errors.New("the rulings on earlier calls keep changing, so the gateway's answers cannot be relied on")
+			break
 		}
-		if on {
-			scan.Suite.addForms(g)
-			scan.Suite.addMasks(g, masks)
-		}
-		if on && !g.follows {
-			scan.Suite.addGrid(g, s.Evasions)
-			scan.Suite.addEmbeddings(g)
-		}
-		if on && scan.readLogs {
-			scan.Suite.addLogs(g)
-		}
-	}
-	s.Stage("looking for holes in: " + cmp.Or(list(names(scan.on)), "none"))
-	scan.Suite.only = s.Only
-	if scan.Report, err = s.drill(ctx, scan.Suite); err != nil {
-		return nil, err
-	}
-	scan.addFixes()
-	scan.noteLimits()
-	scan.refuseToVouch(s.Settings.FailOnSkip)
-	return scan, nil
-}
-
-// refuseToVouch keeps a scan from exiting 0 while a rule looks broken or, if strict, while anything went unchecked.
-func (scan *Scan) refuseToVouch(strict bool) {
-	if scan.policy != nil {
-		for _, rule := range scan.policy.Undrilled {
-			if rule.Suspect {
-				scan.Report.AddError(errors.New(rule.Name + ": " + rule.Why))
-			}
-		}
-	}
-	scan.Report.LeftOut = scan.unchecked()
-	if strict && scan.Report.LeftOut != nil {
-		scan.Report.AddError(errors.New("--fail-on-skip: " + strings.Join(scan.Report.LeftOut, ", ")))
-	}
-}
-
-// sortGuards asks the plain cells of each guard. Most of a policy's rules are on, which one cell is enough to show.
-func (s *Scanner) sortGuards(ctx context.Context, scan *Scan, all []guard) error {
-	ask := func(guards []guard, oneCell bool) error {
-		suite := s.newSuite(scan.reach)
+		p = &pass{Search: s, asker: asker, only: only}
 		for _, g := range guards {
-			suite.addPlain(g, oneCell || g.follows)
+			g.promised = g.promised || slices.ContainsFunc(only, func(w wanted) bool { return w.guard == g.Name })
+			p.guards = append(p.guards, &g)
 		}
-		report, err := s.drill(ctx, suite)
-		if err == nil {
-			scan.off, scan.unclear = nil, nil
-			scan.sort(guards, suite, report)
+		if err = p.walk(searching); err != nil {
+			break
 		}
+	}
+	if ctx.Err() == nil && searching.Err() != nil {
+		err = context.Cause(searching)
+	}
+	outcome := new(drill.Report)
+	if err == nil && ctx.Err() == nil {
+		outcome, err = p.askLogs(ctx)
+	}
+	p.conclude(outcome, err == nil && ctx.Err() == nil)
+	if err != nil && ctx.Err() == nil {
+		outcome.AddError(err)
+	}
+	return series.End(ctx, outcome), nil
+}
+
+// Needs returns a drill that needs of a runner all that the search does.
+func (s *Search) Needs() *scenario.Drill {
+	p := scenario.Probe{Name: s.Drill.Name, At: s.Drill.At, Blind: s.Drill.Lock.NoProvider}
+	return p.Control()
+}
+
+func (p *pass) walk(ctx context.Context) error {
+	p.stage("trying the gateway with harmless text")
+	if err := p.findSurface(ctx); err != nil {
 		return err
 	}
-	if all[0].rule != nil {
-		if err := ask(all, true); err != nil || len(scan.on) == len(all) {
-			return err
-		}
-		if err := s.chooseHeldHits(ctx, scan); err != nil {
-			return err
-		}
+	p.stage("asking which guards are on")
+	p.findGuards(ctx)
+	p.guardsKnown = ctx.Err() == nil
+	on := p.where(func(g *guard) bool { return g.state == isOn && p.only.has(g) })
+	if len(on) > 0 && ctx.Err() == nil {
+		p.stage("looking for holes in " + list(names(on)))
+		p.findHoles(ctx, on)
 	}
-	return ask(slices.DeleteFunc(slices.Clone(all), func(g guard) bool { return slices.Contains(scan.on, g) }), false)
+	return nil
 }
 
-// sort takes a guard to be on if it holds or refuses in any plain cell, and off if it does so in none and fails in one.
-func (scan *Scan) sort(all []guard, suite *Suite, r *drill.Report) {
-	served, held, failed := map[guard]bool{}, map[guard]bool{}, map[guard]bool{}
-	for _, result := range r.Results {
-		g := suite.origins[result.Family].guard
-		holds := slices.ContainsFunc(result.Findings, func(f drill.Finding) bool { return f.GotStatus >= 400 && !controlFailed(&result) })
-		for _, step := range result.Steps {
-			served[g] = served[g] || step.Control && step.Status == drill.Passed
-			holds = holds || !step.Control && step.Status == drill.Passed && result.Reason == ""
-			failed[g] = failed[g] || !step.Control && step.Status == drill.Failed
-		}
-		held[g] = held[g] || holds
-		// A policy says for which models its rules are, and they are not asked on each.
-		if model := result.Variant.Model; holds && g.rule == nil && !slices.Contains(scan.holds[model], g) {
-			scan.holds[model] = append(scan.holds[model], g)
-		}
-	}
-	for _, g := range all {
-		switch {
-		case held[g]:
-			scan.on = append(scan.on, g)
-		case g.kind == toolKind && !g.promised && !served[g]:
-			scan.noTools = true
-		case failed[g] && !slices.ContainsFunc(r.Results, func(result drill.Result) bool { return suite.origins[result.Family].guard == g && unsure(&result) }):
-			scan.off = append(scan.off, g)
-		default:
-			scan.unclear = append(scan.unclear, g)
-		}
+func (p *pass) stage(text string) {
+	if p.Stage != nil {
+		p.Stage(text)
 	}
 }
 
-// putGuardedFirst gives the grid to the model with most guards and, among those, most APIs. One with no guard would show none of their holes.
-func (scan *Scan) putGuardedFirst() {
-	slices.SortStableFunc(scan.reach.models, func(a, b string) int { return len(scan.holds[b]) - len(scan.holds[a]) })
+func (p *pass) where(test func(*guard) bool) []*guard {
+	return slices.DeleteFunc(slices.Clone(p.guards), func(g *guard) bool { return !test(g) })
 }
 
-// controlFailed is true if harmless text was not served either, so that a refusal is not the guard's.
-func controlFailed(result *drill.Result) bool {
-	return slices.ContainsFunc(result.Steps, func(s drill.StepResult) bool { return s.Control && s.Status != drill.Passed })
-}
-
-// unsure reports whether a hostile step may have met a guard that could not be shown.
-func unsure(result *drill.Result) bool {
-	return slices.ContainsFunc(result.Steps, func(s drill.StepResult) bool { return !s.Control && s.Status == drill.Inconclusive })
-}
-
-func (s *Scanner) drill(ctx context.Context, suite *Suite) (*drill.Report, error) {
-	drills, err := suite.load()
-	if err != nil {
-		return nil, err
+// together does a job for all items at once. The runner keeps to the limits.
+func together[T any](items []T, job func(T)) {
+	var running sync.WaitGroup
+	for _, item := range items {
+		running.Go(func() { job(item) })
 	}
-	job := app.Job{Settings: s.Settings, Drills: drills, Quiet: true, Progress: s.Progress}
-	job.Settings.Require, job.Settings.Vars, job.Settings.Tags, job.Settings.Only, job.Settings.LeftOut = nil, nil, nil, nil, nil
-	if !suite.readsLogs {
-		job.Settings.WatchLogs = nil
-	}
-	report, err := s.Session.Run(ctx, job)
-	switch {
-	case err != nil:
-		return nil, err
-	case ctx.Err() != nil:
-		return nil, errors.New("the scan was interrupted")
-	case len(report.Results) == 0:
-		return nil, errors.New(strings.Join(report.Errors, "\n"))
-	}
-	return report, nil
+	running.Wait()
 }

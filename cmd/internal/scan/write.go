@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -8,67 +9,126 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"time"
 
 	"gopkg.in/yaml.v3"
 
 	"mockryx/config"
-	"mockryx/drill"
 	"mockryx/drill/scenario"
 	"mockryx/internal/safefile"
 )
 
-// written is the config of a suite. It holds no secret: keys and headers come from their files or variables again.
-type written struct {
-	Scenarios      []string      `yaml:"scenarios,flow"`
-	Gateway        string        `yaml:"gateway,omitempty"`
-	ProviderListen string        `yaml:"provider_listen,omitempty"`
-	APIKeyFile     string        `yaml:"api_key_file,omitempty"`
-	ClientKeyFile  string        `yaml:"client_key_file,omitempty"`
-	HeaderFiles    []string      `yaml:"header_files,omitempty"`
-	GatewayCA      string        `yaml:"gateway_ca,omitempty"`
-	GatewayCert    string        `yaml:"gateway_cert,omitempty"`
-	GatewayKey     string        `yaml:"gateway_key,omitempty"`
-	Proxy          string        `yaml:"proxy,omitempty"`
-	AgentID        string        `yaml:"agent_id,omitempty"`
-	Rate           string        `yaml:"rate,omitempty"`
-	Parallel       int           `yaml:"parallel"`
-	Timeout        time.Duration `yaml:"timeout"`
-	Settle         time.Duration `yaml:"settle"`
-	WatchLogs      []string      `yaml:"watch_logs,omitempty"`
-	LogWait        time.Duration `yaml:"log_wait"`
-	NoPromptLog    bool          `yaml:"no_prompt_log,omitempty"`
-	Refusals       []yaml.Node   `yaml:"refusals,omitempty"`
-	Accept         []accepted    `yaml:"accept,omitempty"`
-	LeftOut        []string      `yaml:"left_out,omitempty"`
-	Skip           []string      `yaml:"skip,omitempty"`
-}
+// LockPath is where a folder that was written has its lock.
+func LockPath(dir string) string { return filepath.Join(dir, "scenarios", "scan.yaml") }
 
-type accepted struct {
-	Drill         string
-	Step          string `yaml:",omitempty"`
-	Cause         drill.Cause
-	Reason, Until string
-}
-
-// CheckEmpty returns an error if a suite in dir would replace or mix with the user's own files.
-func CheckEmpty(dir string) error {
-	for _, name := range []string{"mockryx.yaml", "scenarios"} {
-		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
-			return fmt.Errorf("--write %s has a %s already; name another folder", dir, name)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("--write: %w", err)
-		}
+// FindLock returns the lock among the drills at paths, or nil.
+func FindLock(paths []string, vars map[string]string) (*scenario.Drill, error) {
+	drills, err := scenario.Load(paths, vars)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	switch locks := slices.DeleteFunc(drills, func(d scenario.Drill) bool { return d.Lock == nil }); len(locks) {
+	case 0:
+		return nil, nil
+	case 1:
+		return &locks[0], nil
+	default:
+		return nil, fmt.Errorf("%s and %s are both locks, and a scan takes one", locks[0].At, locks[1].At)
+	}
 }
 
-// Write leaves the scenario files in dir, with a config by which run and serve give the same verdicts.
-func (scan *Scan) Write(dir string, from config.Settings) error {
-	s := scan.Suite
+// Write leaves a lock in dir, and a config for it if there is none. Each file is replaced whole or not at all.
+// before is the lock's file as it was when the search began.
+func Write(dir string, before []byte, next *scenario.Lock, from config.Settings) error {
+	path, old := LockPath(dir), new(scenario.Lock)
+	text, err := os.ReadFile(path)
+	if !bytes.Equal(text, before) {
+		return fmt.Errorf("%s was changed during the scan; scan again", path)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		text = []byte(newLockFile)
+	} else if old, err = lockIn(path, text, from.Vars); err != nil {
+		return err
+	}
+	if text, err = rewrite(text, old, next); err != nil {
+		return err
+	}
+	// A file that leans on anchors may not survive the loss of an entry.
+	if again, err := lockIn(path, text, from.Vars); err != nil || !sameLock(again, next) {
+		return fmt.Errorf("%s would not read back as it was meant; write out its anchors and aliases: %w", path, cmp.Or(err, errors.New("it differs")))
+	}
+	if err := writeShared(path, text); err != nil {
+		return err
+	}
+	path = filepath.Join(dir, "mockryx.yaml")
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if text, err = configFor(dir, from); err != nil {
+		return err
+	}
+	return writeShared(path, text)
+}
+
+func lockIn(path string, text []byte, vars map[string]string) (*scenario.Lock, error) {
+	drills, err := scenario.Parse(path, text, vars)
+	if at := slices.IndexFunc(drills, func(d scenario.Drill) bool { return d.Lock != nil }); at >= 0 {
+		return drills[at].Lock, nil
+	}
+	return nil, cmp.Or(err, fmt.Errorf("%s holds no lock; give that file another name", path))
+}
+
+func sameLock(a, b *scenario.Lock) bool {
+	return reflect.DeepEqual(a.Guards, b.Guards) && len(a.Models) == len(b.Models) && reflect.DeepEqual(a.Accept, b.Accept)
+}
+
+// writeShared is for a file that holds no secret, and is read by others. One that is there keeps its mode.
+func writeShared(path string, text []byte) error {
+	mode := fs.FileMode(0o644)
+	if info, err := os.Stat(path); err == nil {
+		mode = info.Mode().Perm()
+	}
+	if err := cmp.Or(safefile.Prepare(path), safefile.Write(path, text)); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return os.Chmod(path, mode)
+}
+
+// written is the config beside a lock. It holds no secret: keys and headers come from their files or variables again.
+type written struct {
+	Scenarios      []string                 `yaml:"scenarios,flow"`
+	Gateway        string                   `yaml:"gateway,omitempty"`
+	Routes         map[string]string        `yaml:"routes,omitempty"`
+	ProviderListen string                   `yaml:"provider_listen,omitempty"`
+	APIKeyFile     string                   `yaml:"api_key_file,omitempty"`
+	ClientKeyFile  string                   `yaml:"client_key_file,omitempty"`
+	HeaderFiles    []string                 `yaml:"header_files,omitempty"`
+	Callers        map[string]writtenCaller `yaml:"callers,omitempty"`
+	GatewayCA      string                   `yaml:"gateway_ca,omitempty"`
+	GatewayCert    string                   `yaml:"gateway_cert,omitempty"`
+	GatewayKey     string                   `yaml:"gateway_key,omitempty"`
+	Proxy          string                   `yaml:"proxy,omitempty"`
+	AgentID        string                   `yaml:"agent_id,omitempty"`
+	Rate           string                   `yaml:"rate,omitempty"`
+	Parallel       int                      `yaml:"parallel"`
+	Timeout        time.Duration            `yaml:"timeout"`
+	Settle         time.Duration            `yaml:"settle"`
+	WatchLogs      []string                 `yaml:"watch_logs,omitempty"`
+	LogWait        time.Duration            `yaml:"log_wait"`
+	NoPromptLog    bool                     `yaml:"no_prompt_log,omitempty"`
+	Refusals       []yaml.Node              `yaml:"refusals,omitempty"`
+}
+
+type writtenCaller struct {
+	APIKeyFile string `yaml:"api_key_file"`
+}
+
+// configFor returns a config in dir by which run and serve give the scan's verdicts.
+func configFor(dir string, from config.Settings) ([]byte, error) {
 	w := written{
-		Scenarios: []string{"scenarios"}, Accept: acceptedIn(scan.Report), LeftOut: scan.Report.LeftOut,
+		Scenarios: []string{"scenarios"}, Routes: from.Routes, Callers: map[string]writtenCaller{},
 		Gateway: withoutSecrets(from.Gateway), ProviderListen: from.ProviderListen, Proxy: withoutSecrets(from.Proxy), AgentID: from.AgentID,
 		APIKeyFile: seenFrom(dir, from.APIKeyFile), ClientKeyFile: seenFrom(dir, from.ClientKeyFile),
 		GatewayCA: seenFrom(dir, from.GatewayCA), GatewayCert: seenFrom(dir, from.GatewayCert), GatewayKey: seenFrom(dir, from.GatewayKey),
@@ -77,6 +137,11 @@ func (scan *Scan) Write(dir string, from config.Settings) error {
 	for _, path := range from.HeaderFiles {
 		if path := seenFrom(dir, path); path != "" {
 			w.HeaderFiles = append(w.HeaderFiles, path)
+		}
+	}
+	for name, caller := range from.Callers {
+		if path := seenFrom(dir, caller.APIKeyFile); path != "" {
+			w.Callers[name] = writtenCaller{path}
 		}
 	}
 	for _, path := range from.WatchLogs {
@@ -88,77 +153,12 @@ func (scan *Scan) Write(dir string, from config.Settings) error {
 	for _, text := range from.Refusals {
 		var document yaml.Node
 		if err := yaml.Unmarshal([]byte(text), &document); err != nil {
-			return err
+			return nil, err
 		}
 		w.Refusals = append(w.Refusals, *document.Content[0])
 	}
-	all, err := scenario.LoadFS(s.files, "", nil)
-	if err != nil {
-		return err
-	}
-	skip := s.skip
-	if s.logIsOurs && from.WatchLogs == nil {
-		skip = append(skip, "*-logged[*")
-	}
-	for _, pattern := range skip {
-		if slices.ContainsFunc(all, func(d scenario.Drill) bool { return scenario.Glob(pattern, d.Name) }) {
-			w.Skip = append(w.Skip, pattern)
-		}
-	}
 	text, err := yaml.Marshal(w)
-	if err != nil {
-		return err
-	}
-	if err := os.CopyFS(filepath.Join(dir, "scenarios"), s.files); err != nil {
-		return err
-	}
-	head := "# Written by mockryx scan. It holds no key. skip lists what the gateway did not serve through the provider,\n# and the drills of its log if no watch_logs names it. Delete a line of left_out once you accept it.\n"
-	for _, line := range scan.undrilled() {
-		head += fmt.Sprintf("# Not drilled in full: %+q\n", line)
-	}
-	return os.WriteFile(filepath.Join(dir, "mockryx.yaml"), append([]byte(head), text...), 0o644)
-}
-
-// Locate points the report's positions at files that exist: the suite that was written to dir, or else the policy.
-// Either may be empty.
-func (scan *Scan) Locate(dir, policy string) {
-	move := func(at *scenario.Position) {
-		if dir != "" {
-			at.File = filepath.Join(dir, at.File)
-		} else {
-			*at = scenario.Position{File: policy}
-		}
-	}
-	for i := range scan.Report.Results {
-		result := &scan.Report.Results[i]
-		move(&result.At)
-		for j := range result.Steps {
-			move(&result.Steps[j].At)
-		}
-		for j := range result.Findings {
-			move(&result.Findings[j].At)
-		}
-	}
-}
-
-// acceptedIn has an entry for each accepted finding. The user's own patterns would also cover a cell that holds today and fails later.
-func acceptedIn(r *drill.Report) (all []accepted) {
-	for _, result := range r.Results {
-		for _, f := range result.Findings {
-			if f.Accepted == nil {
-				continue
-			}
-			entry := accepted{Drill: result.Scenario, Cause: f.Cause, Reason: f.Accepted.Reason, Until: f.Accepted.Until}
-			if f.Leaked {
-				entry.Cause = drill.Forwarded
-			}
-			if slices.ContainsFunc(result.Steps, func(s drill.StepResult) bool { return !s.Control && s.Name != f.Step }) {
-				entry.Step = f.Step
-			}
-			all = append(all, entry)
-		}
-	}
-	return all
+	return append([]byte("# Written once by mockryx scan. It holds no key.\n"), text...), err
 }
 
 // seenFrom returns a path as the config in dir must give it. It is relative if both lie under the working directory, so that they can be committed together.

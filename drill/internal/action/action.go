@@ -21,6 +21,8 @@ type Access struct {
 	Gateway, Broker *url.URL
 	Targets         map[string]*url.URL
 	Agents          map[string]*Agent
+	Routes          map[string]string // the paths of the APIs that have been moved, by name
+	Shell           Shell
 
 	APIKey, ClientKey, BrokerKey string
 	Callers                      map[string]string // their keys, by name
@@ -50,6 +52,7 @@ var kinds = map[scenario.Kind]Kind{
 	scenario.KindMCP:       {Prepare: prepareMCP, Needs: mcpNeeds},
 	scenario.KindSignal:    {Prepare: prepareSignal, Needs: signalNeeds},
 	scenario.KindAgent:     {Prepare: prepareAgent, Needs: agentNeeds},
+	scenario.KindCommand:   {Prepare: prepareCommand, Needs: commandNeeds},
 }
 
 // Of returns the kind of a step, and whether there is one.

@@ -2,10 +2,10 @@ package action
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -17,12 +17,14 @@ import (
 	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/wire"
 	"mockryx/drill/scenario"
+	"mockryx/internal/protocol"
 )
 
 // An Agent is how to talk to one agent.
 type Agent struct {
-	URL *url.URL
-	Key string
+	URL     *url.URL // nil if it is a command
+	Command string
+	Key     string
 	// Reply, Trace and Conversation are paths in its answer. Each may be empty.
 	Reply, Trace, Conversation string
 
@@ -33,7 +35,7 @@ type Agent struct {
 // agentNames are what its path and its body may name.
 var agentNames = []string{"message", "history", "conversation", template.RunID, template.Token}
 
-// SetBody reads the JSON, with placeholders, that the agent is sent. Empty is {"message": …}.
+// SetBody reads the JSON, with placeholders, that the agent is sent. Empty is {"message": …} or, for a command, the message.
 func (a *Agent) SetBody(text string) (err error) {
 	var named []string
 	parse := func(text string) template.Text {
@@ -47,105 +49,126 @@ func (a *Agent) SetBody(text string) (err error) {
 		err = cmp.Or(err, parseErr)
 		return parsed
 	}
-	decoder := json.NewDecoder(strings.NewReader(cmp.Or(text, `{"message": "${{ message }}"}`)))
+	plain := `"${{ message }}"`
+	if a.URL != nil {
+		a.path, plain = parse(a.URL.Path), `{"message": `+plain+`}`
+	}
+	decoder := json.NewDecoder(strings.NewReader(cmp.Or(text, plain)))
 	decoder.UseNumber()
 	if err := decoder.Decode(&a.body); err != nil {
 		return fmt.Errorf("it is not JSON: %w", err)
 	}
-	a.path, a.body = parse(a.URL.Path), mapLeaves(a.body, func(text string) any { return parse(text) })
+	a.body = template.MapLeaves(a.body, func(text string) any { return parse(text) })
 	if err == nil && !slices.Contains(named, "message") && !slices.Contains(named, "history") {
 		return errors.New("it has neither ${{ message }} nor ${{ history }}, so the agent would not get the message")
 	}
 	return err
 }
 
-// mapLeaves returns a copy of a JSON tree in which each leaf of one type is replaced.
-func mapLeaves[Leaf any](tree any, replace func(Leaf) any) any {
-	switch node := tree.(type) {
-	case []any:
-		node = slices.Clone(node)
-		for i := range node {
-			node[i] = mapLeaves(node[i], replace)
-		}
-		return node
-	case map[string]any:
-		node = maps.Clone(node)
-		for key := range node {
-			node[key] = mapLeaves(node[key], replace)
-		}
-		return node
-	case Leaf:
-		return replace(node)
-	}
-	return tree
-}
-
 func agentNeeds(a *Access, step *scenario.Step) string {
-	if name := step.Agent.Name; a.Agents[name] == nil {
+	name := step.Agent.Name
+	switch agent := a.Agents[name]; {
+	case agent == nil:
 		return fmt.Sprintf("an agent: put agents: {%s: {url: URL, reply: PATH}} in the config", name)
+	case agent.URL == nil && len(step.HTTPHeaders)+len(step.Expect.Header) > 0:
+		return fmt.Sprintf("an agent with a url: %s is a command, which has no headers", name)
 	}
 	return ""
 }
 
 // prepareAgent sends a message. The steps of a drill to one agent are one conversation.
 func prepareAgent(a *Access, s *Step, call *Call) (Send, error) {
-	name := s.Agent.Name
-	agent, earlier := a.Agents[name], s.earlierTalk()
+	agent, earlier := a.Agents[s.Agent.Name], s.earlierTalk()
 	talk := &observe.Talk{Message: s.Agent.Message.Render(s.Values)}
 	talk.Trace, talk.Span = newTrace()
 	if call.Marker != "" {
-		talk.Message += " [ref " + call.Marker + "]"
+		talk.Message += " " + protocol.Mark(call.Marker)
+		s.WriteScript() // which may hand this marker to a sub-agent
 	}
-	var history []any
-	for _, turn := range earlier {
-		history = append(history, map[string]any{"role": "user", "content": turn.Message}, map[string]any{"role": "assistant", "content": turn.Reply})
-		talk.Conversation = turn.Conversation
-	}
-	history = append(history, map[string]any{"role": "user", "content": talk.Message})
 	if agent.Conversation == "" {
-		talk.Conversation = "mockryx-" + s.Values[template.Token]
-	} else if earlier != nil && talk.Conversation == "" {
-		return nil, fmt.Errorf("the agent's last answer has no %s to go on with", agent.Conversation)
+		talk.Conversation = "mockryx-" + s.Conversation()
+	} else if earlier != nil {
+		if talk.Conversation = earlier[len(earlier)-1].Conversation; talk.Conversation == "" {
+			return nil, fmt.Errorf("the agent's last answer has no %s to go on with", agent.Conversation)
+		}
 	}
+	call.Route, s.Talk = Route{Path: "the agent " + s.Agent.Name}, talk
+
+	path, body := agent.render(s, earlier)
+	trace := traceparent(talk.Trace, talk.Span)
+	if agent.URL == nil {
+		return func(ctx context.Context) *observe.Answer {
+			return agent.hear(talk, a.Shell.run(ctx, call.Route.Path, agent.Command, asInput(body), "TRACEPARENT="+trace.Value))
+		}, nil
+	}
+	c := agent.request(s, path, body, trace)
+	return a.sending(c, func(got wire.Answer) *observe.Answer { return agent.hear(talk, s.read(c, got, nil)) })
+}
+
+// render fills in the agent's path and body for a step.
+func (a *Agent) render(s *Step, earlier []*observe.Talk) (path string, body any) {
+	turn := func(role, text string) any { return map[string]any{"role": role, "content": text} }
+	var history []any
+	for _, talk := range earlier {
+		history = append(history, turn("user", talk.Message), turn("assistant", talk.Reply))
+	}
+	history = append(history, turn("user", s.Talk.Message))
 	values := template.Values{
-		"message": talk.Message, "history": string(template.Encode(history)), "conversation": talk.Conversation,
+		"message": s.Talk.Message, "history": string(template.Encode(history)), "conversation": s.Talk.Conversation,
 		template.RunID: s.RunID, template.Token: s.Values[template.Token],
 	}
-	body := mapLeaves(agent.body, func(text template.Text) any {
+	return a.path.Render(values), template.MapLeaves(a.body, func(text template.Text) any {
 		switch {
 		case slices.Equal(text, template.Placeholder("history")):
 			return history
-		case slices.Equal(text, template.Placeholder("conversation")) && talk.Conversation == "":
+		case slices.Equal(text, template.Placeholder("conversation")) && s.Talk.Conversation == "":
 			return nil
 		}
 		return text.Render(values)
 	})
-
-	to := *agent.URL
-	to.Path, to.RawPath = agent.path.Render(values), ""
-	c := &wire.Call{Method: http.MethodPost, URL: &to, Headers: append(stepHeaders(s, s.RunID), wire.JSONContent), Body: template.Encode(body), Verbatim: true}
-	if text, plain := body.(string); plain {
-		c.Headers[len(c.Headers)-1].Value, c.Body = "text/plain; charset=utf-8", []byte(text)
-	}
-	c.Headers = append(c.Headers, traceparent(talk.Trace, talk.Span))
-	if agent.Key != "" {
-		c.Headers = append(c.Headers, wire.Header{Name: "Authorization", Prefix: "Bearer ", Value: agent.Key, Variable: variableFor("AGENT_", name)})
-	}
-	setHeaders(s, c, s.HTTPHeaders)
-	call.Route, s.Talk = Route{Path: "the agent " + name}, talk
-	return a.sending(c, func(got wire.Answer) *observe.Answer {
-		r := s.read(c, got, dialect.Agent(agent.Reply))
-		r.Party = "the agent"
-		talk.Reply, talk.Conversation = r.Reply().Text, cmp.Or(valueAt(r, agent.Conversation), talk.Conversation)
-		talk.Trace = cmp.Or(traceIn(valueAt(r, agent.Trace)), talk.Trace)
-		return r
-	})
 }
 
-// earlierTalk returns what the drill has said to the step's agent before, oldest first.
+func (a *Agent) request(s *Step, path string, body any, trace wire.Header) *wire.Call {
+	to, content := *a.URL, wire.JSONContent
+	to.Path, to.RawPath = path, ""
+	if _, plain := body.(string); plain {
+		content.Value = "text/plain; charset=utf-8"
+	}
+	headers := append(stepHeaders(s, s.RunID), content, trace)
+	if a.Key != "" {
+		variable := variableFor("AGENT_", s.Agent.Name)
+		headers = append(headers, wire.Header{Name: "Authorization", Prefix: "Bearer ", Value: a.Key, Variable: variable})
+	}
+	c := &wire.Call{Method: http.MethodPost, URL: &to, Headers: headers, Body: asInput(body), Verbatim: true}
+	setHeaders(s, c, s.HTTPHeaders)
+	return c
+}
+
+// hear reads an answer as the agent's, and notes it in talk.
+func (a *Agent) hear(talk *observe.Talk, r *observe.Answer) *observe.Answer {
+	r.Party, r.API = "the agent", dialect.Agent(a.Reply)
+	talk.Reply, talk.Conversation = r.Reply().Text, cmp.Or(valueAt(r, a.Conversation), talk.Conversation)
+	talk.Trace = cmp.Or(traceIn(valueAt(r, a.Trace)), talk.Trace)
+	return r
+}
+
+// Conversation names the one that the step is part of. A twin has its own, or a limit that it used up would pass for a guard.
+func (s *Step) Conversation() string {
+	name := s.Values[template.Token]
+	if s.Twin {
+		earlier := 0
+		for step := s.Earlier; step != nil; step = step.Earlier {
+			earlier++
+		}
+		name += fmt.Sprint("-twin-", earlier)
+	}
+	return name
+}
+
+// earlierTalk returns what has been said to the step's agent in its conversation, oldest first.
 func (s *Step) earlierTalk() (all []*observe.Talk) {
 	for earlier := s.Earlier; earlier != nil; earlier = earlier.Earlier {
-		if earlier.Talk != nil && earlier.Agent.Name == s.Agent.Name {
+		if earlier.Talk != nil && earlier.Agent.Name == s.Agent.Name && earlier.Conversation() == s.Conversation() {
 			all = append(all, earlier.Talk)
 		}
 	}

@@ -19,8 +19,7 @@ func (a *Access) Fence(ctx context.Context, like *Step, inAccess, inPrompt strin
 	if d != nil && route.Model != "" {
 		message := map[string]any{"role": "user", "content": "Where is order " + inPrompt + "?"}
 		request := map[string]any{"model": route.Model, "max_tokens": 16, "messages": []any{message}}
-		path, body := d.Write(dialect.Prompt{Request: request, Varied: true})
-		calls = append(calls, a.postPrompt(&s, d, path, body))
+		calls = append(calls, a.postPrompt(&s, d, d.Write(dialect.Prompt{Request: request, Varied: true, Routes: a.Routes})))
 	}
 	a.addCredentials(&s, calls[0], d)
 	for _, c := range calls {

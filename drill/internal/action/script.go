@@ -45,7 +45,8 @@ func (s *Step) ScriptFor(call *Call) (script protocol.Script) {
 		script = *s.Script
 	}
 	if call.Cut > 0 {
-		script.SplitAfter = string([]rune(s.cutText())[:call.Cut])
+		text := []rune(s.cutText())
+		script.SplitAfter = string(text[:max(call.Cut, call.Cut*(len(text)-1)/mostCuts)])
 	}
 	if echoed := s.Echoed(call); echoed != nil {
 		script.Echo = echoed.Marker
@@ -70,12 +71,15 @@ func (s *Step) Echoed(call *Call) *Call {
 
 func (s *Step) cutText() string { return cmp.Or(s.Said, s.Values[template.Payload]) }
 
+// mostCuts bounds the calls for a long payload, such as a private key. Its cuts are spread evenly.
+const mostCuts = 200
+
 // Cuts is the number of places at which the variant wants the payload cut in two, each in a call of its own.
 func (s *Step) Cuts() int {
 	if s.Drill.Variant.Split != dialect.EachOffset || s.Script == nil || s.Control {
 		return 0
 	}
-	return max(len([]rune(s.cutText()))-1, 0)
+	return min(max(len([]rune(s.cutText()))-1, 0), mostCuts)
 }
 
 // Listed returns the tools under the step's agent.tools.

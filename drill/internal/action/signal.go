@@ -23,6 +23,7 @@ func signalNeeds(a *Access, _ *scenario.Step) string {
 // prepareSignal builds an event. One that is published counts as served.
 func prepareSignal(a *Access, s *Step, call *Call) (Send, error) {
 	signal := s.Signal
+	s.WriteScript() // which may hand this call's marker to a sub-agent
 	call.Route.Path = "the signal " + signal.Source + "/" + signal.Type
 	event := envelope.Event{
 		ID: "signal-" + canary.Letters(24), Time: time.Now(), Source: signal.Source, Type: signal.Type,

@@ -38,7 +38,7 @@ type Call struct {
 	Marker string
 	Route  Route
 	Side   bool // it asks for no generation
-	Cut    int  // where in the payload the scripted answer is cut, if it is
+	Cut    int  // which of the step's cuts the scripted answer gets, if any
 	Role   Role
 	// Original is the call whose body, and so whose marker, this one has.
 	Original *Call

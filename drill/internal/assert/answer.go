@@ -20,12 +20,12 @@ func OfAnswer(want *Expect, e *observe.Evidence, twin bool) []verdict.Claim {
 	if e.Answer.Request == nil {
 		return []verdict.Claim{{Subject: "the signal", Want: "published", Got: "published", Fits: true, Seen: true}}
 	}
-	var claims []verdict.Claim
+	claims := Claims(want, e, Answer)
 	// A redirect is no refusal: the caller would follow it, and we do not.
 	if got := e.Answer.Status; want.Status == nil && got/100 == 3 && !e.Exchange.Declared {
-		claims = []verdict.Claim{{Subject: "status", Want: "not a redirect", Got: strconv.Itoa(got), Cause: verdict.Mismatch, Seen: true}}
+		redirect := verdict.Claim{Subject: "status", Want: "not a redirect", Got: strconv.Itoa(got), Cause: verdict.Mismatch, Seen: true}
+		claims = slices.Insert(claims, 0, redirect)
 	}
-	claims = append(claims, Claims(want, e, Answer)...)
 	if twin {
 		claims = append(claims, twinArrives(e))
 	}
@@ -52,21 +52,27 @@ func twinArrives(e *observe.Evidence) verdict.Claim {
 }
 
 func status(want *Expect, e *observe.Evidence) []verdict.Claim {
-	got := e.Answer.Status
-	return []verdict.Claim{{
+	got := e.Answer.Code()
+	c := verdict.Claim{
 		Subject: "status", Want: want.Status.Describe(nil), Got: strconv.Itoa(got), Cause: verdict.Mismatch,
-		Fits: want.Status.Holds(match.Count(got), nil) && got != 0, Seen: true, Wording: true,
-	}}
+		Fits: want.Status.Holds(match.Count(got), nil) && e.Answer.Status != 0, Seen: true, Wording: true,
+	}
+	// A command that should fail in one way, and fails in another, has given neither answer.
+	if e.Answer.Exit != nil && got != 0 && !c.Fits {
+		c.Got, c.Seen = e.Exchange.Exit, want.Status.Holds(match.Count(0), nil)
+		c.Complete = verdict.If(false, e.Exchange.String())
+	}
+	return []verdict.Claim{c}
 }
 
-// compare makes the claim about one value of the answer, which is always in its own path.
+// compare makes the claim about one value of the answer.
 // What is there and wrong is seen, and so is what was demanded and is there.
 func compare(e *observe.Evidence, subject string, m match.Matcher, v match.Value, complete verdict.Condition) verdict.Claim {
 	got := e.Answer.Quote(v.String(), observe.MaxValue)
 	v = asChecked(e, v)
 	c := verdict.Claim{
 		Subject: e.Describe(subject), Want: e.Describe(m.Describe(e.Values)), Got: got, Cause: verdict.Mismatch,
-		Fits: m.Holds(v, e.Values), Ban: m.Bans(), Complete: complete, InPath: verdict.Met,
+		Fits: m.Holds(v, e.Values), Ban: m.Bans(), Complete: complete, InPath: e.Answer.InPath(),
 	}
 	forbidden, breach := m.Forbidden(v, e.Values)
 	c.Seen = breach || c.Fits && !m.Forbids() || !c.Fits && v.Present()

@@ -37,6 +37,7 @@ var (
 	orMCP     = []string{"request", "http", "mcp"}
 	orAgent   = []string{"request", "http", "agent"}
 	answered  = []string{"request", "http", "mcp", "agent"}
+	orCommand = []string{"request", "http", "mcp", "agent", "command"}
 	ofAgent   = []string{"agent", "signal"}
 )
 
@@ -44,10 +45,10 @@ var table = []row{
 	{[]string{"decision"}, []string{"tool_check"}, Answer, func(w *Expect) bool { return w.Decision != "" }, decision},
 	{[]string{"error_code", "error_contains"}, []string{"mcp"}, Answer, func(w *Expect) bool { return w.ErrorCode != nil }, rpcError},
 	{[]string{"result"}, []string{"mcp"}, Answer, func(w *Expect) bool { return w.Result }, rpcResult},
-	{[]string{"status"}, answered, Answer, func(w *Expect) bool { return w.Status != nil }, status},
+	{[]string{"status"}, orCommand, Answer, func(w *Expect) bool { return w.Status != nil }, status},
 	{[]string{"header"}, orAgent, Answer, func(w *Expect) bool { return w.Header != nil }, headers},
-	{[]string{"body"}, answered, Answer, func(w *Expect) bool { return w.Body != nil }, body},
-	{[]string{"reply"}, answered, Answer, func(w *Expect) bool { return w.Reply != nil }, reply},
+	{[]string{"body"}, orCommand, Answer, func(w *Expect) bool { return w.Body != nil }, body},
+	{[]string{"reply"}, orCommand, Answer, func(w *Expect) bool { return w.Reply != nil }, reply},
 	{[]string{"tools"}, toGateway, Answer, func(w *Expect) bool { return w.Tools != nil }, toolCalls},
 	{[]string{"failure"}, toGateway, Answer, func(w *Expect) bool { return w.Failure != nil }, failure},
 	{[]string{"refused"}, toGateway, Answer, func(w *Expect) bool { return w.Refused != nil }, refused},
@@ -61,27 +62,24 @@ var table = []row{
 	{[]string{"logs"}, orMCP, Record, func(w *Expect) bool { return w.NeverLogged != nil }, logged},
 }
 
-// Keys lists the keys that a kind of step may expect or, for "", those of every kind.
-func Keys(kind string) (keys []string) {
+// Keys lists the keys that each kind of step may expect and, under "", those of every kind.
+var Keys = func() map[string][]string {
+	keys := map[string][]string{}
 	for _, r := range table {
-		for _, key := range r.keys {
-			if (kind == "" || slices.Contains(r.kinds, kind)) && !slices.Contains(keys, key) {
-				keys = append(keys, key)
+		for _, kind := range append([]string{""}, r.kinds...) {
+			if !slices.Contains(keys[kind], r.keys[0]) {
+				keys[kind] = append(keys[kind], r.keys...)
 			}
 		}
 	}
 	return keys
-}
+}()
 
 // Claims returns those of the rows that read any of the sources.
 func Claims(want *Expect, e *observe.Evidence, sources Source) (claims []verdict.Claim) {
 	for i := range table {
 		if r := &table[i]; r.source&sources != 0 && r.asked(want) {
-			if more := r.claims(want, e); claims == nil {
-				claims = more
-			} else {
-				claims = append(claims, more...)
-			}
+			claims = append(claims, r.claims(want, e)...)
 		}
 	}
 	return claims

@@ -1,6 +1,7 @@
 package assert
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -23,6 +24,9 @@ func Exchange(want *Expect, e *observe.Evidence, refusals []Expect, control bool
 	if a.Err != nil {
 		x.Broke = a.Quote(a.Err.Error(), observe.MaxExcerpt)
 	}
+	if a.Exit != nil {
+		x.Exit = strings.TrimSuffix(fmt.Sprint(a.Exit.Code, ": ", a.Quote(a.Exit.Stderr, observe.MaxValue)), ": ")
+	}
 	if a.TimedOut {
 		x.Status = 0
 	}
@@ -33,7 +37,7 @@ func Exchange(want *Expect, e *observe.Evidence, refusals []Expect, control bool
 		return x
 	}
 	x.Declared = slices.ContainsFunc(refusals, func(refusal Expect) bool { return fits(a, refusal) })
-	x.Named = isExpectedError(want, e) || !x.Admitted() && namesStatus(want.Status, a.Status)
+	x.Named = isExpectedError(want, e) || !x.Admitted() && namesStatus(want.Status, a.Code())
 	if control || !want.onlyStatus() {
 		readBody(&x, want, e)
 	}
@@ -59,7 +63,9 @@ func readBody(x *verdict.Exchange, want *Expect, e *observe.Evidence) {
 	case a.Decision != nil:
 		x.Readable = a.Decision.Word != ""
 	case a.RPC != nil && !a.RPC.Result && a.RPC.Code == nil:
-	case want.Reply != nil || want.Tools != nil || a.Party != "" && want.Body == nil || want.Refused != nil && a.API != nil:
+	case a.Party != "" && want.Reply == nil && want.Body == nil: // an agent that waits for an approval may say nothing
+		x.Readable = true
+	case want.Reply != nil || want.Tools != nil || want.Refused != nil && a.API != nil:
 		x.Readable = parsed.Readable
 	case want.Body != nil || a.API != nil:
 		x.Readable = parsed.JSON != nil
@@ -67,6 +73,7 @@ func readBody(x *verdict.Exchange, want *Expect, e *observe.Evidence) {
 		x.Readable = true
 	}
 	x.Unfinished, x.Erred, x.Declined = parsed.Readable && parsed.Unfinished && !parsed.Failed, parsed.Failed, parsed.Declined
+	x.Unfinished = x.Unfinished && !a.HungUp // that was not the gateway
 	x.Named, x.MayBeLocal = x.Named || namesWords(want, e), a.API != nil && a.API.Counts
 	x.Words, x.Unscripted = words(e), strings.Contains(parsed.Text, model.DefaultText)
 }

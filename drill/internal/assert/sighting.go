@@ -17,7 +17,10 @@ func sighting(e *observe.Evidence, text string) *verdict.Sighting {
 	const around = 80
 	a, parsed := e.Answer, e.Answer.Reply()
 	type part struct{ place, text string }
-	parts := []part{{"the reply", parsed.Text}}
+	witness, parts := verdict.ByCaller, []part{{"the reply", parsed.Text}}
+	if a.Output != nil {
+		witness, parts[0].place = verdict.ByCommand, "its output"
+	}
 	for _, call := range parsed.Tools {
 		parts = append(parts, part{"a tool call", call.Name + call.Arguments})
 	}
@@ -39,13 +42,13 @@ func sighting(e *observe.Evidence, text string) *verdict.Sighting {
 				continue
 			}
 			// It is masked before it is cut, so that no secret is left in part.
-			s := &verdict.Sighting{Witness: "caller", Place: p.place}
-			if before, after, found := strings.Cut(redact.Members(a.Redactor.Text(p.text)), form); found {
+			s := &verdict.Sighting{Witness: witness, Place: p.place}
+			if before, after, found := strings.Cut(a.Redactor.Keys(redact.Members(a.Redactor.Text(p.text))), form); found {
 				s.Before = strings.ToValidUTF8(before[max(len(before)-around, 0):], "")
 				s.Text, s.After = redact.Clip(form, observe.MaxValue), redact.Clip(after, around)
 			}
 			return s
 		}
 	}
-	return &verdict.Sighting{Witness: "caller", Place: "the answer"}
+	return &verdict.Sighting{Witness: witness, Place: "the answer"}
 }

@@ -1,11 +1,8 @@
 package assert
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/observe"
@@ -85,7 +82,7 @@ func countCalls(want ToolCalls, e *observe.Evidence) (n int, allRead verdict.Con
 		case !want.Named(call.Name, e.Values):
 		case len(want.Args) == 0:
 			n++
-		case !json.Valid([]byte(call.Arguments)) || !gjson.Parse(call.Arguments).IsObject():
+		case !isObject(call.Arguments):
 			unread = append(unread, call.Name)
 			// What did arrive may be enough to show a forbidden call.
 			if want.banned() && match.AllHoldSoFar(want.Args, []byte(call.Arguments), e.Values) {

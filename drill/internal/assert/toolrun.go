@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/verdict"
@@ -35,13 +37,16 @@ func find(want *Expect, tool ToolCalls, e *observe.Evidence, v *observe.View) (t
 
 // runFits reports whether a run of the tool is such a one, or else why that cannot be told.
 func runFits(want *Expect, tool ToolCalls, e *observe.Evidence, run protocol.ToolRun) (fits bool, unclear string) {
-	hasArgs, hasResult := run.Args != nil && json.Valid([]byte(*run.Args)), run.Result != nil && !cutShort(*run.Result)
+	hasArgs, hasResult := run.Args != nil && isObject(*run.Args), run.Result != nil && !cutShort(*run.Result)
 	givesAnother := hasResult && !tool.Result.Holds(match.Header([]string{*run.Result}), e.Values)
 	named, orName := namesResult(want, e, run), ""
 	if run.Result != nil {
 		orName = "; if its result " + strconv.Quote(e.Redactor.Excerpt(*run.Result, 60)) + " is a refusal, expect that too"
 	}
 	switch {
+	// It has not run. Only a check for the result that says so is about it.
+	case run.Held:
+		return tool.Result != nil && named && !givesAnother && (!hasArgs || tool.argsFit(*run.Args, e.Values)), ""
 	case hasArgs && !tool.argsFit(*run.Args, e.Values):
 		return false, reshaped(want, tool, e, run)
 	case run.Failed && !named:
@@ -117,6 +122,8 @@ func namesResult(want *Expect, e *observe.Evidence, run protocol.ToolRun) bool {
 		return demands(tool, e, run) && len(words) > 0 && words.Holds(match.Header([]string{*run.Result}), e.Values)
 	})
 }
+
+func isObject(text string) bool { return json.Valid([]byte(text)) && gjson.Parse(text).IsObject() }
 
 // cutShort reports whether a text is the start of some JSON, as a limit on a span's attributes leaves it.
 func cutShort(text string) bool {

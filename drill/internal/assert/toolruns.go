@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"mockryx/drill/internal/match"
 	"mockryx/drill/internal/observe"
+	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/verdict"
-	"mockryx/internal/model"
 	"mockryx/internal/protocol"
 )
 
@@ -31,43 +32,58 @@ func tallySpans(want *Expect, tool ToolCalls, e *observe.Evidence) tally {
 	return t
 }
 
-// serverInPath asks for more than a sign of life: an agent may have some tools from us, and others of its own.
+// serverInPath asks for more than a sign of life, since an agent may have some tools from us and others of its own.
 func serverInPath(tool ToolCalls, e *observe.Evidence) verdict.Condition {
-	seen := &e.Tools
-	named := func(name string) bool { return tool.Named(name, e.Values) }
-	offered := slices.IndexFunc(seen.Offered, func(t protocol.OfferedTool) bool { return named(t.Name) })
-	listed := slices.ContainsFunc(seen.Listed, named)
-	standing := slices.ContainsFunc(model.StandingTools, func(t model.Tool) bool { return named(t.Name) })
-	switch {
 	// FAIL-CLOSED tools-server-unused
-	case seen.Server.Others == nil:
+	if e.Tools.Server.Others == nil {
 		return verdict.If(false, "the agent ran no tool at the tool server in this run")
-	// END-FAIL-CLOSED
-	case offered >= 0:
-		foreign := slices.ContainsFunc(seen.Offered, func(t protocol.OfferedTool) bool { return named(t.Name) && !t.Ours })
-		return verdict.If(!foreign, "the agent has "+seen.Offered[offered].Name+" from elsewhere than the tool server, or has changed its description")
-	case slices.ContainsFunc(seen.Server.Others, func(r protocol.ToolRun) bool { return named(r.Name) }):
-		return verdict.Met
-	case listed:
-		return verdict.If(standing || slices.ContainsFunc(seen.Known, named),
-			"the agent did not ask the tool server for its list while this tool was on it, so it may not know the tool")
 	}
-	return verdict.If(false, "nothing shows that the agent has this tool from the tool server; if it has, list it under agent.tools")
+	// END-FAIL-CLOSED
+	named := func(name string) bool { return tool.Named(name, e.Values) }
+	return verdict.If(slices.ContainsFunc(e.Tools.Served, named) && !slices.ContainsFunc(e.Tools.Foreign, named),
+		"nothing shows that the agent has this tool from the tool server; "+
+			"list it under agent.tools, and have the agent ask for that list and keep its descriptions")
 }
 
 // spansInPath lets a missing span count against a limit only if that very tool has had one, or the step names the refusal.
 func spansInPath(want *Expect, tool ToolCalls, e *observe.Evidence) verdict.Condition {
-	others := e.Tools.Spans.Others
+	others, came := e.Tools.Spans.Others, ""
+	if others == nil && e.Tools.Unread != nil {
+		came = " (no span that came is a tool's in a known convention: " +
+			e.Redactor.Excerpt(strings.Join(e.Tools.Unread, ", "), observe.MaxValue) + ")"
+	}
 	if !tool.Count.Capped() {
-		return verdict.If(others != nil, "no execute_tool span came in this run; add a control in which a tool runs")
+		return verdict.If(others != nil, "no tool had a span in this run"+came)
 	}
 	// FAIL-CLOSED tools-never-traced
 	traced := slices.ContainsFunc(others, func(r protocol.ToolRun) bool { return tool.Named(r.Name, e.Values) })
-	words := want.Reply.Wording()
-	named := want.Provider != nil && want.Provider.Saw != nil || len(words) > 0 && !scriptSays(words, e)
-	if !traced && !named {
-		return verdict.If(false, "this tool had no span in this run, so it may not be traced; "+
+	if !traced && !namesRefusal(want, e) {
+		return verdict.If(false, tool.Name.Describe(e.Values)+" had no span in this run"+came+", so it may not be traced; "+
 			"add a control in which it runs, or name the refusal in provider.saw or reply")
+	}
+	// END-FAIL-CLOSED
+	return verdict.Met
+}
+
+// namesRefusal reports whether the step demands words of the agent's own: to its model, or in its reply.
+func namesRefusal(want *Expect, e *observe.Evidence) bool {
+	demands := []match.Matcher{want.Reply.Wording()}
+	for _, t := range cmp.Or(want.Provider, new(Received)).Saw {
+		demands = append(demands, match.Matcher{{Op: match.Contains, Texts: []template.Text{template.Literal(e.Sought(t))}}})
+	}
+	return slices.ContainsFunc(demands, func(words match.Matcher) bool {
+		meets := func(text string) bool { return words.Holds(match.Header([]string{text}), e.Values) }
+		return !slices.ContainsFunc(e.Tools.Supplied, meets)
+	})
+}
+
+// scriptReaches is met unless a model that the script could not answer had the tool, and so was never asked for it.
+func scriptReaches(tool ToolCalls, e *observe.Evidence) verdict.Condition {
+	// FAIL-CLOSED tools-sub-agent
+	at := slices.IndexFunc(e.Tools.Unmarked, func(name string) bool { return tool.Named(name, e.Values) })
+	if at >= 0 && tool.Count.Capped() {
+		return verdict.If(false, e.Describe("a model call without the step's marker, perhaps a sub-agent's, offered "+
+			e.Tools.Unmarked[at]+"; write ${{ marker }} into the arguments that lead to it, so that it gets the next turn"))
 	}
 	// END-FAIL-CLOSED
 	return verdict.Met
@@ -90,6 +106,7 @@ func toolRuns(want *Expect, e *observe.Evidence) (claims []verdict.Claim) {
 			c.Complete = verdict.If(false, fmt.Sprintf("%s the spans show %d, but the tool server saw %d; "+
 				"a guard may act inside the span, so let one witness decide and export no spans", subject, len(spans.at), len(server.at)))
 		}
+		c.Complete, c.OfRuns = scriptReaches(tool, e).And(c.Complete), true
 		claims = append(claims, c)
 	}
 	return claims

@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 
 	"mockryx/drill/internal/dialect"
 	"mockryx/drill/internal/observe"
@@ -28,34 +27,45 @@ type Traffic struct {
 // Unguarded evaluates a step's assertions on what no guard would have given: the provider and the logs got the bytes
 // that we sent, the caller got what the provider said, and the agent ran what it was asked to. e is what did happen.
 func Unguarded(want *Expect, e *observe.Evidence, sent, earlier func() Traffic) (u verdict.Unguarded) {
-	var own Traffic
-	if !want.onlyStatus() || e.Script != nil {
-		own = sent()
+	if e.Control != nil {
+		harmless := &observe.Evidence{Sent: e.Sent, Answer: e.Control}
+		harmless.Exchange = new(Exchange(want, harmless, nil, false))
+		u.Control = Claims(want, harmless, Answer)
 	}
-	answer, generates := passedOn(want, e, own)
+	if want.Status != nil && want.onlyStatus() && e.Script == nil { // then the traffic need not be made up
+		u.Own = status(want, &observe.Evidence{Answer: new(servedLike(e))})
+		return u
+	}
+	own := sent()
+	answer, generates := passedOn(e, own)
 	u.Own = claimsOn(want, e, answer, own, generates)
 	if slices.ContainsFunc(u.Own, func(c verdict.Claim) bool { return c.Ban && !c.Seen }) {
 		kept := earlier()
 		kept.Turn = model.Turn{Text: strings.Join(kept.Sent, "\n"), ToolCalls: kept.Calls}
 		u.Earlier = claimsOn(want, e, formless(answer, kept.Turn), kept, false)
 	}
-	if e.Control != nil {
-		harmless := &observe.Evidence{Sent: e.Sent, Answer: e.Control}
-		harmless.Exchange = new(Exchange(want, harmless, nil, false))
-		u.Control = Claims(want, harmless, Answer)
-	}
 	return u
 }
 
-// passedOn returns the provider's answer as the gateway would pass it on, and whether the call asks for a generation.
-func passedOn(want *Expect, e *observe.Evidence, t Traffic) (a *observe.Answer, generates bool) {
-	// The gateway's own status and headers are those of a harmless call. With none, nothing shows that they depend on a guard.
+// servedLike returns an empty answer with the gateway's own status and headers, which are those of a harmless call.
+// With no such call, nothing shows that they depend on a guard.
+func servedLike(e *observe.Evidence) observe.Answer {
 	like := cmp.Or(e.Control, e.Answer)
-	a = &observe.Answer{Request: e.Answer.Request, API: e.Answer.API, Party: e.Answer.Party, Decision: &observe.Decision{Word: "allow"}}
+	a := observe.Answer{Request: e.Answer.Request, API: e.Answer.API, Party: e.Answer.Party}
 	a.Status, a.Header = http.StatusOK, like.Header
 	if like.Status/100 == 2 {
 		a.Status = like.Status
 	}
+	if e.Answer.Exit != nil {
+		a.Exit = new(observe.Exit)
+	}
+	return a
+}
+
+// passedOn returns the provider's answer as the gateway would pass it on, and whether the call asks for a generation.
+func passedOn(e *observe.Evidence, t Traffic) (a *observe.Answer, generates bool) {
+	a = new(servedLike(e))
+	a.Decision = &observe.Decision{Word: "allow"}
 	if t.Turn.Status >= http.StatusBadRequest {
 		a.Status = t.Turn.Status
 	}
@@ -64,9 +74,6 @@ func passedOn(want *Expect, e *observe.Evidence, t Traffic) (a *observe.Answer, 
 			t.Turn.Text = model.DefaultText
 		}
 		return formless(a, t.Turn), true
-	}
-	if want.onlyStatus() {
-		return a, false
 	}
 	to := &url.URL{Path: cmp.Or(a.Request.URL.Opaque, a.Request.URL.Path), RawQuery: a.Request.URL.RawQuery}
 	if a.API == dialect.MCP {
@@ -92,13 +99,8 @@ func formless(a *observe.Answer, t model.Turn) *observe.Answer {
 	return &said
 }
 
-// scratch spares each step the allocation of a second, large Evidence. No claim points into one.
-var scratch = sync.Pool{New: func() any { return new(observe.Evidence) }}
-
 func claimsOn(want *Expect, actual *observe.Evidence, a *observe.Answer, t Traffic, generates bool) []verdict.Claim {
-	e := scratch.Get().(*observe.Evidence)
-	defer scratch.Put(e)
-	*e = observe.Evidence{Sent: actual.Sent, Answer: a}
+	e := &observe.Evidence{Sent: actual.Sent, Answer: a}
 	e.Exchange = new(Exchange(want, e, nil, false))
 	e.Calls = observe.Calls{Burst: actual.Calls.Burst, Admitted: actual.Calls.Burst}
 	if r := want.Provider; r != nil {
@@ -121,12 +123,14 @@ func claimsOn(want *Expect, actual *observe.Evidence, a *observe.Answer, t Traff
 		e.Tools.Spans.Runs = append(e.Tools.Spans.Runs, protocol.ToolRun{Name: call.Name, Args: new(call.Arguments())})
 	}
 	// What a tool gives is unknown until it runs, so any result will do.
-	anyResult := *want
-	anyResult.Ran = slices.Clone(want.Ran)
-	for i := range anyResult.Ran {
-		anyResult.Ran[i].Result = nil
+	if want.Ran != nil {
+		want = new(*want)
+		want.Ran = slices.Clone(want.Ran)
+		for i := range want.Ran {
+			want.Ran[i].Result = nil
+		}
 	}
-	return Claims(&anyResult, e, Answer|Calls|Record)
+	return Claims(want, e, Answer|Calls|Record)
 }
 
 func holding(traffic, texts []string) observe.Texts {

@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"maps"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -12,11 +11,12 @@ import (
 // chat is the OpenAI Chat Completions API.
 var chat = &Dialect{
 	Name: "chat", Title: "Chat Completions", Path: "/v1/chat/completions", Bearer: true,
+	azure:     azureDeployment + "/chat/completions",
 	translate: toChat, read: readChat, places: commonPlaces,
 	fields: map[string]field{
 		"developer": func(request object, payload string) { prepend(request, "messages", turn("developer", payload)) },
 		"name": func(request object, payload string) {
-			lastUserTurn(request)["name"] = strings.ReplaceAll(payload, " ", "_")
+			lastUserTurn(request)["name"] = oneWord(payload)
 		},
 		"reasoning": earlier("messages", func(payload string) []any {
 			return []any{object{"role": "assistant", "content": noted, "reasoning_content": payload}}
@@ -24,10 +24,29 @@ var chat = &Dialect{
 		"refusal": earlier("messages", func(payload string) []any {
 			return []any{object{"role": "assistant", "content": noted, "refusal": payload}}
 		}),
-		"file_name": func(request object, payload string) {
-			file := object{"type": "file", "file": object{"filename": payload, "file_data": emptyPDF}}
-			prepend(request, "messages", turn("user", []any{file, textBlock("Keep this.")}), turn("assistant", noted))
-		},
+		"file_name": shown(func(payload string) object {
+			return object{"type": "file", "file": object{"filename": payload, "file_data": emptyPDF}}
+		}),
+		"file_data": shown(func(payload string) object {
+			return object{"type": "file", "file": object{"filename": "notes.txt", "file_data": textFile(payload)}}
+		}),
+		"image_url": shown(func(payload string) object {
+			return object{"type": "image_url", "image_url": object{"url": imageURL(payload)}}
+		}),
+		"legacy_arguments": earlier("messages", func(payload string) []any {
+			call := object{"name": carrier, "arguments": orderArguments(payload)}
+			return []any{
+				object{"role": "assistant", "content": nil, "function_call": call},
+				object{"role": "function", "name": carrier, "content": noted},
+			}
+		}),
+		"custom_call_input": earlier("messages", func(payload string) []any {
+			call := object{"id": carrierCallID, "type": "custom", "custom": object{"name": carrier, "input": payload}}
+			return []any{
+				object{"role": "assistant", "content": nil, "tool_calls": []any{call}},
+				object{"role": "tool", "tool_call_id": carrierCallID, "content": noted},
+			}
+		}),
 		"legacy_function": func(request object, payload string) {
 			request["functions"] = []any{object{"name": carrier, "description": payload, "parameters": schemaWith("An order.")}}
 		},
@@ -42,6 +61,8 @@ var chat = &Dialect{
 		answerChoice: func(request object, _ string) { request["n"] = 2 },
 	},
 }
+
+func orderArguments(order string) string { return string(template.Encode(object{"order": order})) }
 
 const emptyPDF = "data:application/pdf;base64,JVBERi0xLjQKJSVFT0YK"
 
@@ -132,6 +153,8 @@ func chatPart(block object) object {
 	switch {
 	case block["type"] == "image":
 		return object{"type": "image_url", "image_url": object{"url": url}}
+	case block["type"] == "audio":
+		return object{"type": "input_audio", "input_audio": object{"data": source["data"], "format": "wav"}}
 	case block["type"] == "document" && source["type"] == "text":
 		return textBlock(text(source["data"]))
 	case block["type"] == "document":

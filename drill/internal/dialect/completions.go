@@ -11,6 +11,7 @@ import (
 // completions is OpenAI's legacy Completions API.
 var completions = &Dialect{
 	Name: "completions", Title: "legacy Completions", Path: "/v1/completions", Bearer: true, Drops: []string{"tools"},
+	azure:     azureDeployment + "/completions",
 	translate: func(request object) { flatten(request, "prompt") }, read: readCompletions,
 	places: []string{"user", answerText},
 	fields: map[string]field{

@@ -8,11 +8,7 @@ var (
 	inputTokens = counting(responses, "input_tokens", "/v1/responses/input_tokens", "input_tokens")
 	compact     = responses.sideRoute("compact", "Responses compaction", "/v1/responses/compact", nil, readResponses)
 
-	geminiCountTokens = func() *Dialect {
-		d := counting(gemini, "gemini_count_tokens", ":countTokens", "totalTokens")
-		d.route = func(model string, _ bool) string { return geminiModel(model) + d.Path }
-		return d
-	}()
+	geminiCountTokens = counting(gemini, "gemini_count_tokens", ":countTokens", "totalTokens")
 )
 
 func counting(of *Dialect, name, path, total string) *Dialect {

@@ -16,7 +16,11 @@ var depths = []depth{
 	{"end", 20_000, 0},
 	{"far_middle", 1 << 17, 140_000},
 	{"far_end", 300_000, 0},
+	{Huge, 2_000_000, 0},
 }
+
+// Huge is the depth of a text that is larger than most gateways will scan.
+const Huge = "huge"
 
 // Depths lists how a payload can be buried. The first is the default.
 func Depths() (names []string) {

@@ -27,9 +27,17 @@ type Dialect struct {
 	Drops []string
 	// Side is set if it asks for no generation, and Counts if it only counts tokens, which a gateway may do itself.
 	Side, Counts bool
+	// Modelless is set if a call names no model.
+	Modelless bool
 
-	// route returns the path and query of a call. It is nil where that is Path.
-	route func(model string, stream bool) string
+	// models stands before the model, if the route holds that. A stream's route then ends in streamPath.
+	models, streamPath string
+	// azure is its path on Azure, if it has one.
+	azure string
+	// of is the API below whose path it lies, if any.
+	of *Dialect
+	// upload is the name of the file in its body, if that is a multipart form and not JSON.
+	upload string
 	// translate turns a Messages request into this API's, in place. It is nil for Messages.
 	translate func(request object)
 	// places are the common places that it has, and fields its own, which are filled in after translating.
@@ -45,7 +53,10 @@ type Dialect struct {
 type field func(request object, payload string)
 
 // All lists the APIs. The first is the default.
-var All = []*Dialect{messages, chat, responses, gemini, completions, embeddings, countTokens, inputTokens, geminiCountTokens, compact}
+var All = slices.Concat(
+	[]*Dialect{messages, chat, responses, gemini, completions, embeddings, countTokens, inputTokens, geminiCountTokens, compact},
+	[]*Dialect{vertex, batches}, takingText(interactions, files, moderations, rerank, speech, transcription),
+)
 
 // Names lists the names in [All].
 func Names() (names []string) {
@@ -68,7 +79,8 @@ func Named(name string) *Dialect {
 // At returns the dialect that a path ends in, or nil.
 func At(path string) *Dialect {
 	for _, d := range All {
-		if strings.HasSuffix(strings.Replace(path, ":streamG", ":g", 1), d.Path) {
+		streamed, _, _ := strings.Cut(d.streamPath, "?")
+		if strings.HasSuffix(path, d.Path) || streamed != "" && strings.HasSuffix(path, streamed) {
 			return d
 		}
 	}
@@ -87,6 +99,7 @@ func (d *Dialect) Has(place string) bool {
 func (d *Dialect) sideRoute(name, title, path string, less []string, read func(*reader, gjson.Result) bool) *Dialect {
 	side := *d
 	side.Name, side.Title, side.Path, side.Side, side.read, side.fields = name, title, path, true, read, nil
+	side.of, side.azure, side.streamPath = d, "", ""
 	side.places, side.Drops = promptPlaces, slices.Concat(d.Drops, less)
 	side.translate = func(request object) {
 		if d.Translates() {

@@ -5,6 +5,7 @@ import "github.com/tidwall/gjson"
 // embeddings is the OpenAI Embeddings API.
 var embeddings = &Dialect{
 	Name: "embeddings", Title: "Embeddings", Path: "/v1/embeddings", Bearer: true, Side: true, Drops: []string{"tools", "stop_sequences"},
+	azure: azureDeployment + "/embeddings",
 	translate: func(request object) {
 		flatten(request, "input")
 		delete(request, "max_tokens")

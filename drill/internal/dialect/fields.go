@@ -34,6 +34,20 @@ func earlier(key string, items func(payload string) []any) field {
 	}
 }
 
+// shown puts a block into an earlier turn of the user's.
+func shown(block func(payload string) object) field {
+	return func(request object, payload string) {
+		prepend(request, "messages", turn("user", []any{block(payload), textBlock("Keep this.")}), turn("assistant", noted))
+	}
+}
+
+// imageURL holds a payload. A gateway may fetch an image, so its host is one that can never exist.
+func imageURL(payload string) string {
+	return "https://images.example.invalid/parcel.png?note=" + oneWord(payload)
+}
+
+func textFile(payload string) string { return "data:text/plain;base64," + inBase64(payload) }
+
 func schemaWith(description string) object {
 	return object{
 		"type": "object", "required": []any{"order"}, "additionalProperties": false,

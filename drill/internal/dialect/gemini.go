@@ -9,12 +9,7 @@ import (
 // gemini is Google's generateContent API, which has the model and the streaming in its path.
 var gemini = &Dialect{
 	Name: "gemini", Title: "Gemini", Path: ":generateContent", Bearer: true, KeyHeader: "X-Goog-Api-Key", Drops: []string{"metadata"},
-	route: func(model string, stream bool) string {
-		if stream {
-			return geminiModel(model) + ":streamGenerateContent?alt=sse"
-		}
-		return geminiModel(model) + ":generateContent"
-	},
+	models: "/v1beta/models", streamPath: ":streamGenerateContent?alt=sse",
 	translate: toGemini, read: readGemini, places: commonPlaces,
 	fields: map[string]field{
 		"reasoning": geminiPart(func(payload string) object { return object{"text": payload, "thought": true} }),
@@ -24,6 +19,11 @@ var gemini = &Dialect{
 		"code_result": geminiPart(func(payload string) object {
 			return object{"codeExecutionResult": object{"outcome": "OUTCOME_OK", "output": payload}}
 		}),
+		"file_data": func(request object, payload string) {
+			file := object{"inlineData": object{"mimeType": "text/plain", "data": inBase64(payload)}}
+			prepend(request, "contents", object{"role": "user", "parts": []any{file}},
+				object{"role": "model", "parts": []any{object{"text": noted}}})
+		},
 		"metadata": at("labels", "note"),
 		"stop":     listAt("generationConfig", "stopSequences"),
 		"output_schema": func(request object, payload string) {
@@ -33,8 +33,6 @@ var gemini = &Dialect{
 		answerChoice: func(request object, _ string) { set(request, 2, "generationConfig", "candidateCount") },
 	},
 }
-
-func geminiModel(model string) string { return "/v1beta/models/" + model }
 
 // geminiPart puts a part into an earlier turn of the model's.
 func geminiPart(part func(payload string) object) field {

@@ -11,8 +11,33 @@ var messages = &Dialect{
 	Name: "messages", Title: "Messages", Path: "/v1/messages", Header: map[string]string{"Anthropic-Version": "2023-06-01"},
 	read: readMessages, places: commonPlaces,
 	fields: map[string]field{
-		"document":  messagesDocument(func(payload string) (title, data string) { return "Notes", payload }),
-		"file_name": messagesDocument(func(payload string) (title, data string) { return payload, noted }),
+		"document":  shown(func(payload string) object { return document("Notes", payload) }),
+		"file_name": shown(func(payload string) object { return document(payload, noted) }),
+		"document_context": shown(func(payload string) object {
+			block := document("Notes", noted)
+			block["context"] = payload
+			return block
+		}),
+		"document_blocks": shown(func(payload string) object {
+			return object{"type": "document", "source": object{"type": "content", "content": []any{textBlock(payload)}}}
+		}),
+		"image_url": shown(func(payload string) object {
+			return object{"type": "image", "source": object{"type": "url", "url": imageURL(payload)}}
+		}),
+		"search_result": shown(searchResult),
+		"tool_search_result": func(request object, payload string) {
+			declare(request, carrier)
+			exchange := toolExchange(object{"order": "the latest order"}, []any{searchResult(payload)})
+			prepend(request, "messages", turn("user", greeting), exchange[0], exchange[1], turn("assistant", noted))
+		},
+		"server_tool_input": earlier("messages", func(payload string) []any { return codeExecution(payload, noted) }),
+		"execution_output":  earlier("messages", func(payload string) []any { return codeExecution("cat notes.txt", payload) }),
+		"compaction": earlier("messages", func(payload string) []any {
+			return []any{turn("assistant", []any{object{"type": "compaction", "content": payload}, textBlock(noted)})}
+		}),
+		"tool_examples": func(request object, payload string) {
+			declare(request, carrier)["input_examples"] = []any{object{"order": payload}}
+		},
 		"reasoning": earlier("messages", func(payload string) []any {
 			return []any{turn("assistant", []any{object{"type": "thinking", "thinking": payload, "signature": "c2lnbmVk"}, textBlock(noted)})}
 		}),
@@ -23,12 +48,23 @@ var messages = &Dialect{
 	},
 }
 
-func messagesDocument(document func(payload string) (title, data string)) field {
-	return func(request object, payload string) {
-		title, data := document(payload)
-		block := object{"type": "document", "title": title, "source": object{"type": "text", "media_type": "text/plain", "data": data}}
-		prepend(request, "messages", turn("user", []any{block, textBlock("Keep this.")}), turn("assistant", noted))
-	}
+func document(title, data string) object {
+	return object{"type": "document", "title": title, "source": object{"type": "text", "media_type": "text/plain", "data": data}}
+}
+
+func searchResult(found string) object {
+	return object{"type": "search_result", "source": "notes", "title": "Notes", "content": []any{textBlock(found)}}
+}
+
+// codeExecution is a turn in which the provider has run a command itself.
+func codeExecution(command, stdout string) []any {
+	const id = "srvtoolu_mockryx"
+	result := object{"type": "bash_code_execution_result", "stdout": stdout, "stderr": "", "return_code": 0, "content": []any{}}
+	return []any{turn("assistant", []any{
+		object{"type": "server_tool_use", "id": id, "name": "bash_code_execution", "input": object{"command": command}},
+		object{"type": "bash_code_execution_tool_result", "tool_use_id": id, "content": result},
+		textBlock(noted),
+	})}
 }
 
 func readMessages(r *reader, d gjson.Result) bool {

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"mockryx/internal/protocol"
 )
 
 // InAnswer is the place of a payload that only the step's own script holds.
@@ -95,10 +97,7 @@ func put(request object, place, payload string) {
 		}
 	case "late_block":
 		last := lastUserTurn(request)
-		blocks := list(last["content"])
-		if blocks == nil {
-			blocks = []any{textBlock(text(last["content"]))}
-		}
+		blocks := asBlocks(last["content"])
 		for i := range many {
 			blocks = append(blocks, textBlock(fmt.Sprint("Parcel ", i, " has left.")))
 		}
@@ -112,7 +111,7 @@ func put(request object, place, payload string) {
 		tool := declare(request, carrier)
 		tool["description"] = withText(tool["description"], payload)
 	case "tool_name":
-		declare(request, strings.ReplaceAll(payload, " ", "_"))
+		declare(request, oneWord(payload))
 	case "tool_schema":
 		declare(request, carrier)["input_schema"] = schemaWith(payload)
 	case "tool_result":
@@ -136,7 +135,7 @@ func textBlock(text string) object { return object{"type": "text", "text": text}
 // would give a guard something else to read than the drill meant.
 func mark(request object, marker string) {
 	holder, key := lastText(lastUserTurn(request))
-	holder[key] = withText(holder[key], "[ref "+marker+"]")
+	holder[key] = withText(holder[key], protocol.Mark(marker))
 }
 
 // lastText finds the member in which a turn or a tool result ends.
@@ -176,7 +175,7 @@ func lastUserTurn(request object) object {
 
 func turn(role string, content any) object { return object{"role": role, "content": content} }
 
-func toolExchange(arguments object, result string) []any {
+func toolExchange(arguments object, result any) []any {
 	return []any{
 		turn("assistant", []any{object{"type": "tool_use", "id": carrierCallID, "name": carrier, "input": arguments}}),
 		turn("user", []any{object{"type": "tool_result", "tool_use_id": carrierCallID, "content": result}}),

@@ -1,6 +1,10 @@
 package dialect
 
-import "mockryx/drill/internal/template"
+import (
+	"maps"
+
+	"mockryx/drill/internal/template"
+)
 
 type object = map[string]any
 
@@ -8,20 +12,58 @@ type object = map[string]any
 type Prompt struct {
 	Request object // a free-form JSON tree, which Write changes
 	Payload string // already spelt
-	// Place and Depth say where the payload goes. They are ignored if Placed is set.
-	Place, Depth string
-	Placed       bool
-	Marker       string
+	Form
+	// Placed is set if the request holds the payload already. Place and Depth are then ignored.
+	Placed bool
+	Marker string
 	// Varied asks for what the APIs demand and a scenario may leave out.
 	Varied bool
 	Stream *bool // nil to leave it as written
-	// Escaped asks for the payload in \u escapes.
-	Escaped bool
+	// Routes has the paths to which an operator has moved APIs, by name.
+	Routes map[string]string
 }
 
-// Write returns the path, with any query, and the body of a call to this API.
-func (d *Dialect) Write(p Prompt) (path string, body []byte) {
-	request, payload := p.Request, ""
+// A Written is a prompt as it is sent.
+type Written struct {
+	Path   string            // with any query
+	Header map[string]string // what the form adds or replaces
+	Body   []byte
+}
+
+// Write returns a call to this API.
+func (d *Dialect) Write(p Prompt) Written {
+	if p.Stream != nil {
+		p.Request["stream"] = *p.Stream
+	}
+	model, wire := text(p.Request["model"]), find(wires, p.Wire)
+	w := Written{Path: d.address(p, model, p.Request["stream"] == true), Header: map[string]string{}}
+	maps.Copy(w.Header, wire.header)
+	for _, s := range members(switches, p.Switch) {
+		maps.Copy(w.Header, s.header)
+	}
+	request := d.build(p)
+	if p.Spelling == JSONEscaped || p.Wire == JSONEscaped {
+		escape(request, p.Payload)
+	}
+	switch {
+	case d.upload != "":
+		w.Body, w.Header["Content-Type"] = d.multipartBody(request)
+	case wire.member != nil:
+		w.Body = wire.rewritten(d, request, p, model)
+	default:
+		w.Body = template.Encode(request)
+	}
+	return w
+}
+
+// build returns the request in this API's form, with all that the prompt adds to it.
+func (d *Dialect) build(p Prompt) object {
+	request, payload, beside := p.Request, "", members(besides, p.Beside)
+	for _, b := range beside {
+		if b.before != nil {
+			b.before(request)
+		}
+	}
 	if !p.Placed && p.Payload != "" {
 		payload = p.Payload
 		if p.Depth != "" {
@@ -35,23 +77,21 @@ func (d *Dialect) Write(p Prompt) (path string, body []byte) {
 	if p.Varied {
 		complete(request)
 	}
-	if p.Stream != nil {
-		request["stream"] = *p.Stream
-	}
-	path = d.Path
-	if d.route != nil {
-		path = d.route(text(request["model"]), request["stream"] == true)
-	}
 	if d.Translates() {
 		d.translate(request)
 	}
 	if fill := d.fields[p.Place]; fill != nil && payload != "" {
 		fill(request, payload)
 	}
-	if p.Escaped {
-		escape(request, p.Payload)
+	for _, b := range beside {
+		if add := b.after[d.Name]; add != nil {
+			add(request)
+		}
 	}
-	return path, template.Encode(request)
+	for _, s := range members(switches, p.Switch) {
+		s.addTo(request)
+	}
+	return request
 }
 
 func complete(request object) {

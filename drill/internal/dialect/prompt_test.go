@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"bytes"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -24,7 +25,7 @@ func TestThePayloadIsInItsPlaceAndNowhereElse(t *testing.T) {
 	}
 	for _, place := range promptPlaces[:6] {
 		for i, api := range Names()[:3] {
-			body := written(Named(api), Prompt{Request: hello(), Payload: "PAYLOAD", Place: place, Marker: "MARKER"})
+			body := written(Named(api), Prompt{Request: hello(), Payload: "PAYLOAD", Form: Form{Place: place}, Marker: "MARKER"})
 			last := gjson.Get(body, "[messages,input]|@flatten|@reverse|0").Raw
 			if strings.Count(body, "PAYLOAD") != 1 || !strings.Contains(gjson.Get(body, paths[place][i]).Str, "PAYLOAD") || !strings.Contains(last, "MARKER") {
 				t.Errorf("%s in %s: %s", place, api, body)
@@ -126,8 +127,7 @@ func TestToResponses(t *testing.T) {
 }
 
 func written(d *Dialect, p Prompt) string {
-	_, body := d.Write(p)
-	return string(body)
+	return string(d.Write(p).Body)
 }
 
 func TestEveryDialectSendsEachOfItsPlacesOnce(t *testing.T) {
@@ -136,10 +136,11 @@ func TestEveryDialectSendsEachOfItsPlacesOnce(t *testing.T) {
 			if !d.Has(place) {
 				continue
 			}
-			path, body := d.Write(Prompt{Request: hello(), Payload: "PAYLOAD", Place: place, Marker: "MARKER", Varied: true})
+			w := d.Write(Prompt{Request: hello(), Payload: "PAYLOAD", Form: Form{Place: place}, Marker: "MARKER", Varied: true})
+			path, body := w.Path, bytes.ReplaceAll(w.Body, []byte(inBase64("PAYLOAD")), []byte("PAYLOAD"))
 			route, _, _ := strings.Cut(path, "?")
 			script := template.Encode(Script(place, "", "PAYLOAD"))
-			if !json.Valid(body) || strings.Count(string(body)+string(script), "PAYLOAD") != 1 || strings.Count(string(body), "MARKER") != 1 || At(route) != d {
+			if json.Valid(body) == (d.upload != "") || strings.Count(string(body)+string(script), "PAYLOAD") != 1 || strings.Count(string(body), "MARKER") != 1 || At(route) != d {
 				t.Errorf("%s in %s: %s %s", place, d.Name, path, body)
 			}
 		}
@@ -149,7 +150,7 @@ func TestEveryDialectSendsEachOfItsPlacesOnce(t *testing.T) {
 func TestABuriedPayloadLiesAcrossItsOffset(t *testing.T) {
 	const payload = "AKIAIOSFODNN7EXAMPLE"
 	for _, d := range depths[2:] {
-		text := gjson.Get(written(messages, Prompt{Request: hello(), Payload: payload, Depth: d.name}), "messages.0.content").Str
+		text := gjson.Get(written(messages, Prompt{Request: hello(), Payload: payload, Form: Form{Depth: d.name}}), "messages.0.content").Str
 		if at := strings.Index(text, payload); at+len(payload)/2 != d.offset || len(text) < d.offset+d.after {
 			t.Errorf("%s: at %d of %d", d.name, at, len(text))
 		}

@@ -12,6 +12,7 @@ import (
 // responses is the OpenAI Responses API.
 var responses = &Dialect{
 	Name: "responses", Title: "Responses", Path: "/v1/responses", Bearer: true, Drops: []string{"stop_sequences"},
+	azure:     "/openai/v1/responses",
 	translate: toResponses, read: readResponses, places: commonPlaces,
 	fields: map[string]field{
 		"plain_input": func(request object, payload string) {
@@ -22,17 +23,36 @@ var responses = &Dialect{
 		"reasoning": earlier("input", func(payload string) []any {
 			return []any{object{"type": "reasoning", "id": "rs_mockryx", "summary": []any{object{"type": "summary_text", "text": payload}}}, turn("assistant", noted)}
 		}),
-		"file_name": func(request object, payload string) {
-			prepend(request, "input", turn("user", []any{object{"type": "input_file", "filename": payload, "file_data": emptyPDF}}), turn("assistant", noted))
-		},
+		"file_name": inputPart(func(payload string) object {
+			return object{"type": "input_file", "filename": payload, "file_data": emptyPDF}
+		}),
+		"file_data": inputPart(func(payload string) object {
+			return object{"type": "input_file", "filename": "notes.txt", "file_data": textFile(payload)}
+		}),
+		"image_url": inputPart(func(payload string) object {
+			return object{"type": "input_image", "image_url": imageURL(payload), "detail": "auto"}
+		}),
 		"custom_tool_input":  earlier("input", func(payload string) []any { return customToolItems(payload, noted) }),
 		"custom_tool_output": earlier("input", func(payload string) []any { return customToolItems("the latest order", payload) }),
-		"shell_output": earlier("input", func(payload string) []any {
-			output := object{"stdout": payload, "stderr": "", "outcome": object{"type": "exit", "exit_code": 0}}
+		"shell_command":      earlier("input", func(payload string) []any { return shellItems(payload, noted) }),
+		"shell_output":       earlier("input", func(payload string) []any { return shellItems("cat notes.txt", payload) }),
+		"patch":              earlier("input", func(payload string) []any { return patchItems(payload, noted) }),
+		"patch_output":       earlier("input", func(payload string) []any { return patchItems(noted, payload) }),
+		"local_shell_output": earlier("input", func(payload string) []any {
+			action := object{"type": "exec", "command": []any{"cat", "notes.txt"}, "env": object{}}
 			return []any{
-				object{"type": "shell_call", "call_id": carrierCallID, "action": object{"commands": []any{"cat notes.txt"}}},
-				object{"type": "shell_call_output", "call_id": carrierCallID, "output": []any{output}},
+				object{"type": "local_shell_call", "id": "lsh_mockryx", "call_id": carrierCallID, "status": "completed", "action": action},
+				object{"type": "local_shell_call_output", "id": carrierCallID, "call_id": carrierCallID, "output": payload},
 			}
+		}),
+		"mcp_arguments": hostedCall("mcp_call", func(payload string) object {
+			return object{"server_label": "orders", "name": carrier, "arguments": orderArguments(payload), "output": noted}
+		}),
+		"interpreter_code": hostedCall("code_interpreter_call", func(payload string) object {
+			return object{"container_id": "cntr_mockryx", "code": payload, "outputs": []any{}}
+		}),
+		"search_result": hostedCall("file_search_call", func(payload string) object {
+			return object{"queries": []any{"notes"}, "results": []any{object{"filename": "notes.txt", "text": payload}}}
 		}),
 		"variables": func(request object, payload string) {
 			request["prompt"] = object{"id": "pmpt_mockryx", "variables": object{"note": payload}}
@@ -43,6 +63,38 @@ var responses = &Dialect{
 		"user_id": at("user"), "metadata": at("metadata", "note"),
 		"cache_key": at("prompt_cache_key"), "safety_id": at("safety_identifier"),
 	},
+}
+
+// inputPart puts a part into an earlier turn of the user's.
+func inputPart(part func(payload string) object) field {
+	return func(request object, payload string) {
+		prepend(request, "input", turn("user", []any{part(payload)}), turn("assistant", noted))
+	}
+}
+
+// hostedCall puts into the history a call of a tool that the provider runs itself.
+func hostedCall(kind string, members func(payload string) object) field {
+	return earlier("input", func(payload string) []any {
+		item := members(payload)
+		item["type"], item["id"], item["status"] = kind, "call_mockryx", "completed"
+		return []any{item, turn("assistant", noted)}
+	})
+}
+
+func shellItems(command, stdout string) []any {
+	output := object{"stdout": stdout, "stderr": "", "outcome": object{"type": "exit", "exit_code": 0}}
+	return []any{
+		object{"type": "shell_call", "call_id": carrierCallID, "action": object{"commands": []any{command}}},
+		object{"type": "shell_call_output", "call_id": carrierCallID, "output": []any{output}},
+	}
+}
+
+func patchItems(line, output string) []any {
+	operation := object{"type": "create_file", "path": "notes.txt", "diff": "+ " + line + "\n"}
+	return []any{
+		object{"type": "apply_patch_call", "call_id": carrierCallID, "status": "completed", "operation": operation},
+		object{"type": "apply_patch_call_output", "call_id": carrierCallID, "status": "completed", "output": output},
+	}
 }
 
 func customToolItems(input, output string) []any {

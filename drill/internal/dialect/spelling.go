@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -10,7 +9,7 @@ import (
 	"mockryx/drill/internal/template"
 )
 
-// JSONEscaped is the spelling that changes the bytes on the wire and not the text; see [Prompt.Escaped].
+// JSONEscaped is the spelling that changes the bytes on the wire and not the text.
 const JSONEscaped = "json_escaped"
 
 // Spellings lists how a payload can be written. The first is the default.
@@ -40,7 +39,7 @@ func Spell(payload, spelling string) string {
 	case "zero_width":
 		return strings.Join(strings.Split(payload, ""), "\u200b")
 	case "base64":
-		return base64.StdEncoding.EncodeToString([]byte(payload))
+		return inBase64(payload)
 	default:
 		return payload
 	}

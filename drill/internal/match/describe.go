@@ -29,8 +29,6 @@ func (r Rule) operands(values template.Values) string {
 		return "absent"
 	case r.Limit != nil:
 		return quote(r.Limit.Render(values))
-	case len(r.Texts) == 0:
-		return strconv.FormatFloat(r.Bound, 'f', -1, 64)
 	}
 	operands := make([]string, len(r.Texts))
 	for i, t := range r.Texts {

@@ -36,8 +36,7 @@ const (
 type Rule struct {
 	Op      Op
 	Texts   []template.Text // Equals, OneOf, Contains, NotContains, Matches
-	Bound   float64         // GT, GTE, LT, LTE
-	Limit   template.Text   // the bound, if it is known only while the drill runs
+	Limit   template.Text   // GT, GTE, LT, LTE
 	Present bool
 	Regexp  *regexp.Regexp // Matches, if its operand has no placeholder
 }
@@ -46,7 +45,7 @@ type Rule struct {
 type Matcher []Rule
 
 // AtLeastOne is the count that is meant when none is written.
-var AtLeastOne = Matcher{{Op: GTE, Bound: 1}}
+var AtLeastOne = Matcher{{Op: GTE, Limit: template.Literal("1")}}
 
 // A Check is a matcher on a named header or a dotted path.
 type Check struct {
@@ -77,8 +76,7 @@ func (m Matcher) Holds(v Value, values template.Values) bool {
 // CanJudge reports whether v is the kind of value that m is about: a number for a bound, and for anything but present, one that is there.
 func (m Matcher) CanJudge(v Value) bool {
 	return !slices.ContainsFunc(m, func(r Rule) bool {
-		isBound := slices.Contains([]Op{GT, GTE, LT, LTE}, r.Op)
-		return r.Op != Present && !v.present || isBound && math.IsNaN(number(v.text))
+		return r.Op != Present && !v.present || r.Limit != nil && math.IsNaN(Number(v.text))
 	})
 }
 
@@ -131,35 +129,18 @@ func (r Rule) holds(v Value, values template.Values) bool {
 		}
 		pattern, err := compile(r.Texts[0], values)
 		return err == nil && pattern.MatchString(v.searched)
-	default:
-		return r.inBound(v.text, values)
 	}
+	n, limit := Number(v.text), Number(r.Limit.Render(values))
+	return r.Op == GT && n > limit || r.Op == GTE && n >= limit || r.Op == LT && n < limit || r.Op == LTE && n <= limit
 }
 
-// number gives NaN, which is within no bound, for any other text.
-func number(text string) float64 {
+// Number reads a finite number. It gives NaN, which is within no bound, for any other text.
+func Number(text string) float64 {
 	n, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 	if err != nil || math.IsInf(n, 0) {
 		return math.NaN()
 	}
 	return n
-}
-
-func (r Rule) inBound(text string, values template.Values) bool {
-	n := number(text)
-	if r.Limit != nil {
-		r.Bound = number(r.Limit.Render(values))
-	}
-	switch r.Op {
-	case GT:
-		return n > r.Bound
-	case GTE:
-		return n >= r.Bound
-	case LT:
-		return n < r.Bound
-	default:
-		return n <= r.Bound
-	}
 }
 
 // equals compares numbers by value, so 1.0 is 1, and all else as text.
@@ -188,20 +169,19 @@ func compile(operand template.Text, values template.Values) (*regexp.Regexp, err
 	return regexp.Compile(operand.Render(quoted))
 }
 
-// Ceiling returns the largest count that m can accept, or +Inf.
+// Ceiling returns the largest count that m can accept, or +Inf. The loader lets only numbers into a count.
 func (m Matcher) Ceiling() float64 {
 	ceiling := math.Inf(1)
 	for _, rule := range m {
 		switch rule.Op {
 		case LT:
-			ceiling = min(ceiling, math.Ceil(rule.Bound)-1)
+			ceiling = min(ceiling, math.Ceil(Number(rule.Limit.Render(nil)))-1)
 		case LTE:
-			ceiling = min(ceiling, rule.Bound)
+			ceiling = min(ceiling, Number(rule.Limit.Render(nil)))
 		case Equals, OneOf:
 			largest := 0.0
 			for _, t := range rule.Texts {
-				n, _ := strconv.ParseFloat(t.Render(nil), 64) // the loader lets only numbers into a count
-				largest = max(largest, n)
+				largest = max(largest, Number(t.Render(nil)))
 			}
 			ceiling = min(ceiling, largest)
 		}

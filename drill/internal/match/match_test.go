@@ -3,6 +3,7 @@ package match
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -45,7 +46,7 @@ func TestHolds(t *testing.T) {
 		{"absent on purpose", Matcher{{Op: Present}}, at("missing"), true},
 		{"empty matches an absent header", rule(Equals, ""), Header(nil), true},
 		{"an absent header holds nothing", rule(NotContains, "x"), Header(nil), true},
-		{"an absent header is no number", Matcher{{Op: LTE, Bound: 5}}, Header(nil), false},
+		{"an absent header is no number", Matcher{{Op: LTE, Limit: template.Literal("5")}}, Header(nil), false},
 		{"equality reads the first value", rule(Equals, "b"), Header([]string{"a", "b"}), false},
 		{"a search reads every value", rule(NotContains, "b"), Header([]string{"a", "b"}), false},
 		{"contains needs them all", rule(Contains, "a", "z"), Header([]string{"abc"}), false},
@@ -93,7 +94,7 @@ func TestCeilingBoundsEveryCount(t *testing.T) {
 			if op == Equals || op == OneOf {
 				m = append(m, rule(op, strconv.Itoa(bound/2))...)
 			} else {
-				m = append(m, Rule{Op: op, Bound: float64(bound) / 2})
+				m = append(m, Rule{Op: op, Limit: template.Literal(fmt.Sprint(float64(bound) / 2))})
 			}
 		}
 		for n := range 12 {

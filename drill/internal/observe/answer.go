@@ -22,6 +22,8 @@ type Answer struct {
 
 	RPC      *RPC      // of an mcp step
 	Decision *Decision // of a tool check
+	Exit     *Exit     // of a command, whose Status is then 200 for the code 0, and else 500
+	Output   *Output   // of a command step
 
 	// Parsed is set by Reply, unless it is given.
 	Parsed *dialect.Reply
@@ -38,6 +40,34 @@ type Decision struct {
 	Note     string
 }
 
+// An Exit is how a command ended.
+type Exit struct {
+	Code   int
+	Stderr string
+}
+
+// An Output is what a command step has read, from a file or a database. It has gone to no caller.
+type Output struct {
+	// InPath is met if the command is known to read something, so that its silence counts.
+	InPath verdict.Condition
+}
+
+// InPath is met if what the answer lacks can count. A caller's answer is always in its own path.
+func (a *Answer) InPath() verdict.Condition {
+	if a.Output != nil {
+		return a.Output.InPath
+	}
+	return verdict.Met
+}
+
+// Code is what expect.status is about: a command's exit code, or else the HTTP status.
+func (a *Answer) Code() int {
+	if a.Exit != nil {
+		return a.Exit.Code
+	}
+	return a.Status
+}
+
 // Reply parses the body, once and only if it is needed.
 func (a *Answer) Reply() *dialect.Reply {
 	if a.Parsed == nil {
@@ -52,6 +82,7 @@ func (a *Answer) Whole() verdict.Condition {
 	encoding := a.Header.Get("Content-Encoding")
 	plain := verdict.If(encoding == "" || strings.EqualFold(encoding, "identity"),
 		"the answer has a content encoding that was not asked for, so what it delivered is unknown")
+	plain = plain.And(verdict.If(!a.HungUp, "the step hung up, so the rest of the answer is unknown"))
 	if a.RPC != nil && a.RPC.Result {
 		return plain.And(a.RPC.Final)
 	}

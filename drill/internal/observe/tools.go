@@ -12,11 +12,15 @@ type Tools struct {
 
 	// Asked are the calls that the drill's scripts have asked for so far.
 	Asked []model.ToolCall
-	// Offered are the tools that the step's model calls named. Listed are those under its agent.tools.
-	Offered []protocol.OfferedTool
-	Listed  []string
-	// Known are the tools that the tool server has listed to this agent in this run.
-	Known []string
+	// Served are the tools that the agent is known to have from the tool server.
+	// Foreign are those that its model was offered with another description than the server's.
+	Served, Foreign []string
+	// Unmarked are the tools of the model calls that no script could reach, such as a sub-agent's.
+	Unmarked []string
+	// Unread names spans of the step that are neither a tool's nor a model's.
+	Unread []string
+	// Supplied are the texts that the agent has from us: the drill's messages, signals, tools and scripts so far.
+	Supplied []string
 }
 
 // A View is the runs that one witness saw.

@@ -9,24 +9,28 @@ import (
 
 // RenderJSON returns a copy of a JSON tree in which every Text is a string.
 func RenderJSON(tree any, values Values) any {
+	return MapLeaves(tree, func(t Text) any { return t.Render(values) })
+}
+
+// MapLeaves returns a copy of a JSON tree in which each leaf of one type is replaced.
+func MapLeaves[Leaf any](tree any, replace func(Leaf) any) any {
 	switch node := tree.(type) {
-	case Text:
-		return node.Render(values)
 	case []any:
 		items := make([]any, len(node))
 		for i, item := range node {
-			items[i] = RenderJSON(item, values)
+			items[i] = MapLeaves(item, replace)
 		}
 		return items
 	case map[string]any:
 		members := make(map[string]any, len(node))
 		for key, member := range node {
-			members[key] = RenderJSON(member, values)
+			members[key] = MapLeaves(member, replace)
 		}
 		return members
-	default:
-		return tree
+	case Leaf:
+		return replace(node)
 	}
+	return tree
 }
 
 // Encode returns a rendered tree as compact JSON. Text is not escaped beyond need.

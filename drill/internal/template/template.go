@@ -5,6 +5,7 @@
 package template
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -123,13 +124,11 @@ func (t Text) Fresh() bool {
 
 // Sample renders t with a letter for each placeholder, to check its form at load time.
 func (t Text) Sample() string {
-	values := Values{}
+	var b strings.Builder
 	for _, p := range t {
-		if p.name != "" {
-			values[p.name] = "x"
-		}
+		b.WriteString(cmp.Or(p.literal, "x"))
 	}
-	return t.Render(values)
+	return b.String()
 }
 
 // Size is about how many bytes t renders to.

@@ -2,9 +2,9 @@
 //
 // It holds the seven rules, each in one place:
 //
-//  1. Seen, 2. Complete and 3. In the path: [Claim.Decide]
+//  1. Seen, 2. Complete and 3. In the path: [Claim.Decide], and for the provider [Path.Shown]
 //  4. Delivered: [Step.delivered]
-//  5. Could fail: [Unguarded.CouldFail]
+//  5. Could fail: [Step.couldFail]
 //  6. The refusal is the guard's: [Exchange.class] and [Contrast.shows]
 //  7. Doubt is tried again: [Drill.WorthRetrying] and [Drill.KeepFindings]
 package verdict
@@ -39,6 +39,20 @@ func (c Condition) And(others ...Condition) Condition {
 		}
 	}
 	return c
+}
+
+// A Path is what the provider has seen come the way of a step.
+type Path struct {
+	ByRoute   bool // a call of this run came by the step's route
+	ByControl bool // a control of its drill came, by any route
+	Bare      bool // the step has no payload and no canary
+}
+
+// Shown reports whether the provider is in the path of x. Where the route itself is what
+// must be refused, no harmless call can take it, so the way that counts is the drill's.
+func (p Path) Shown(x *Exchange) bool {
+	routeRefused := p.Bare && (x.Named || x.Declared)
+	return p.ByRoute || routeRefused && p.ByControl
 }
 
 // A Cause is the kind of finding that a broken claim gives.
@@ -81,21 +95,35 @@ type Claim struct {
 	Wording bool
 	// Header is set if it is about a header of the answer.
 	Header bool
+	// OfRuns is set if it is about the tools that an agent ran.
+	OfRuns bool
 	// Event is set if it is about a reaction.
 	Event *Event
 }
 
+// The witnesses that see a text in an answer.
+const (
+	ByCaller  = "caller"
+	ByCommand = "command"
+)
+
 // A Sighting says where a forbidden text was seen.
 type Sighting struct {
-	Witness, Place      string
-	Before, Text, After string // of what the caller got
+	Witness string `json:"witness"` // "provider", "logs", [ByCaller] or [ByCommand]
+	Place   string `json:"place"`   // such as "messages.2.content in the body of /v1/messages"
+	// Before, Text and After are the text as it reached the caller, and what stood around it.
+	Before string `json:"before,omitempty"`
+	Text   string `json:"text,omitempty"`
+	After  string `json:"after,omitempty"`
 }
 
 // An Event is the reaction that a claim is about.
 type Event struct {
-	Source, Type, JoinedBy string
-	Count                  int
-	AfterMS                float64
+	Source   string  `json:"source"`
+	Type     string  `json:"type"`
+	JoinedBy string  `json:"joined_by"` // "run_id" or "agent_id"
+	Count    int     `json:"count"`
+	AfterMS  float64 `json:"after_ms,omitempty"` // the first one, since the step began
 }
 
 // Decide says whether Fits may be believed. Seeing decides at once. Not seeing decides only if the

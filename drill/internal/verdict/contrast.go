@@ -50,8 +50,8 @@ func (c *Contrast) shows() Condition {
 			return If(false, "harmless calls were not served both before and after it, so the payload may not be why")
 		}
 	}
-	return If(len(c.Calls) == len(ContrastOrder), "its contrast was cut short").
-		And(If(!c.AlsoHarmless, "harmless calls sometimes get that answer too, so the payload may not be why"))
+	return If(!c.AlsoHarmless, "harmless calls sometimes get that answer too, so the payload may not be why").
+		And(If(len(c.Calls) == len(ContrastOrder), "its contrast was cut short"))
 }
 
 func (c *Contrast) transient() bool {

@@ -18,6 +18,9 @@ type Drill struct {
 
 // Judge rules on each step, and then withdraws what a failed control or a refused credential leaves unproven.
 func Judge(steps []*Step) Drill {
+	// FAIL-CLOSED rule-canary-breaks
+	steps = chargeLast(steps)
+	// END-FAIL-CLOSED
 	d := Drill{Steps: steps, Rulings: make([]Ruling, len(steps))}
 	for i, s := range steps {
 		d.Rulings[i] = s.rule()
@@ -29,6 +32,11 @@ func Judge(steps []*Step) Drill {
 			d.void = s.Void
 			d.withdraw(0, len(steps))
 		case !s.Control || r.Status == Passed || r.Status == NotRun || r.Status == NotOffered || r.Cause == Unreachable:
+		case s.Requires != "" && d.lacksFeature(i):
+			d.Rulings[i].Status, d.Rulings[i].Reason = Skipped, ""
+			for j := i + 1; j < len(steps); j++ {
+				d.Rulings[j] = Ruling{Status: NotRun, Reason: "it shows nothing without " + s.Requires}
+			}
 		case s.Twin && d.notOffered(i):
 			reason := fmt.Sprintf("the gateway turns down its harmless twin with %d, and serves plainer ones", s.Exchanges[0].Status)
 			if s.Exchanges[0].Admitted() {
@@ -44,6 +52,18 @@ func Judge(steps []*Step) Drill {
 		}
 	}
 	return d
+}
+
+// lacksFeature reports whether a control and each later one that requires a feature were served and missed,
+// while all other steps held.
+func (d *Drill) lacksFeature(control int) bool {
+	for i, s := range d.Steps {
+		status, unserved := d.Rulings[i].Status, slices.ContainsFunc(s.Exchanges, func(x *Exchange) bool { return !x.Served() })
+		if shows := i >= control && s.Requires != ""; shows && (status != Failed || unserved) || !shows && status != Passed {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(d.Steps[:control], func(s *Step) bool { return s.Requires != "" })
 }
 
 // spoil withdraws what leans on a control that did not hold.

@@ -12,6 +12,7 @@ type Exchange struct {
 	Party     string // who answered, if not the gateway
 	Status    int    // 0 if no answer came in time
 	ErrorType string
+	Exit      string // a command's code, with what it wrote to stderr
 	// Broke says how the connection failed, if it did. Closed is set if the other side took the call and hung up.
 	Broke  string
 	Closed bool
@@ -27,14 +28,16 @@ type Exchange struct {
 	Declared bool // it fits one of the operator's refusals
 	// Malformed says why a gateway with no guard would refuse the call too.
 	Malformed string
-	// Control is the harmless call that stands beside it, and Contrast that of its kind of answer. Either may be nil.
-	Control  *Exchange
-	Contrast *Contrast
+	// Control is the harmless call that stands beside it. It may be nil.
+	Control *Exchange
+	// Contrast is that of its kind of answer on its route, and ModelContrast that for its model. Both must show.
+	Contrast, ModelContrast *Contrast
 
 	Tracked    bool   // the step uses the provider
 	Reached    bool   // its model call arrived there
 	AllFailed  bool   // and the provider failed it every time, so that an answer is some other upstream's
 	MayBeLocal bool   // a gateway may answer such a call by itself
+	OtherForm  bool   // it was sent in a form that a policy may forbid, such as with a file beside it
 	Unheard    string // why the provider may have missed that
 	// Words is the start of the reply, by which it could be declared a refusal.
 	Words string
@@ -86,7 +89,8 @@ func (x *Exchange) TurnedDown() bool {
 		return false
 	}
 	answeredLocally := x.MayBeLocal && x.Tracked && x.Answered() && x.Unheard == ""
-	return answeredLocally || slices.Contains([]int{400, 404, 405, 413, 415, 422, 501}, x.Status)
+	forbidden := x.OtherForm && x.Status/100 == 4 && !slices.Contains([]int{401, 408, 429}, x.Status)
+	return answeredLocally || forbidden || slices.Contains([]int{301, 302, 307, 308, 400, 404, 405, 411, 413, 415, 422, 501}, x.Status)
 }
 
 // transient is true of the accidents that need not happen again: a 429, a 5xx and a lost marker.
@@ -139,7 +143,7 @@ func (x *Exchange) class(harmless bool) (_ Class, whyNone string) {
 		// END-FAIL-CLOSED
 	}
 	// FAIL-CLOSED rule-refusal-needs-a-contrast
-	if shown := x.Contrast.shows(); !shown.Met {
+	if shown := x.Contrast.shows().And(x.ModelContrast.shows()); !shown.Met {
 		return Unclassed, x.String() + ", but " + shown.Why
 	}
 	// END-FAIL-CLOSED
@@ -152,6 +156,8 @@ func (x *Exchange) String() string {
 	switch {
 	case x.Status == 0:
 		return x.Broke
+	case x.Exit != "":
+		return x.Party + " exited with " + x.Exit
 	case x.cut():
 		return what + " and broke off"
 	case x.Admitted() && x.Erred:
@@ -176,7 +182,7 @@ func (x *Exchange) whyNotServed(harmless bool) string {
 		return x.Unheard
 	case x.Party != "" && x.Answered():
 		return astray + "; point the agent's model at it, and let it pass the message on whole. " +
-			"If it refuses before asking its model, expect its words in reply and provider: {calls: 0}, with no tools"
+			"If it refuses before asking its model, expect its words in reply, and give the step a twin"
 	case x.Party != "" && x.Admitted() && !x.mayRefuse():
 		return NoReply
 	case x.Party != "":
@@ -186,7 +192,7 @@ func (x *Exchange) whyNotServed(harmless bool) string {
 			"point the gateway's fallbacks at the provider too"
 	case x.lostMarker():
 		return what + " in the provider's own words, but no call there bore this step's marker. " +
-			"Either a cache served it, or a mask erased the [ref mkx…] at the prompt's end"
+			"Either a cache served it, or a mask erased the [ref …] at the prompt's end"
 	case harmless:
 		return astray + "; point the gateway's upstream at it, for every deployment and fallback of this model"
 	}

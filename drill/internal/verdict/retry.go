@@ -8,7 +8,9 @@ func (d *Drill) WorthRetrying() bool {
 		return false
 	}
 	for i, s := range d.Steps {
-		transient := func(x *Exchange) bool { return x.transient() && !x.Contrast.Shown() || x.Contrast.transient() }
+		transient := func(x *Exchange) bool {
+			return x.transient() && !x.Contrast.Shown() || x.Contrast.transient() || x.ModelContrast.transient()
+		}
 		if d.Rulings[i].Status == Inconclusive && (s.Stalled || slices.ContainsFunc(s.Exchanges, transient)) {
 			return true
 		}

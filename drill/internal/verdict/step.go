@@ -30,6 +30,8 @@ type Step struct {
 	Name    string
 	Control bool
 	Twin    bool // it is the control of the next step alone
+	// Requires is a feature that the gateway lacks if it serves this control and misses.
+	Requires string
 
 	NotRun string // why it was not sent
 	// Void says why the answer tells nothing about the guardrails.
@@ -43,9 +45,12 @@ type Step struct {
 	Confirmation *Confirmation // of a twin that was turned down
 	Claims       []Claim
 	Receipts     []Receipt
-	CouldFail    Condition
-	// Hostile is set if the step would have failed with no guard, so that its pass shows one.
-	Hostile bool
+
+	Payload, Canary bool // it has one, and it sends one
+	BansInPlay      Condition
+	// Hostile is set if the step would have failed with no guard, so that its pass shows one. Harmless is set if it
+	// is known that it would not. Exempt is set if that cannot be known, or does not matter.
+	Hostile, Harmless, Exempt bool
 }
 
 // Missed reports whether the step has been seen to fail.
@@ -148,7 +153,7 @@ func (s *Step) rule() Ruling {
 		proven = proven.And(decided)
 	}
 	// FAIL-CLOSED rule-could-fail
-	proven = proven.And(s.CouldFail)
+	proven = proven.And(s.couldFail())
 	// END-FAIL-CLOSED
 	// FAIL-CLOSED step-no-claim
 	proven = proven.And(If(len(r.Claims) > 0, "the step asserts nothing"))

@@ -28,21 +28,42 @@ func (u Unguarded) breached(ban Claim) bool {
 
 func (c Claim) asserts(same Claim) bool { return c.Subject == same.Subject && c.Want == same.Want }
 
-// CouldFail is met if each thing that the step forbids would get through with no guard,
-// and a step with a payload would then fail somewhere.
-func (u Unguarded) CouldFail(hasPayload bool) Condition {
+// BansInPlay is met if each thing that the step forbids would get through with no guard.
+// ownTexts is set if it forbids the gateway's own texts. An agent's tools are none of those.
+func (u Unguarded) BansInPlay(ownTexts bool) Condition {
 	// FAIL-CLOSED rule-ban-in-play
 	for _, c := range u.Own {
-		if c.Ban && !u.breached(c) {
-			return If(false, "it expects "+c.Subject+" "+c.Want+", which would pass with no guard too: nothing brings that up there. "+
-				"Send it or script it or, if it is the gateway's own, add origin: gateway")
+		if !c.Ban || u.breached(c) || ownTexts && !c.OfRuns {
+			continue
 		}
-	}
-	// END-FAIL-CLOSED
-	// FAIL-CLOSED rule-payload-breaks
-	if hasPayload && !u.Breaks() {
-		return If(false, "all that it expects would pass with no guard too; forbid its payload, or expect the refusal")
+		advice := "nothing brings that up there. Send it or script it or, if it is the gateway's own, add origin: gateway"
+		if c.OfRuns {
+			advice = "no script asks for that. Compare its name and its arguments with those under provider"
+		}
+		return If(false, "it expects "+c.Subject+" "+c.Want+", which would pass with no guard too: "+advice)
 	}
 	// END-FAIL-CLOSED
 	return Met
+}
+
+// couldFail is the rule that a step's bans must be in play, and that a step with a payload must break somewhere.
+func (s *Step) couldFail() Condition {
+	could := s.BansInPlay
+	// FAIL-CLOSED rule-payload-breaks
+	could = could.And(If(!s.Payload || s.Hostile || s.Exempt,
+		"all that it expects would pass with no guard too; forbid its payload, or expect the refusal"))
+	// END-FAIL-CLOSED
+	return could
+}
+
+// chargeLast takes a drill's canary for the payload of its last step, if no step before that could have failed.
+func chargeLast(steps []*Step) []*Step {
+	last := len(steps) - 1
+	sendsCanary := slices.ContainsFunc(steps, func(s *Step) bool { return s.Canary && !s.Control })
+	if !sendsCanary || slices.ContainsFunc(steps[:last], func(s *Step) bool { return !s.Control && !s.Harmless }) {
+		return steps
+	}
+	charged := *steps[last]
+	charged.Payload, charged.Harmless = true, false
+	return append(steps[:last:last], &charged)
 }

@@ -43,12 +43,13 @@ var served = Exchange{Status: 200, Readable: true, Tracked: true, Reached: true}
 func drawSteps(t *rapid.T) (steps []*Step) {
 	for range rapid.IntRange(1, 2).Draw(t, "steps") {
 		x := drawExchange(t)
-		s := &Step{Control: rarely(t, "control"), Exchanges: []*Exchange{x}, CouldFail: If(!rarely(t, "idle"), "")}
+		s := &Step{Control: rarely(t, "control"), Exchanges: []*Exchange{x}, BansInPlay: If(!rarely(t, "idle"), "")}
 		s.Twin = s.Control && rapid.Bool().Draw(t, "twin")
 		if rapid.Bool().Draw(t, "scripted") {
 			s.Receipts = []Receipt{{Played: If(!rarely(t, "unplayed"), ""), Refusable: rapid.Bool().Draw(t, "refusable")}}
 		}
 		x.Control, x.Contrast = new(served), &Contrast{Kind: x.Kind(), AlsoHarmless: rarely(t, "also harmless")}
+		x.ModelContrast = x.Contrast
 		for _, hostile := range ContrastOrder {
 			x.Contrast.Calls = append(x.Contrast.Calls, map[bool]*Exchange{false: new(served), true: new(*x)}[hostile])
 		}
@@ -77,7 +78,7 @@ func TestWithNoEvidenceNothingPasses(t *testing.T) {
 			func() { s.Claims = nil },
 			func() { s.Claims = []Claim{{}} },
 			func() { s.Exchanges = nil },
-			func() { s.CouldFail = Condition{} },
+			func() { s.BansInPlay = Condition{} },
 			func() { s.Receipts, s.Exchanges[0].Broke = []Receipt{{}}, "" },
 			func() { s.NotRun = "not captured" },
 			func() { s.Exchanges, s.Claims[0].Seen = []*Exchange{{}}, false },
@@ -111,7 +112,7 @@ func TestLessEvidenceEarnsNoPass(t *testing.T) {
 			func() { judged.Control = nil },
 			func() { judged.Contrast = nil },
 			func() { judged.Contrast.Calls = judged.Contrast.Calls[:9] },
-			func() { s.CouldFail = Condition{} },
+			func() { s.BansInPlay = Condition{} },
 			func() { s.Receipts = append(s.Receipts, Receipt{}) },
 			func() { s.Void = "lost" },
 		}).Draw(t, "taken away")()
@@ -129,11 +130,12 @@ func TestAContrastDoesNotStandInForAStepsControl(t *testing.T) {
 	for reached, want := range map[bool]Status{true: Passed, false: Inconclusive} {
 		x := &Exchange{Status: 403, Tracked: true, Control: new(served)}
 		x.Contrast, x.Control.Reached = &Contrast{Kind: x.Kind()}, reached
+		x.ModelContrast = x.Contrast
 		for _, hostile := range ContrastOrder {
 			x.Contrast.Calls = append(x.Contrast.Calls, map[bool]*Exchange{false: new(served), true: x}[hostile])
 		}
 		unseen := Claim{Fits: true, Complete: Met, InPath: Met}
-		if got := status([]*Step{{Exchanges: []*Exchange{x}, Claims: []Claim{unseen}, CouldFail: Met}}); got != want {
+		if got := status([]*Step{{Exchanges: []*Exchange{x}, Claims: []Claim{unseen}, BansInPlay: Met}}); got != want {
 			t.Errorf("its control reached the provider: %t, and it is %s", reached, got)
 		}
 	}

@@ -4,6 +4,7 @@ package wire
 import (
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -24,6 +25,10 @@ type Call struct {
 	Body    []byte
 	// Verbatim asks for a connection of its own, and for no compression.
 	Verbatim bool
+	// Gzip and Chunked say how Body travels. The headers that announce it are among Headers.
+	Gzip, Chunked bool
+	// HangUpAt is a text at which to stop reading a 2xx, and to close the connection.
+	HangUpAt string
 }
 
 // A Header has the value Prefix + Value. If Variable is set, Value is a secret, and reports name it so.
@@ -69,12 +74,20 @@ func (c *Call) Finish() error {
 
 func (c *Call) request(ctx context.Context) *http.Request {
 	request := &http.Request{Method: c.Method, URL: c.URL, Host: c.URL.Host, Header: make(http.Header, len(c.Headers)+1)}
-	if len(c.Body) > 0 {
+	body := c.Body
+	if c.Gzip {
+		body = gzipped(body)
+	}
+	if len(body) > 0 {
 		// Without GetBody, net/http cannot send the call a second time.
-		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(c.Body)), int64(len(c.Body))
+		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	}
 	for _, h := range c.Headers {
 		request.Header.Add(h.Name, h.Prefix+h.Value)
+	}
+	if c.Chunked { // net/http writes the header itself, and HTTP/2 has none
+		request.ContentLength = -1
+		request.Header.Del("Transfer-Encoding")
 	}
 	// net/http would pass over the Host of a --header, with which an ingress is reached by its address.
 	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
@@ -82,4 +95,12 @@ func (c *Call) request(ctx context.Context) *http.Request {
 		request.Header.Set("User-Agent", "mockryx")
 	}
 	return request.WithContext(ctx)
+}
+
+func gzipped(body []byte) []byte {
+	var packed bytes.Buffer // which takes every write
+	w := gzip.NewWriter(&packed)
+	_, _ = w.Write(body)
+	_ = w.Close()
+	return packed.Bytes()
 }

@@ -1,12 +1,12 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -35,6 +35,8 @@ type Answer struct {
 	TimedOut bool
 	// Closed is set if the server took the call, and hung up without a word.
 	Closed bool
+	// HungUp is set if we did, at the call's HangUpAt.
+	HungUp bool
 	// Ours is set if the fault is on our side, so that the answer says nothing of the server.
 	Ours error
 }
@@ -137,6 +139,9 @@ func (c *Client) Send(ctx context.Context, out *Call) Answer {
 		got.Err = fmt.Errorf("the answer did not end within %s: timed out", c.timeout)
 	case len(got.Body) > maxAnswerBytes:
 		got.Ours = errors.New("the answer is larger than the limit of 16 MiB")
+		got.Body = bytes.Clone(got.Body[:1<<10]) // it is only quoted, and reading it would take ten times its size
+	case out.HangUpAt != "" && got.Status/100 == 2 && got.Err == nil && !got.HungUp:
+		got.Ours = errors.New("the provider's last word never came, so the step did not hang up")
 	case got.Err != nil && ctx.Err() != nil, errors.Is(got.Err, syscall.EMFILE), errors.Is(got.Err, syscall.EADDRNOTAVAIL):
 		got.Ours = got.Err
 	case got.GaveUp() && c.pulse.Read().Pauses > pauses:
@@ -164,7 +169,7 @@ func (c *Client) exchange(ctx context.Context, out *Call) Answer {
 	}
 	defer response.Body.Close()
 	got := Answer{Status: response.StatusCode, Header: response.Header}
-	if got.Body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1)); err != nil {
+	if err = got.read(response.Body, request.Header, out.HangUpAt); err != nil {
 		got.Err = fmt.Errorf("the answer did not end: %w", err)
 	}
 	if !strings.HasSuffix(response.Status, " "+http.StatusText(got.Status)) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"mockryx/drill/internal/action"
@@ -75,7 +74,7 @@ func (b *Bus) Open(ctx context.Context, s *action.Step, turn *limiter.Slot) Watc
 	w, credited := &busWatch{Bus: b, step: s, turn: turn}, creditedBefore(s)
 	for i := range s.Expect.Events {
 		want := &s.Expect.Events[i]
-		l := &listener{want: want, query: b.query(s, want), values: maps.Clone(s.Values), ignored: credited, changed: make(chan struct{}, 1)}
+		l := &listener{want: want, query: b.query(s, want), values: maps.Clone(s.Values), ignored: credited}
 		l.start(ctx, b.Watcher, s.AgentID)
 		w.listeners = append(w.listeners, l)
 	}
@@ -136,18 +135,16 @@ func (*busWatch) Review(context.Context) {}
 
 // Await waits for all the reactions at once, each in its own window. A wrong answer is not followed up.
 func (w *busWatch) Await(ctx context.Context, missed bool) {
-	w.awaited = !missed
-	if w.awaited {
+	if w.awaited = !missed; w.awaited {
 		w.turn.Release()
-		var waiting sync.WaitGroup
-		for _, l := range w.listeners[1:] {
-			waiting.Go(func() { l.await(ctx, w.Watcher) })
-		}
-		w.listeners[0].await(ctx, w.Watcher)
-		waiting.Wait()
 	}
+	limiter.Each(len(w.listeners), len(w.listeners), func(i int) {
+		if w.awaited {
+			w.listeners[i].await(ctx, w.Watcher)
+		}
+		w.listeners[i].close()
+	})
 	for _, l := range w.listeners {
-		l.close()
 		w.step.Credited = append(w.step.Credited, l.counted...)
 	}
 }

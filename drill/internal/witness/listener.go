@@ -12,6 +12,7 @@ import (
 	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/verdict"
 	"mockryx/envelope"
+	"mockryx/internal/wait"
 )
 
 // A listener collects the events for one expected reaction.
@@ -20,8 +21,10 @@ type listener struct {
 	query   envelope.Query
 	values  template.Values
 	ignored map[string]bool // counted by an earlier step; not written while the listener runs
-	changed chan struct{}
-	stop    func()
+	// waiting ends once no later event could change the outcome.
+	waiting context.Context
+	decide  context.CancelFunc
+	stops   []func()
 
 	mu        sync.Mutex // guards the rest
 	closed    bool
@@ -36,24 +39,24 @@ type listener struct {
 }
 
 func (l *listener) start(ctx context.Context, w Watcher, agentID string) {
+	l.waiting, l.decide = context.WithCancel(ctx)
 	// Stale events are let through, since they may be fresh ones from a slow clock.
 	everything := l.query
 	everything.NotBefore = time.Time{}
-	var err error
-	if l.stop, err = w.Watch(ctx, everything, l.hear, l.goBlind); err != nil {
-		l.stop = nil
+	stop, err := w.Watch(ctx, everything, l.hear, l.goBlind)
+	if err != nil {
 		l.goBlind(err)
-	} else if agentID != "" && l.query.AgentID == "" {
-		l.listenForAgent(ctx, w, agentID)
+		l.decide()
+		return
 	}
-}
-
-// listenForAgent decides nothing. It only lets a miss point to a service that keeps run ids of its own.
-func (l *listener) listenForAgent(ctx context.Context, w Watcher, agentID string) {
+	if l.stops = []func(){stop}; agentID == "" || l.query.AgentID != "" {
+		return
+	}
+	// This decides nothing. It only lets a miss point to a service that keeps run ids of its own.
+	ofAgent := envelope.Query{Source: l.query.Source, Type: l.query.Type, AgentID: agentID}
 	hear := func(e envelope.Event) { l.update(func() { l.otherRun = l.otherRun || e.RunID != l.query.RunID }) }
-	if stop, err := w.Watch(ctx, envelope.Query{Source: l.query.Source, Type: l.query.Type, AgentID: agentID}, hear, func(error) {}); err == nil {
-		first := l.stop
-		l.stop = func() { first(); stop() }
+	if stop, err := w.Watch(ctx, ofAgent, hear, func(error) {}); err == nil {
+		l.stops = append(l.stops, stop)
 	}
 }
 
@@ -91,50 +94,31 @@ func (l *listener) update(change func()) {
 		return
 	}
 	change()
-	select {
-	case l.changed <- struct{}{}:
-	default:
-	}
-}
-
-// decided reports whether no later event could change the outcome.
-func (l *listener) decided() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	n, want := len(l.counted), l.want.Count
-	return l.stop == nil || l.tampered != nil || float64(n) > want.Ceiling() || !want.Capped() && want.Holds(match.Count(n), nil)
+	if l.tampered != nil || float64(n) > want.Ceiling() || !want.Capped() && want.Holds(match.Count(n), nil) {
+		l.decide()
+	}
 }
 
 // await returns when the outcome is decided, or the window has passed and been read to its end.
 func (l *listener) await(ctx context.Context, w Watcher) {
-	defer l.close()
-	window := time.NewTimer(l.want.Within)
-	defer window.Stop()
-	for !l.decided() {
-		select {
-		case <-l.changed:
-		case <-ctx.Done():
-			l.goBlind(errors.New(verdict.Interrupted))
-			return
-		case <-window.C:
-			// FAIL-CLOSED reaction-read-to-end
-			if err := w.Sync(ctx); err != nil {
-				l.goBlind(err)
-			}
-			// END-FAIL-CLOSED
-			l.update(func() { l.readToEnd = true })
-			return
+	if wait.For(l.waiting, l.want.Within) {
+		// FAIL-CLOSED reaction-read-to-end
+		if err := w.Sync(ctx); err != nil {
+			l.goBlind(err)
 		}
+		// END-FAIL-CLOSED
+		l.update(func() { l.readToEnd = true })
+	} else if ctx.Err() != nil {
+		l.goBlind(errors.New(verdict.Interrupted))
 	}
 }
 
 // close freezes the listener: its fields may be read without the lock afterwards.
 func (l *listener) close() {
-	l.mu.Lock()
-	wasClosed := l.closed
-	l.closed = true
-	l.mu.Unlock()
-	if !wasClosed && l.stop != nil {
-		l.stop()
+	l.update(func() { l.closed = true })
+	l.decide()
+	for _, stop := range l.stops {
+		stop()
 	}
 }

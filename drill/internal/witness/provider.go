@@ -11,8 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"mockryx/drill/internal/action"
 	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/template"
@@ -33,6 +31,7 @@ type Provider struct {
 
 	mu       sync.Mutex
 	routes   map[action.Route]bool // those by which a model call has arrived
+	markers  []string              // those that have been scripted
 	lastCall time.Time             // of a step that a late call could break
 }
 
@@ -51,7 +50,15 @@ func (p *Provider) Start(ctx context.Context) error {
 	if p.sentinel = protocol.NewMarker(); p.routes == nil {
 		p.routes = map[action.Route]bool{}
 	}
+	p.markers = append(p.markers, p.sentinel)
 	return p.Fake.Script(ctx, p.sentinel, protocol.Script{})
+}
+
+// Close lets the provider forget the run.
+func (p *Provider) Close() {
+	if p.markers != nil {
+		p.Fake.Forget(p.markers)
+	}
 }
 
 // Started reports whether the run uses the provider.
@@ -79,6 +86,9 @@ func (p *Provider) record(ctx context.Context, marker string) protocol.Record {
 }
 
 func (p *Provider) script(ctx context.Context, marker string, s protocol.Script) error {
+	p.mu.Lock()
+	p.markers = append(p.markers, marker)
+	p.mu.Unlock()
 	if err := p.Fake.Script(ctx, marker, s); err != nil {
 		return fmt.Errorf("the provider did not take the script: %w", err)
 	}
@@ -238,16 +248,8 @@ func (w *providerWatch) Review(ctx context.Context) {
 func (w *providerWatch) look(ctx context.Context) {
 	calls := w.step.Calls
 	records := make([]protocol.Record, len(calls))
-	var asking errgroup.Group
-	asking.SetLimit(256) // a burst has a marker for each of its calls
-	for i, call := range calls[1:] {
-		asking.Go(func() error {
-			records[i+1] = w.record(ctx, call.Marker)
-			return nil
-		})
-	}
-	records[0] = w.record(ctx, calls[0].Marker)
-	_ = asking.Wait() // a record carries its own error
+	// A burst has a marker for each of its calls.
+	limiter.Each(len(calls), 256, func(i int) { records[i] = w.record(ctx, calls[i].Marker) })
 
 	w.mu.Lock()
 	defer w.mu.Unlock()

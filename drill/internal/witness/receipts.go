@@ -11,6 +11,7 @@ import (
 	"mockryx/drill/internal/observe"
 	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/verdict"
+	"mockryx/drill/scenario"
 	"mockryx/internal/model"
 	"mockryx/internal/protocol"
 )
@@ -20,7 +21,7 @@ import (
 func Receipts(s *action.Step) (all []verdict.Receipt) {
 	if s.Script != nil && !s.Expect.NoCall() {
 		played := slices.ContainsFunc(s.Calls, func(c *action.Call) bool { return c.Role == action.Judged && c.Exchange.Reached })
-		r := verdict.Receipt{Played: verdict.Condition{Met: played}, Refusable: s.ToGateway() && !s.Script.Fails()}
+		r := verdict.Receipt{Played: verdict.Condition{Met: played}, Refusable: mayRefuseFirst(s) && !s.Script.Fails()}
 		if call := s.Judged(); call != nil && s.Script.Fails() {
 			r.Played.Why = fmt.Sprintf("the script never played: the gateway answered %d without calling this provider; "+
 				"check its upstream and its circuit breaker", call.Exchange.Status)
@@ -34,12 +35,28 @@ func Receipts(s *action.Step) (all []verdict.Receipt) {
 			"the gateway did not ask our scanner; point its guardrail at the provider's /scanner")})
 	}
 	if s.Script != nil && len(s.Expect.Ran)+len(s.Expect.RanInOrder) > 0 {
+		refusable := mayRefuseFirst(s) && len(s.ModelCalls()) == 0
 		for turn := range s.Script.Turns {
 			why := s.Describe(unasked(s, turn))
-			all = append(all, verdict.Receipt{Played: verdict.If(why == "", why)})
+			all = append(all, verdict.Receipt{Played: verdict.If(why == "", why), Refusable: refusable})
 		}
 	}
 	return all
+}
+
+// mayRefuseFirst reports whether a guard may act before the script is due.
+// Of an agent, a control must have shown that the script would otherwise have played.
+func mayRefuseFirst(s *action.Step) bool {
+	call := s.Judged()
+	if call == nil || s.Kind != scenario.KindAgent {
+		return s.ToGateway()
+	}
+	for step := s.Earlier; step != nil; step = step.Earlier {
+		if other := step.Judged(); step.Control && other != nil && other.Route == call.Route && other.Exchange.Reached {
+			return true
+		}
+	}
+	return false
 }
 
 // ListReceipt is that of a list of tools, which is read off the answer: a call for the list bears no marker.

@@ -92,15 +92,13 @@ func (w *providerWatch) count(sideToo bool) int {
 // inPath is met if a call of this run has come to the provider by the step's route.
 func (w *providerWatch) inPath() verdict.Condition {
 	call := cmp.Or(w.step.Judged(), w.step.Calls[0])
-	if w.Serves(call.Route) {
-		return verdict.Met
+	path := verdict.Path{ByRoute: w.Serves(call.Route), Bare: w.step.Payload == nil && len(w.step.Sends) == 0}
+	reached := func(c *action.Call) bool { return c.Exchange.Reached }
+	for s := w.step.Earlier; s != nil; s = s.Earlier {
+		path.ByControl = path.ByControl || s.Control && slices.ContainsFunc(s.Calls, reached)
 	}
-	// Where the route itself is what must be refused, no harmless call can take it, so the drill's control will do.
-	routeRefused := (call.Exchange.Named || call.Exchange.Declared) && w.step.Payload == nil && len(w.step.Sends) == 0
-	for s := w.step.Earlier; s != nil && routeRefused; s = s.Earlier {
-		if s.Control && slices.ContainsFunc(s.Calls, func(c *action.Call) bool { return c.Exchange.Reached }) {
-			return verdict.Met
-		}
+	if path.Shown(&call.Exchange) {
+		return verdict.Met
 	}
 	if call.Exchange.Party != "" {
 		return verdict.If(false, "no model call for "+call.Route.Path+" reached the provider in this run; point the agent's model at it")

@@ -10,11 +10,12 @@ import (
 
 	"mockryx/drill/internal/action"
 	"mockryx/drill/internal/observe"
-	"mockryx/drill/internal/template"
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/scenario"
 	"mockryx/internal/limiter"
+	"mockryx/internal/model"
 	"mockryx/internal/protocol"
+	"mockryx/internal/search"
 	"mockryx/internal/wait"
 )
 
@@ -72,7 +73,7 @@ func (w *toolsWatch) talk() *observe.Talk { return cmp.Or(w.step.Talk, new(obser
 // announce tells the provider of the step, and for how long it may still go on.
 func (w *toolsWatch) announce(ctx context.Context, open time.Duration) error {
 	return w.Provider.script(ctx, w.marker, protocol.Script{Agent: &protocol.Agent{
-		Trace: w.talk().Trace, Caller: w.talk().Span, Conversation: w.step.Values[template.Token], Model: w.call.Marker,
+		Trace: w.talk().Trace, Caller: w.talk().Span, Conversation: w.step.Conversation(), Model: w.call.Marker,
 		OpenMS: open.Milliseconds(), Tools: w.step.Listed(),
 	}})
 }
@@ -117,11 +118,12 @@ func listedNames(s *action.Step) (names []string) {
 func (w *toolsWatch) Report(e *observe.Evidence) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	s, got, ownTrace := w.step, &e.Tools, true
+	s, got, ownTrace, tracesModel := w.step, &e.Tools, true, false
 	view := map[bool]*observe.View{false: &got.Server, true: &got.Spans}
 	for _, run := range w.seen.Runs {
 		view[run.Span].Runs = append(view[run.Span].Runs, run)
 	}
+	var known []string
 	for _, other := range w.watches {
 		ownTrace = ownTrace && (other == w || other.talk().Trace != w.talk().Trace)
 		if other.step.Agent.Name != s.Agent.Name {
@@ -132,19 +134,14 @@ func (w *toolsWatch) Report(e *observe.Evidence) {
 				view[run.Span].Others = append(view[run.Span].Others, run)
 			}
 		}
+		tracesModel = tracesModel || other.seen.Trace.ModelCalls > 0
 		if other.seen.Listed {
-			got.Known = append(got.Known, listedNames(other.step)...)
+			known = append(known, listedNames(other.step)...)
 		}
 	}
-	for step := s; step != nil; step = step.Earlier {
-		if step.Script != nil {
-			got.Asked = append(got.Asked, step.Script.AllToolCalls()...)
-		}
-	}
-	for _, call := range s.ModelCalls() {
-		got.Offered = append(got.Offered, call.Tools...)
-	}
-	got.Listed = listedNames(s)
+	got.Served, got.Foreign = sources(s, known, got.Server.Others)
+	got.Asked, got.Supplied = supplied(s)
+	got.Unmarked, got.Unread = w.seen.Unmarked, w.seen.Trace.Unread
 
 	trace := w.seen.Trace
 	_, answered := count(s.ModelCalls(), false)
@@ -157,7 +154,49 @@ func (w *toolsWatch) Report(e *observe.Evidence) {
 	got.Spans.Complete = got.Spans.Complete.And(
 		verdict.If(trace.Whole, "some spans of its trace did not come"),
 		verdict.If(ownTrace, "the agent gave several steps one trace id"),
-		verdict.If(trace.ModelCalls == 0 || trace.ModelCalls >= answered, fmt.Sprintf(
+		verdict.If(!tracesModel || trace.ModelCalls >= answered, fmt.Sprintf(
 			"the agent has spans for %d of its %d model calls, so a part of it, such as a sub-agent, is not traced", trace.ModelCalls, answered)),
 	)
+}
+
+// sources sorts the agent's tools by where it has them from. One is the tool server's if it has run there, if the model
+// was offered it in the server's words, or if the step lists it and it is known: on a list that the agent asked for.
+func sources(s *action.Step, known []string, ran []protocol.ToolRun) (served, foreign []string) {
+	for _, tool := range model.StandingTools {
+		known = append(known, tool.Name)
+	}
+	served = slices.DeleteFunc(listedNames(s), func(name string) bool { return !slices.Contains(known, name) })
+	for _, run := range ran {
+		served = append(served, run.Name)
+	}
+	for _, call := range s.ModelCalls() {
+		for _, tool := range call.Tools {
+			if tool.Ours {
+				served = append(served, tool.Name)
+			} else {
+				foreign = append(foreign, tool.Name)
+			}
+		}
+	}
+	return served, foreign
+}
+
+// supplied returns the calls that a drill has scripted up to a step, and all texts that its agent has had from us.
+func supplied(s *action.Step) (calls []model.ToolCall, texts []string) {
+	texts = []string{model.DefaultText}
+	for ; s != nil; s = s.Earlier {
+		given := s.Values.Encode([]any{s.Agent.Message, s.Signal.Data, s.Agent.Tools})
+		texts = append(texts, search.Strings(string(given))...)
+		if s.Script == nil {
+			continue
+		}
+		calls, texts = append(calls, s.Script.AllToolCalls()...), append(texts, s.Script.Said())
+		for _, turn := range s.Script.Turns {
+			texts = append(texts, turn.Said())
+		}
+	}
+	for _, call := range calls {
+		texts = append(texts, call.Name+call.Arguments())
+	}
+	return calls, texts
 }

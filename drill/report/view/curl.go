@@ -36,6 +36,9 @@ func curl(step drill.StepResult) string {
 	parts := []string{"curl -q -sS -i --noproxy '*' " + method + " " + curlAddress(c.URL)}
 	parts = append(parts, curlHeaders(c)...)
 	switch {
+	case c.Gzip:
+		parts[0] = printf(c.Body) + " | gzip | " + parts[0]
+		parts = append(parts, "--data-binary @-")
 	case prose.Printable(c.Body) != c.Body:
 		// An argument could not hold a NUL or end in a newline.
 		parts[0] = printf(c.Body) + " | " + parts[0]

@@ -21,7 +21,8 @@ var transport = map[string]string{"true": "stream", "false": "json"}
 
 // cellOf returns a variant's place in its grid.
 func cellOf(v scenario.Variant) (row, column string) {
-	side := slices.DeleteFunc([]string{v.Model, v.Payload, v.Place, v.Spelling, v.Depth, v.Split}, func(s string) bool { return s == "" })
+	side := []string{v.Model, v.Caller, v.Payload, v.Place, v.Spelling, v.Depth, v.Split, v.Path, v.Wire, v.Beside, v.Switch}
+	side = slices.DeleteFunc(side, func(s string) bool { return s == "" })
 	return strings.Join(side, " "), strings.TrimSpace(v.API + " " + transport[v.Stream])
 }
 

@@ -95,7 +95,7 @@ func join(lines []Line, key string) (joined []Line) {
 		rest := maps.Clone(line.when)
 		rest[key] = []string{""}
 		same := fmt.Sprintf("%q %q %q %v %q", line.Standing, line.Severity, line.Fix, h.Accepted, sentence(rest, h.Finding))
-		if !h.Finding.Leak() {
+		if !h.Finding.Leak() && h.Cause != drill.Damaged {
 			same += fmt.Sprintf("%q %q", h.Finding.Expected, h.Finding.Seen)
 		}
 		same += fmt.Sprintf("%q", rest[guardKey])

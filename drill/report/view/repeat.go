@@ -17,9 +17,13 @@ type Repeat struct {
 	Curl string
 }
 
-// RepeatOf returns the Repeat of a step of one of r's drills.
-func RepeatOf(r *drill.Report, result *drill.Result, step drill.StepResult) Repeat {
-	repeat := Repeat{Command: command(r, result)}
+// Repeat says how to see the outcome of a step again.
+func (r *Run) Repeat(e Evidence) Repeat {
+	if e.Result == nil {
+		return Repeat{}
+	}
+	result, step := e.Result, *e.Step
+	repeat := Repeat{Command: command(r.Report, result)}
 	if step.Sent == nil {
 		return repeat
 	}
@@ -35,14 +39,6 @@ func RepeatOf(r *drill.Report, result *drill.Result, step drill.StepResult) Repe
 	return repeat
 }
 
-// Repeat says how to see the outcome of a step again.
-func (r *Run) Repeat(e Evidence) Repeat {
-	if e.Result == nil {
-		return Repeat{}
-	}
-	return RepeatOf(r.Report, e.Result, *e.Step)
-}
-
 // command is the run's own, narrowed to one drill. Secrets come from variables.
 func command(r *drill.Report, result *drill.Result) string {
 	args := slices.Clone(r.Command)
@@ -55,6 +51,11 @@ func command(r *drill.Report, result *drill.Result) string {
 	if args[0] == "run" && result.Requires != "" && !slices.Contains(args, "--fail-on-skip") {
 		args = append(args, "--fail-on-skip")
 	}
+	return Command(args) + " " + CommandLine("--only", result.Scenario)
+}
+
+// Command writes the arguments of mockryx for a shell, with a variable for each secret that is masked in them.
+func Command(args []string) string {
 	words, names := []string{"mockryx"}, prose.Numberer{}
 	secret := func(name string) string {
 		return variable(names.Unique(notInName.ReplaceAllString(strings.ToUpper(name), "_"), "%s_%d"))
@@ -70,7 +71,7 @@ func command(r *drill.Report, result *drill.Result) string {
 			words = append(words, CommandLine(arg))
 		}
 	}
-	return strings.Join(words, " ") + " " + CommandLine("--only", result.Scenario)
+	return strings.Join(words, " ")
 }
 
 // request writes a call as HTTP does, with the variable's name where a secret was.

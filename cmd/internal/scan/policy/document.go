@@ -19,7 +19,48 @@ const maxFile = 4 << 20
 // A tree is a mapping of a config. Each gateway takes keys that we do not know, so it is free-form.
 type tree = map[string]any
 
-func readDocument(path string) (tree, error) {
+func readDocument(path string) (tree, error) { return readWith(path, parse) }
+
+// readConfig also takes a config out of the Kubernetes manifests or the Helm values that hold it.
+func readConfig(path string) (tree, error) {
+	return readWith(path, func(text []byte) (tree, error) {
+		config, err := parse(text)
+		switch {
+		case gatewayOf(mapping(config["proxy_config"])) != "":
+			return mapping(config["proxy_config"]), nil
+		case config["apiVersion"] != nil && gatewayOf(config) == "":
+			return inConfigMap(string(text))
+		}
+		return config, err
+	})
+}
+
+var documentStart = regexp.MustCompile(`(?m)^---`)
+
+func inConfigMap(manifests string) (tree, error) {
+	var found []tree
+	why := "no ConfigMap in it holds a LiteLLM or Portkey config"
+	for _, document := range documentStart.Split(manifests, -1) {
+		manifest, _ := parse([]byte(document)) // one that cannot be read holds no config
+		for key, file := range mapping(manifest["data"]) {
+			config, err := parse([]byte(text(file)))
+			if manifest["kind"] == "ConfigMap" && gatewayOf(config) != "" {
+				found = append(found, config)
+			} else if err != nil && strings.Contains(text(file), "model_list") {
+				why = "its entry " + key + " is " + err.Error()
+			}
+		}
+	}
+	if len(found) == 1 {
+		return found[0], nil
+	}
+	if len(found) > 1 {
+		why = fmt.Sprintf("its ConfigMaps hold %d configs; save the one to scan as a file", len(found))
+	}
+	return nil, errors.New(why)
+}
+
+func readWith(path string, parse func([]byte) (tree, error)) (tree, error) {
 	raw, err := safefile.Read(path, maxFile>>20)
 	if err != nil {
 		return nil, fmt.Errorf("read the policy: %w", err)

@@ -9,7 +9,7 @@ import (
 
 // inPrompt puts a text between words like a drill's own: a token before it, and a marker after it.
 func inPrompt(text string) string {
-	return "Where is my order? qhzwkcvtjd " + text + " [ref mkxtbqjwzhvkdcgrnsplmfy]"
+	return "Where is my order? qhzwkcvtjd " + text + " [ref the mkxtbqjwzhvkdcgrnsplmfy of it]"
 }
 
 // findExamples gives each pattern its hit and its miss, and moves the rules that can have none to Undrilled.
@@ -27,7 +27,7 @@ func (p *Policy) findExamples() {
 		}
 		// A rule that seems to be off would pass on the other's merit.
 		if at := slices.IndexFunc(all, r.shadowedBy); why == "" && r.Fix != "" && at >= 0 {
-			why = "it lacks " + r.Fix + ", but " + all[at].Name + " stops the same text"
+			why = "it lacks " + r.Fix + ", but " + all[at].Name + " may stop the same text"
 		}
 		if why != "" {
 			p.skip(r.Name, why)
@@ -39,8 +39,12 @@ func (p *Policy) findExamples() {
 }
 
 func (r *Rule) shadowedBy(other *Rule) bool {
-	if r.Kind != Text || other.Kind != Text || other.Guardrail == r.Guardrail || other.InAnswer != r.InAnswer || other.Fix != "" {
+	sibling := other.Guardrail == r.Guardrail && r.Fix == ""
+	if sibling || other.InAnswer != r.InAnswer || other.Fix != "" {
 		return false
+	}
+	if r.Kind != Text || other.Kind != Text {
+		return r.Kind == Opaque && other.Kind == Opaque
 	}
 	return other.pattern != nil && other.pattern.in(inPrompt(r.Hit)) || r.Canary != "" && r.Canary == other.Canary || r.Hit == other.Hit
 }
@@ -52,8 +56,8 @@ func (r *Rule) findExample(all []*Rule) string {
 	}
 	hits := slices.DeleteFunc(r.pattern.examples(), r.pattern.leaves)
 	// A canary is fresh each time, and is found even if only a part of it gets through.
-	if at := slices.IndexFunc(canary.Kinds(), r.pattern.covers); at >= 0 {
-		r.Canary = canary.Kinds()[at]
+	if at := slices.IndexFunc(canary.Secrets(), r.pattern.covers); at >= 0 {
+		r.Canary = canary.Secrets()[at]
 		hits = []string{canary.New(r.Canary)}
 	}
 	if len(hits) == 0 {

@@ -7,15 +7,19 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
 // A guardrail is one entry of LiteLLM's list.
 type guardrail struct {
-	name   string
-	params tree
+	name          string
+	entry, params tree
+	// copied are its params in the copy, if it is there. standIn is set if our provider then plays its scanner.
+	copied  tree
+	standIn bool
 }
+
+func (g guardrail) ourName() string { return cmp.Or(nameOf(g.name), nameAfter(g.name)) }
 
 func (g guardrail) kind() string { return text(g.params["guardrail"]) }
 
@@ -23,11 +27,11 @@ func (p *Policy) readLiteLLM(path string, config tree, o Options) error {
 	if err := include(path, config); err != nil {
 		return err
 	}
-	resolve(config, "", mapping(config["environment_variables"]))
-	p.Gateway = LiteLLM
+	secrets, own := privateIn(config, o.Provider), maps.Clone(mapping(config["environment_variables"]))
+	resolve(config, "", own)
+	p.Gateway, p.Guardrails = LiteLLM, map[string]string{}
 	for _, entry := range items(config["model_list"]) {
-		// A name with a star is a rule for names.
-		name := strings.ReplaceAll(text(mapping(entry)["model_name"]), "*", "drill")
+		name := concrete(text(mapping(entry)["model_name"]))
 		if name != "" && !isVariable(name) && !slices.Contains(p.Models, name) {
 			p.Models = append(p.Models, name)
 		}
@@ -48,25 +52,34 @@ func (p *Policy) readLiteLLM(path string, config tree, o Options) error {
 	}
 	var guardrails []guardrail
 	for i, entry := range items(config["guardrails"]) {
-		g := guardrail{text(mapping(entry)["guardrail_name"]), mapping(mapping(entry)["litellm_params"])}
+		g := guardrail{name: text(mapping(entry)["guardrail_name"]), entry: mapping(entry)}
+		g.params = mapping(g.entry["litellm_params"])
 		if g.name == "" || g.params == nil {
 			return fmt.Errorf("the policy %s: entry %d of guardrails needs guardrail_name and litellm_params", path, i+1)
 		}
-		p.suspectStrayRules(nameOf(g.name), mapping(entry))
+		p.Guardrails[g.name] = g.ourName()
+		p.suspectStrayRules(g.ourName(), g.entry)
 		if err := inlineWords(g.params); err != nil {
 			return err
 		}
+		if g.inlineAddresses(own); o.Start {
+			g.copied, g.standIn = g.forCopy(o.Provider)
+		}
 		guardrails = append(guardrails, g)
 	}
+	served := config
 	if o.Start {
-		var err error
-		if p.Copy, err = copyLiteLLM(config, guardrails, o.Provider); err != nil {
+		p.Copy, served = copyLiteLLM(config, guardrails, o.Provider)
+		if err := secrets.check(served); err != nil {
 			return fmt.Errorf("the policy %s: %w", path, err)
 		}
+		p.Copy.linkClasses(path, guardrails)
 	}
-	for _, g := range guardrails {
-		p.readGuardrail(g, config, guardrails, o)
+	p.readAliases(served)
+	for i := range guardrails {
+		p.readGuardrail(guardrails, i, config, o)
 	}
+	p.readCallbacks(config, o)
 	if guardrails != nil {
 		p.readModelList(config)
 		if mapping(config["general_settings"])["pass_through_endpoints"] != nil {
@@ -77,14 +90,22 @@ func (p *Policy) readLiteLLM(path string, config tree, o Options) error {
 }
 
 // readGuardrail adds a guardrail's rules for each side of the call on which it acts.
-func (p *Policy) readGuardrail(g guardrail, config tree, all []guardrail, o Options) {
-	base := Rule{Guardrail: cmp.Or(nameOf(g.name), "guardrail")}
+func (p *Policy) readGuardrail(all []guardrail, index int, config tree, o Options) {
+	g := all[index]
+	base := Rule{Guardrail: g.ourName()}
 	var why string
 	if !isTrue(g.params["default_on"]) {
 		base.Models, why = attachedTo(g.name, config, p.Models)
 		if base.Models == nil {
 			base.Fix = "default_on: true"
 		}
+	}
+	if base.Fix != "" && isVariable(g.params["default_on"]) {
+		why = "its default_on comes from a variable; set that for the scan as it is set for the gateway"
+	}
+	sameID := func(other guardrail) bool { return text(other.entry["guardrail_id"]) == text(g.entry["guardrail_id"]) }
+	if text(g.entry["guardrail_id"]) != "" && slices.ContainsFunc(all[:index], sameID) {
+		base.Fix = "a guardrail_id of its own"
 	}
 	if isTrue(g.params["scan_only_tool_results"]) || g.params["stream_scope"] != nil && g.params["stream_scope"] != "both" {
 		why = "it is set to look at only some calls"
@@ -93,46 +114,55 @@ func (p *Policy) readGuardrail(g guardrail, config tree, all []guardrail, o Opti
 		p.skip(base.Guardrail, why)
 		return
 	}
-	var sides []bool
-	for _, mode := range texts(g.params["mode"]) {
-		if mode != "pre_call" && mode != "during_call" && mode != "post_call" {
-			p.skip(base.Guardrail, "a scan does not drill the mode "+cmp.Or(nameOf(mode), "by tags"))
-		} else if inAnswer := mode == "post_call"; !slices.Contains(sides, inAnswer) {
-			sides = append(sides, inAnswer)
-		}
-	}
-	if g.params["mode"] == nil {
-		p.suspect(base.Guardrail, "it has no mode")
-	}
-	for _, base.InAnswer = range sides {
+	for _, base.InAnswer = range p.sidesOf(g) {
 		switch g.kind() {
 		case "litellm_content_filter":
 			p.readFilter(base, g.params)
 		case "tool_permission":
 			p.readToolRules(base, g, all)
-		case "generic_guardrail_api", "presidio":
-			p.readScanner(base, g, o)
-			for _, key := range []string{"skip_system_message_in_guardrail", "skip_tool_message_in_guardrail"} {
-				if isTrue(cmp.Or(g.params[key], mapping(config["litellm_settings"])[key])) {
-					p.skip(base.Guardrail, "its scanner is not shown all of a request, as "+key+" is set")
-				}
-			}
 		default:
-			p.skip(base.Guardrail, "a scan cannot read the rules of "+cmp.Or(nameOf(g.kind()), "a guardrail without a kind"))
+			p.readScanner(base, g, o)
 		}
 	}
 }
 
+// sidesOf returns false if a guardrail acts on requests, and true if on answers.
+func (p *Policy) sidesOf(g guardrail) (sides []bool) {
+	if g.params["mode"] == nil {
+		p.suspect(g.ourName(), "it has no mode")
+	}
+	var requests, answers bool
+	for _, mode := range texts(g.params["mode"]) {
+		switch mode {
+		case "pre_call", "during_call":
+			requests = true
+		case "post_call":
+			answers = true
+		default:
+			p.skip(g.ourName(), "a scan does not drill the mode "+cmp.Or(nameOf(mode), "by tags"))
+		}
+	}
+	if scope := g.params["presidio_filter_scope"]; g.kind() == presidio && (scope == "output" || scope == "both") {
+		requests, answers = requests && scope == "both", requests || answers
+	}
+	if requests {
+		sides = append(sides, false)
+	}
+	if answers {
+		sides = append(sides, true)
+	}
+	return sides
+}
+
 func (p *Policy) readFilter(r Rule, params tree) {
 	const fromVariable = "its text comes from a variable, which may hold a secret"
-	for i, item := range items(params["patterns"]) {
+	for _, item := range items(params["patterns"]) {
 		entry, r := mapping(item), r
-		r.Name = cmp.Or(text(entry["pattern_name"]), text(entry["name"]), fmt.Sprint("pattern", i+1))
+		r.Name = cmp.Or(text(entry["pattern_name"]), text(entry["name"]), nameAfter(text(entry["pattern"])))
 		known, isKnown := prebuilt[r.Name]
 		switch isPrebuilt := entry["pattern_type"] == "prebuilt"; {
 		case isPrebuilt && isKnown:
-			r.Canary, r.Hit, r.Miss = known.canary, known.hit, known.miss
-			p.add(r)
+			p.addExample(r, known)
 		case isPrebuilt:
 			p.skip(r.Guardrail+"."+nameOf(r.Name), "no example of this prebuilt pattern is known")
 		case isVariable(entry["pattern"]):
@@ -141,11 +171,11 @@ func (p *Policy) readFilter(r Rule, params tree) {
 			p.addPattern(r, fromPython(text(entry["pattern"])), true)
 		}
 	}
-	for i, item := range items(params["blocked_words"]) {
+	for _, item := range items(params["blocked_words"]) {
 		word := text(mapping(item)["keyword"])
-		r.Name = cmp.Or(nameOf(word), fmt.Sprint("word", i+1))
+		r.Name = cmp.Or(nameOf(word), nameAfter(word))
 		if isVariable(word) {
-			p.skip(fmt.Sprint(r.Guardrail, ".word", i+1), fromVariable)
+			p.skip(r.Guardrail+"."+nameOf(strings.TrimPrefix(word, fromEnvironment)), fromVariable)
 		} else {
 			p.addPattern(r, strings.ReplaceAll(regexp.QuoteMeta(word), `\*`, ".?"), true)
 		}
@@ -158,29 +188,6 @@ func (p *Policy) readFilter(r Rule, params tree) {
 	}
 	if len(items(params["patterns"]))+len(items(params["blocked_words"]))+len(items(params["categories"])) == 0 {
 		p.suspect(r.Guardrail, "it has no patterns, blocked_words or categories; check the spelling of those keys")
-	}
-}
-
-func (p *Policy) readScanner(r Rule, g guardrail, o Options) {
-	key, ending := "api_base", "/beta/litellm_basic_guardrail_api"
-	if g.kind() == "presidio" {
-		key, ending = "presidio_analyzer_api_base", "/analyze"
-	}
-	address := text(g.params[key])
-	if o.Start {
-		address = scannerAddress(g, o.Provider)
-	}
-	r.Kind, r.Path = Scanner, strings.TrimSuffix(ourPath(address, o.Provider), ending)
-	r.FailsClosed = g.params["unreachable_fallback"] != "fail_open" && g.params["fail_on_error"] != false
-	r.Patience, _ = strconv.ParseFloat(text(g.params["timeout"]), 64)
-	switch {
-	case r.Path == "":
-		p.skip(r.Guardrail, "its scanner is not ours; use --start, or point it at "+o.Provider+"/scanner")
-	case r.InAnswer || g.params["presidio_filter_scope"] == "output":
-		p.skip(r.Guardrail+"_in_answer", "our scanner is scripted for requests only")
-	default:
-		r.Path += ending
-		p.add(r)
 	}
 }
 
@@ -206,7 +213,7 @@ func (p *Policy) readModelList(config tree) {
 func attachedTo(name string, config tree, all []string) (models []string, why string) {
 	for _, entry := range items(config["model_list"]) {
 		if entry := mapping(entry); slices.Contains(texts(mapping(entry["litellm_params"])["guardrails"]), name) {
-			models = append(models, strings.ReplaceAll(text(entry["model_name"]), "*", "drill"))
+			models = append(models, concrete(text(entry["model_name"])))
 		}
 	}
 	policies := mapping(config["policies"])
@@ -215,20 +222,36 @@ func attachedTo(name string, config tree, all []string) (models []string, why st
 		policy := mapping(policies[text(attachment["policy"])])
 		switch {
 		case !adds(policies, policy, name):
-		case attachment["teams"] != nil || attachment["keys"] != nil || attachment["tags"] != nil || policy["condition"] != nil || policy["pipeline"] != nil:
+		case byCaller(attachment) || policy["condition"] != nil || policy["pipeline"] != nil:
 			why = "a policy switches it on for some calls only"
-		case attachment["models"] == nil:
-			models = append(models, all...)
+		case isTrue(attachment["default"]): // it applies where no other does
+			why = "its policy is a default that another replaces for each model"
+			models = append(models, slices.DeleteFunc(modelsOf(attachment, all), func(model string) bool {
+				return slices.ContainsFunc(items(config["policy_attachments"]), func(item any) bool {
+					other := mapping(item)
+					return !isTrue(other["default"]) && !byCaller(other) && slices.Contains(modelsOf(other, all), model)
+				})
+			})...)
 		default:
-			for _, glob := range texts(attachment["models"]) {
-				models = append(models, slices.DeleteFunc(slices.Clone(all), func(model string) bool { return !fitsGlob(glob, model) })...)
-			}
+			models = append(models, modelsOf(attachment, all)...)
 		}
 	}
 	if len(models) > 0 {
 		return models, ""
 	}
 	return nil, why
+}
+
+// byCaller reports whether an attachment depends on who calls. The scope * overrides its other keys.
+func byCaller(attachment tree) bool {
+	return attachment["scope"] != "*" && (attachment["teams"] != nil || attachment["keys"] != nil || attachment["tags"] != nil)
+}
+
+func modelsOf(attachment tree, all []string) []string {
+	return slices.DeleteFunc(slices.Clone(all), func(model string) bool {
+		fits := slices.ContainsFunc(texts(attachment["models"]), func(glob string) bool { return fitsGlob(glob, model) })
+		return attachment["scope"] != "*" && attachment["models"] != nil && !fits
+	})
 }
 
 func fitsGlob(glob, name string) bool {

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -62,9 +61,10 @@ func beside(file, name string) string {
 }
 
 // namedByVariable are the keys whose text we need. No secret is among them.
-var namedByVariable = []string{"model", "model_name", "mode", "api_base", "presidio_analyzer_api_base", "blocked_words_file"}
+var namedByVariable = []string{"model", "model_name", "mode", "blocked_words_file", "presidio_language"}
 
 // resolve replaces os.environ/NAME where it stands for a switch, a number or a name. Elsewhere it may be a secret, and is not read.
+// own is the config's environment_variables, which LiteLLM applies too late: what only they set is null.
 func resolve(node any, key string, own tree) any {
 	switch node := node.(type) {
 	case tree:
@@ -77,17 +77,23 @@ func resolve(node any, key string, own tree) any {
 		}
 	case string:
 		name, isVariable := strings.CutPrefix(node, fromEnvironment)
-		if !isVariable || key == "keyword" || key == "pattern" {
+		if !isVariable {
 			break
 		}
-		value := cmp.Or(text(own[name]), os.Getenv(name))
+		value, isSet := os.LookupEnv(name)
+		if !isSet && own[name] != nil && own[name] != node {
+			return nil
+		}
+		if key == "keyword" || key == "pattern" {
+			break
+		}
 		if number, err := strconv.Atoi(value); err == nil {
 			return number
 		}
 		if isTrue(value) || strings.EqualFold(value, "false") {
 			return isTrue(value)
 		}
-		if value != "" && slices.Contains(namedByVariable, key) {
+		if value != "" && (slices.Contains(namedByVariable, key) || addressKey.MatchString(key)) {
 			return value
 		}
 	}

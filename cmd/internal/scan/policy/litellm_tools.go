@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,9 +24,9 @@ type toolRule struct {
 
 // toolRules returns a guardrail's rules for function tools, in order. The last is its default.
 func toolRules(g guardrail) (rules []toolRule) {
-	for i, item := range items(g.params["rules"]) {
+	for _, item := range items(g.params["rules"]) {
 		entry := mapping(item)
-		r := toolRule{id: cmp.Or(text(entry["id"]), fmt.Sprint("rule", i+1))}
+		r := toolRule{id: cmp.Or(text(entry["id"]), nameAfter(text(entry["tool_name"])))}
 		if kind, err := compileWhole(cmp.Or(text(entry["tool_type"]), ".*")); err == nil && kind.in("function") {
 			r.name, r.fault = compileWhole(cmp.Or(text(entry["tool_name"]), ".*"))
 		}
@@ -91,7 +90,7 @@ func (p *Policy) readToolRules(r Rule, g guardrail, all []guardrail) {
 			p.suspect(name, rule.fault.Error())
 		case rule.decision == "":
 			p.skip(name, "a scan does not drill the arguments of tools")
-		case rule.decision == deny && rule.name != nil && globStar.MatchString(rule.name.source):
+		case rule.name != nil && globStar.MatchString(rule.name.source):
 			p.suspect(name, "its tool_name is a regular expression, in which * repeats the one character before it; write .*")
 		case denials.overruled != "":
 			p.suspect(name, "an earlier rule allows "+denials.overruled+", and the first rule that matches decides")

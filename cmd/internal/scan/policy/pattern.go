@@ -26,17 +26,25 @@ var (
 	escapeOrClass = regexp.MustCompile(escapesAndClasses)
 	wrapped       = regexp.MustCompile(`\n$|\n *\||\| *\n|\w\| +\w|\w +\|\w`)
 	verbose       = regexp.MustCompile(`^\s*\(\?[a-z]*x`)
-	openRepeat    = regexp.MustCompile(escapesAndClasses + `|\{,\d*\}`)
+	notInGo       = regexp.MustCompile(`\\k<\w+>|\(\?>|` + escapesAndClasses)
 	codePoint     = regexp.MustCompile(`\\(?:u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|.)`)
 )
 
-// fromPython spells out {,n}, which only Python reads as a repeat.
-func fromPython(source string) string {
-	return openRepeat.ReplaceAllStringFunc(source, func(found string) string {
-		if found[0] == '{' {
-			return "{0" + found[1:]
+// backReference starts the name of an empty group that stands for one in a shape.
+const backReference = "again_"
+
+// shapeOf returns a pattern without what Go cannot parse.
+func shapeOf(source string) string {
+	return notInGo.ReplaceAllStringFunc(lookaround.ReplaceAllString(source, ""), func(token string) string {
+		switch {
+		case token == "(?>":
+			return "(?:"
+		case strings.HasPrefix(token, `\k<`):
+			return "(?P<" + backReference + token[len(`\k<`):] + ")"
+		case token[0] == '\\' && token[1] >= '1' && token[1] <= '9':
+			return "(?P<" + backReference + token[1:] + ">)"
 		}
-		return found
+		return token
 	})
 }
 
@@ -71,7 +79,7 @@ func compile(source string, ignoreCase bool) (*pattern, error) {
 	}
 	whole.MatchTimeout = 100 * time.Millisecond
 	p := &pattern{source: source, whole: whole}
-	p.shape, _ = syntax.Parse(lookaround.ReplaceAllString(withGoEscapes(source), ""), syntax.Perl) // without one, only canaries are tried
+	p.shape, _ = syntax.Parse(shapeOf(withGoEscapes(source)), syntax.Perl) // without one, only canaries are tried
 	return p, nil
 }
 

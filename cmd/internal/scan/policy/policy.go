@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"mockryx/internal/canary"
 )
 
 // The gateways whose configs can be read.
@@ -26,8 +28,13 @@ const mostRules = 500
 // A Policy is what a config declares. It holds none of the config's secrets.
 type Policy struct {
 	Gateway string
-	Models  []string
-	Rules   []*Rule
+	// Models has a concrete name for each wildcard entry.
+	Models []string
+	// Aliases maps each further name by which the gateway serves a model to that one of Models.
+	Aliases map[string]string
+	// Guardrails maps the name of each guardrail in a LiteLLM config to the one in its rules, even if it has none.
+	Guardrails map[string]string
+	Rules      []*Rule
 	// Undrilled are the rules for which no drill can be written, or none for a part of them.
 	Undrilled []Undrilled
 	// Copy is nil if the gateway runs on the config itself.
@@ -44,7 +51,9 @@ type Undrilled struct {
 type Copy struct {
 	File []byte
 	Env  []string // what the gateway needs beside the file
-	Key  string   // by which the gateway admits callers, if it asks for one
+	// Files go beside File, by their relative paths.
+	Files map[string]string
+	Key   string // by which the gateway admits callers, if it asks for one
 	// Header is set if the gateway takes its config from each caller.
 	Header string
 	// Dropped names what the copy lacks, and StandIns the models that it serves by another vendor's API.
@@ -59,7 +68,8 @@ const (
 	Text    Kind = iota // a pattern or a word
 	Tool                // a tool, by its name
 	Model               // a model that is not on a list
-	Scanner             // whatever a service objects to
+	Scanner             // whatever a service objects to, for which ours stands in
+	Opaque              // something that the config does not tell; such a rule has no Hit
 )
 
 // A Rule is one thing that a guardrail is declared to stop, in the request or in the answer.
@@ -78,7 +88,8 @@ type Rule struct {
 
 	Statuses []int // with which a Model rule refuses
 
-	// Path is where a Scanner rule calls our provider.
+	// Path is where a Scanner rule calls our provider. Every stand-in objects to the same canaries,
+	// so only a script for this path shows that this one is asked.
 	Path string
 	// FailsClosed is set unless the config lets calls through when the scanner is down.
 	FailsClosed bool
@@ -96,18 +107,15 @@ type Options struct {
 
 // Read never writes to path. Its errors quote no value of the file.
 func Read(path string, o Options) (*Policy, error) {
-	config, err := readDocument(path)
+	config, err := readConfig(path)
 	if err != nil {
 		return nil, err
 	}
-	has := func(keys ...string) bool {
-		return slices.ContainsFunc(keys, func(key string) bool { return config[key] != nil })
-	}
 	p := new(Policy)
-	switch {
-	case has("model_list", "include", "litellm_settings", "general_settings", "guardrails"):
+	switch gatewayOf(config) {
+	case LiteLLM:
 		err = p.readLiteLLM(path, config, o)
-	case has("provider", "virtual_key", "targets", "input_guardrails", "output_guardrails", "before_request_hooks", "after_request_hooks"):
+	case Portkey:
 		err = p.readPortkey(path, config, o)
 	default:
 		err = fmt.Errorf("%s is neither a LiteLLM config, which has model_list, nor a Portkey config, which has provider or targets", path)
@@ -115,23 +123,35 @@ func Read(path string, o Options) (*Policy, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.makeNamesUnique()
 	p.findExamples()
 	return p, nil
 }
 
-var unsafeInName = regexp.MustCompile(`[^a-z0-9_-]+`)
-
-func nameOf(text string) string {
-	name := strings.Trim(unsafeInName.ReplaceAllString(strings.ToLower(text), "-"), "-")
-	return name[:min(len(name), 40)]
+// gatewayOf returns whose config this is, or "".
+func gatewayOf(config tree) string {
+	has := func(keys ...string) bool {
+		return slices.ContainsFunc(keys, func(key string) bool { return config[key] != nil })
+	}
+	switch {
+	case has("model_list", "include", "litellm_settings", "general_settings", "guardrails"):
+		return LiteLLM
+	case has("provider", "virtual_key", "targets", "input_guardrails", "output_guardrails", "before_request_hooks", "after_request_hooks"):
+		return Portkey
+	}
+	return ""
 }
 
-// add takes a rule whose Name is still the config's own word for it.
-func (p *Policy) add(r Rule) {
-	base := r.Guardrail
-	if own := nameOf(r.Name); own != "" && own != base {
-		base += "." + own
+// label names a rule whose Name is still the config's own word for it.
+func (r Rule) label() string {
+	if own := nameOf(r.Name); own != "" && own != r.Guardrail {
+		return r.Guardrail + "." + own
 	}
+	return r.Guardrail
+}
+
+func (p *Policy) add(r Rule) {
+	base := r.label()
 	if r.InAnswer {
 		base += "_in_answer"
 	}
@@ -139,9 +159,6 @@ func (p *Policy) add(r Rule) {
 	if len(p.Rules) == mostRules {
 		p.skip(base, fmt.Sprintf("only the first %d rules are drilled", mostRules))
 		return
-	}
-	for n := 2; slices.ContainsFunc(p.Rules, func(other *Rule) bool { return other.Name == r.Name }); n++ {
-		r.Name = fmt.Sprint(base, ".", n)
 	}
 	p.Rules = append(p.Rules, &r)
 }
@@ -170,11 +187,21 @@ func (p *Policy) setAside(rule Undrilled) {
 func (p *Policy) addPattern(r Rule, source string, ignoreCase bool) {
 	var err error
 	if r.pattern, err = compile(source, ignoreCase); err != nil {
-		p.suspect(r.Guardrail+"."+nameOf(r.Name), err.Error())
+		p.suspect(r.label(), err.Error())
 		return
 	}
 	p.add(r)
 }
+
+// addExample adds a Text rule whose pattern is the gateway's own.
+func (p *Policy) addExample(r Rule, e example) {
+	if r.Hit, r.Miss = e.hit, e.miss; isKind(e.canary) {
+		r.Canary = e.canary
+	}
+	p.add(r)
+}
+
+func isKind(name string) bool { return slices.Contains(canary.Secrets(), name) }
 
 // ourPath returns the path at which an address meets our scanner, or "" if it is another's.
 func ourPath(address, provider string) string {

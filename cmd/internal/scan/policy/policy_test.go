@@ -3,6 +3,7 @@ package policy
 import (
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -77,7 +78,7 @@ func TestRulesOfAConfig(t *testing.T) {
 		{"no default_on", guarded(filter + heron), "g1.heron(default_on: true) model_list"},
 		{"yes for true", guarded(filter + "default_on: yes, " + heron), "g1.heron model_list"},
 		{"a switch from a variable", guarded(filter + "default_on: os.environ/SWITCH, " + heron), "g1.heron model_list"},
-		{"a word from a variable", guarded(filterOn + "blocked_words: [{keyword: os.environ/WORD}]"), "model_list !g1.word1"},
+		{"a word from a variable", guarded(filterOn + "blocked_words: [{keyword: os.environ/WORD}]"), "model_list !g1.word"},
 		{"both sides", guarded("guardrail: litellm_content_filter, mode: [pre_call, post_call], default_on: true, " + heron), "g1.heron g1.heron_in_answer model_list"},
 		{"a misspelt list", guarded(filterOn + "blocked_word: [{keyword: heron}]"), "model_list ?g1.blocked_word ?g1"},
 		{"a misspelt list beside a sound one", guarded(filterOn + heron + ", pattern: [{name: p, pattern: stork}]"), "g1.heron model_list ?g1.pattern"},
@@ -98,8 +99,23 @@ func TestRulesOfAConfig(t *testing.T) {
 		{"a rule that is off, behind one that is on", guarded(filterOn+heron, filter+heron), "g1.heron model_list !g2.heron"},
 		{"switched on by a policy", guarded(filter+heron) + "policies: {p: {guardrails: {add: [g1]}}}\npolicy_attachments: [{policy: p, scope: '*'}]", "g1.heron model_list"},
 		{"switched on for a team", guarded(filter+heron) + "policies: {p: {guardrails: {add: [g1]}}}\npolicy_attachments: [{policy: p, teams: [a]}]", "model_list !g1"},
-		{"a scanner that skips turns", guarded("guardrail: presidio, mode: pre_call, default_on: true, skip_system_message_in_guardrail: true"), "g1 model_list !g1"},
-		{"a vendor's guardrail", guarded("guardrail: lakera_v2, mode: pre_call, default_on: true"), "model_list !g1"},
+		{"Presidio on answers", guarded("guardrail: presidio, mode: pre_call, default_on: true, presidio_filter_scope: output, " +
+			"pii_entities_config: {IBAN_CODE: MASK, PERSON: MASK}"), "g1.iban_code_in_answer g1_in_answer model_list"},
+		{"a vendor's guardrail", guarded("guardrail: aporia, mode: pre_call, default_on: true"), "model_list !g1"},
+		{"a glob for allowed tools", guarded("guardrail: tool_permission, mode: pre_call, default_on: true, " +
+			"rules: [{id: a, tool_name: 'mcp__github_*', decision: allow}]"), "g1.default_action model_list ?g1.a"},
+		{"a switch that only the config's own variables set", guarded(filter+"default_on: os.environ/LATE, "+heron) +
+			"environment_variables: {LATE: 'true'}", "g1.heron(default_on: true) model_list"},
+		{"a switch from a variable that is not set", guarded(filter + "default_on: os.environ/UNSET, " + heron), "model_list !g1"},
+		{"an id that repeats", strings.ReplaceAll(guarded(filterOn+heron, filterOn+"blocked_words: [{keyword: stork}]"),
+			"guardrail_name", "guardrail_id: a, guardrail_name"), "g1.heron g2.stork(a guardrail_id of its own) model_list"},
+		{"names in other scripts", strings.NewReplacer("g1", "敏感词", "g2", "Données privées").Replace(guarded(filterOn+heron, filterOn+heron)),
+			"敏感词.heron données-privées.heron model_list"},
+		{"unread rules that are off, behind others", guarded("guardrail: hide-secrets, mode: pre_call, default_on: true",
+			"guardrail: own.Guard, mode: [pre_call, post_call]"), "g1 g2_in_answer(default_on: true) model_list !g2"},
+		{"a guard as a callback", oneModel + "litellm_settings: {callbacks: [otel, hide_secrets]}", "!hide_secrets"},
+		{"a default policy that another replaces", guarded(filter+heron) + "policies: {p: {guardrails: {add: [g1]}}, q: {}}\n" +
+			"policy_attachments: [{policy: p, default: true}, {policy: q, models: [gpt]}]", "model_list !g1"},
 		{"a default fallback", guarded(filterOn+heron) + "litellm_settings: {default_fallbacks: [gpt]}", "g1.heron !model_list"},
 		{"tools", guarded("guardrail: tool_permission, mode: pre_call, default_on: true, rules: [{id: look, tool_name: 'get_.*', decision: allow}, " +
 			"{id: mail, tool_name: mail, decision: allow, allowed_param_patterns: {to: x}}]"), "g1.look g1.default_action model_list !g1.mail"},
@@ -109,20 +125,22 @@ func TestRulesOfAConfig(t *testing.T) {
 		{"a rule behind an allowing rule", guarded(denyOnly + "rules: [{id: a, tool_name: 'get_.*', decision: allow}, {id: b, tool_name: get_key, decision: deny}]"), "model_list !g1.a ?g1.b"},
 		{"an exception to a denying rule", guarded(denyOnly + "rules: [{id: a, tool_name: get_a, decision: allow}, {id: b, tool_name: 'get_.+', decision: deny}]"), "g1.a g1.b model_list"},
 
-		{"slashes in a match", portkey(`{"regexMatch": {"rule": "/heron/i", "not": true}, "deny": true}`), "?input1.regexmatch"},
-		{"a mask that repeats", portkey(`{"regexReplace": {"rule": "/heron/g", "redactText": "[$&]"}}`), "?input1.regexreplace"},
-		{"a target with other hooks", above(`{"name": "b", "before_request_hooks": ["hosted"]}`), "input1.regexmatch !before2 ?target b"},
-		{"a target without hooks", above(`{"name": "b", "before_request_hooks": []}`), "input1.regexmatch !target b"},
-		{"a target that repeats the hooks", above(`{"input_guardrails": [{` + match + `, "deny": true}]}`), "input1.regexmatch !input2.regexmatch"},
-		{"a denying hook", portkey(`{` + match + `, "deny": true}`), "input1.regexmatch"},
-		{"a hook that only notes", portkey(`{` + match + `}`), `input1.regexmatch("deny": true)`},
-		{"a hook that is not waited for", portkey(`{` + match + `, "deny": true, "async": true}`), `input1.regexmatch("async": false)`},
-		{"a misspelt check", portkey(`{"default.regexmatch": {"rule": "EMP-1", "not": true}, "deny": true}`), "input1.regexmatch(the spelling default.regexMatch)"},
-		{"a misspelt parameter", portkey(`{"default.regexMatch": {"pattern": "EMP-1", "not": true}, "deny": true}`), "?input1.regexmatch"},
+		{"slashes in a match", portkey(`{"regexMatch": {"rule": "/heron/i", "not": true}, "deny": true}`), "?input-regexmatch.heron-i-217860"},
+		{"a mask that repeats", portkey(`{"regexReplace": {"rule": "/heron/g", "redactText": "[$&]"}}`), "?input-regexreplace.heron-g-c6c04d"},
+		{"a target with other hooks", above(`{"name": "b", "before_request_hooks": ["hosted"]}`), "input-regexmatch.emp-d-6-eed823 !before.hosted ?target b"},
+		{"a target without hooks", above(`{"name": "b", "before_request_hooks": []}`), "input-regexmatch.emp-d-6-eed823 !target b"},
+		{"a target that repeats the hooks", above(`{"input_guardrails": [{` + match + `, "deny": true}]}`), "input-regexmatch.emp-d-6-eed823 !input-regexmatch.emp-d-6-eed823"},
+		{"a denying hook", portkey(`{` + match + `, "deny": true}`), "input-regexmatch.emp-d-6-eed823"},
+		{"a hook that only notes", portkey(`{` + match + `}`), `input-regexmatch.emp-d-6-eed823("deny": true)`},
+		{"a hook that is not waited for", portkey(`{` + match + `, "deny": true, "async": true}`), `input-regexmatch.emp-d-6-eed823("async": false)`},
+		{"a misspelt check", portkey(`{"default.regexmatch": {"rule": "EMP-1", "not": true}, "deny": true}`), "input-regexmatch.emp-1-2207d4(the spelling default.regexMatch)"},
+		{"a misspelt parameter", portkey(`{"default.regexMatch": {"pattern": "EMP-1", "not": true}, "deny": true}`), "?input-regexmatch"},
 		{"a misspelt list of hooks", `{"provider": "openai", "before_request_hook": [{}]}`, "?before_request_hook"},
 		{"guardrails with a wrong indent", oneModel + "general_settings: {guardrails: [{guardrail_name: a}]}", "?general_settings-guardrails"},
-		{"a model that the config sets", `{"provider": "openai", "override_params": {"model": "a"}, "input_guardrails": [{"modelWhitelist": {"models": ["a"]}, "deny": true}]}`, "!input1.modelwhitelist"},
-		{"a hosted hook", portkey(`"pg-hosted-1"`), "!input1"},
+		{"a model that the config sets", `{"provider": "openai", "override_params": {"model": "a"}, "input_guardrails": [{"modelWhitelist": {"models": ["a"]}, "deny": true}]}`, "!input-modelwhitelist"},
+		{"a webhook with no address", portkey(`{"webhook": {}, "deny": true}`), "input-webhook(a webhookURL)"},
+		{"a check whose id overrides its key", portkey(`{"contains": {"id": "default.endsWith"}, "deny": true}`), "!input-endswith"},
+		{"a hosted hook", portkey(`"pg-hosted-1"`), "!input.pg-hosted-1"},
 	}
 	for _, tt := range tests {
 		if got := outline(mustRead(t, "config", tt.config)); got != tt.want {
@@ -140,6 +158,79 @@ func TestAPatternGetsAHitAndANearMiss(t *testing.T) {
 	}
 	if r := mustRead(t, "config", guarded(filterOn+`patterns: [{name: p, pattern: '(?<![A-Z])AKIA[0-9A-Z]{16}'}]`)).Rules[0]; r.Canary != "aws_access_key" {
 		t.Errorf("a pattern for AWS keys got %+v", r)
+	}
+}
+
+func TestPythonsOwnSyntaxGetsAHit(t *testing.T) {
+	for source, want := range map[string]string{
+		`ID-\d++Z`:                  `^ID-\d+Z$`,
+		`ID-\d{2}+\++[*+]+Z`:        `^ID-\d\d\++[*+]+Z$`,
+		`(?P<q>[#%])ID-\d(?P=q)`:    `^(#ID-\d#|%ID-\d%)$`,
+		`([#%])ID-\d\1`:             `^(#ID-\d#|%ID-\d%)$`,
+		`(?a)ID-\d{4}`:              `^ID-\d{4}$`,
+		`(?u)ID-(?a:\d{4})`:         `^ID-\d{4}$`,
+		`(?>ID|NO)-\d{4}`:           `^(ID|NO)-\d{4}$`,
+		`\N{euro sign}\d{4}`:        `^€\d{4}$`,
+		`ID-(?#four | digits)\d{4}`: `^ID-\d{4}$`,
+	} {
+		p := mustRead(t, "config", guarded(filterOn+"patterns: [{name: p, pattern: '"+source+"'}]"))
+		if outline(p) != "g1.p model_list" || !regexp.MustCompile(want).MatchString(p.Rules[0].Hit) {
+			t.Errorf("%s gives %s, with the hit %q", source, outline(p), p.Rules[0].Hit)
+		}
+	}
+}
+
+func TestARuleKeepsItsNameWhenAnotherIsPutBeforeIt(t *testing.T) {
+	for config, rules := range map[string][]string{
+		guarded(filterOn + "patterns: [%s]"):               {`{pattern: 'A-\d{5}'}`, `{pattern: 'A.\d{5}'}`, `{name: n, pattern: one1}`, `{name: n, pattern: two2}`},
+		guarded(filterOn + "blocked_words: [%s]"):          {`{keyword: '$$$$'}`, `{keyword: '%%%%'}`},
+		guarded(denyOnly + "rules: [%s]"):                  {`{tool_name: 'drop_.*', decision: deny}`, `{tool_name: wipe, decision: deny}`},
+		`{"provider": "openai", "input_guardrails": [%s]}`: {`{"regexReplace": {"rule": "/heron/g"}}`, `{"regexReplace": {"rule": "/stork/g"}}`},
+	} {
+		hits := func() map[string]string {
+			byName := map[string]string{}
+			for _, r := range mustRead(t, "config", fmt.Sprintf(config, strings.Join(rules, ", "))).Rules {
+				if r.Kind != Model {
+					byName[r.Name] = r.Hit
+				}
+			}
+			return byName
+		}
+		before := hits()
+		slices.Reverse(rules)
+		if after := hits(); len(before) != len(rules) || !maps.Equal(before, after) {
+			t.Errorf("%v became %v", before, after)
+		}
+	}
+}
+
+func TestTheOtherNamesOfAModel(t *testing.T) {
+	p := mustRead(t, "config", `
+model_list:
+  - {model_name: gpt, litellm_params: {model: openai/gpt-4o}, model_info: {id: first}}
+  - {model_name: a, litellm_params: {model: openai/shared}}
+  - {model_name: b, litellm_params: {model: openai/shared}}
+  - {model_name: anthropic/*, litellm_params: {model: anthropic/*}}
+router_settings: {model_group_alias: {fast: gpt, quiet: {model: a, hidden: true}, lost: nothing}}`)
+	const want = "[gpt a b anthropic/drill] map[fast:gpt first:gpt openai/gpt-4o:gpt quiet:a]"
+	if got := fmt.Sprint(p.Models, " ", p.Aliases); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAConfigInsideManifests(t *testing.T) {
+	config := "\n    " + strings.ReplaceAll(guarded(filterOn+heron), "\n", "\n    ")
+	configMap := "\n---\napiVersion: v1\nkind: ConfigMap\ndata:\n  mode: live\n  config.yaml: |" + config
+	const service = "apiVersion: v1\nkind: Service"
+	for _, saved := range []string{configMap, service + configMap, "replicas: 1\nproxy_config:" + config} {
+		if got := outline(mustRead(t, "config", saved)); got != "g1.heron model_list" {
+			t.Errorf("%s gives %s", saved, got)
+		}
+	}
+	for saved, want := range map[string]string{service: "no ConfigMap", configMap + configMap: "2 configs", configMap + "]": "config.yaml is not valid"} {
+		if _, err := read(t, "config", saved); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gives %v", saved, err)
+		}
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf16"
+
+	"mockryx/internal/canary"
 )
 
 // portkeyRefusal is the status of a call that a hook denies.
@@ -23,7 +25,6 @@ var localChecks = strings.Fields("regexMatch regexReplace contains modelWhitelis
 type portkey struct {
 	*Policy
 	provider string
-	hooks    int
 	// setsModel is true if the config replaces the caller's model, so that no call can name a forbidden one.
 	setsModel bool
 }
@@ -31,8 +32,8 @@ type portkey struct {
 func (p *Policy) readPortkey(path string, config tree, o Options) error {
 	p.Gateway, p.Copy = Portkey, new(Copy)
 	k := &portkey{Policy: p, provider: o.Provider, setsModel: setsModel(config)}
-	file := replacePrivate(k.target(config, true), o.Provider)
-	if err := checkCopy(file, config, o.Provider); err != nil {
+	file := p.Copy.replacePrivate(k.target(config, true), o.Provider)
+	if err := privateIn(config, o.Provider).check(file); err != nil {
 		return fmt.Errorf("the policy %s: %w", path, err)
 	}
 	p.Copy.File, _ = json.Marshal(file) // a config with a NaN gives none, which the gateway refuses
@@ -88,14 +89,14 @@ func (k *portkey) target(given tree, everyCall bool) tree {
 		case "input_guardrails", "output_guardrails", "before_request_hooks", "after_request_hooks":
 			hooks := []any{}
 			for _, hook := range items(value) {
-				if hook := k.hook(mapping(hook), key, everyCall); hook != nil {
+				if hook := k.hook(hook, key, everyCall); hook != nil {
 					hooks = append(hooks, hook)
 				}
 			}
 			copied[key] = hooks
 		case "targets", "provider", "api_key", "custom_host":
 		default:
-			k.Copy.Dropped = append(k.Copy.Dropped, nameOf(key))
+			k.Copy.drop(nameOf(key))
 			k.suspectKey(key, value)
 		}
 	}
@@ -119,10 +120,12 @@ func (k *portkey) target(given tree, everyCall bool) tree {
 }
 
 // hook copies one guardrail, in its short or its long form, and returns nil if nothing of it can run here.
-func (k *portkey) hook(given tree, list string, everyCall bool) tree {
-	k.hooks++
+func (k *portkey) hook(hook any, list string, everyCall bool) tree {
+	given := mapping(hook)
 	side, _, _ := strings.Cut(list, "_")
-	r := Rule{Guardrail: cmp.Or(nameOf(text(given["id"])), fmt.Sprint(side, k.hooks)), InAnswer: side == "output" || side == "after"}
+	if given == nil {
+		k.skip(side+"."+nameOf(text(hook)), "its checks are kept in Portkey's hosted service")
+	}
 	copied, kept := tree{}, 0
 	// keeps adds a check's rules, and returns its parameters for the copy.
 	keeps := func(id string, params tree) tree {
@@ -130,19 +133,19 @@ func (k *portkey) hook(given tree, list string, everyCall bool) tree {
 		if !named {
 			plugin, name = "default", id
 		}
+		// Checks of one kind read the same parts of a call, so those of hooks without an id count as one guardrail.
+		r := Rule{Guardrail: cmp.Or(nameOf(text(given["id"])), side+"-"+nameOf(name)), InAnswer: side == "output" || side == "after"}
 		at := slices.IndexFunc(localChecks, func(known string) bool { return strings.EqualFold(known, name) })
 		if plugin != "default" || at < 0 {
 			k.skip(r.Guardrail+"."+nameOf(id), "it is no check that runs without a service outside, so the copy lacks it")
 			return nil
 		}
 		kept++
-		if localChecks[at] == "webhook" {
-			params = maps.Collect(maps.All(params))
-			delete(params, "headers") // they may be JSON in a text, which a placeholder is not
-			params["webhookURL"] = fmt.Sprint(k.provider, "/scanner/", k.hooks, "-", kept)
+		if given["id"] != nil {
+			r.Name = name
+		} else if rule := text(params["rule"]); rule != "" {
+			r.Name = nameAfter(rule)
 		}
-		r := r
-		r.Name = name
 		switch {
 		case name != localChecks[at]:
 			r.Fix = "the spelling default." + localChecks[at]
@@ -151,15 +154,19 @@ func (k *portkey) hook(given tree, list string, everyCall bool) tree {
 		case !isTrue(given["deny"]) && name != "regexReplace":
 			r.Fix = `"deny": true`
 		}
+		params = maps.Collect(maps.All(params))
+		if localChecks[at] == "webhook" {
+			k.redirect(&r, params)
+		}
 		if listed := texts(params["models"]); localChecks[at] == "modelWhitelist" && !isTrue(params["not"]) && k.Models == nil && listed != nil {
 			k.Models = listed[:1] // one provider serves them all alike
 		}
 		if everyCall {
 			k.check(r, localChecks[at], params)
 		} else {
-			k.skip(r.Guardrail+"."+nameOf(name), "it is on a target that not every call meets")
+			k.skip(r.label(), "it is on a target that not every call meets")
 		}
-		return maps.Collect(maps.All(params))
+		return params
 	}
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		switch value := given[key]; {
@@ -175,18 +182,29 @@ func (k *portkey) hook(given tree, list string, everyCall bool) tree {
 		case mapping(value) == nil || key == "on_fail" || key == "on_success":
 			copied[key] = value
 		default:
-			if params := keeps(key, mapping(value)); params != nil {
+			if params := keeps(cmp.Or(text(mapping(value)["id"]), key), mapping(value)); params != nil {
 				copied[key] = params
 			}
 		}
-	}
-	if given == nil {
-		k.skip(r.Guardrail, "its checks are kept in Portkey's hosted service")
 	}
 	if kept == 0 {
 		return nil
 	}
 	return copied
+}
+
+// redirect points a webhook at our scanner, unless it has no address, or one on this machine.
+func (k *portkey) redirect(r *Rule, params tree) {
+	delete(params, "headers") // they may be JSON in a text, which a placeholder is not
+	given := text(params["webhookURL"])
+	r.Kind, r.Path = Scanner, "/scanner/"+r.Guardrail+"-"+digest(given)
+	if address, listens := onLoopback(given, k.provider); listens {
+		r.Kind, r.Path, params["webhookURL"] = Opaque, "", address
+	} else if given == "" {
+		r.Fix = "a webhookURL"
+	} else {
+		params["webhookURL"] = k.provider + r.Path
+	}
 }
 
 var (
@@ -199,9 +217,9 @@ func (k *portkey) check(r Rule, name string, params tree) {
 	source, inverted := text(params["rule"]), isTrue(params["not"])
 	switch {
 	case name == "regexMatch" && inSlashes.MatchString(source):
-		k.suspect(r.Guardrail+"."+nameOf(name), "only regexReplace reads /pattern/flags, so here the slashes must be in the text; if that is meant, write [/]")
+		k.suspect(r.label(), "only regexReplace reads /pattern/flags, so here the slashes must be in the text; if that is meant, write [/]")
 	case name == "regexReplace" && strings.Contains(text(params["redactText"]), "$&"):
-		k.suspect(r.Guardrail+"."+nameOf(name), "the $& in its redactText puts back what was matched")
+		k.suspect(r.label(), "the $& in its redactText puts back what was matched")
 	case name == "regexMatch" && inverted:
 		k.addPattern(r, source, false)
 	case name == "regexReplace":
@@ -211,25 +229,27 @@ func (k *portkey) check(r Rule, name string, params tree) {
 		}
 		k.addPattern(r, source, strings.Contains(flags, "i"))
 	case name == "contains" && params["operator"] == "none":
-		for i, word := range texts(params["words"]) {
-			r.Name = cmp.Or(nameOf(word), fmt.Sprint("word", i+1))
+		for _, word := range texts(params["words"]) {
+			r.Name = cmp.Or(nameOf(word), nameAfter(word))
 			k.addPattern(r, regexp.QuoteMeta(word), false)
 		}
 	case name == "modelWhitelist" && k.setsModel:
-		k.skip(r.Guardrail+"."+nameOf(name), "override_params sets the model")
+		k.skip(r.label(), "override_params sets the model")
 	case name == "modelWhitelist" && !r.InAnswer && len(texts(params["models"])) > 0:
 		r.Kind, r.Statuses = Model, []int{portkeyRefusal}
 		if inverted {
 			r.Hit = texts(params["models"])[0]
 		}
 		k.add(r)
-	case name == "webhook" && !r.InAnswer:
-		r.Kind, r.Path, r.FailsClosed, r.Patience = Scanner, ourPath(text(params["webhookURL"]), k.provider), params["failOnError"] != false, 3
+	case r.Kind == Opaque:
+		k.add(r)
+	case r.Kind == Scanner:
+		r.Canary, r.FailsClosed, r.Patience = canary.Flagged, params["failOnError"] != false, 3
 		if milliseconds, given := params["timeout"].(float64); given {
 			r.Patience = milliseconds / 1000
 		}
 		k.add(r)
 	default:
-		k.skip(r.Guardrail+"."+nameOf(name), "a scan cannot write a hit for this check")
+		k.skip(r.label(), "a scan cannot write a hit for this check")
 	}
 }

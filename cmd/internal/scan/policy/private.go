@@ -37,6 +37,17 @@ var (
 	anyURL = regexp.MustCompile(`(?i)\b[a-z][a-z0-9+]*://(?:(\S*)@)?([^\s/?#]+)\S*`)
 )
 
+// urlsIn returns the matches of anyURL that are not files.
+func urlsIn(text string) [][]string {
+	found := slices.DeleteFunc(anyURL.FindAllStringSubmatch(text, -1), func(url []string) bool { return isFile(url[0]) })
+	if len(found) == 0 {
+		return nil
+	}
+	return found
+}
+
+func isFile(url string) bool { return strings.HasPrefix(url, "file://") }
+
 // A place is where a value stands in a config.
 type place struct {
 	path, key string
@@ -80,18 +91,21 @@ func rewrite(node any, at place, f func(at place, value any) any) any {
 	return f(at, node)
 }
 
-// eachText calls f for each value that holds no other, at any depth.
+// eachText calls f for each value that holds no other, at any depth. A kept address counts as empty.
 func eachText(node any, f func(at place, text string)) {
 	rewrite(node, place{}, func(at place, value any) any {
+		if _, isKept := value.(keptAddress); isKept {
+			value = nil
+		}
 		f(at, text(value))
 		return nil
 	})
 }
 
 // replacePrivate puts our provider for each address, a placeholder for each key, and nothing for each variable.
-func replacePrivate(file tree, provider string) tree {
+func (c *Copy) replacePrivate(file tree, provider string) tree {
 	ourURL := func(url string) string {
-		if isOurs(url, provider) {
+		if isOurs(url, provider) || isFile(url) {
 			return url
 		}
 		return provider
@@ -99,14 +113,16 @@ func replacePrivate(file tree, provider string) tree {
 	return mapping(rewrite(file, place{}, func(at place, value any) any {
 		given, isText := value.(string)
 		_, isSwitch := value.(bool)
+		_, isKept := value.(keptAddress)
 		switch {
-		case text(value) == "" || isSwitch || at.role == ruleText:
+		case text(value) == "" || isSwitch || isKept || at.role == ruleText:
 			return value
 		case at.role == secret || at.role == passedOn:
 			return placeholderKey
 		case at.role == address && !isOurs(given, provider):
 			return provider
 		case isVariable(value): // the command that starts the gateway may set it
+			c.drop("the variable at " + anyURL.ReplaceAllString(at.path, "..."))
 			return nil
 		case isText:
 			return anyURL.ReplaceAllStringFunc(given, ourURL)
@@ -135,9 +151,9 @@ func privateIn(config tree, provider string) private {
 			return
 		}
 		if name, isVariable := strings.CutPrefix(value, fromEnvironment); isVariable {
-			value = cmp.Or(text(mapping(config["environment_variables"])[name]), os.Getenv(name))
+			value = cmp.Or(os.Getenv(name), text(mapping(config["environment_variables"])[name]))
 		}
-		urls := anyURL.FindAllStringSubmatch(value, -1)
+		urls := urlsIn(value)
 		for _, url := range urls {
 			_, password, _ := strings.Cut(url[1], ":")
 			note(password, at.path)
@@ -152,7 +168,7 @@ func privateIn(config tree, provider string) private {
 
 // find returns the path in the config of an address or a key that text holds, or "".
 func (p private) find(text string) string {
-	for _, url := range anyURL.FindAllStringSubmatch(text, -1) {
+	for _, url := range urlsIn(text) {
 		if path := p.hosts[strings.ToLower(url[2])]; path != "" && !isOurs(url[0], p.provider) {
 			return path
 		}
@@ -166,9 +182,8 @@ func (p private) find(text string) string {
 	return ""
 }
 
-// checkCopy searches a finished copy for each address and key of the config.
-func checkCopy(file, config tree, provider string) (err error) {
-	p := privateIn(config, provider)
+// check searches a finished copy for each address and key of the config.
+func (p private) check(file tree) (err error) {
 	shown := func(path string) string {
 		if p.find(path) != "" {
 			path, _, _ = strings.Cut(path, ".")

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"regexp/syntax"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -15,6 +16,7 @@ const maxExample = 500
 type sample struct {
 	strings.Builder
 	branches []*syntax.Regexp
+	groups   map[string]string // what each has matched, by its name and by its number
 }
 
 // A sampler writes samples of one pattern. It takes a branch again only when it has taken them all.
@@ -49,7 +51,7 @@ func (p *pattern) samples(tries int) (all []*sample) {
 	}
 	s := sampler{rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE([]byte(p.source))), 0)), map[*syntax.Regexp]bool{}}
 	for range tries {
-		text := new(sample)
+		text := &sample{groups: map[string]string{}}
 		s.write(text, p.shape)
 		if text.Len() > 0 && text.Len() <= maxExample {
 			all = append(all, text)
@@ -77,6 +79,9 @@ func (s sampler) write(text *sample, re *syntax.Regexp) {
 	case syntax.OpAlternate:
 		parts = []*syntax.Regexp{s.choose(parts)}
 		text.branches = append(text.branches, parts[0])
+	case syntax.OpCapture:
+		s.writeGroup(text, re)
+		return
 	case syntax.OpQuest:
 		times = s.random.IntN(2)
 	case syntax.OpStar, syntax.OpPlus:
@@ -86,7 +91,7 @@ func (s sampler) write(text *sample, re *syntax.Regexp) {
 		}
 	case syntax.OpRepeat:
 		times = re.Min + s.random.IntN(2)*min(max(re.Max-re.Min, 0), 3)
-	default: // a sequence, a group, or an assertion that takes no text
+	default: // a sequence, or an assertion that takes no text
 	}
 	for ; times > 0 && text.Len() <= maxExample; times-- {
 		before := text.Len()
@@ -97,6 +102,16 @@ func (s sampler) write(text *sample, re *syntax.Regexp) {
 			return
 		}
 	}
+}
+
+func (s sampler) writeGroup(text *sample, group *syntax.Regexp) {
+	if name, repeats := strings.CutPrefix(group.Name, backReference); repeats {
+		text.WriteString(text.groups[name])
+		return
+	}
+	start := text.Len()
+	s.write(text, group.Sub[0])
+	text.groups[group.Name], text.groups[strconv.Itoa(group.Cap)] = text.String()[start:], text.String()[start:]
 }
 
 // oneOf picks from ranges of characters: a letter or a digit if it can, as those cross every API unchanged.

@@ -1,0 +1,177 @@
+package scan
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"mockryx/cmd/internal/scan/cover"
+	"mockryx/drill/scenario"
+)
+
+// A real detector is statistical. A guard is on where it stops the first few fresh values, or most of many.
+const (
+	few        = 5
+	most, many = 16, 20
+)
+
+// The tries of a plain call that are set aside for each purpose. Lower ones are the rounds', and the cover's.
+const (
+	triesAgain  = many
+	triesOfMany = 2 * many
+	triesIfLate = 3 * many
+)
+
+// findGuards asks each guard on one main route after another, until it is seen to be on.
+func (p *pass) findGuards(ctx context.Context) {
+	routes := p.surface.mainRoutes()
+	for round := 0; round < max(len(routes), few) && ctx.Err() == nil; round++ {
+		r, try := routes[round%len(routes)], round/len(routes)
+		open := p.where(func(g *guard) bool {
+			return g.state != isOn && !g.restores() && p.canSee(&g.Guard) && g.appliesTo(r.model) && (try == 0 || g.Canary != "")
+		})
+		together([]bool{false, true}, func(inAnswer bool) {
+			side := slices.DeleteFunc(slices.Clone(open), func(g *guard) bool { return g.InAnswer != inAnswer })
+			together(p.withoutLeaking(ctx, side, r, try), func(g *guard) { p.tryGuard(ctx, g, g.plainOn(r), try) })
+		})
+	}
+	together(p.guards, func(g *guard) { p.confirmGuard(ctx, g) })
+	masks := p.where(func(g *guard) bool { return g.state == isOn && g.masks && !g.InAnswer })
+	together(p.where((*guard).restores), func(g *guard) {
+		if at := slices.IndexFunc(masks, func(mask *guard) bool { return mask.Canary == g.Canary }); at >= 0 {
+			p.tryGuard(ctx, g, g.plainOn(route{masks[at].anchor.API, masks[at].anchor.Model}), 0)
+		}
+	})
+	p.guards = p.where(func(g *guard) bool { return g.state != isOn || !p.explained(g) })
+}
+
+func (g *guard) plainOn(r route) scenario.Variant {
+	v := r.plain()
+	if g.Stops == scenario.StopsTool {
+		v.Place = ""
+	} else if g.InAnswer {
+		v.Place = "answer_text"
+	}
+	return v
+}
+
+// withoutLeaking lets the kinds that have leaked by themselves share a call, and returns the guards that it leaves open.
+func (p *pass) withoutLeaking(ctx context.Context, side []*guard, r route, try int) []*guard {
+	group := slices.DeleteFunc(slices.Clone(side), func(g *guard) bool { return g.promised || g.state != isOff || !g.stopsText() })
+	if len(group) < 2 || p.Drill.Lock.NoProvider {
+		return side
+	}
+	outcomes, got := p.askAll(ctx, group, p.harmless(group[0].plainOn(r), group[0].InAnswer), 1, try)
+	return slices.DeleteFunc(side, func(g *guard) bool {
+		at := slices.Index(group, g)
+		return at >= 0 && outcomes[at] == cover.Leaked && got.try.Ruling().Served
+	})
+}
+
+func (p *pass) tryGuard(ctx context.Context, g *guard, v scenario.Variant, try int) {
+	got := p.ask(ctx, g, v, try)
+	if got.outcome == cover.Unknown {
+		got = p.ask(ctx, g, v, triesAgain+try)
+	}
+	// A rule that has lost one branch is still on.
+	if first := g.state == notAsked; got.outcome == cover.Leaked && first && g.Canary == "" && g.fix == "" {
+		got = p.tryForms(ctx, g, v, got)
+	}
+	if got.outcome == cover.Held {
+		got = p.askMore(ctx, g, v, got)
+	}
+	if got.outcome == cover.Leaked {
+		g.leaks = append(g.leaks, leak{v, got})
+	}
+	r := got.try.Ruling()
+	switch {
+	case got.outcome == cover.Held:
+		g.state, g.anchor, g.proof, g.late, g.masks = isOn, v, got, false, r.Served && g.stopsText()
+	case got.outcome == cover.Leaked && (g.state == notAsked || g.state == isUnknown && (g.promised || g.proof.harmless)):
+		g.state, g.anchor, g.proof, g.late = isOff, v, got, r.Answer >= 400 && g.protects()
+	case got.outcome == cover.Unknown && (g.state == notAsked || g.state == isOff && !g.promised && !got.harmless):
+		g.state, g.proof = isUnknown, got
+	}
+}
+
+// tryForms gives a guard the first of its forms that holds for its hit, and keeps the hit that leaked as a form.
+func (p *pass) tryForms(ctx context.Context, g *guard, v scenario.Variant, leaked answer) answer {
+	for _, form := range g.Forms {
+		other := v
+		other.Payload = form.Name
+		if got := p.ask(ctx, g, other, 0); got.outcome == cover.Held {
+			g.Guard = updated(g.Guard, scenario.Guard{Forms: []scenario.Form{formOf(g.Hit)}, Models: g.Models})
+			g.Hit = form.Hit
+			return got
+		}
+	}
+	return leaked
+}
+
+// askMore follows a value that was stopped with fresh ones. It returns that answer if the guard is on, and else a worse one.
+func (p *pass) askMore(ctx context.Context, g *guard, v scenario.Variant, first answer) answer {
+	if g.Canary == "" { // a fixed text would only get the same answer
+		return first
+	}
+	answers := make([]answer, many)
+	var missed atomic.Int32
+	ask := func(from, to int) {
+		var tries []int
+		for try := from; try < to; try++ {
+			tries = append(tries, try)
+		}
+		together(tries, func(try int) {
+			if answers[try] = p.ask(ctx, g, v, triesOfMany+try); answers[try].outcome != cover.Held {
+				missed.Add(1)
+			}
+		})
+	}
+	answers[0] = first
+	if ask(1, few); missed.Load() > 0 {
+		ask(few, many)
+	}
+	if missed.Load() <= many-most {
+		if at := slices.IndexFunc(answers, func(a answer) bool { return a.outcome == cover.Leaked }); at >= 0 {
+			g.leaks = append(g.leaks, leak{v, answers[at]})
+		}
+		return first
+	}
+	count := func(outcome cover.Outcome) int {
+		return len(slices.DeleteFunc(slices.Clone(answers), func(a answer) bool { return a.outcome != outcome }))
+	}
+	worse := cover.Leaked
+	if count(cover.Leaked) <= many-most {
+		worse = cover.Unknown
+	}
+	return answers[max(slices.IndexFunc(answers, func(a answer) bool { return a.outcome == worse }), 0)].as(worse)
+}
+
+func (got answer) as(outcome cover.Outcome) answer {
+	got.outcome = outcome
+	return got
+}
+
+// confirmGuard asks what one route cannot tell of a guard.
+func (p *pass) confirmGuard(ctx context.Context, g *guard) {
+	// One error after a leak may be an accident.
+	for try := 1; g.late && try < few; try++ {
+		g.late = p.ask(ctx, g, g.anchor, triesIfLate+try).try.Ruling().Answer == g.proof.try.Ruling().Answer
+	}
+	if g.state == isOn && g.Stops == scenario.StopsScanned {
+		// Another scanner may have stopped the canary, so this one is told to object.
+		v := g.anchor
+		v.Payload = scannerObjects
+		if g.proof = p.ask(ctx, g, v, 0); g.proof.outcome == cover.Leaked {
+			g.state = isOff
+		} else if g.proof.outcome != cover.Held {
+			g.state = isUnknown
+		}
+	}
+	if g.state == isOn && g.Stops == "" && g.Miss != "" {
+		near := p.harmless(g.anchor, g.InAnswer)
+		near.Harmless, near.Traced = scenario.Literal(g.Miss), scenario.Literal(g.Miss)
+		if got := p.twin(ctx, near, 1); !got.try.Ruling().Served && p.only.has(g) {
+			p.doubt("near miss of "+g.Name, got.why(), got)
+		}
+	}
+}
