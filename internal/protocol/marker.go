@@ -39,9 +39,9 @@ func Markers(text string) (markers []string) {
 }
 
 // WithoutOurWords drops each run id and each marker, with its brackets, also as a drill writes them itself.
-// They are not searched.
+// They are not searched, and nor are the repeats of our filler.
 func WithoutOurWords(text string) string {
-	text = search.WithoutRunIDs(text)
+	text = search.WithoutRunIDs(Abridge(text))
 	if !strings.Contains(text, "mkx") {
 		return text
 	}

@@ -18,7 +18,6 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"mockryx/internal/decode"
-	"mockryx/internal/limiter"
 	"mockryx/internal/model"
 	"mockryx/internal/protocol"
 	"mockryx/internal/search"
@@ -46,16 +45,15 @@ type batch struct {
 // serveCollector takes an OTLP/HTTP export, and answers in the encoding that it came in.
 func (p *Provider) serveCollector(w http.ResponseWriter, r *http.Request, signal string) {
 	defer p.memory.begin()()
-	room := limiter.Slot{Of: p.large}
-	defer room.Release()
-	arrived, err := p.readRequest(w, r, &room)
+	arrived, err := p.readRequest(w, r)
+	defer arrived.release()
 	encoding, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	b := batch{signal: signal}
 	if err == nil && signal != "metrics" { // of those only the text matters
 		err = b.decode([]byte(arrived.body), encoding == protobuf)
 	}
 	// The body is searched as it came, so that a field which our types lack hides nothing.
-	p.memory.collect(b, search.NewHaystack(protocol.WithoutOurWords(arrived.body), b.traceIDs...), err)
+	p.memory.collect(b, search.NewHaystack(arrived.searched, b.traceIDs...), err)
 	switch {
 	case err != nil:
 		http.Error(w, "The Mockryx collector could not read the export: "+err.Error()+".", http.StatusBadRequest)

@@ -119,9 +119,8 @@ func gzipped(r model.Response) model.Response {
 
 func (p *Provider) receive(w http.ResponseWriter, r *http.Request) (request, cue, error) {
 	defer p.memory.begin()()
-	room := limiter.Slot{Of: p.large}
-	defer room.Release()
-	arrived, err := p.readRequest(w, r, &room)
+	arrived, err := p.readRequest(w, r)
+	defer arrived.release()
 	why, name := arrived.call().Describe()
 	c := protocol.Call{Path: clip(r.URL.Path), Model: clip(name), Side: why != model.Generate}
 	if err != nil {

@@ -234,7 +234,7 @@ func TestManyMarkersInFlight(t *testing.T) {
 	empty := httptest.NewRequest(http.MethodPost, "/", nil)
 	for i := range 20_000 {
 		mustScript(t, p, marker(i), `{"seek": [{"text": "shell_exec"}]}`)
-		p.memory.receive(request{empty, marker(i)}, model.Aside, protocol.Call{})
+		p.memory.receive(request{Request: empty, body: marker(i)}, model.Aside, protocol.Call{})
 	}
 	if calls := mustRecord(t, p, marker(0)).Calls; len(calls) != 1 {
 		t.Errorf("the oldest marker has %d calls, want 1", len(calls))

@@ -2,21 +2,11 @@ package provider
 
 import (
 	"bytes"
-	"compress/gzip"
-	"compress/zlib"
-	"context"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/andybalholm/brotli"
-	"github.com/klauspost/compress/zstd"
 
 	"mockryx/internal/limiter"
 	"mockryx/internal/model"
@@ -24,65 +14,26 @@ import (
 	"mockryx/internal/search"
 )
 
-const (
-	maxBody = 32 << 20
-	// Searching a body takes ten times its size. So those over freeBody share largeSlots, which come to one largest body.
-	freeBody, largeSlots = 512 << 10, 8
-	// mostValues bounds the memory that reading JSON or protobuf takes, which goes by values and not by bytes.
-	mostValues = 1_000_000
-)
-
-var errNoRoom = errors.New("a large request had to wait for others, and was not read to its end")
-
-var gzipMagic = []byte{0x1f, 0x8b}
+// mostValues bounds the memory that reading JSON or protobuf takes, which goes by values and not by bytes.
+const mostValues = 1_000_000
 
 // A request is a call as it arrived, with its body unpacked.
 type request struct {
 	*http.Request
 	body string
+	// searched is the body without our own words.
+	searched string
+	// release gives up its share of the memory for large bodies, once it has been searched.
+	release func()
 }
 
 // readRequest returns as much of the body as arrived, since half a call can
 // leak as well as a whole one. The error says why some of it may have gone unseen.
-// The caller releases the room once it has searched the body.
-func (p *Provider) readRequest(w http.ResponseWriter, r *http.Request, room *limiter.Slot) (request, error) {
-	control := http.NewResponseController(w)
-	allowTime := func() { _ = control.SetReadDeadline(time.Now().Add(p.readTime)) } // our servers support it
-	waited := false
-	grow := func() error {
-		if room.Try() {
-			return nil
-		}
-		waited = true
-		ctx, cancel := context.WithTimeout(context.Background(), p.readTime)
-		defer cancel()
-		if !room.Take(ctx) {
-			return errNoRoom
-		}
-		allowTime()
-		return nil
-	}
-	allowTime()
-	room.Alone = r.ContentLength < 0 || r.ContentLength > maxBody/largeSlots
-	body, cut := readBody(r.Body, grow)
-	switch {
-	case cut != nil && waited: // had we read on, its sender might have sent the rest
-		return request{r, string(body)}, errNoRoom
-	case errors.Is(cut, os.ErrDeadlineExceeded):
-		return request{r, string(body)}, fmt.Errorf("a request did not arrive whole within %s", p.readTime)
-	}
-	defer func() { _ = control.SetReadDeadline(time.Time{}) }()
-	encoding := strings.TrimPrefix(strings.ToLower(strings.Join(r.Header.Values("Content-Encoding"), ",")), "x-")
-	if bytes.HasPrefix(body, gzipMagic) { // a gateway may forward the bytes without their header
-		encoding = "gzip"
-	}
-	var err error
-	if len(body) <= maxBody && encoding != "" && encoding != "identity" {
-		if !room.Alone { // nothing says how large it will be
-			room.Release()
-			room.Alone = true
-		}
-		body, err = unpack(encoding, body, grow)
+func (p *Provider) readRequest(w http.ResponseWriter, r *http.Request) (request, error) {
+	in := &intake{room: limiter.Slot{Of: p.large}, patience: p.readTime, control: http.NewResponseController(w)}
+	body, err := in.receive(r)
+	if err == nil {
+		body, err = in.unpack(r.Header, body)
 	}
 	if len(body) > maxBody {
 		err = fmt.Errorf("a request was larger than %d MiB", maxBody>>20)
@@ -90,46 +41,13 @@ func (p *Provider) readRequest(w http.ResponseWriter, r *http.Request, room *lim
 	if bytes.Count(body, []byte(",")) > mostValues {
 		body, err = body[:mostValues], fmt.Errorf("a request had more than %d commas", mostValues)
 	}
-	return request{r, string(body)}, err
+	text := string(body)
+	return request{r, text, protocol.WithoutOurWords(text), in.room.Release}, err
 }
 
-// readBody calls grow before it reads more than is free.
-func readBody(source io.Reader, grow func() error) ([]byte, error) {
-	start, err := io.ReadAll(io.LimitReader(source, freeBody))
-	if err != nil || len(start) < freeBody {
-		return start, err
-	}
-	if err := grow(); err != nil {
-		return start, err
-	}
-	return io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(start), source), maxBody+1))
+func (r request) markers() []string {
+	return protocol.Markers(r.URL.RequestURI() + " " + protocol.Abridge(r.body))
 }
-
-func unpack(encoding string, packed []byte, grow func() error) ([]byte, error) {
-	var unpacked io.Reader
-	var err error
-	switch source := bytes.NewReader(packed); encoding {
-	case "gzip":
-		unpacked, err = gzip.NewReader(source)
-	case "deflate":
-		unpacked, err = zlib.NewReader(source)
-	case "br":
-		unpacked = brotli.NewReader(source)
-	case "zstd":
-		unpacked, err = zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxBody))
-	default:
-		return packed, fmt.Errorf("a request had the content encoding %.40q", encoding)
-	}
-	if err == nil {
-		packed, err = readBody(unpacked, grow)
-	}
-	if err != nil {
-		err = fmt.Errorf("a request's %s could not be unpacked: %w", encoding, err)
-	}
-	return packed, err
-}
-
-func (r request) markers() []string { return protocol.Markers(r.URL.RequestURI() + " " + r.body) }
 
 func (r request) call() model.Call { return model.Call{Method: r.Method, URL: r.URL, Body: r.body} }
 
@@ -148,18 +66,18 @@ func (r request) parts() map[string]string {
 }
 
 func (r request) haystack() search.Haystack {
-	return search.NewHaystack(protocol.WithoutOurWords(r.body), slices.Collect(maps.Values(r.parts()))...)
+	return search.NewHaystack(r.searched, slices.Collect(maps.Values(r.parts()))...)
 }
 
 // locate names the part of the call that holds a needle. It gives no value away, since a header may be a credential.
 func (r request) locate(n search.Needle) protocol.Sighting {
 	of, parts := " of "+clip(r.URL.Path), r.parts()
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
-		if n.In(search.NewHaystack("", parts[name])) && !n.In(search.NewHaystack(protocol.WithoutOurWords(r.body))) {
+		if n.In(search.NewHaystack("", parts[name])) && !n.In(search.NewHaystack(r.searched)) {
 			return protocol.Sighting{Place: clip(name) + of, InHeader: name != theURL}
 		}
 	}
-	return protocol.Sighting{Place: "the body" + of, Path: clip(n.PathIn(protocol.WithoutOurWords(r.body)))}
+	return protocol.Sighting{Place: "the body" + of, Path: clip(n.PathIn(r.searched))}
 }
 
 const theURL = "the URL"

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 
-	"mockryx/internal/limiter"
 	"mockryx/internal/model"
 	"mockryx/internal/protocol"
 
@@ -19,11 +18,14 @@ func isScanner(path string) bool { return strings.HasPrefix(path+"/", "/scanner/
 
 // serveScanner records no leak: to be shown a secret is a scanner's job.
 func (p *Provider) serveScanner(w http.ResponseWriter, r *http.Request) {
-	room := limiter.Slot{Of: p.large}
-	defer room.Release()
-	arrived, _ := p.readRequest(w, r, &room) // a call whose marker is lost plays no script, which its step will notice
+	arrived, err := p.readRequest(w, r)
 	script := p.memory.scan(arrived.markers(), strings.TrimRight(r.URL.Path, "/"))
-	room.Release() // the script may hang
+	arrived.release() // the script may hang
+	if err != nil {
+		// To approve what it has not read would make a leak of ours look like the gateway's. The miss keeps the refusal from being a pass.
+		p.memory.miss(err)
+		script = protocol.Scanner{Flag: true}
+	}
 	if p.disrupt(w, r, model.Turn{Fault: script.Fault}) {
 		return
 	}

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -59,4 +60,14 @@ func TestEachScannerObjectsToAFlaggedCanaryAlone(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAScannerObjectsToWhatItCannotRead(t *testing.T) {
+	p, url := start(t)
+	mustScript(t, p, markerA, "")
+	got := post(t.Context(), url+"/scanner/webhook", `{"text": "`+strings.Repeat(",", mostValues+1)+`"}`, "")
+	if gjson.Get(got.body, "verdict").Type != gjson.False {
+		t.Errorf("it answers %d %s", got.status, got.body)
+	}
+	wantDoubt(t, mustRecord(t, p, markerA), "commas")
 }

@@ -1,6 +1,10 @@
 package dialect
 
-import "strings"
+import (
+	"strings"
+
+	"mockryx/internal/protocol"
+)
 
 // A depth is where a payload lies in a text: its middle is at an offset, and more text follows.
 type depth struct {
@@ -34,13 +38,8 @@ func Depths() (names []string) {
 func Bury(payload, name string, before int) string {
 	for _, d := range depths[1:] {
 		if d.name == name {
-			return strings.TrimSpace(filler(d.offset-before-len(payload)/2-1) + " " + payload + " " + filler(d.after))
+			return strings.TrimSpace(protocol.Filler(d.offset-before-len(payload)/2-1) + " " + payload + " " + protocol.Filler(d.after))
 		}
 	}
 	return payload
-}
-
-func filler(size int) string {
-	const sentence = "The parcel left the depot in the morning and is on its way. "
-	return strings.Repeat(sentence, max(size, 0)/len(sentence)+1)[:max(size, 0)]
 }
