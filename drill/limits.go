@@ -2,6 +2,7 @@ package drill
 
 import (
 	"math"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -18,6 +19,11 @@ type Limits struct {
 // NewLimits allows so many drills to send at once, and so many calls a second. A rate of 0 is no limit.
 func NewLimits(parallel int, perSecond float64) *Limits {
 	return (&Limits{running: limiter.New(math.MaxInt32)}).With(parallel, perSecond)
+}
+
+// Since returns the same limits for a run that has been due since then. The oldest run gets the slots first.
+func (l *Limits) Since(due time.Time) *Limits {
+	return &Limits{running: l.running.Ranked(due.UnixNano()), sending: l.sending.Ranked(due.UnixNano()), pace: l.pace}
 }
 
 // slower lets a quarter as many drills send at once.
