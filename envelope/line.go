@@ -64,6 +64,12 @@ func (e Event) Line(prevHash string) ([]byte, error) {
 	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), nil
 }
 
+// IsTorn reports whether text begins as [Event.Line] does, and stops short.
+func IsTorn(text []byte) bool {
+	start := []byte(`{"schema":"` + schema + `"`)
+	return len(text) > 0 && bytes.HasPrefix(start, text[:min(len(text), len(start))]) && !json.Valid(text)
+}
+
 // ParseLine reads agent-event JSON of any schema version. The event has no ID.
 func ParseLine(text []byte) (Event, error) {
 	var l line

@@ -1,9 +1,12 @@
 package tail
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"sync"
@@ -66,6 +69,9 @@ func (l *Log) append(events []envelope.Event) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, f.Close()) }()
+	if err := dropTornLine(f); err != nil {
+		return err
+	}
 	text, previous, err := continuation(f)
 	if err != nil {
 		return err
@@ -79,6 +85,19 @@ func (l *Log) append(events []envelope.Event) (err error) {
 	}
 	_, err = f.Write(text)
 	return err
+}
+
+// dropTornLine removes the part of an event that a kill or a full disk has left at the end. Other text stays.
+func dropTornLine(f *os.File) error {
+	info, err := f.Stat()
+	if err != nil || info.Size() == 0 {
+		return err
+	}
+	start, last, err := lineBefore(f, info.Size())
+	if err != nil || !envelope.IsTorn(last) {
+		return err
+	}
+	return os.Truncate(f.Name(), start) // on Windows, a file that is open to append cannot be truncated
 }
 
 // continuation returns the newline that the file lacks, if any, and its last line.
@@ -96,6 +115,33 @@ func continuation(f *os.File) (newline, last []byte, err error) {
 	}
 	last, err = lastLine(f, info.Size())
 	return newline, last, err
+}
+
+// EventsOf returns the events that Mockryx has logged for a run. It reads the whole file.
+func (l *Log) EventsOf(runID string) (events []envelope.Event, err error) {
+	f, err := l.open()
+	if err != nil {
+		return nil, fmt.Errorf("event log: %w", err)
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, fmt.Errorf("event log: %w", err)
+	}
+	// Within its size, since a pipe or a terminal has no end.
+	for lines, id := bufio.NewReader(io.LimitReader(f, info.Size())), []byte(runID); err == nil; {
+		var line []byte
+		if line, err = lines.ReadBytes('\n'); !bytes.Contains(line, id) {
+			continue
+		}
+		if e, malformed := envelope.ParseLine(trim(line)); malformed == nil && e.RunID == runID && e.Source == envelope.Mockryx {
+			events = append(events, e)
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("event log: %w", err)
+	}
+	return events, nil
 }
 
 // Close releases the log.

@@ -8,7 +8,8 @@ import (
 	"path/filepath"
 )
 
-// Prepare creates the folder of path, and makes sure that [Write] may replace the file. It leaves the file as it is.
+// Prepare creates the folder of path, and makes sure that [Write] may replace the file. It leaves the file
+// as it is, and removes the temporary files that killed writers have left beside it.
 func Prepare(path string) error {
 	info, err := os.Stat(path)
 	switch {
@@ -20,7 +21,10 @@ func Prepare(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return cause(err)
 	}
-	temp, err := createBeside(Resolve(path))
+	path = Resolve(path)
+	sweep(filepath.Dir(path))
+	defer shield(filepath.Dir(path))()
+	temp, err := createBeside(path)
 	if err != nil {
 		return cause(err)
 	}
@@ -34,6 +38,7 @@ func Write(path string, content []byte) error {
 		return cause(os.WriteFile(path, content, 0o600))
 	}
 	path = Resolve(path)
+	defer shield(filepath.Dir(path))()
 	temp, err := createBeside(path)
 	if err != nil {
 		return cause(err)
@@ -52,10 +57,6 @@ func Resolve(path string) string {
 		return target
 	}
 	return path
-}
-
-func createBeside(path string) (*os.File, error) {
-	return os.CreateTemp(filepath.Dir(path), ".mockryx-*")
 }
 
 // cause leaves out the temporary file's name, which would only confuse.
