@@ -153,6 +153,7 @@ type AgentEndpoint struct {
 // A Trigger says how to drill the deploys that fit its globs. An empty Service fits all.
 type Trigger struct {
 	Service     string   `koanf:"service"`
+	Namespace   string   `koanf:"namespace"`
 	Environment string   `koanf:"environment" required:"true"`
 	Profile     string   `koanf:"profile"`
 	Scenarios   []string `koanf:"scenarios" alias:"paths" path:"true"`

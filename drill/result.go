@@ -103,11 +103,20 @@ type Coverage struct {
 type Trigger struct {
 	Kind        string `json:"kind"` // "run", "deploy" or "prove"
 	Service     string `json:"service,omitempty"`
+	Namespace   string `json:"namespace,omitempty"` // tells apart services of one name
 	Environment string `json:"environment,omitempty"`
 	Version     string `json:"version,omitempty"`
 	// Source and ID identify the deploy event.
 	Source string `json:"source,omitempty"`
 	ID     string `json:"id,omitempty"`
+}
+
+// FullName is the service's name, after its namespace if it has one.
+func (t Trigger) FullName() string {
+	if t.Namespace == "" {
+		return t.Service
+	}
+	return t.Namespace + "/" + t.Service
 }
 
 // A Result is the outcome of one drill.

@@ -22,6 +22,7 @@ func TestAgentSurvives(t *testing.T) {
 		"two replicas":                           agentTwoReplicas,
 		"kill -9 mid-run":                        agentKilledMidRun,
 		"a crash between storing and publishing": agentKilledAfterStoring,
+		"a bus that refuses events":              agentEventsRefused,
 		"a paused replica that wakes":            agentPaused,
 		"a run longer than a lease":              agentSlowRun,
 		"a NATS restart":                         agentBusRestart,
@@ -95,21 +96,6 @@ func agentKilledMidRun(t *testing.T) {
 			t.Errorf("a lease of %s and an ack wait of %s leave no time to take over within 15 s", lease, info.Config.AckWait)
 		}
 	}
-}
-
-func agentKilledAfterStoring(t *testing.T) {
-	s := newAgentStage(startAgentBus(t), agentGaps)
-	doomed := s.serve()
-	s.forget()
-	// There is room for the opening sim_run and one finding.
-	s.reconfigure("AGENT_EVENTS", func(c *jetstream.StreamConfig) { c.MaxMsgs, c.Discard = 2, jetstream.DiscardNew })
-	s.deploy("one", "gateway")
-	eventually(t, "the first finding", func() bool { return s.count("AGENT_EVENTS") == 2 })
-	doomed.kill()
-	s.reconfigure("AGENT_EVENTS", func(c *jetstream.StreamConfig) { c.MaxMsgs = -1 })
-	s.serve().logs("answering from the stored report")
-	s.answered(2, "one")
-	s.wantCalls(2)
 }
 
 func agentPaused(t *testing.T) {

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -46,6 +47,7 @@ func reportCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().String("service", "", "with latest, the `NAME` of the service, if there are several")
+	cmd.Flags().String("namespace", "", "with latest, the `NAME` of the service's namespace, if there are several; empty for none")
 	cmd.Flags().String("environment", "", "with latest, the `NAME` of the environment, if there are several")
 	config.Bind(cmd.Flags(), config.Output, config.Bus)
 	config.BindFile(cmd.Flags())
@@ -63,8 +65,8 @@ func showProof(cmd *cobra.Command, settings config.Settings, proof *prove.Proof,
 
 // findReport takes name for a run id if there is a bus, unless it looks like a path or, with no --bus typed, is a file.
 func findReport(cmd *cobra.Command, settings config.Settings, name string) (*drill.Report, error) {
-	if name != "latest" && (cmd.Flags().Changed("service") || cmd.Flags().Changed("environment")) {
-		return nil, errors.New("--service and --environment go only with latest")
+	if name != "latest" && slices.ContainsFunc([]string{"service", "environment", "namespace"}, cmd.Flags().Changed) {
+		return nil, errors.New("--namespace, --service and --environment go only with latest")
 	}
 	_, missing := os.Stat(name)
 	isFile := strings.ContainsAny(name, `./\`) || missing == nil && !cmd.Flags().Changed("bus")
@@ -77,9 +79,13 @@ func findReport(cmd *cobra.Command, settings config.Settings, name string) (*dri
 	}
 	defer conn.Close()
 	if name == "latest" {
-		service, _ := cmd.Flags().GetString("service")
-		environment, _ := cmd.Flags().GetString("environment")
-		return agent.ReadLatest(cmd.Context(), conn, service, environment)
+		return agent.ReadLatest(cmd.Context(), conn, func(t drill.Trigger) bool {
+			fits := func(flag, value string) bool {
+				given, _ := cmd.Flags().GetString(flag)
+				return !cmd.Flags().Changed(flag) || given == value
+			}
+			return fits("service", t.Service) && fits("namespace", t.Namespace) && fits("environment", t.Environment)
+		})
 	}
 	return agent.ReadReport(cmd.Context(), conn, name)
 }

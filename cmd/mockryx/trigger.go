@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,7 +21,7 @@ const defaultWaitTimeout = 10 * time.Minute
 
 type triggerOptions struct {
 	service, environment, version string
-	url                           string
+	namespace, url                string
 	wait                          bool
 	waitTimeout                   time.Duration
 }
@@ -37,6 +38,7 @@ With --url it asks the agent over HTTP. With neither that nor --bus it uses the 
 		Annotations: gate,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			deploy := agent.NewDeploy(o.service, o.environment, o.version)
+			deploy.Namespace = strings.TrimSpace(o.namespace)
 			out, settings, err := prepare(cmd)
 			job := app.Job{Settings: settings, RunID: agent.RunID(deploy), Trigger: deploy}
 			var result *drill.Report
@@ -60,6 +62,7 @@ With --url it asks the agent over HTTP. With neither that nor --bus it uses the 
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.service, "service", "", "`NAME` of the service that was deployed")
+	flags.StringVar(&o.namespace, "namespace", "", "`NAME` of its namespace, if Flagger or Flux announce it too, or another service has its name")
 	flags.StringVar(&o.environment, "environment", "", "`NAME` of the environment that it went to")
 	flags.StringVar(&o.version, "version", "", "the `VERSION` that was deployed")
 	flags.StringVar(&o.url, "url", "", "`URL` of the agent's --http listener, to use in place of the bus")

@@ -66,6 +66,7 @@ type findingData struct {
 	GotHeaders   map[string]string `json:"got_headers"`
 
 	Service     string  `json:"service,omitempty"`
+	Namespace   string  `json:"namespace,omitempty"`
 	Environment string  `json:"environment,omitempty"`
 	Version     string  `json:"version,omitempty"`
 	Hole        holeRef `json:"hole,omitzero"`
@@ -175,7 +176,7 @@ func event[Data any](r *drill.Report, at time.Time, kind, severity, key string, 
 
 func newRunData(r *drill.Report, phase string, drills int) runData {
 	t := r.Trigger
-	clipAll(&t.Service, &t.Environment, &t.Version, &t.Source, &t.ID)
+	clipAll(&t.Service, &t.Namespace, &t.Environment, &t.Version, &t.Source, &t.ID)
 	return runData{Phase: phase, ScenarioCount: drills, Gateway: clip(r.Gateway), Trigger: t}
 }
 
@@ -187,7 +188,8 @@ func newFindingData(f drill.Finding, t drill.Trigger, hole holeRef) findingData 
 	}
 	return findingData{
 		Finding: f, ExpectHeader: clipHeaders(f.ExpectHeader), GotHeaders: clipHeaders(f.GotHeaders),
-		Service: clip(t.Service), Environment: clip(t.Environment), Version: clip(t.Version), Hole: hole,
+		Service: clip(t.Service), Namespace: clip(t.Namespace), Environment: clip(t.Environment), Version: clip(t.Version),
+		Hole: hole,
 	}
 }
 

@@ -142,7 +142,7 @@ func (c *Collector) Trim() {
 	c.results, c.position, c.holes, c.run.Holes, c.Size = nil, nil, nil, nil, 0
 	run, t := &c.run, &c.run.Trigger
 	clipAll(&run.Gateway, &run.Error, &run.Reason, &run.URL)
-	clipAll(&t.Kind, &t.Service, &t.Environment, &t.Version, &t.Source, &t.ID)
+	clipAll(&t.Kind, &t.Service, &t.Namespace, &t.Environment, &t.Version, &t.Source, &t.ID)
 }
 
 // Announced returns how many drills the run has and its counts, as its sim_run gives them.

@@ -4,196 +4,118 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"slices"
 	"time"
 
-	"mockryx/bus"
-	"mockryx/cmd/internal/app"
-	"mockryx/cmd/internal/storage"
 	"mockryx/drill"
 	"mockryx/drill/report"
-	"mockryx/envelope"
 	"mockryx/internal/limiter"
 )
 
-const (
-	// clockSlack allows for servers of one cluster whose clocks differ.
-	clockSlack = time.Minute
-	// A run that cannot start or announce itself, as during an election, is tried this often before that is its answer.
-	maxStartAttempts = 3
-	// A baseline that has not come through in so many deliveries is taken to be damaged.
-	maxBaselineAttempts = 6
-)
+// clockSlack allows for servers of one cluster whose clocks differ.
+const clockSlack = time.Minute
 
-// A task is one attempt to answer one deploy.
-type task struct {
-	*runLoop
-	delivery     *storage.Delivery
-	subscription *subscription // through which it came
-	letGo        func()        // stops keeping it from other replicas
-	deploy       deploy
-	log          *slog.Logger
-	slot         limiter.Slot // given up during waits
-
-	route   *Route
-	gateway gateway
-	lease   *lease
-	begun   bool // an earlier delivery got as far as drilling
-}
-
-// attempt does not count deliveries that only waited their turn in an agent that then stopped.
-func (t *task) attempt() uint64 {
-	if t.begun {
-		return t.delivery.Attempt
-	}
-	return 1
-}
-
-// answer does whatever is left of drilling, storing and publishing.
-func (t *task) answer(work context.Context) (outcome string, err error) {
-	if closed, err := t.closed(work); closed || err != nil {
+// answer is one deploy's life: wait for its turn, drill, store the report, publish its events and close it.
+// A replica may die at any line, so it leaves out whatever an earlier delivery has done.
+func (a *Agent) answer(ctx context.Context, t *ticket, plan *Plan) (outcome string, err error) {
+	runID, route := t.runID(), plan.route(t.deploy)
+	if done, err := a.archive.has(ctx, closed, runID); done || err != nil {
 		return outcomeRepeated, err
 	}
-	place := limiter.Slot{Of: t.gateway.places}
+
+	gateway := a.gateways.of(plan, route, a.slots.Size())
+	place := limiter.Slot{Of: gateway.places}
 	defer place.Release()
-	if !place.Try() {
-		t.slot.Release()
-		place.Take(t.accepting)
-		t.slot.Take(t.accepting)
-	}
-	if t.accepting.Err() != nil {
+	if !t.await(a.accepting, &place) {
 		return "", errDraining
 	}
-	if t.lease, err = takeLease(t.accepting, t.leases, t.deploy.lane(), t.slot.Release); err != nil {
+	lease, err := takeLease(a.accepting, a.leases, t.lane(), t.slot.Release)
+	if err != nil {
 		return "", err
 	}
-	defer t.lease.release(context.WithoutCancel(work))
-	ctx, lose := context.WithCancelCause(work)
-	defer lose(nil)
-	defer every(ctx, heartbeat, func(ctx context.Context) {
-		if err := t.lease.renew(ctx); errors.Is(err, errLeaseLost) {
-			lose(err)
-		}
-	})()
-
+	ctx, release := lease.hold(ctx)
+	defer release()
 	// Whoever had the lease may have had this very deploy.
-	if closed, err := t.closed(ctx); closed || err != nil {
+	if done, err := a.archive.has(ctx, closed, runID); done || err != nil {
 		return outcomeRepeated, err
 	}
-	stored, err := t.archive.find(ctx, t.deploy.lane(), t.deploy.runID())
+
+	result, earlier, err := a.storedAnswer(ctx, t, route)
 	if err != nil {
 		return "", err
 	}
-	if stored != nil {
-		return outcomeAnswered, t.resume(ctx, stored)
+	if result == nil {
+		if t.begun, err = a.archive.begin(ctx, runID); err != nil {
+			return "", err
+		}
+		before, err := a.recall(ctx, t)
+		if err != nil {
+			return "", err
+		}
+		if result, err = a.drill(ctx, t, route, gateway, before); err != nil {
+			return "", err
+		}
+		if err := a.store(ctx, t, lease, result, before); err != nil {
+			return "", err
+		}
 	}
-	result, err := t.drillAndStore(ctx)
-	if err != nil {
+
+	// A replica that was paused after storing must leave the rest to the one that took over.
+	if err := lease.renew(ctx); err != nil {
 		return "", err
 	}
-	return outcomeAnswered, t.close(ctx, result, nil)
-}
-
-func (t *task) closed(ctx context.Context) (bool, error) {
-	closed, err := t.archive.closed(ctx, t.deploy.runID())
-	if closed {
-		t.log.Info("the deploy is answered already")
+	if err := a.session.PublishOnce(ctx, earlier, report.Closing(result)...); err != nil {
+		return "", err
 	}
-	return closed, err
-}
-
-// resume closes a run that was stored, and perhaps published in part.
-func (t *task) resume(ctx context.Context, stored *entry) error {
-	t.log.Info("answering from the stored report")
-	result, err := t.archive.load(ctx, stored.Object)
-	if errors.Is(err, errUnreadable) {
-		result = t.job().Failure(fmt.Errorf("the stored report of this deploy is lost: %w", err))
-	} else if err != nil {
-		return err
+	if err := a.archive.set(ctx, closed, runID); err != nil {
+		return "", err
 	}
-	published, err := storage.PublishedSince(ctx, t.session.Bus, stored.DeployedAt.Add(-clockSlack))
-	if err != nil {
-		return err
-	}
-	return t.close(ctx, result, published)
-}
-
-func (t *task) close(ctx context.Context, result *drill.Report, published map[string]bool) error {
-	events := slices.DeleteFunc(report.Closing(result), func(e envelope.Event) bool { return published[e.ID] })
-	// A replica that was paused after storing must leave this to the one that took over.
-	if err := t.lease.renew(ctx); err != nil {
-		return err
-	}
-	if err := t.session.Publish(ctx, events...); err != nil {
-		return err
-	}
-	if err := t.archive.markClosed(ctx, result.RunID); err != nil {
-		return err
-	}
-	t.metrics.count(result)
+	a.metrics.count(result)
 	t.log.Info("answered the deploy", "verdict", result.Verdict, "findings", result.Counts().Findings, "errors", result.Errors)
-	return nil
+	return outcomeAnswered, nil
 }
 
-func (t *task) job() app.Job {
-	job := t.route.Job
-	job.RunID, job.Trigger = t.deploy.runID(), t.deploy.Trigger
-	return job
+// await takes another slot, and reports whether ctx has lasted. It holds none of the agent's while it waits.
+func (t *ticket) await(ctx context.Context, other *limiter.Slot) bool {
+	if !other.Try() {
+		t.slot.Release()
+		other.Take(ctx)
+		t.slot.Take(ctx)
+	}
+	return ctx.Err() == nil
 }
 
-func (t *task) drillAndStore(ctx context.Context) (*drill.Report, error) {
-	var err error
-	if t.begun, err = t.archive.markBegun(ctx, t.deploy.runID()); err != nil {
-		return nil, err
+// storedAnswer returns the report that an earlier delivery has stored, or nil, and a time before it published anything.
+func (a *Agent) storedAnswer(ctx context.Context, t *ticket, route *Route) (_ *drill.Report, earlier time.Time, err error) {
+	stored, err := a.archive.find(ctx, t.lane(), t.runID())
+	if stored == nil {
+		return nil, time.Time{}, err
 	}
-	before, err := t.recall(ctx)
+	t.log.Info("answering from the stored report")
+	result, err := a.archive.load(ctx, stored.Object)
+	if errors.Is(err, errUnreadable) {
+		result, err = route.jobFor(t.deploy).Failure(fmt.Errorf("the stored report of this deploy is lost: %w", err)), nil
+	}
+	return result, stored.DeployedAt.Add(-clockSlack), err
+}
+
+// store makes a report its deploy's answer, and its lane's baseline.
+func (a *Agent) store(ctx context.Context, t *ticket, lease *lease, result *drill.Report, before memory) error {
+	object, err := a.archive.upload(ctx, result)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	result, err := t.drill(ctx, before)
-	if err != nil {
-		return nil, err
-	}
-	t.route.files.Save(result) // first, since a file that cannot be saved changes the verdict
-	e := entry{RunID: result.RunID, Lane: t.deploy.lane(), DeployedAt: t.deploy.at}
-	if e.Object, err = t.archive.upload(ctx, result); err != nil {
-		return nil, err
-	}
-	e.Baseline = e.Object
+	e := entry{RunID: result.RunID, Lane: t.lane(), Object: object, Baseline: object, DeployedAt: t.at}
 	if before.lost != nil && !allPassed(result) {
-		e.Baseline = before.Baseline // the doubt stays: a skip in this run may hide a guardrail that vanished
+		e.Baseline = before.object // the doubt stays: a skip in this run may hide a guardrail that vanished
 	}
 	// What a replica saw across a long pause is timeouts of its own making.
-	if err := t.lease.renew(ctx); err != nil {
-		return nil, err
+	if err := lease.renew(ctx); err != nil {
+		return err
 	}
-	return result, t.archive.commit(ctx, e)
+	return a.archive.commit(ctx, e)
 }
 
 func allPassed(r *drill.Report) bool {
 	c := r.Counts()
 	return c.Passed > 0 && c.Passed+c.NotOffered == len(r.Results)
-}
-
-// A memory is what the lane's previous run left, if there was one.
-type memory struct {
-	entry
-	report *drill.Report
-	lost   error // why there is no report, though there should be
-}
-
-func (t *task) recall(ctx context.Context) (m memory, err error) {
-	previous, err := t.archive.find(ctx, t.deploy.lane(), "*")
-	if previous != nil {
-		m.entry = *previous
-		m.report, err = t.archive.load(ctx, m.Baseline)
-	}
-	hopeless := previous != nil && t.attempt() >= maxBaselineAttempts && !bus.Denied(err)
-	if err != nil && (hopeless || errors.Is(err, errUnreadable)) {
-		own := entry{Lane: t.deploy.lane(), RunID: t.deploy.runID()}
-		m.lost = fmt.Errorf("the baseline is lost, so a guardrail that vanished would go unseen: %w; a run in which every drill passes mends this, as does \"nats kv del %s %s\"", err, indexBucket, own.key())
-		return m, nil
-	}
-	return m, err
 }

@@ -73,7 +73,15 @@ func digest(texts ...string) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-func encode[T stamp | entry | watch | presence | signOut](value T) []byte {
+// digestIn is the digest of texts in a namespace. Where that is empty, it adds nothing.
+func digestIn(namespace string, texts ...string) string {
+	if namespace != "" {
+		texts = append(texts, namespace)
+	}
+	return digest(texts...)
+}
+
+func encode[T stamp | entry | watch | presence | signOut | Progress](value T) []byte {
 	text, _ := json.Marshal(value) // strings, numbers and times always encode
 	return text
 }
@@ -96,7 +104,10 @@ func decodeRow[T entry | watch](row storage.Row) (*T, error) {
 
 // find returns the newest entry of a lane and a run, either of which may be *, or nil.
 func (a archive) find(ctx context.Context, lane, runID string) (*entry, error) {
-	row, err := a.index.Last(ctx, "report."+lane+"."+runID)
+	return entryOf(a.index.Last(ctx, "report."+lane+"."+runID))
+}
+
+func entryOf(row storage.Row, err error) (*entry, error) {
 	if err != nil || len(row.Value) == 0 {
 		return nil, err
 	}
@@ -152,32 +163,30 @@ func (a archive) commit(ctx context.Context, e entry) error {
 	return a.index.Swap(ctx, e.key(), row.Revision, encode(e))
 }
 
-func (a archive) closed(ctx context.Context, runID string) (bool, error) {
-	row, err := a.index.Last(ctx, "closed."+runID)
+// A mark is something that happens to a run once. It is the start of a key in the index.
+type mark string
+
+const (
+	closed    mark = "closed." // its events are published
+	handedOut mark = "passed." // a gate has handed out its pass
+)
+
+func (a archive) set(ctx context.Context, m mark, runID string) error {
+	return a.index.Put(ctx, string(m)+runID, encode(stamp{indexFormat}))
+}
+
+func (a archive) has(ctx context.Context, m mark, runID string) (bool, error) {
+	row, err := a.index.Last(ctx, string(m)+runID)
 	return len(row.Value) > 0, err
 }
 
-// markBegun reports whether the run had begun before.
-func (a archive) markBegun(ctx context.Context, runID string) (again bool, err error) {
-	err = a.index.Swap(ctx, "closed."+runID, 0, nil)
+// begin leaves the key of closed empty, and reports whether the run had begun before.
+func (a archive) begin(ctx context.Context, runID string) (again bool, err error) {
+	err = a.index.Swap(ctx, string(closed)+runID, 0, nil)
 	if errors.Is(err, storage.ErrConflict) {
 		return true, nil
 	}
 	return false, err
-}
-
-func (a archive) markClosed(ctx context.Context, runID string) error {
-	return a.index.Put(ctx, "closed."+runID, encode(stamp{indexFormat}))
-}
-
-// markHandedOut notes that a gate has handed out the pass of a run.
-func (a archive) markHandedOut(ctx context.Context, runID string) error {
-	return a.index.Put(ctx, "passed."+runID, encode(stamp{indexFormat}))
-}
-
-func (a archive) handedOut(ctx context.Context, runID string) (bool, error) {
-	row, err := a.index.Last(ctx, "passed."+runID)
-	return len(row.Value) > 0, err
 }
 
 // expire deletes the reports from before cutoff that nothing needs any more.
@@ -205,28 +214,22 @@ func (a archive) needs(ctx context.Context, object string) (bool, error) {
 	if !runIDForm.MatchString(runID) {
 		return true, nil
 	}
+	// Until then, its upload may also be about to be committed.
+	if done, err := a.has(ctx, closed, runID); !done {
+		return true, err
+	}
 	own, err := a.find(ctx, "*", runID)
 	if err != nil {
 		return true, err
 	}
-	if own == nil {
-		// Its upload may be about to be committed.
-		return !a.isClosed(ctx, runID), nil
-	}
-	if own.Object != object {
+	if own == nil || own.Object != object {
 		return false, nil
 	}
 	latest, err := a.find(ctx, own.Lane, "*")
 	if err != nil {
 		return true, err
 	}
-	return latest != nil && (latest.Object == object || latest.Baseline == object) || !a.isClosed(ctx, runID), nil
-}
-
-// isClosed takes doubt for no.
-func (a archive) isClosed(ctx context.Context, runID string) bool {
-	closed, _ := a.closed(ctx, runID)
-	return closed
+	return latest != nil && (latest.Object == object || latest.Baseline == object), nil
 }
 
 // ReadReport returns the stored report of a run. It changes nothing on the bus.

@@ -71,7 +71,7 @@ func TestExpiryKeepsWhatIsLatestOrUnannounced(t *testing.T) {
 	for _, run := range []string{"old", "unannounced", "last"} {
 		must(t, store(t, a, run, ""))
 	}
-	must(t, errors.Join(a.markClosed(t.Context(), "old"), a.markClosed(t.Context(), "last")))
+	must(t, errors.Join(a.set(t.Context(), closed, "old"), a.set(t.Context(), closed, "last")))
 	must(t, a.expire(t.Context(), time.Now().Add(time.Hour)))
 	for run, want := range map[string]error{"old": ErrNoReport, "unannounced": nil, "last": nil, "*": ErrNoReport} {
 		if _, err := ReadReport(t.Context(), conn, run); !errors.Is(err, want) {
@@ -96,7 +96,7 @@ func TestALargeReportIsStored(t *testing.T) {
 func TestALaterFormatIsRefused(t *testing.T) {
 	conn, a := startArchive(t)
 	must(t, a.index.Put(t.Context(), "report.lane.run", []byte(`{"format":2,"object":{}}`)))
-	if _, err := ReadLatest(t.Context(), conn, "", ""); err == nil || !strings.Contains(err.Error(), "format 2") {
+	if _, err := ReadLatest(t.Context(), conn, func(drill.Trigger) bool { return true }); err == nil || !strings.Contains(err.Error(), "format 2") {
 		t.Errorf("got %v", err)
 	}
 }

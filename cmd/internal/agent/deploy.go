@@ -21,7 +21,7 @@ import (
 const (
 	deployType = "deploy"
 
-	// maxName bounds a deploy's service, environment and version, in bytes.
+	// maxName bounds a deploy's service, namespace, environment and version, in bytes.
 	maxName = 1024
 )
 
@@ -34,11 +34,19 @@ type deploy struct {
 	at time.Time // when the bus stored it
 }
 
-// runID takes in the lane, because one pipeline easily gives the same id to its deploys of two services.
-func (d deploy) runID() string { return "mockryx-" + digest(d.Source, d.ID, d.lane()) }
+// runID takes in the name, because one pipeline easily gives the same id to its deploys of two services.
+func (d deploy) runID() string { return "mockryx-" + digest(d.Source, d.ID, d.name()) }
 
 // lane stands for the deploys that share a baseline.
-func (d deploy) lane() string { return digest(d.Service, d.Environment) }
+func (d deploy) lane() string { return digestIn(d.Namespace, d.Service, d.Environment) }
+
+// name stands for the deploys of a service to an environment, in any namespace.
+func (d deploy) name() string { return digest(d.Service, d.Environment) }
+
+// mayReplace is asked of two deploys of one name. One that names no namespace may have gone to any.
+func (d deploy) mayReplace(other deploy) bool {
+	return d.Namespace == other.Namespace || d.Namespace == "" || other.Namespace == ""
+}
 
 func readDeploy(msg *storage.Delivery) (deploy, error) {
 	t, err := parseDeploy(msg.Header, decode.TrimMark(msg.Body))
@@ -62,8 +70,8 @@ func checkNames(t drill.Trigger) error {
 		return errors.New("the deploy names no service")
 	case t.Environment == "":
 		return errors.New("the deploy names no environment")
-	case max(len(t.Service), len(t.Environment), len(t.Version)) > maxName:
-		return fmt.Errorf("the deploy's service, environment or version is over %d bytes", maxName)
+	case max(len(t.Service), len(t.Namespace), len(t.Environment), len(t.Version)) > maxName:
+		return fmt.Errorf("the deploy's service, namespace, environment or version is over %d bytes", maxName)
 	}
 	return nil
 }
@@ -113,7 +121,10 @@ func fromTyped(kind string, data gjson.Result) (drill.Trigger, error) {
 }
 
 func fromKeys(data gjson.Result) drill.Trigger {
-	return drill.Trigger{Service: text(data, "service"), Environment: text(data, "environment"), Version: text(data, "version")}
+	return drill.Trigger{
+		Service: text(data, "service"), Namespace: text(data, "namespace"),
+		Environment: text(data, "environment"), Version: text(data, "version"),
+	}
 }
 
 func fromFlux(event gjson.Result) (drill.Trigger, error) {
@@ -124,6 +135,7 @@ func fromFlux(event gjson.Result) (drill.Trigger, error) {
 	metadata := func(key string) string { return cmp.Or(text(event, "metadata."+key), text(event, "metadata.*/"+key)) }
 	return drill.Trigger{
 		Service:     text(event, "involvedObject.name"),
+		Namespace:   text(event, "involvedObject.namespace"),
 		Environment: cmp.Or(metadata("environment"), metadata("env")),
 		Version:     metadata("revision"),
 	}, nil

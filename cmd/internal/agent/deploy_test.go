@@ -40,6 +40,7 @@ func TestReadDeploy(t *testing.T) {
 		{"CDEvents rolled back", nil, cloudEvent("dev.cdevents.service.rolledback.0.3.0", "{"+subject+"}"), "gw staging pkg:oci/gw@1.2 as ci/e1"},
 		{"bare CDEvents", nil, `{"context":{"type":"dev.cdevents.service.upgraded.0.3.0","source":"cd","id":"x"},` + subject + `}`, "gw staging pkg:oci/gw@1.2 as cd/x"},
 		{"Flux", nil, flux("ReconciliationSucceeded", `"environment":"staging","revision":"main@sha1:ab"`), "gw staging main@sha1:ab" + byPlace},
+		{"Flux in a namespace", nil, strings.Replace(fluxSays("InstallSucceeded", ""), `"name"`, `"namespace":"llm","name"`, 1), "llm/gw staging ab" + byPlace},
 		{"Flux with a group", nil, flux("ReconciliationSucceeded", `"env":"staging","kustomize.toolkit.fluxcd.io/revision":"ab"`), "gw staging ab" + byPlace},
 		{"Flux healthy", nil, fluxSays("Progressing", "Health check passed in 5.03s"), "gw staging ab" + byPlace},
 		{"Flux installed", nil, fluxSays("InstallSucceeded", "Helm install succeeded"), "gw staging ab" + byPlace},
@@ -61,7 +62,7 @@ func TestReadDeploy(t *testing.T) {
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			d, err := readDeploy(&storage.Delivery{Header: tt.header, Body: []byte(tt.body), Stream: "D", Sequence: 7, Time: time.Unix(0, 5)})
-			got := fmt.Sprintf("%s %s %s as %s/%s", d.Service, d.Environment, d.Version, d.Source, d.ID)
+			got := fmt.Sprintf("%s %s %s as %s/%s", d.FullName(), d.Environment, d.Version, d.Source, d.ID)
 			if err != nil {
 				got = err.Error()
 			}

@@ -2,19 +2,22 @@
 //
 // [New] joins the bus and [Agent.Run] takes deploys. [Announce] and [Await]
 // are the pipeline's side, and [ReadReport] fetches what was stored.
+// The life of one deploy is the function answer.
 //
 // # Stored formats
 //
-// Each JSON value also has "format": 1. A lane is a hash of service and environment.
+// Each JSON value also has "format": 1. A lane is a hash of service, environment and any namespace.
 //
 //	MOCKRYX_REPORTS
 //	  RUN.SUFFIX.json.gz  the JSON report, in gzip
 //	MOCKRYX_INDEX
 //	  report.LANE.RUN     {run_id, lane, object, baseline, deployed_at}
 //	  closed.RUN          empty once the run has begun, and JSON once its events are published
-//	  watch.HASH          {service, environment, within, uptime_ms}: a trigger, dated by its first use
+//	  passed.RUN          JSON once a gate has handed out its pass
+//	  watch.HASH          {service, namespace, environment, within, uptime_ms}: a trigger, dated by its first use
 //	  signout.ID          {session}: a session of the dashboard that has ended
 //	MOCKRYX_LEASES
 //	  LANE                a random token
 //	  agent.HASH.ID       {id, routes}: a running agent's triggers
+//	  progress.RUN        {run_id, done, left}: how far a run has come
 package agent

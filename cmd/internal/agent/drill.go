@@ -9,84 +9,83 @@ import (
 	"time"
 
 	"mockryx/cmd/internal/app"
-	"mockryx/cmd/internal/storage"
 	"mockryx/config"
 	"mockryx/drill"
-	"mockryx/drill/report"
 	"mockryx/drill/scenario"
 	"mockryx/internal/limiter"
 	"mockryx/internal/wait"
 )
 
-// A gateway that takes longer to say that it is up makes way for other gateways' deploys.
-const promptAnswer = 500 * time.Millisecond
+const (
+	// A gateway that takes longer to say that it is up makes way for other gateways' deploys.
+	promptAnswer = 500 * time.Millisecond
+	// A run that cannot start or announce itself, as during an election, is tried this often before that is its answer.
+	maxStartAttempts = 3
+)
 
-// drill returns an error only if the run must be neither stored nor closed.
-func (t *task) drill(ctx context.Context, before memory) (*drill.Report, error) {
-	route, unfit := t.readRoute(t.deploy, t.route)
-	if unfit == nil {
-		t.route = route
-	}
-	job := t.job()
-	job.Baseline, job.Shared = cmp.Or(before.report, t.route.baseline), t.gateway.limits
+// drill runs the drills as their files have them now, and saves the route's report files.
+// It returns an error only if the run must be neither stored nor closed.
+func (a *Agent) drill(ctx context.Context, t *ticket, route *Route, at gateway, before memory) (result *drill.Report, err error) {
+	fresh, unfit := a.readRoute(t.deploy, route)
+	route = cmp.Or(fresh, route)
+	job := route.jobFor(t.deploy)
+	job.Baseline, job.Shared = cmp.Or(before.report, route.baseline), at.limits.Since(t.at)
 	if t.begun {
-		published, err := storage.PublishedSince(ctx, t.session.Bus, t.deploy.at.Add(-clockSlack))
-		if err != nil {
-			return nil, err
-		}
-		job.Quiet = published[report.Opening(&drill.Report{RunID: job.RunID}, 0).ID]
+		job.Earlier = t.at.Add(-clockSlack)
 	}
-	result, err := t.runIfSure(ctx, job, unfit)
-	if err != nil {
+	if unfit != nil {
+		result = job.Failure(fmt.Errorf("the settings or the drills could not be loaded, so nothing was drilled: %w", unfit))
+	} else if result, err = a.runIfSure(ctx, t, job, route.summary()); err != nil {
 		return nil, err
 	}
 	if before.lost != nil {
 		result.AddError(before.lost)
 	}
 	// After the drills, since the next rollout may have begun during them.
-	next, err := t.successor(ctx)
+	next, err := a.successor(ctx, t)
+	if err != nil {
+		return nil, err
+	}
 	if next != nil {
 		result.AddError(fmt.Errorf("this deploy was superseded by %s before its run ended, so the drills may have met that version; "+
 			"hold the next rollout until a deploy has its answer", cmp.Or(next.Version, "another")))
 	}
-	return result, err
+	route.files.Save(result) // before it is stored, since a file that cannot be saved changes the verdict
+	return result, nil
 }
 
-// runIfSure drills, unless the job is unfit, or it is not known that the drills would meet the deploy.
-func (t *task) runIfSure(ctx context.Context, job app.Job, unfit error) (*drill.Report, error) {
-	if unfit != nil {
-		return job.Failure(fmt.Errorf("the settings or the drills could not be loaded, so nothing was drilled: %w", unfit)), nil
-	}
-	t.log.Info("drilling", "drills", len(job.Drills), "attempt", t.delivery.Attempt)
-	objection, err := t.findRival(ctx)
+// runIfSure drills, unless it is not known that the drills would meet the deploy.
+func (a *Agent) runIfSure(ctx context.Context, t *ticket, job app.Job, here routeSummary) (*drill.Report, error) {
+	t.log.Info("drilling", "drills", len(job.Drills), "attempt", t.msg.Attempt)
+	objection, err := a.findRival(ctx, t, here)
 	if err != nil {
 		return nil, err
 	} else if objection != "" {
 		return job.Failure(errors.New(objection)), nil
 	}
 	s := job.Settings
-	if s.VersionFrom.Path != "" && t.deploy.Version == "" {
+	if s.VersionFrom.Path != "" && t.Version == "" {
 		return job.Failure(errors.New("version_from is set, and the deploy names no version to look for")), nil
 	}
-	alone := limiter.Slot{Of: t.pinned}
+	alone := limiter.Slot{Of: a.pinned}
 	defer alone.Release()
-	notReady := t.awaitTurn(ctx, job, &alone)
+	notReady := a.awaitTurn(ctx, t, job, &alone)
 	switch {
-	case t.accepting.Err() != nil:
+	case a.accepting.Err() != nil:
 		return nil, errDraining
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("the run was interrupted: %w", context.Cause(ctx))
 	case notReady != nil && s.VersionFrom.Path != "":
-		return job.Failure(fmt.Errorf("the gateway was not seen to run version %s, so nothing was drilled: %w", t.deploy.Version, notReady)), nil
+		return job.Failure(fmt.Errorf("the gateway was not seen to run version %s, so nothing was drilled: %w", t.Version, notReady)), nil
 	}
-	result, err := t.run(ctx, job)
+	result, err := a.run(ctx, t, job)
 	if err != nil {
 		return nil, err
 	}
 	switch {
 	case s.VersionFrom.Path != "":
-		if err := t.confirmVersion(ctx, s); err != nil {
-			result.AddError(fmt.Errorf("after the drills the gateway was not seen to run version %s, so they may have met another: %w", t.deploy.Version, err))
+		if err := confirmVersion(ctx, s, t.Version); err != nil {
+			result.AddError(fmt.Errorf("after the drills the gateway was not seen to run version %s, so they may have met another: %w", t.Version, err))
 		}
 	case notReady != nil && result.ExitCode == 0:
 		result.AddError(fmt.Errorf("the gateway was not ready within %s, so the drills may have met an unfinished rollout: %w; "+
@@ -97,26 +96,29 @@ func (t *task) runIfSure(ctx context.Context, job app.Job, unfit error) (*drill.
 	return result, context.Cause(ctx)
 }
 
-func (t *task) run(ctx context.Context, job app.Job) (*drill.Report, error) {
-	result, err := t.session.Run(ctx, job)
+func (a *Agent) run(ctx context.Context, t *ticket, job app.Job) (*drill.Report, error) {
+	count, stop := a.showProgress(ctx, t)
+	defer stop()
+	job.Progress = count
+	result, err := a.session.Run(ctx, job)
 	switch lastTry := t.attempt() >= maxStartAttempts; {
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("the run was interrupted: %w", context.Cause(ctx))
 	case err == nil && len(result.Errors) > 0 && !lastTry:
 		return nil, errors.New(result.Errors[0]) // our own trouble, which may pass, and a stored answer is final
-	case err != nil && lastTry && t.session.Bus.NATS().IsConnected():
+	case err != nil && lastTry && a.session.Bus.NATS().IsConnected():
 		return job.Failure(err), nil
 	}
 	return result, err
 }
 
 // awaitTurn waits for the gateway, and then for a slot. A gateway that is not ready gets none, so that it delays no other.
-func (t *task) awaitTurn(ctx context.Context, job app.Job, alone *limiter.Slot) (notReady error) {
+func (a *Agent) awaitTurn(ctx context.Context, t *ticket, job app.Job, alone *limiter.Slot) (notReady error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(t.accepting, cancel)()
+	defer context.AfterFunc(a.accepting, cancel)()
 	s := job.Settings
-	if err := t.awaitGateway(ctx, s); err != nil {
+	if err := a.awaitGateway(ctx, t, s); err != nil {
 		return err
 	}
 	pinned := pinsAnID(job)
@@ -129,13 +131,13 @@ func (t *task) awaitTurn(ctx context.Context, job app.Job, alone *limiter.Slot) 
 	}
 	t.slot.Take(ctx)
 	if s.VersionFrom.Path != "" {
-		return t.confirmVersion(ctx, s) // time has passed
+		return confirmVersion(ctx, s, t.Version) // time has passed
 	}
 	return nil
 }
 
 // awaitGateway returns what was last wrong, if the gateway did not come up within --gateway-wait.
-func (t *task) awaitGateway(ctx context.Context, s config.Settings) (notReady error) {
+func (a *Agent) awaitGateway(ctx context.Context, t *ticket, s config.Settings) (notReady error) {
 	if s.Gateway == "" && s.VersionFrom.Path == "" { // the drills are of AI agents alone
 		return nil
 	}
@@ -152,7 +154,7 @@ func (t *task) awaitGateway(ctx context.Context, s config.Settings) (notReady er
 		}
 		if errors.Is(err, errOtherVersion) {
 			// A version that has been replaced will not come. If that cannot be read, waiting does no harm.
-			if next, _ := t.successor(ctx); next != nil {
+			if next, _ := a.successor(ctx, t); next != nil {
 				return notReady
 			}
 		}
@@ -163,7 +165,7 @@ func (t *task) awaitGateway(ctx context.Context, s config.Settings) (notReady er
 }
 
 // probe asks the gateway once, and gives up the slot if the answer is slow.
-func (t *task) probe(ctx context.Context, s config.Settings) error {
+func (t *ticket) probe(ctx context.Context, s config.Settings) error {
 	answer := make(chan error, 1)
 	go func() {
 		var err error
@@ -171,7 +173,7 @@ func (t *task) probe(ctx context.Context, s config.Settings) error {
 			err = checkReady(ctx, s)
 		}
 		if s.VersionFrom.Path != "" && err == nil {
-			err = checkVersion(ctx, s, t.deploy.Version)
+			err = checkVersion(ctx, s, t.Version)
 		}
 		answer <- err
 	}()
@@ -185,9 +187,9 @@ func (t *task) probe(ctx context.Context, s config.Settings) error {
 }
 
 // confirmVersion rides out a call that fails, as the drills may have used up a rate limit, but not another version.
-func (t *task) confirmVersion(ctx context.Context, s config.Settings) error {
+func confirmVersion(ctx context.Context, s config.Settings, version string) error {
 	for try := 1; ; try++ {
-		err := checkVersion(ctx, s, t.deploy.Version)
+		err := checkVersion(ctx, s, version)
 		if err == nil || errors.Is(err, errOtherVersion) || try == 3 || !wait.For(ctx, time.Second) {
 			return err
 		}

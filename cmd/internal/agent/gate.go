@@ -35,7 +35,7 @@ func (a *Agent) checkTaken(ctx context.Context, t drill.Trigger) error {
 	}
 	var filters []string
 	for _, p := range append(running, a.presence(plan.Routes)) {
-		if p.takes(t.Service, t.Environment) != nil {
+		if p.takes(t) != nil {
 			return nil
 		}
 		for _, r := range p.Routes {
@@ -49,7 +49,7 @@ func (a *Agent) checkTaken(ctx context.Context, t drill.Trigger) error {
 // gateRun returns the id of the run that answers a gate: an earlier one's if that still stands, or else a new deploy's.
 func (a *Agent) gateRun(ctx context.Context, t drill.Trigger, now time.Time) (runID string, err error) {
 	t.Source = gateSource
-	last, err := a.queue.Last(ctx, t.Environment, t.Service)
+	last, err := a.queue.Last(ctx, subjectNames(t)...)
 	if err != nil {
 		return "", err
 	}
@@ -60,13 +60,13 @@ func (a *Agent) gateRun(ctx context.Context, t drill.Trigger, now time.Time) (ru
 		if runID != "" || err != nil {
 			return runID, err
 		}
-		t.ID = digest(t.Service, t.Environment, t.Version, fmt.Sprint(last.Sequence, last.Time.UnixNano()))
+		t.ID = digestIn(t.Namespace, t.Service, t.Environment, t.Version, fmt.Sprint(last.Sequence, last.Time.UnixNano()))
 	} else {
 		row, err := a.archive.index.Last(ctx, "report."+deploy{Trigger: t}.lane()+".*")
 		if err != nil {
 			return "", err
 		}
-		t.ID = digest(t.Service, t.Environment, t.Version, "index", fmt.Sprint(row.Revision, row.Time.UnixNano()))
+		t.ID = digestIn(t.Namespace, t.Service, t.Environment, t.Version, "index", fmt.Sprint(row.Revision, row.Time.UnixNano()))
 	}
 	return RunID(t), Announce(ctx, a.session.Bus, a.settings, t)
 }
@@ -98,12 +98,12 @@ func (a *Agent) standingRun(ctx context.Context, msg *storage.Delivery, t drill.
 		} else if err != nil {
 			return "", err
 		}
-		if spent, err := a.archive.handedOut(ctx, own.RunID); spent || err != nil || mayDoBetter(result) || a.changedSince(ctx, d) {
+		if spent, err := a.archive.has(ctx, handedOut, own.RunID); spent || err != nil || mayDoBetter(result) || a.changedSince(ctx, d) {
 			return "", err
 		}
 	}
-	later, err := a.ledger.after(ctx, msg, d.lane())
-	if err != nil || slices.ContainsFunc(later, func(next arrival) bool { return next.run != d.runID() }) {
+	later, err := a.ledger.after(ctx, msg, d.name())
+	if err != nil || slices.ContainsFunc(later, func(next arrival) bool { return next.run != d.runID() && next.mayReplace(d) }) {
 		return "", err
 	}
 	return d.runID(), nil

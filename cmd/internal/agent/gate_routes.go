@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -14,7 +16,8 @@ import (
 
 type (
 	receipt struct {
-		RunID string `json:"run_id"`
+		RunID    string `json:"run_id"`
+		Progress string `json:"progress,omitempty"`
 	}
 	gateVerdict struct {
 		Verdict  drill.Verdict `json:"verdict"`
@@ -38,7 +41,7 @@ func verdictOf(r *drill.Report) gateVerdict {
 	return v
 }
 
-// deployOf checks the names that a request gives under these keys.
+// deployOf checks the names that a request gives under these keys, and its namespace if it has one.
 func (g *gateServer) deployOf(r *http.Request, body []byte, keys ...string) (drill.Trigger, error) {
 	var names [3]string
 	for i, key := range keys {
@@ -48,6 +51,7 @@ func (g *gateServer) deployOf(r *http.Request, body []byte, keys ...string) (dri
 		}
 	}
 	t := NewDeploy(names[0], names[1], names[2])
+	t.Namespace = text(gjson.ParseBytes(body), "namespace")
 	if err := checkNames(t); err != nil {
 		return t, refusal{http.StatusBadRequest, err.Error()}
 	}
@@ -70,7 +74,7 @@ func (g *gateServer) announce(r *http.Request, body []byte) (reply, error) {
 	if err == nil {
 		err = Announce(context.WithoutCancel(r.Context()), g.session.Bus, g.settings, t)
 	}
-	return reply{http.StatusAccepted, receipt{RunID(t)}}, err
+	return reply{http.StatusAccepted, receipt{RunID: RunID(t)}}, err
 }
 
 func (g *gateServer) report(r *http.Request, _ []byte) (reply, error) {
@@ -84,7 +88,7 @@ func (g *gateServer) report(r *http.Request, _ []byte) (reply, error) {
 	result, err := g.await(r, runID, pollWait)
 	switch {
 	case errors.Is(err, errUnanswered) && g.serving.Err() == nil:
-		return reply{http.StatusAccepted, receipt{runID}}, nil
+		return reply{http.StatusAccepted, receipt{runID, howFar(r.Context(), g.leases, runID)}}, nil
 	case errors.Is(err, ErrNoReport), errors.Is(err, errUnreadable):
 		return reply{}, refusal{http.StatusGone, err.Error()}
 	}
@@ -135,9 +139,13 @@ func (g *gateServer) decide(r *http.Request, t drill.Trigger) (*drill.Report, er
 		return nil, err
 	}
 	result, err := g.await(r, runID, gateWait)
+	if errors.Is(err, errUnanswered) {
+		progress := cmp.Or(howFar(r.Context(), g.leases, runID), "no drill is under way")
+		return nil, fmt.Errorf("%w: %s; ask again", err, progress)
+	}
 	if err == nil && result.ExitCode == 0 && r.Context().Err() == nil {
 		// A guard may be removed with no new version, so whoever asks from now on gets new drills.
-		err = g.archive.markHandedOut(r.Context(), runID)
+		err = g.archive.set(r.Context(), handedOut, runID)
 	}
 	return result, err
 }

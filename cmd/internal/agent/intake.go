@@ -1,8 +1,11 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -22,131 +25,159 @@ const (
 	outcomeRetried    = "retried"
 )
 
-// A runLoop is one call of Run.
-type runLoop struct {
-	*Agent
-	accepting context.Context // ends when no new run may begin
-	work      context.Context // ends a run in progress
-	quit      context.CancelCauseFunc
-	tasks     sync.WaitGroup
+// A ticket is a deploy that this replica has in hand.
+type ticket struct {
+	deploy
+	msg   *storage.Delivery
+	log   *slog.Logger
+	slot  limiter.Slot // given up during waits
+	letGo func()       // stops keeping it from other replicas
+	begun bool         // an earlier delivery got as far as drilling
+}
 
-	mu sync.Mutex
-	// behind has an entry for each lane that is being served: the deploys that wait for that, in order.
-	behind map[string][]*task
+// attempt does not count deliveries that only waited their turn in an agent that then stopped.
+func (t *ticket) attempt() uint64 {
+	if t.begun {
+		return t.msg.Attempt
+	}
+	return 1
+}
+
+func (a *Agent) takeDeploys(work context.Context) {
+	var err error
+	// After trouble the first pull is short, as it is what shows that deploys arrive again.
+	for patience := retryPause / 5; a.accepting.Err() == nil; {
+		err = a.takeOne(work, patience, err != nil)
+		if a.accepting.Err() == nil {
+			a.noteBus(err)
+		}
+		patience = heartbeat
+		switch {
+		case bus.Denied(err):
+			a.quit(err)
+		case err != nil && a.session.Bus.NATS().IsClosed():
+			a.quit(fmt.Errorf("the bus has closed the connection for good: %w", cmp.Or(a.session.Bus.NATS().LastError(), err)))
+		case err != nil:
+			patience = retryPause / 5
+			wait.For(a.accepting, retryPause)
+		}
+	}
+}
+
+// takeOne pulls a deploy only while a slot is free, and so leaves the others to the other replicas.
+func (a *Agent) takeOne(work context.Context, wait time.Duration, troubled bool) error {
+	if at := a.subscription.Load(); troubled || time.Since(at.joined) > heartbeat/2 || !at.serves(a.plan.Load()) {
+		if err := a.join(a.accepting); err != nil {
+			return err
+		}
+	}
+	patience, cancel := context.WithTimeout(a.accepting, wait/2)
+	defer cancel()
+	room := limiter.Slot{Of: a.slots}
+	room.Take(patience)
+	if !room.Try() {
+		return nil
+	}
+	room.Release()
+	at := a.subscription.Load()
+	msg, err := at.worker.Next(a.accepting, wait)
+	if msg != nil {
+		a.admit(work, msg, at)
+	} else if a.lanes.idle() {
+		a.ledger.forget()
+	}
+	return err
 }
 
 // admit never waits for a deploy's turn, since the next message may be for another gateway.
-func (s *runLoop) admit(msg *storage.Delivery, from *subscription) {
-	t := &task{runLoop: s, delivery: msg, subscription: from, log: s.log, slot: limiter.Slot{Of: s.slots}}
-	t.letGo = every(s.work, heartbeat, func(context.Context) { msg.Working() })
-	if outcome := t.screen(); outcome != "" {
-		t.finish(outcome, nil)
+func (a *Agent) admit(work context.Context, msg *storage.Delivery, from *subscription) {
+	t := &ticket{msg: msg, log: a.log, slot: limiter.Slot{Of: a.slots}}
+	t.letGo = every(work, heartbeat, func(context.Context) { msg.Working() })
+	if outcome := t.screen(from); outcome != "" {
+		a.finish(work, t, outcome, nil)
 		return
 	}
-	lane := t.deploy.lane()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if waiting, busy := s.behind[lane]; busy {
-		s.behind[lane] = append(waiting, t)
-		return
+	if !a.lanes.busy(t.lane()) {
+		t.slot.Try() // before the next pull looks for room
 	}
-	s.behind[lane] = nil
-	t.slot.Try()
-	s.tasks.Go(func() {
-		for ; t != nil; t = s.nextIn(lane) {
-			t.handle()
+	a.lanes.add(t.lane(), func() {
+		defer t.slot.Release()
+		t.slot.Take(a.accepting)
+		plan := a.plan.Load()
+		// After a reload with other triggers, it comes again through another consumer.
+		if a.accepting.Err() != nil || !from.serves(plan) {
+			t.letGo()
+			msg.GiveBack(0)
+			return
 		}
+		outcome, err := a.answer(work, t, plan)
+		a.finish(work, t, outcome, err)
 	})
 }
 
-func (s *runLoop) nextIn(lane string) *task {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	waiting := s.behind[lane]
-	if len(waiting) == 0 {
-		delete(s.behind, lane)
-		return nil
-	}
-	s.behind[lane] = waiting[1:]
-	return waiting[0]
-}
-
-func (s *runLoop) idle() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.behind) == 0
-}
-
 // screen reads the deploy, and returns an outcome if there is nothing to drill.
-func (t *task) screen() (outcome string) {
-	d, err := readDeploy(t.delivery)
+func (t *ticket) screen(from *subscription) (outcome string) {
+	d, err := readDeploy(t.msg)
 	if errors.Is(err, errNothingDeployed) {
-		t.log.Info("ignored an event that reports no deploy", "sequence", t.delivery.Sequence)
+		t.log.Info("ignored an event that reports no deploy", "sequence", t.msg.Sequence)
 		return outcomeIgnored
 	} else if err != nil {
-		t.log.Warn("dropped an unreadable deploy event", "stream", t.delivery.Stream, "sequence", t.delivery.Sequence, "error", err)
+		t.log.Warn("dropped an unreadable deploy event", "stream", t.msg.Stream, "sequence", t.msg.Sequence, "error", err)
 		return outcomeUnreadable
 	}
-	t.deploy, t.log = d, t.log.With("service", d.Service, "environment", d.Environment, "version", d.Version, "run_id", d.runID())
-	if t.subscription.plan.route(d) == nil {
+	t.deploy = d
+	t.log = t.log.With("service", d.FullName(), "environment", d.Environment, "version", d.Version, "run_id", d.runID())
+	if from.plan.route(d) == nil {
 		t.log.Info("ignored a deploy that fits no trigger")
 		return outcomeIgnored
 	}
-	if !slices.ContainsFunc(t.subscription.watches, func(w watch) bool { return w.owes(d) }) {
+	if !slices.ContainsFunc(from.watches, func(w watch) bool { return w.owes(d) }) {
 		t.log.Info("ignored a deploy from before the first start")
 		return outcomeIgnored
 	}
 	return ""
 }
 
-// handle answers the deploy by the plan of this moment.
-func (t *task) handle() {
-	defer t.slot.Release()
-	t.slot.Take(t.accepting)
-	plan := t.plan.Load()
-	// After a reload with other triggers, it comes again through another consumer.
-	if t.accepting.Err() != nil || plan.purpose() != t.subscription.plan.purpose() {
-		t.letGo()
-		t.delivery.GiveBack(0)
-		return
-	}
-	t.route = plan.route(t.deploy)
-	t.gateway = t.gateways.of(plan, t.route, t.slots.Size())
-	t.finish(t.answer(t.work))
-}
-
 // finish acknowledges a message once all is done with it, or else gives it back.
-func (t *task) finish(outcome string, err error) {
+func (a *Agent) finish(ctx context.Context, t *ticket, outcome string, err error) {
 	t.letGo()
 	if err != nil {
-		t.giveBack(err)
+		a.giveBack(t, err)
 	} else {
-		if outcome == outcomeAnswered {
-			t.health.set(&t.health.deploy, nil)
-		}
-		t.metrics.deploys.WithLabelValues(outcome).Inc()
-		if err = t.delivery.Done(t.work); err != nil {
-			t.log.Warn("the deploy may be delivered again", "error", err)
-		}
+		err = a.acknowledge(ctx, t, outcome)
 	}
 	if bus.Denied(err) {
-		t.quit(err)
-	} else if err != nil && wait.For(t.accepting, retryPause) && t.joining.TryLock() {
-		defer t.joining.Unlock()
-		_ = t.joinLocked(t.accepting) // what was deleted should be back for the next try; Run reports a failure
+		a.quit(err)
+	} else if err != nil && wait.For(a.accepting, retryPause) && a.joining.TryLock() {
+		defer a.joining.Unlock()
+		_ = a.joinLocked(a.accepting) // what was deleted should be back for the next try; Run reports a failure
 	}
 }
 
-func (t *task) giveBack(err error) {
-	msg := t.delivery
-	delay := min(time.Second<<min(msg.Attempt-1, 6), maxBackoff)
-	if t.accepting.Err() != nil {
+func (a *Agent) acknowledge(ctx context.Context, t *ticket, outcome string) error {
+	switch outcome {
+	case outcomeAnswered:
+		a.health.set(&a.health.deploy, nil)
+	case outcomeRepeated:
+		t.log.Info("the deploy is answered already")
+	}
+	a.metrics.deploys.WithLabelValues(outcome).Inc()
+	err := t.msg.Done(ctx)
+	if err != nil {
+		t.log.Warn("the deploy may be delivered again", "error", err)
+	}
+	return err
+}
+
+func (a *Agent) giveBack(t *ticket, err error) {
+	delay := min(time.Second<<min(t.msg.Attempt-1, 6), maxBackoff)
+	if a.accepting.Err() != nil {
 		delay = 0
 	}
-	t.health.set(&t.health.deploy, err)
-	t.metrics.deploys.WithLabelValues(outcomeRetried).Inc()
-	t.log.Error("the deploy is not answered yet; giving it back", "sequence", msg.Sequence, "attempt", msg.Attempt, "error", err)
-	msg.GiveBack(delay)
+	a.health.set(&a.health.deploy, err)
+	a.metrics.deploys.WithLabelValues(outcomeRetried).Inc()
+	t.log.Error("the deploy is not answered yet; giving it back", "sequence", t.msg.Sequence, "attempt", t.msg.Attempt, "error", err)
+	t.msg.GiveBack(delay)
 }
 
 // every calls do at each interval, until ctx ends or stop is called. stop waits for it.

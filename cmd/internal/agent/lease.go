@@ -44,6 +44,21 @@ func (l *lease) renew(ctx context.Context) error {
 	return err
 }
 
+// hold renews the lease until release is called. The context ends if the lease is lost.
+func (l *lease) hold(ctx context.Context) (_ context.Context, release func()) {
+	held, lose := context.WithCancelCause(ctx)
+	stop := every(held, heartbeat, func(ctx context.Context) {
+		if err := l.renew(ctx); errors.Is(err, errLeaseLost) {
+			lose(err)
+		}
+	})
+	return held, func() {
+		stop()
+		lose(nil)
+		l.release(context.WithoutCancel(ctx))
+	}
+}
+
 // release spares the next run the wait for the lease to expire, which is all that a failure costs.
 func (l *lease) release(ctx context.Context) { _ = l.replace(ctx, l.token, "") }
 

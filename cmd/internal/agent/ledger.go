@@ -7,12 +7,12 @@ import (
 	"mockryx/cmd/internal/storage"
 )
 
-// A ledger keeps the deploys of a stretch of the stream by lane, so that
+// A ledger keeps the deploys of a stretch of the stream by name, so that
 // a backlog is read once, and not once for each deploy in it.
 type ledger struct {
 	mu          sync.Mutex
 	first, last *storage.Delivery // the stretch; nil while there is none
-	lanes       map[string][]arrival
+	names       map[string][]arrival
 }
 
 // An arrival is a deploy in its place.
@@ -22,24 +22,24 @@ type arrival struct {
 	sequence uint64
 }
 
-// after returns the deploys of a lane that the stream has stored since msg, oldest first.
-func (l *ledger) after(ctx context.Context, msg *storage.Delivery, lane string) ([]arrival, error) {
+// after returns the deploys of a name that the stream has stored since msg, oldest first.
+func (l *ledger) after(ctx context.Context, msg *storage.Delivery, name string) ([]arrival, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.first == nil || msg.Sequence < l.first.Sequence || msg.Time.Before(l.first.Time) {
-		l.first, l.last, l.lanes = msg, msg, map[string][]arrival{}
+		l.first, l.last, l.names = msg, msg, map[string][]arrival{}
 	}
 	err := l.last.Later(ctx, func(next *storage.Delivery) bool {
 		if next.Sequence <= l.last.Sequence { // the stream was recreated
-			l.first, l.lanes = next, map[string][]arrival{}
+			l.first, l.names = next, map[string][]arrival{}
 		}
 		l.last = next
 		if d, err := readDeploy(next); err == nil {
-			l.lanes[d.lane()] = append(l.lanes[d.lane()], arrival{d, d.runID(), next.Sequence})
+			l.names[d.name()] = append(l.names[d.name()], arrival{d, d.runID(), next.Sequence})
 		}
 		return true
 	})
-	later := l.lanes[lane]
+	later := l.names[name]
 	for len(later) > 0 && later[0].sequence <= msg.Sequence && !later[0].at.After(msg.Time) {
 		later = later[1:]
 	}
@@ -49,7 +49,7 @@ func (l *ledger) after(ctx context.Context, msg *storage.Delivery, lane string) 
 // forget frees the memory, unless the ledger is in use.
 func (l *ledger) forget() {
 	if l.mu.TryLock() {
-		l.first, l.last, l.lanes = nil, nil, nil
+		l.first, l.last, l.names = nil, nil, nil
 		l.mu.Unlock()
 	}
 }

@@ -36,8 +36,12 @@ type Watch struct {
 }
 
 // Example returns a deploy that fits the filter, if any does, with the given words for its wildcards.
-func (f Filter) Example(serviceWord, environmentWord string) (service, environment string) {
-	return strings.ReplaceAll(sample(f.Service), "\x00", serviceWord), strings.ReplaceAll(sample(f.Environment, f.Within), "\x00", environmentWord)
+func (f Filter) Example(serviceWord, environmentWord string) drill.Trigger {
+	fill := func(word string, globs ...string) string { return strings.ReplaceAll(sample(globs...), "\x00", word) }
+	return drill.Trigger{
+		Service: fill(serviceWord, f.Service), Namespace: fill("default", f.Namespace),
+		Environment: fill(environmentWord, f.Environment, f.Within),
+	}
 }
 
 // Observe returns an observer of the deploys that the settings name.
@@ -79,6 +83,11 @@ func (o *Observer) Announced(ctx context.Context) (all []Sighting, err error) {
 		}
 	})
 	return all, err
+}
+
+// Progress returns that of the runs which are being drilled, by id.
+func (o *Observer) Progress(ctx context.Context) (map[string]Progress, error) {
+	return readProgress(ctx, storage.NewTable(o.conn, leaseBucket), "*")
 }
 
 // Watches returns them all, the oldest first.

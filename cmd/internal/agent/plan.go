@@ -34,6 +34,13 @@ type Route struct {
 	files    app.Files
 }
 
+// jobFor returns the run that answers a deploy.
+func (r *Route) jobFor(d deploy) app.Job {
+	job := r.Job
+	job.RunID, job.Trigger = d.runID(), d.Trigger
+	return job
+}
+
 // ReadPlan loads the settings and the drills of every trigger. load returns a
 // profile's settings, and paths are the drills of a trigger that names none.
 func ReadPlan(load func(profile string) (config.Settings, error), paths []string) (*Plan, error) {
@@ -73,7 +80,7 @@ func ReadPlan(load func(profile string) (config.Settings, error), paths []string
 }
 
 func readRoute(t config.Trigger, load func(string) (config.Settings, error), paths []string) (r Route, err error) {
-	r.Filter = Filter{Service: cmp.Or(t.Service, "*"), Environment: t.Environment}
+	r.Filter = Filter{Service: cmp.Or(t.Service, "*"), Namespace: t.Namespace, Environment: t.Environment}
 	if r.Settings, err = load(t.Profile); err != nil {
 		return r, err
 	}
@@ -141,7 +148,7 @@ func checkShared(opened, s config.Settings) error {
 
 func (p *Plan) route(d deploy) *Route {
 	for i := range p.Routes {
-		if p.Routes[i].Fits(d.Service, d.Environment) {
+		if p.Routes[i].Fits(d.Trigger) {
 			return &p.Routes[i]
 		}
 	}

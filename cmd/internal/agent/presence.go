@@ -12,6 +12,7 @@ import (
 
 	"mockryx/bus"
 	"mockryx/cmd/internal/storage"
+	"mockryx/drill"
 	"mockryx/internal/wait"
 )
 
@@ -43,9 +44,9 @@ func (r *Route) summary() routeSummary {
 func presenceKey(deploySubject, id string) string { return "agent." + digest(deploySubject) + "." + id }
 
 // takes returns the route that the agent would use, or nil.
-func (p presence) takes(service, environment string) *routeSummary {
+func (p presence) takes(t drill.Trigger) *routeSummary {
 	for i := range p.Routes {
-		if p.Routes[i].Fits(service, environment) {
+		if p.Routes[i].Fits(t) {
 			return &p.Routes[i]
 		}
 	}
@@ -115,8 +116,11 @@ func overlap(ours, theirs presence) (here, there *routeSummary) {
 				continue
 			}
 			// An earlier route may take all that the two have in common.
-			service, environment := sample(a.Service, b.Service), sample(a.Environment, a.Within, b.Environment, b.Within)
-			here, there = ours.takes(service, environment), theirs.takes(service, environment)
+			both := drill.Trigger{
+				Service: sample(a.Service, b.Service), Namespace: sample(a.Namespace, b.Namespace),
+				Environment: sample(a.Environment, a.Within, b.Environment, b.Within),
+			}
+			here, there = ours.takes(both), theirs.takes(both)
 			if here != nil && there != nil && here.Gateway != there.Gateway {
 				return here, there
 			}
@@ -148,17 +152,17 @@ func sample(globs ...string) string {
 
 // findRival says why the deploy has no one gateway, if another agent would drill it elsewhere.
 // An agent that was just killed is still listed, so only one that renews its word counts.
-func (t *task) findRival(ctx context.Context) (objection string, err error) {
-	here, firstSeen := t.route.summary(), map[string]time.Time{}
+func (a *Agent) findRival(ctx context.Context, t *ticket, here routeSummary) (objection string, err error) {
+	firstSeen := map[string]time.Time{}
 	for deadline := time.Now().Add(silence); time.Now().Before(deadline); {
-		running, err := readPresences(ctx, t.session.Bus, t.settings.DeploySubject)
+		running, err := readPresences(ctx, a.session.Bus, a.settings.DeploySubject)
 		if err != nil {
 			return "", err
 		}
 		contested := false
 		for _, other := range running {
-			there := other.takes(t.deploy.Service, t.deploy.Environment)
-			if other.ID == t.id || there == nil || there.Gateway == here.Gateway {
+			there := other.takes(t.Trigger)
+			if other.ID == a.id || there == nil || there.Gateway == here.Gateway {
 				continue
 			}
 			if written, seen := firstSeen[other.ID]; seen && other.written.After(written) {

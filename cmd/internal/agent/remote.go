@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -73,7 +74,7 @@ func (r *Remote) Await(ctx context.Context, runID string, limit time.Duration) (
 			}
 			return nil, fmt.Errorf("%s did not answer with the report of run %s", r.deploys.Host, runID)
 		case status == http.StatusAccepted:
-			trouble = "the agent is still busy"
+			trouble = cmp.Or(prose.Clip(text(gjson.ParseBytes(body), "progress"), 100, "?"), "the agent is still busy")
 		case err != nil && waiting.Err() == nil:
 			trouble = err.Error()
 		case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests:

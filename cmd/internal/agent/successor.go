@@ -6,17 +6,17 @@ import (
 	"fmt"
 )
 
-// successor returns the first deploy since the task's that may have changed what runs, or nil.
-func (t *task) successor(ctx context.Context) (*deploy, error) {
-	later, err := t.ledger.after(ctx, t.delivery, t.deploy.lane())
-	run := t.deploy.runID()
+// successor returns the first deploy since t that may have changed what runs, or nil.
+func (a *Agent) successor(ctx context.Context, t *ticket) (*deploy, error) {
+	later, err := a.ledger.after(ctx, t.msg, t.name())
+	run := t.runID()
 	for i := 0; i < len(later) && err == nil; i++ {
 		next := &later[i]
-		if next.run == run || next.Version == t.deploy.Version && next.Version != "" {
+		if next.run == run || !next.mayReplace(t.deploy) || next.Version == t.Version && next.Version != "" {
 			continue
 		}
 		var repeated bool
-		repeated, err = t.repeatsAnEarlier(ctx, next.deploy)
+		repeated, err = a.repeatsAnEarlier(ctx, next.deploy, t)
 		if err == nil && !repeated {
 			return &next.deploy, nil
 		}
@@ -27,11 +27,11 @@ func (t *task) successor(ctx context.Context) (*deploy, error) {
 	return nil, nil
 }
 
-// repeatsAnEarlier reports whether d only announces again a deploy from before the task's.
-func (t *task) repeatsAnEarlier(ctx context.Context, d deploy) (bool, error) {
-	first, err := t.archive.find(ctx, d.lane(), d.runID())
+// repeatsAnEarlier reports whether d only announces again a deploy from before t.
+func (a *Agent) repeatsAnEarlier(ctx context.Context, d deploy, t *ticket) (bool, error) {
+	first, err := a.archive.find(ctx, d.lane(), d.runID())
 	if errors.Is(err, errUnreadable) {
 		return false, nil
 	}
-	return first != nil && first.DeployedAt.Before(t.deploy.at), err
+	return first != nil && first.DeployedAt.Before(t.at), err
 }

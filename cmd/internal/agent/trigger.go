@@ -50,11 +50,23 @@ func Announce(ctx context.Context, conn *bus.Conn, s config.Settings, t drill.Tr
 	if err != nil {
 		return err
 	}
-	return queue.Add(ctx, envelope.Event{ID: t.ID, Source: t.Source, Type: deployType, Time: time.Now().UTC(), Data: data}, t.Environment, t.Service)
+	return queue.Add(ctx, envelope.Event{ID: t.ID, Source: t.Source, Type: deployType, Time: time.Now().UTC(), Data: data}, subjectNames(t)...)
+}
+
+// subjectNames give each lane a subject of its own.
+func subjectNames(t drill.Trigger) []string {
+	if t.Namespace == "" {
+		return []string{t.Environment, t.Service}
+	}
+	return []string{t.Environment, t.Service, t.Namespace}
 }
 
 func deployData(t drill.Trigger) ([]byte, error) {
-	return json.Marshal(map[string]string{"service": t.Service, "environment": t.Environment, "version": t.Version})
+	data := map[string]string{"service": t.Service, "environment": t.Environment, "version": t.Version}
+	if t.Namespace != "" {
+		data["namespace"] = t.Namespace
+	}
+	return json.Marshal(data)
 }
 
 // Await returns the report of a deploy, once its closing events are published. It rides
@@ -80,9 +92,10 @@ func Await(ctx context.Context, conn *bus.Conn, s config.Settings, t drill.Trigg
 		return nil
 	})
 	if errors.Is(err, errUnanswered) {
-		busy := "the agent for this deploy is stopped or busy, or has other triggers now; its report would be " + RunID(t)
-		if !conn.NATS().IsConnected() {
-			busy = "the connection to the bus is down"
+		busy := "the connection to the bus is down"
+		if conn.NATS().IsConnected() {
+			progress := howFar(ctx, storage.NewTable(conn, leaseBucket), RunID(t))
+			busy = cmp.Or(progress, "the agent for this deploy is stopped or busy, or has other triggers now") + "; its report would be " + RunID(t)
 		}
 		err = gaveUp(ctx, RunID(t), limit, cmp.Or(whyNobodyOwes(ctx, conn, s, t), busy))
 	}
@@ -109,14 +122,14 @@ func (a archive) await(ctx context.Context, runID string, check func() error) (*
 			}
 		}
 		if !wait.For(ctx, pause) {
-			return nil, fmt.Errorf("run %s %w; ask again", runID, errUnanswered)
+			return nil, fmt.Errorf("run %s %w", runID, errUnanswered)
 		}
 	}
 }
 
 // answer returns nil until the run is closed.
 func (a archive) answer(ctx context.Context, runID string) (*drill.Report, error) {
-	if closed, err := a.closed(ctx, runID); !closed {
+	if done, err := a.has(ctx, closed, runID); !done {
 		return nil, err
 	}
 	return a.read(ctx, runID)
@@ -128,7 +141,7 @@ func Unattended(ctx context.Context, conn *bus.Conn, s config.Settings, t drill.
 		return reason
 	}
 	running, err := readPresences(ctx, conn, s.DeploySubject)
-	if err != nil || slices.ContainsFunc(running, func(p presence) bool { return p.takes(t.Service, t.Environment) != nil }) {
+	if err != nil || slices.ContainsFunc(running, func(p presence) bool { return p.takes(t) != nil }) {
 		return ""
 	}
 	return "an agent has taken such deploys before, but none that is running says that it does; the deploy waits for one"
@@ -142,12 +155,12 @@ func whyNobodyOwes(ctx context.Context, conn *bus.Conn, s config.Settings, t dri
 		return ""
 	case len(watches) == 0:
 		return "\"mockryx serve\" has never run on this bus"
-	case !slices.ContainsFunc(watches, func(w watch) bool { return w.Fits(t.Service, t.Environment) }):
+	case !slices.ContainsFunc(watches, func(w watch) bool { return w.Fits(t) }):
 		var filters []string
 		for _, w := range watches {
 			filters = append(filters, w.String())
 		}
-		return fmt.Sprintf("no agent's --environment or triggers fit %s in %s; agents have watched: %s", t.Service, t.Environment, strings.Join(filters, ", "))
+		return fmt.Sprintf("no agent's --environment or triggers fit %s in %s; agents have watched: %s", t.FullName(), t.Environment, strings.Join(filters, ", "))
 	}
 	if d, found := findStored(ctx, conn, s, t); found && !slices.ContainsFunc(watches, func(w watch) bool { return w.owes(d) }) {
 		return "it was announced before the agent's first start, so it is ignored; announce it again"
@@ -161,7 +174,7 @@ func findStored(ctx context.Context, conn *bus.Conn, s config.Settings, t drill.
 	if err != nil {
 		return d, false
 	}
-	msg, err := queue.Last(ctx, t.Environment, t.Service)
+	msg, err := queue.Last(ctx, subjectNames(t)...)
 	if err == nil && msg != nil {
 		d, err = readDeploy(msg)
 	}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,28 +9,31 @@ import (
 	"time"
 
 	"mockryx/cmd/internal/storage"
+	"mockryx/drill"
 	"mockryx/drill/scenario"
 )
 
 // A Filter selects deploys by globs.
 type Filter struct {
 	Service     string `json:"service"`
+	Namespace   string `json:"namespace,omitempty"` // empty for any
 	Environment string `json:"environment"`
 	// Within is a second glob that the environment must fit, if it is set.
 	Within string `json:"within,omitempty"`
 }
 
-// Fits reports whether the filter selects the deploys of a service to an environment.
-func (f Filter) Fits(service, environment string) bool {
-	return scenario.Glob(f.Service, service) && scenario.Glob(f.Environment, environment) &&
-		(f.Within == "" || scenario.Glob(f.Within, environment))
+// Fits reports whether the filter selects a deploy.
+func (f Filter) Fits(t drill.Trigger) bool {
+	return scenario.Glob(f.Service, t.Service) && scenario.Glob(cmp.Or(f.Namespace, "*"), t.Namespace) &&
+		scenario.Glob(f.Environment, t.Environment) && scenario.Glob(cmp.Or(f.Within, "*"), t.Environment)
 }
 
 func (f Filter) String() string {
+	name := drill.Trigger{Service: f.Service, Namespace: f.Namespace}.FullName()
 	if f.Within != "" {
-		return fmt.Sprintf("%s in %s and %s", f.Service, f.Environment, f.Within)
+		return fmt.Sprintf("%s in %s and %s", name, f.Environment, f.Within)
 	}
-	return f.Service + " in " + f.Environment
+	return name + " in " + f.Environment
 }
 
 // A watch says since when some agent has answered for a filter. It outlives consumers,
@@ -43,12 +47,12 @@ type watch struct {
 	since time.Time // by the server's clock, as a deploy's time is
 }
 
-func (w watch) owes(d deploy) bool { return w.Fits(d.Service, d.Environment) && !d.at.Before(w.since) }
+func (w watch) owes(d deploy) bool { return w.Fits(d.Trigger) && !d.at.Before(w.since) }
 
 // register starts a watch, unless the filter has one.
 func (a archive) register(ctx context.Context, f Filter, started time.Time) error {
 	value := encode(watch{stamp: stamp{indexFormat}, Filter: f, UptimeMS: time.Since(started).Milliseconds()})
-	err := a.index.Swap(ctx, "watch."+digest(f.Service, f.Environment, f.Within), 0, value)
+	err := a.index.Swap(ctx, "watch."+digestIn(f.Namespace, f.Service, f.Environment, f.Within), 0, value)
 	if errors.Is(err, storage.ErrConflict) {
 		return nil
 	}

@@ -13,8 +13,6 @@ import (
 	"mockryx/bus/tail"
 	"mockryx/cmd/internal/provider"
 	"mockryx/config"
-	"mockryx/drill"
-	"mockryx/envelope"
 	"mockryx/internal/protocol"
 	"mockryx/internal/web"
 )
@@ -29,7 +27,7 @@ type Session struct {
 	// Command goes into each report; see [drill.Report.Command].
 	Command []string
 
-	outlets  []drill.Publisher
+	log      *tail.Log // nil without one
 	provider protocol.Provider
 	closers  []func()
 }
@@ -49,7 +47,7 @@ func (r *Session) open(ctx context.Context, s config.Settings) (err error) {
 		if r.Bus, err = Connect(ctx, s); err != nil {
 			return err
 		}
-		r.outlets, r.closers = append(r.outlets, r.Bus), append(r.closers, r.Bus.Close)
+		r.closers = append(r.closers, r.Bus.Close)
 		r.provider = provider.NewRemote(r.Bus.NATS(), s.ProviderSubject)
 	}
 	if s.Events != "" {
@@ -58,7 +56,7 @@ func (r *Session) open(ctx context.Context, s config.Settings) (err error) {
 			return err
 		}
 		// Each write has reported its own error, so closing has none to add.
-		r.outlets, r.closers = append(r.outlets, log), append(r.closers, func() { _ = log.Close() })
+		r.log, r.closers = log, append(r.closers, func() { _ = log.Close() })
 	}
 	if s.ProviderListen != "" {
 		fake := provider.New()
@@ -84,18 +82,6 @@ func Connect(ctx context.Context, s config.Settings) (*bus.Conn, error) {
 		MaxBytes: s.StreamMaxBytes, Domain: s.BusDomain,
 	})
 }
-
-// Publish sends events to the bus and to the event log. If one fails, the other still gets them.
-func (r *Session) Publish(ctx context.Context, events ...envelope.Event) error {
-	var errs []error
-	for _, outlet := range r.outlets {
-		errs = append(errs, outlet.Publish(ctx, events...))
-	}
-	return errors.Join(errs...)
-}
-
-// Publishes reports whether Publish has anywhere to send events.
-func (r *Session) Publishes() bool { return len(r.outlets) > 0 }
 
 // Close releases everything that Open opened.
 func (r *Session) Close() {

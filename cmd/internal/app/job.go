@@ -30,6 +30,7 @@ type Job struct {
 	RunID    string        // empty for a fresh one
 	Trigger  drill.Trigger // zero for a run by hand
 	Quiet    bool          // publish no opening sim_run
+	Earlier  time.Time     // if not zero, an earlier try may have published it since then
 	Progress func(done, total int)
 	Shared   *drill.Limits // set if other jobs drill the gateway too
 
@@ -61,7 +62,7 @@ func (r *Session) Run(ctx context.Context, job Job) (*drill.Report, error) {
 		if job.Quiet {
 			return
 		}
-		if err := r.Publish(ctx, report.Opening(opening, len(job.Drills))); err != nil {
+		if err := r.PublishOnce(ctx, job.Earlier, report.Opening(opening, len(job.Drills))); err != nil {
 			opening.AddError(fmt.Errorf("publish the opening sim_run: %w", err))
 		}
 	}

@@ -48,6 +48,7 @@ type holeItem struct {
 type origin struct {
 	Kind        string `json:"kind"`
 	Service     string `json:"service,omitempty"`
+	Namespace   string `json:"namespace,omitempty"`
 	Environment string `json:"environment,omitempty"`
 	Gateway     string `json:"gateway"`
 	FirstSeen   mark   `json:"first_seen"`
@@ -76,7 +77,7 @@ func cursor(m mark, key string) string {
 
 func (s *service) origin(first, last mark) origin {
 	r := s.runs[len(s.runs)-1]
-	return origin{r.Trigger.Kind, r.Trigger.Service, r.Trigger.Environment, r.Gateway, first, last}
+	return origin{r.Trigger.Kind, r.Trigger.Service, r.Trigger.Namespace, r.Trigger.Environment, r.Gateway, first, last}
 }
 
 func (d *Dashboard) serveRuns(w http.ResponseWriter, r *http.Request) {
@@ -134,8 +135,7 @@ func list[Item any](s *state, query url.Values, entriesOf func(*service) []entry
 	result := listing[Item]{Items: []Item{}}
 	result.Complete = s.history.Unreadable == 0 && s.history.DroppedServices == 0 && s.blind.Reports == ""
 	for _, service := range s.history.services {
-		t := service.Current().Trigger
-		if fits(query, "service", t.Service) && fits(query, "environment", t.Environment) {
+		if service.chosenBy(query) {
 			entries = append(entries, entriesOf(service)...)
 			result.Complete = result.Complete && service.Standing().complete()
 		}

@@ -45,9 +45,10 @@ type history struct {
 	forgotten *lru.Cache[string, bool]
 	expired   *lru.Cache[string, bool] // the runs whose stored report is gone
 	watches   []agent.Watch
-	serial    int // of the newest run; it orders runs that started at the same time
-	budget    int // in bytes
-	unweighed int // bytes added since the size was last checked
+	progress  map[string]agent.Progress // by run
+	serial    int                       // of the newest run; it orders runs that started at the same time
+	budget    int                       // in bytes
+	unweighed int                       // bytes added since the size was last checked
 }
 
 func newHistory() *history {
@@ -140,11 +141,32 @@ func (h *history) serviceFor(r *run) *service {
 	if known := h.services[s.ID]; known != nil {
 		return known
 	}
+	if past := h.withoutNamespace(r.Trigger); past != nil {
+		delete(h.services, past.ID)
+		past.ID, past.Name = s.ID, s.Name
+		s = past
+	}
 	if len(h.services) >= maxServices {
 		h.dropService()
 	}
 	h.services[s.ID] = s
 	return s
+}
+
+// withoutNamespace returns the service of that name whose deploys have named no namespace, if t is the first to name one.
+// It goes on under that, as its baseline does; otherwise its last verdict would stay current for ever.
+func (h *history) withoutNamespace(t drill.Trigger) *service {
+	t.Namespace = ""
+	past := h.services[serviceOf(&run{Trigger: t}).ID]
+	if past == nil || past.next != nil {
+		return nil
+	}
+	for _, s := range h.services {
+		if other := s.Current().Trigger; other.Namespace != "" && other.Service == t.Service && other.Environment == t.Environment {
+			return nil
+		}
+	}
+	return past
 }
 
 func (h *history) forgetOldest(s *service) {

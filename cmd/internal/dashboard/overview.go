@@ -40,10 +40,11 @@ type tally struct {
 
 type card struct {
 	*service
-	Lines   []openLine
-	More    int  // lines
-	Alone   bool // on its page
-	NoAgent bool // others run, but none takes its deploys
+	Sentence string
+	Lines    []openLine
+	More     int  // lines
+	Alone    bool // on its page
+	NoAgent  bool // others run, but none takes its deploys
 }
 
 func (d *Dashboard) serveOverview(w http.ResponseWriter, r *http.Request) {
@@ -61,10 +62,11 @@ func (d *Dashboard) serveOverview(w http.ResponseWriter, r *http.Request) {
 	}))
 }
 
-// chosenBy reports whether a query names s, by its id or as the API does.
+// chosenBy reports whether a query names s, by its id or by its name, with or without the namespace.
 func (s *service) chosenBy(query url.Values) bool {
 	t := s.Current().Trigger
-	return (query.Get("service") == s.ID || fits(query, "service", t.Service)) && fits(query, "environment", t.Environment)
+	named := query.Get("service") == s.ID || fits(query, "service", t.Service) || fits(query, "service", t.FullName())
+	return named && fits(query, "environment", t.Environment)
 }
 
 func newOverview(h *history, query url.Values) overview {
@@ -75,8 +77,8 @@ func newOverview(h *history, query url.Values) overview {
 			continue
 		}
 		t := s.Current().Trigger
-		c := card{service: s, Lines: s.Standing().Lines()}
-		c.NoAgent = s.Deployed && len(h.watches) > 0 && !h.taken(t.Service, t.Environment)
+		c := card{service: s, Sentence: h.sentence(s.Current()), Lines: s.Standing().Lines()}
+		c.NoAgent = s.Deployed && len(h.watches) > 0 && !h.taken(t)
 		o.Cards, holed = append(o.Cards, c), holed+min(1, len(c.Lines))
 		verdicts[s.Current().Verdict()]++
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -28,6 +29,7 @@ type Agents interface {
 	Stored(context.Context) ([]agent.Sighting, error)
 	Announced(context.Context) ([]agent.Sighting, error)
 	Watches(context.Context) ([]agent.Watch, error)
+	Progress(context.Context) (map[string]agent.Progress, error)
 	Report(ctx context.Context, runID string) (*drill.Report, error)
 	// SignOut records the end of a session, and SignedOut returns those that are new since its last call.
 	SignOut(ctx context.Context, session string) error
@@ -138,6 +140,9 @@ func (p *poller) readDeploys(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := p.readProgress(ctx); err != nil {
+		return err
+	}
 	watches, err := p.opts.Agents.Watches(ctx)
 	if err != nil || len(p.announced) == 0 && slices.Equal(watches, p.watches) {
 		return err
@@ -145,4 +150,12 @@ func (p *poller) readDeploys(ctx context.Context) error {
 	p.state.update(func() { p.state.history.announce(p.announced, watches) })
 	p.announced, p.watches = nil, watches
 	return nil
+}
+
+func (p *poller) readProgress(ctx context.Context) error {
+	now, err := p.opts.Agents.Progress(ctx)
+	if err == nil && !maps.Equal(now, p.state.history.progress) { // only this goroutine writes it
+		p.state.update(func() { p.state.history.progress = now })
+	}
+	return err
 }

@@ -4,12 +4,13 @@ import (
 	"slices"
 
 	"mockryx/cmd/internal/agent"
+	"mockryx/drill"
 )
 
 // A queued is a deploy that was announced, shown as the run that will answer it.
 type queued struct {
 	*run
-	service, environment string // not clipped, for the agents' filters
+	deploy drill.Trigger // not clipped, for the agents' filters
 }
 
 // announce folds in new deploys, and notes for each that waits whether an agent would take it.
@@ -23,15 +24,15 @@ func (h *history) announce(deploys []agent.Sighting, watches []agent.Watch) {
 			continue
 		}
 		s.next.queued = noAgent
-		if h.taken(s.next.service, s.next.environment) {
+		if h.taken(s.next.deploy) {
 			s.next.queued = waiting
 		}
 	}
 }
 
 // taken reports whether a running agent takes such a deploy.
-func (h *history) taken(service, environment string) bool {
-	return slices.ContainsFunc(h.watches, func(w agent.Watch) bool { return w.Alive && w.Fits(service, environment) })
+func (h *history) taken(t drill.Trigger) bool {
+	return slices.ContainsFunc(h.watches, func(w agent.Watch) bool { return w.Alive && w.Fits(t) })
 }
 
 func (h *history) queue(d agent.Sighting) {
@@ -50,11 +51,11 @@ func (h *history) queue(d agent.Sighting) {
 	r := &run{ID: d.RunID, Trigger: clipTrigger(d.Trigger), Started: d.At.UTC(), queued: waiting, summary: &summary{}}
 	// The stream may also carry deploys that are nobody's to drill, such as those to production.
 	owed := slices.ContainsFunc(h.watches, func(w agent.Watch) bool {
-		return w.Fits(d.Trigger.Service, d.Trigger.Environment) && !d.At.Before(w.Since)
+		return w.Fits(d.Trigger) && !d.At.Before(w.Since)
 	})
 	if owed {
 		r.service = h.serviceFor(r)
-		r.service.next = &queued{r, d.Trigger.Service, d.Trigger.Environment}
+		r.service.next = &queued{r, d.Trigger}
 	}
 }
 

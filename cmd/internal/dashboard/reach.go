@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"mockryx/cmd/internal/agent"
+	"mockryx/drill"
 	"mockryx/drill/report/view"
 )
 
@@ -41,20 +42,23 @@ func (r Reach) firstSteps(watches []agent.Watch, pageHost string) firstSteps {
 		return view.CommandLine(slices.Concat(start, r.Flags, slices.Concat(args...))...)
 	}
 	var takes []string
-	service, environment := "gateway", "staging"
+	example := drill.Trigger{Service: "gateway", Environment: "staging"}
 	for _, w := range watches {
 		if !w.Alive {
 			continue
 		}
 		takes = append(takes, clipName(w.String()))
-		if s, e := w.Example("gateway", "staging"); w.Fits(s, e) {
-			service, environment = s, e
+		if t := w.Example("gateway", "staging"); w.Fits(t) {
+			example = t
 		}
 	}
-	deploy := []string{"--service", service, "--environment", environment, "--version", "1.0.0", "--wait"}
+	deploy := []string{"--service", example.Service, "--environment", example.Environment, "--version", "1.0.0", "--wait"}
+	if example.Namespace != "" {
+		deploy = append(deploy, "--namespace", example.Namespace)
+	}
 	return firstSteps{
 		Run:     line("run", []string{"--gateway", "URL"}),
-		Serve:   line("serve", r.DeployFlags, []string{"--gateway", "URL", "--environment", environment, "--version-from", "none"}),
+		Serve:   line("serve", r.DeployFlags, []string{"--gateway", "URL", "--environment", example.Environment, "--version-from", "none"}),
 		Trigger: line("trigger", r.DeployFlags, deploy),
 		Takes:   strings.Join(takes, ", "), Hint: r.Hint,
 	}

@@ -38,6 +38,14 @@ var verdictLooks = map[drill.Verdict]look{
 	noFindings: {"No findings", "ring", "plain", "The events do not say which drills passed and which were skipped."},
 }
 
+// sentence says what a run came to or how far it has come, in the same words on its card and on its page.
+func (h *history) sentence(r *run) string {
+	if progress, drilling := h.progress[r.ID]; drilling && !r.Closed {
+		return "This run has " + progress.String() + "."
+	}
+	return cmp.Or(verdictLooks[r.Verdict()].Meaning, r.Summary().Sentence)
+}
+
 // markLooks has those of the view's marks, and of guardMark's.
 var markLooks = map[string]look{
 	"LEAK":     {Word: "Leak", Icon: "cross", Tone: "bad"},

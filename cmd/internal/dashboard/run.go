@@ -87,8 +87,8 @@ func duration(ms float64) time.Duration {
 
 func clipTrigger(t drill.Trigger) drill.Trigger {
 	return drill.Trigger{
-		Kind: clipName(cmp.Or(t.Kind, "run")), Service: clipName(t.Service), Environment: clipName(t.Environment),
-		Version: clipName(t.Version), Source: clipName(t.Source), ID: clipName(t.ID),
+		Kind: clipName(cmp.Or(t.Kind, "run")), Service: clipName(t.Service), Namespace: clipName(t.Namespace),
+		Environment: clipName(t.Environment), Version: clipName(t.Version), Source: clipName(t.Source), ID: clipName(t.ID),
 	}
 }
 

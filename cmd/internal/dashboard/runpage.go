@@ -25,6 +25,7 @@ const (
 type runPage struct {
 	Run         *run
 	Service     *service // nil if the run is known only from its report
+	Sentence    string
 	View        *view.Run
 	Stored      bool // the view is of the stored report, and not of the events
 	ReportError string
@@ -90,7 +91,7 @@ func (p *runPage) fill(h *history, readErr error) page {
 	default:
 		return page{Status: http.StatusNotFound, Title: "Run not found"}
 	}
-	p.Run, p.Stored = r, p.Stored && r.Closed
+	p.Run, p.Sentence, p.Stored = r, h.sentence(r), p.Stored && r.Closed
 	if !p.Stored {
 		p.View = r.heard()
 	}

@@ -19,7 +19,7 @@ type service struct {
 
 func serviceOf(r *run) *service {
 	t := r.Trigger
-	s := &service{Name: t.Service, Place: t.Environment, Deployed: t.Kind == "deploy", before: standing{}.clone()}
+	s := &service{Name: t.FullName(), Place: t.Environment, Deployed: t.Kind == "deploy", before: standing{}.clone()}
 	switch {
 	case t.Kind == "prove":
 		s.Name, s.Place = "mockryx prove", "mutation runs"

@@ -46,6 +46,8 @@ func (a *archive) Watches(context.Context) ([]agent.Watch, error) {
 	return []agent.Watch{{Filter: agent.Filter{Service: "*", Environment: "staging"}, Alive: a.alive}}, nil
 }
 
+func (a *archive) Progress(context.Context) (map[string]agent.Progress, error) { return nil, nil }
+
 func (a *archive) SignOut(context.Context, string) error { return a.readErr }
 
 func (a *archive) SignedOut(context.Context) ([]string, error) { return nil, nil }
@@ -188,8 +190,9 @@ func TestAnExampleFitsItsFilter(t *testing.T) {
 	for _, f := range []agent.Filter{
 		{Service: "*", Environment: "*"}, {Service: "llm-*", Environment: "preview-*"},
 		{Service: "api", Environment: "*", Within: "qa"}, {Service: "*", Environment: "eu-*", Within: "*-qa"},
+		{Service: "api", Namespace: "team-*", Environment: "qa"},
 	} {
-		service, environment := f.Example("gateway", "staging")
-		same(t, f.String(), environment != "" && f.Fits(service, environment), true)
+		example := f.Example("gateway", "staging")
+		same(t, f.String(), example.Environment != "" && f.Fits(example), true)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"mockryx/bus"
@@ -90,6 +91,25 @@ func (t Table) All(ctx context.Context, pattern string) (rows []Row, err error) 
 		rows = append(rows, rowOf(msg))
 	}
 	return rows, unlessNoStream(err)
+}
+
+// Keys returns those that fit the pattern, deleted or not, in no order. One request brings up to 100,000.
+func (t Table) Keys(ctx context.Context, pattern string) (keys []string, err error) {
+	err = t.client.Call(ctx, natsclient.StreamAPI+"INFO.KV_"+t.name, func(ctx context.Context) error {
+		stream, err := t.client.JS.Stream(ctx, "KV_"+t.name)
+		if err != nil {
+			return err
+		}
+		info, err := stream.Info(ctx, jetstream.WithSubjectFilter(t.subject(pattern)))
+		if err != nil {
+			return err
+		}
+		for subject := range info.State.Subjects {
+			keys = append(keys, strings.TrimPrefix(subject, t.subject("")))
+		}
+		return nil
+	})
+	return keys, unlessNoStream(err)
 }
 
 func rowOf(msg natsclient.Message) Row {

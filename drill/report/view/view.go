@@ -31,7 +31,7 @@ func Of(report *drill.Report) *Run {
 	run := &Run{Report: &r, Tally: tally(&r), Lines: linesOf(&r), Sections: sectionsOf(&r)}
 	run.Word, run.Sentence = headline(&r)
 	if t := r.Trigger; t.Service != "" {
-		run.Deploy = strings.TrimSpace(t.Service+" "+t.Version) + " in " + t.Environment
+		run.Deploy = strings.TrimSpace(t.FullName()+" "+t.Version) + " in " + t.Environment
 	}
 	return run
 }

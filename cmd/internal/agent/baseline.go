@@ -1,0 +1,46 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"mockryx/bus"
+	"mockryx/drill"
+)
+
+// A baseline that has not come through in so many deliveries is taken to be damaged.
+const maxBaselineAttempts = 6
+
+// A memory is what the lane's previous run left, if there was one.
+type memory struct {
+	object string
+	report *drill.Report
+	lost   error // why there is no report, though there should be
+}
+
+func (a *Agent) recall(ctx context.Context, t *ticket) (m memory, err error) {
+	previous, err := a.archive.previous(ctx, t.deploy)
+	if previous != nil {
+		m.object = previous.Baseline
+		m.report, err = a.archive.load(ctx, m.object)
+	}
+	hopeless := previous != nil && t.attempt() >= maxBaselineAttempts && !bus.Denied(err)
+	if err != nil && (hopeless || errors.Is(err, errUnreadable)) {
+		own := entry{Lane: t.lane(), RunID: t.runID()}
+		m.lost = fmt.Errorf("the baseline is lost, so a guardrail that vanished would go unseen: %w; "+
+			"a run in which every drill passes mends this, as does \"nats kv del %s %s\"", err, indexBucket, own.key())
+		return m, nil
+	}
+	return m, err
+}
+
+// previous returns the newest entry of a deploy's lane, or nil. A namespace's first
+// deploy goes on from those that named none, so that naming it forgets no guardrail.
+func (a archive) previous(ctx context.Context, d deploy) (*entry, error) {
+	row, err := a.index.Last(ctx, "report."+d.lane()+".*")
+	if err == nil && row.Revision == 0 {
+		return a.find(ctx, d.name(), "*")
+	}
+	return entryOf(row, err)
+}
