@@ -72,7 +72,7 @@ func TestOneNameInTwoNamespacesIsTwoServices(t *testing.T) {
 	a := s.serveGate("--config", writeFile(t, "mockryx.yaml", "triggers: [{service: gateway, environment: staging}]"))
 	a.flaggerIn("red", "aaa").is(t, 200, `"held"`)
 	s.dlpOff.Store(true)
-	a.flaggerIn("blue", "bbb").is(t, 412, `"skipped"`) // it never had the guard
+	a.flaggerIn("blue", "bbb").is(t, 412, `"inconclusive"`) // it never had the guard, so that is only a skip
 	gap := a.flaggerIn("red", "bbb").is(t, 412, `"gap"`)
 
 	// The other's deploy neither gets this verdict nor ends it.
@@ -93,7 +93,7 @@ func TestOneNameInTwoNamespacesIsTwoServices(t *testing.T) {
 	waiting.exits(0, "HELD")
 }
 
-func TestANamespaceBeginsWithWhatItsNameRemembers(t *testing.T) {
+func TestTheOnlyNamespaceOfANameSharesItsMemory(t *testing.T) {
 	t.Parallel()
 	s := newAgentStage(startAgentBus(t), agentDrill)
 	open := gatewayThat(t, func(http.ResponseWriter, *http.Request) {})
@@ -102,6 +102,9 @@ triggers: [{namespace: "b*", environment: staging, profile: open}, {environment:
 	a := startAgent(t, s.drills, "--bus", s.url, "--config", writeFile(t, "mockryx.yaml", config), "--gate-token-file", writeFile(t, "token", gateToken))
 	s.trigger("1").exits(0, "HELD")
 	a.flaggerIn("blue", "2").is(t, 412, `"gap"`) // the guard has vanished, and is not merely skipped
+	mockryx(t, "report", "--bus", s.url, "latest").exits(1, "blue/gateway 2")
+	s.trigger("3").exits(0, "HELD", "fixed")
+	mockryx(t, "report", "--bus", s.url, "latest", "--namespace", "blue").exits(0, "gateway 3")
 	a.flaggerIn("red", "2").is(t, 200, `"held"`)
 	a.shows("/metrics", 200, `mockryx_verdict{environment="staging",service="red/gateway"} 0`)
 	if _, page := a.get("/metrics"); strings.Contains(page, `service="gateway"`) {

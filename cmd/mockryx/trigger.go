@@ -62,7 +62,7 @@ With --url it asks the agent over HTTP. With neither that nor --bus it uses the 
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.service, "service", "", "`NAME` of the service that was deployed")
-	flags.StringVar(&o.namespace, "namespace", "", "`NAME` of its namespace, if Flagger or Flux announce it too, or another service has its name")
+	flags.StringVar(&o.namespace, "namespace", "", "`NAME` of its namespace, if another service has the same name")
 	flags.StringVar(&o.environment, "environment", "", "`NAME` of the environment that it went to")
 	flags.StringVar(&o.version, "version", "", "the `VERSION` that was deployed")
 	flags.StringVar(&o.url, "url", "", "`URL` of the agent's --http listener, to use in place of the bus")

@@ -81,12 +81,12 @@ func digestIn(namespace string, texts ...string) string {
 	return digest(texts...)
 }
 
-func encode[T stamp | entry | watch | presence | signOut | Progress](value T) []byte {
+func encode[T stamp | entry | watch | presence | signOut | Progress | namespaceNote](value T) []byte {
 	text, _ := json.Marshal(value) // strings, numbers and times always encode
 	return text
 }
 
-func decodeRow[T entry | watch](row storage.Row) (*T, error) {
+func decodeRow[T entry | watch | namespaceNote](row storage.Row) (*T, error) {
 	var version stamp
 	value := new(T)
 	err := json.Unmarshal(row.Value, &version)
@@ -208,7 +208,7 @@ func (a archive) expire(ctx context.Context, cutoff time.Time) error {
 	return nil
 }
 
-// needs reports whether an object is a lane's latest report or baseline, has yet to be announced, or is not ours.
+// needs reports whether an object is a lane's latest report or baseline, has yet to be announced, or is no report.
 func (a archive) needs(ctx context.Context, object string) (bool, error) {
 	runID, _, _ := strings.Cut(object, ".")
 	if !runIDForm.MatchString(runID) {

@@ -20,7 +20,7 @@ type memory struct {
 }
 
 func (a *Agent) recall(ctx context.Context, t *ticket) (m memory, err error) {
-	previous, err := a.archive.previous(ctx, t.deploy)
+	previous, err := a.archive.newest(ctx, t.deploy)
 	if previous != nil {
 		m.object = previous.Baseline
 		m.report, err = a.archive.load(ctx, m.object)
@@ -33,14 +33,4 @@ func (a *Agent) recall(ctx context.Context, t *ticket) (m memory, err error) {
 		return m, nil
 	}
 	return m, err
-}
-
-// previous returns the newest entry of a deploy's lane, or nil. A namespace's first
-// deploy goes on from those that named none, so that naming it forgets no guardrail.
-func (a archive) previous(ctx context.Context, d deploy) (*entry, error) {
-	row, err := a.index.Last(ctx, "report."+d.lane()+".*")
-	if err == nil && row.Revision == 0 {
-		return a.find(ctx, d.name(), "*")
-	}
-	return entryOf(row, err)
 }

@@ -22,17 +22,12 @@ func ReadLatest(ctx context.Context, conn *bus.Conn, wanted func(drill.Trigger) 
 	var latest *drill.Report
 	var names []string
 	for lane := range lanes {
-		newest, err := a.find(ctx, lane, "*")
-		if err != nil {
-			return nil, err
-		} else if newest == nil {
-			continue // it was deleted, to start afresh
-		}
-		r, err := a.read(ctx, newest.RunID)
+		t, r, err := a.latest(ctx, lane)
 		if err != nil {
 			return nil, err
 		}
-		if t := r.Trigger; wanted(t) {
+		// Two lanes that share a memory lead to one report.
+		if r != nil && wanted(t) && (latest == nil || latest.RunID != r.RunID) {
 			latest, names = r, append(names, t.FullName()+" in "+t.Environment)
 		}
 	}
@@ -43,6 +38,26 @@ func ReadLatest(ctx context.Context, conn *bus.Conn, wanted func(drill.Trigger) 
 		return nil, fmt.Errorf("there is a latest report of %s; choose with --service and --environment, or --namespace", view.List(names, 8))
 	}
 	return latest, nil
+}
+
+// latest returns a lane's last deploy, and the newest report of its service. There is none if that was deleted.
+func (a archive) latest(ctx context.Context, lane string) (t drill.Trigger, r *drill.Report, err error) {
+	own, err := a.find(ctx, lane, "*")
+	if own == nil {
+		return t, nil, err
+	}
+	if r, err = a.read(ctx, own.RunID); err != nil {
+		return t, nil, err
+	}
+	t = r.Trigger
+	newest, err := a.newest(ctx, deploy{Trigger: t})
+	if newest == nil {
+		return t, nil, err
+	}
+	if newest.RunID != own.RunID {
+		r, err = a.read(ctx, newest.RunID)
+	}
+	return t, r, err
 }
 
 // lanes returns the set of those that have had a run.
