@@ -29,12 +29,12 @@ type Reader interface {
 	Lost(err error)
 }
 
-// Replay hands r the stored events of Mockryx's own source in order, and then
-// follows them. It resumes after an outage, and starts over if the stream was
+// Replay hands r the stored events of Mockryx's own source in order, from since unless that is zero,
+// and then follows them. It resumes after an outage, and starts over if the stream was
 // recreated. It publishes nothing and creates no stream. It returns nil when
 // ctx ends, and an error only if the connection is closed first.
-func (c *Conn) Replay(ctx context.Context, r Reader) error {
-	p := replay{conn: c, reader: r, filter: c.ownEvents()}
+func (c *Conn) Replay(ctx context.Context, since time.Time, r Reader) error {
+	p := replay{conn: c, reader: r, filter: c.ownEvents(), since: since}
 	for {
 		err := p.follow(ctx)
 		if ctx.Err() == nil {
@@ -53,6 +53,7 @@ type replay struct {
 	conn    *Conn
 	reader  Reader
 	filter  string
+	since   time.Time
 	created time.Time // of the stream that handled counts in
 	handled uint64
 }
@@ -104,9 +105,13 @@ func (p *replay) resume(ctx context.Context) (consumer jetstream.Consumer, err e
 		if info := stream.CachedInfo(); !info.Created.Equal(p.created) || info.State.LastSeq < p.handled {
 			p.created, p.handled = info.Created, 0
 		}
-		consumer, err = p.conn.client.CreateReader(ctx, stream.CachedInfo().Config.Name, jetstream.ConsumerConfig{
-			FilterSubject: p.filter, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: p.handled + 1,
-		})
+		from := jetstream.ConsumerConfig{FilterSubject: p.filter}
+		if p.handled == 0 && !p.since.IsZero() {
+			from.DeliverPolicy, from.OptStartTime = jetstream.DeliverByStartTimePolicy, &p.since
+		} else {
+			from.DeliverPolicy, from.OptStartSeq = jetstream.DeliverByStartSequencePolicy, p.handled+1
+		}
+		consumer, err = p.conn.client.CreateReader(ctx, stream.CachedInfo().Config.Name, from)
 		return err
 	})
 	return consumer, err

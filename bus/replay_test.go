@@ -55,7 +55,7 @@ func (l *replayLog) await(t *testing.T, want string) {
 func startReplay(t *testing.T, conn *bus.Conn) *replayLog {
 	log, stopped := &replayLog{}, make(chan error)
 	ctx, cancel := context.WithCancel(t.Context())
-	go func() { stopped <- conn.Replay(ctx, log) }()
+	go func() { stopped <- conn.Replay(ctx, time.Time{}, log) }()
 	t.Cleanup(func() { cancel(); must(t, <-stopped) })
 	return log
 }
@@ -139,7 +139,7 @@ func TestReplayEndsWithItsConnection(t *testing.T) {
 	t.Parallel()
 	conn, _ := startServer(t, "").connect()
 	conn.Close()
-	if err := conn.Replay(t.Context(), &replayLog{}); !errors.Is(err, nats.ErrConnectionClosed) {
+	if err := conn.Replay(t.Context(), time.Time{}, &replayLog{}); !errors.Is(err, nats.ErrConnectionClosed) {
 		t.Fatalf("got %v, want a closed connection", err)
 	}
 }

@@ -10,14 +10,17 @@
 //
 //	MOCKRYX_REPORTS
 //	  RUN.SUFFIX.json.gz  the JSON report, in gzip
+//	  checkpoint.HASH     what a dashboard has read so far; without it, the next start reads it all again
 //	MOCKRYX_INDEX
 //	  report.LANE.RUN     {run_id, lane, object, baseline, deployed_at}
+//	  namespace.NAME.LANE {lane}: a namespace has deployed the service whose lane without one is NAME
 //	  closed.RUN          empty once the run has begun, and JSON once its events are published
 //	  passed.RUN          JSON once a gate has handed out its pass
 //	  watch.HASH          {service, namespace, environment, within, uptime_ms}: a trigger, dated by its first use
 //	  signout.ID          {session}: a session of the dashboard that has ended
 //	MOCKRYX_LEASES
 //	  LANE                a random token
+//	  checkpoint.HASH     the same, while one is being saved
 //	  agent.HASH.ID       {id, routes}: a running agent's triggers
 //	  progress.RUN        {run_id, done, left}: how far a run has come
 package agent

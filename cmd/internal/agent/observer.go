@@ -16,6 +16,7 @@ import (
 type Observer struct {
 	conn             *bus.Conn
 	subject          string
+	checkpoint       string // the name of its object
 	entries, deploys *storage.Cursor
 	signOuts         *storage.Cursor
 }
@@ -51,7 +52,10 @@ func Observe(conn *bus.Conn, s config.Settings) (*Observer, error) {
 		return nil, err
 	}
 	index := openArchive(conn).index
-	return &Observer{conn, s.DeploySubject, index.Cursor("report.*.*"), queue.Cursor(), index.Cursor("signout.*")}, nil
+	return &Observer{
+		conn: conn, subject: s.DeploySubject, checkpoint: "checkpoint." + digest(s.DeploySubject, s.EventSubject),
+		entries: index.Cursor("report.*.*"), deploys: queue.Cursor(), signOuts: index.Cursor("signout.*"),
+	}, nil
 }
 
 // Stored returns the reports that were stored since the last call, oldest first, and with an error as many as it got.

@@ -72,7 +72,7 @@ type listing[Item any] struct {
 
 // cursor takes a key of 16 hex digits.
 func cursor(m mark, key string) string {
-	return fmt.Sprintf("%020d-%020d-%s", m.Time.UnixNano(), m.serial, key)
+	return fmt.Sprintf("%020d-%020d-%s", m.Time.UnixNano(), m.Serial, key)
 }
 
 func (s *service) origin(first, last mark) origin {
@@ -95,8 +95,8 @@ func (d *Dashboard) serveRuns(w http.ResponseWriter, r *http.Request) {
 
 func (d *Dashboard) serveFindings(w http.ResponseWriter, r *http.Request) {
 	send(w, list(d.state, r.URL.Query(), func(s *service) (entries []entry[findingItem]) {
-		for fingerprint, f := range s.Standing().findings {
-			item := findingItem{*f.it, s.origin(f.First, f.Last)}
+		for fingerprint, f := range s.Standing().Findings {
+			item := findingItem{*f.It, s.origin(f.First, f.Last)}
 			entries = append(entries, entry[findingItem]{cursor(f.First, digest(fingerprint)), item})
 		}
 		return entries
@@ -105,9 +105,9 @@ func (d *Dashboard) serveFindings(w http.ResponseWriter, r *http.Request) {
 
 func (d *Dashboard) serveHoles(w http.ResponseWriter, r *http.Request) {
 	send(w, list(d.state, r.URL.Query(), func(s *service) (entries []entry[holeItem]) {
-		for id, h := range s.Standing().holes {
-			item := holeItem{h.it.Hole, h.it.count, s.origin(h.First, h.Last)}
-			for _, f := range h.it.findings {
+		for id, h := range s.Standing().Holes {
+			item := holeItem{h.It.Hole, h.It.Count, s.origin(h.First, h.Last)}
+			for _, f := range h.It.Kept {
 				item.Findings = append(item.Findings, f.Fingerprint)
 			}
 			gravity := len(scenario.Severities) - item.Severity.Rank() // the gravest of a run's come first

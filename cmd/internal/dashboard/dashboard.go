@@ -78,17 +78,19 @@ func New(opts Options) (*Dashboard, error) {
 	return d, nil
 }
 
-// Run reads the stored reports, replays the bus and then follows it, through outages, until ctx ends. It then returns nil.
+// Run reads the last checkpoint, and the reports and events since.
+// It follows the bus through outages until ctx ends, and then returns nil.
 func (d *Dashboard) Run(ctx context.Context) error {
 	defer d.state.update(func() { d.state.lost = "the dashboard has stopped reading the bus" })
 	poller := &poller{Dashboard: d}
+	heard := poller.resume(ctx)
 	poller.catchUp(ctx)
 	following, stop := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() { poller.follow(following) })
 	defer running.Wait()
 	defer stop()
-	return d.opts.Bus.Replay(ctx, d.state)
+	return d.opts.Bus.Replay(ctx, heard, d.state)
 }
 
 func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -46,6 +46,7 @@ type history struct {
 	expired   *lru.Cache[string, bool] // the runs whose stored report is gone
 	watches   []agent.Watch
 	progress  map[string]agent.Progress // by run
+	heard     time.Time                 // when the bus stored the last event
 	serial    int                       // of the newest run; it orders runs that started at the same time
 	budget    int                       // in bytes
 	unweighed int                       // bytes added since the size was last checked
@@ -60,6 +61,7 @@ func newHistory() *history {
 
 // addEvent takes an event that the bus stored at that time. Adding it again changes nothing.
 func (h *history) addEvent(e envelope.Event, stored time.Time) error {
+	h.heard = stored
 	switch {
 	case !report.Collects(e) || h.forgotten.Contains(e.RunID):
 		return nil
@@ -98,13 +100,13 @@ func (h *history) addReport(stored *drill.Report, sum *summary, at time.Time) {
 		return
 	}
 	r := h.run(stored.RunID, at)
-	r.Closed, r.events, r.summary, sum.whole = true, nil, sum, len(stored.Results) > 0
+	r.Closed, r.events, r.summary, sum.Whole = true, nil, sum, len(stored.Results) > 0
 	if r.service == h.unplaced {
 		r.name(stored, at.UTC())
 		h.place(r)
 	}
 	r.service.now = nil
-	h.grew(sum.size)
+	h.grew(sum.Size)
 }
 
 // run returns the run with that id, which starts out unplaced.
@@ -141,32 +143,32 @@ func (h *history) serviceFor(r *run) *service {
 	if known := h.services[s.ID]; known != nil {
 		return known
 	}
-	if past := h.withoutNamespace(r.Trigger); past != nil {
-		delete(h.services, past.ID)
-		past.ID, past.Name = s.ID, s.Name
-		s = past
-	}
-	if len(h.services) >= maxServices {
+	// As for the baseline: while a name has one namespace, the deploys that name none are its own.
+	switch other := h.onlyNamesake(s); {
+	case other != nil && r.Trigger.Namespace == "":
+		return other
+	case other != nil && other.Name == other.Bare:
+		delete(h.services, other.ID)
+		other.ID, other.Name = s.ID, s.Name
+		s = other
+	case len(h.services) >= maxServices:
 		h.dropService()
 	}
 	h.services[s.ID] = s
 	return s
 }
 
-// withoutNamespace returns the service of that name whose deploys have named no namespace, if t is the first to name one.
-// It goes on under that, as its baseline does; otherwise its last verdict would stay current for ever.
-func (h *history) withoutNamespace(t drill.Trigger) *service {
-	t.Namespace = ""
-	past := h.services[serviceOf(&run{Trigger: t}).ID]
-	if past == nil || past.next != nil {
-		return nil
-	}
-	for _, s := range h.services {
-		if other := s.Current().Trigger; other.Namespace != "" && other.Service == t.Service && other.Environment == t.Environment {
-			return nil
+// onlyNamesake returns the service that differs from s only in its namespace, or nil if there are none or several.
+func (h *history) onlyNamesake(s *service) (only *service) {
+	for _, other := range h.services {
+		if s.Deployed && other.Deployed && other.Bare == s.Bare && other.Place == s.Place {
+			if only != nil {
+				return nil
+			}
+			only = other
 		}
 	}
-	return past
+	return only
 }
 
 func (h *history) forgetOldest(s *service) {
@@ -227,7 +229,7 @@ func (h *history) shed(s *service) {
 		}
 		r.trim()
 	default:
-		s.before.findings, s.before.holes, s.before.Lost = nil, nil, true
+		s.before.Findings, s.before.Holes, s.before.Lost = nil, nil, true
 		s.before = s.before.clone()
 	}
 	s.now = nil

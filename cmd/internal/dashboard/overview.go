@@ -64,9 +64,8 @@ func (d *Dashboard) serveOverview(w http.ResponseWriter, r *http.Request) {
 
 // chosenBy reports whether a query names s, by its id or by its name, with or without the namespace.
 func (s *service) chosenBy(query url.Values) bool {
-	t := s.Current().Trigger
-	named := query.Get("service") == s.ID || fits(query, "service", t.Service) || fits(query, "service", t.FullName())
-	return named && fits(query, "environment", t.Environment)
+	named := query.Get("service") == s.ID || fits(query, "service", s.Bare) || s.Deployed && fits(query, "service", s.Name)
+	return named && fits(query, "environment", s.Current().Trigger.Environment)
 }
 
 func newOverview(h *history, query url.Values) overview {
@@ -115,7 +114,7 @@ type grid struct {
 func newGrid(c card) *grid {
 	g, rank := &grid{Runs: c.Newest(gridColumns)}, map[string]int{}
 	for _, r := range g.Runs {
-		for guard := range r.Summary().guards {
+		for guard := range r.Summary().Guards {
 			rank[guard] = 0
 		}
 	}
@@ -130,4 +129,4 @@ func newGrid(c card) *grid {
 }
 
 // Mark is that of the guard's worst drill in the run, or empty.
-func (r *run) Mark(guard string) string { return r.Summary().guards[guard] }
+func (r *run) Mark(guard string) string { return r.Summary().Guards[guard] }

@@ -31,6 +31,10 @@ type Agents interface {
 	Watches(context.Context) ([]agent.Watch, error)
 	Progress(context.Context) (map[string]agent.Progress, error)
 	Report(ctx context.Context, runID string) (*drill.Report, error)
+	// Save stores a state, with how far Stored and Announced have read. Resume hands
+	// restore the last that was stored, if there is one, and they go on from there.
+	Save(ctx context.Context, state []byte) error
+	Resume(ctx context.Context, restore func(state []byte) error) error
 	// SignOut records the end of a session, and SignedOut returns those that are new since its last call.
 	SignOut(ctx context.Context, session string) error
 	SignedOut(context.Context) ([]string, error)
@@ -49,6 +53,9 @@ type poller struct {
 	announced []agent.Sighting // deploys that are not in the history yet
 	watches   []agent.Watch    // as the history has them
 
+	savedRuns int // the history's serial at the last checkpoint
+	readOnly  bool
+
 	reportsDenied, deploysDenied time.Time
 }
 
@@ -64,6 +71,7 @@ func (p *poller) catchUp(ctx context.Context) {
 func (p *poller) follow(ctx context.Context) {
 	for wait.For(ctx, pollPause) {
 		p.poll(ctx)
+		p.checkpoint(ctx)
 	}
 }
 

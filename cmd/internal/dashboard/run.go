@@ -65,7 +65,7 @@ func (r *run) Verdict() drill.Verdict {
 	if !r.Closed {
 		return cmp.Or(r.queued, pending)
 	}
-	return cmp.Or(r.Summary().verdict, noFindings)
+	return cmp.Or(r.Summary().Verdict, noFindings)
 }
 
 // Label names the run among those of its service.
@@ -97,7 +97,7 @@ func (r *run) size() (n int) {
 	if r.events != nil {
 		return 2 * r.events.Size // with its summary
 	}
-	return r.summary.size
+	return r.summary.Size
 }
 
 func (r *run) trim() {
@@ -105,7 +105,7 @@ func (r *run) trim() {
 		r.events.Trim()
 		r.summary = nil
 	} else {
-		r.summary.detail = detail{}
+		r.summary.Detail = Detail{}
 	}
 }
 
@@ -116,11 +116,11 @@ type mark struct {
 	Time    time.Time `json:"time"`
 	// OrEarlier is set on a first sighting if an earlier run had it too, and is no longer stored.
 	OrEarlier bool `json:"or_earlier,omitempty"`
-	serial    int
+	Serial    int  `json:"-"`
 }
 
 func (r *run) mark() mark {
-	return mark{RunID: r.ID, Version: r.Trigger.Version, Time: r.Started, serial: r.serial}
+	return mark{RunID: r.ID, Version: r.Trigger.Version, Time: r.Started, Serial: r.serial}
 }
 
 func (m mark) Label() string { return cmp.Or(m.Version, m.Time.Format("Jan 2 15:04")) }
@@ -131,5 +131,5 @@ func (m mark) orEarlier(known bool) mark {
 }
 
 func (m mark) compare(other mark) int {
-	return cmp.Or(m.Time.Compare(other.Time), cmp.Compare(m.serial, other.serial))
+	return cmp.Or(m.Time.Compare(other.Time), cmp.Compare(m.Serial, other.Serial))
 }

@@ -9,6 +9,7 @@ import (
 // service to one environment, or the runs by hand against one gateway.
 type service struct {
 	ID, Name, Place string
+	Bare            string // Name, less any namespace
 	Deployed        bool
 
 	before standing  // after the runs that are forgotten
@@ -19,7 +20,8 @@ type service struct {
 
 func serviceOf(r *run) *service {
 	t := r.Trigger
-	s := &service{Name: t.FullName(), Place: t.Environment, Deployed: t.Kind == "deploy", before: standing{}.clone()}
+	s := &service{Name: t.FullName(), Bare: t.Service, Place: t.Environment, Deployed: t.Kind == "deploy"}
+	s.before = standing{}.clone()
 	switch {
 	case t.Kind == "prove":
 		s.Name, s.Place = "mockryx prove", "mutation runs"

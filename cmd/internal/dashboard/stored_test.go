@@ -48,6 +48,10 @@ func (a *archive) Watches(context.Context) ([]agent.Watch, error) {
 
 func (a *archive) Progress(context.Context) (map[string]agent.Progress, error) { return nil, nil }
 
+func (a *archive) Save(context.Context, []byte) error { return nil }
+
+func (a *archive) Resume(context.Context, func([]byte) error) error { return nil }
+
 func (a *archive) SignOut(context.Context, string) error { return a.readErr }
 
 func (a *archive) SignedOut(context.Context) ([]string, error) { return nil, nil }

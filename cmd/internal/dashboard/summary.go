@@ -10,6 +10,7 @@ import (
 )
 
 // A summary is what the history keeps of a run's view. Its text is clipped and printable.
+// Its fields are exported, like those of its parts and of a standing, because a checkpoint holds only those.
 type summary struct {
 	Sentence string
 	Notes    []view.Fact // the first of each section that says why the run did not test or could not tell
@@ -17,21 +18,20 @@ type summary struct {
 	Counts   counts
 	Duration float64 // in milliseconds
 	Trimmed  bool    // some findings were not kept
-
-	verdict drill.Verdict
-	detail
+	Verdict  drill.Verdict
+	Detail
 }
 
-// detail is the part of a summary that grows with its run.
-type detail struct {
-	holes    []*hole // in the report's order, and then those that it carries over
-	guards   map[string]string
-	statuses map[string]drill.Status
-	missed   map[[2]string]bool // the drills' steps that got an answer, and have a finding
-	fixed    map[string]bool    // by fingerprint
-	// whole is set if statuses has every drill that the service still has, as in a stored report.
-	whole bool
-	size  int
+// Detail is the part of a summary that grows with its run.
+type Detail struct {
+	Holes    []*hole // in the report's order, and then those that it carries over
+	Guards   map[string]string
+	Statuses map[string]drill.Status
+	Missed   map[[2]string]bool // the drills' steps that got an answer, and have a finding
+	Fixed    map[string]bool    // by fingerprint
+	// Whole is set if Statuses has every drill that the service still has, as in a stored report.
+	Whole bool
+	Size  int
 }
 
 type counts struct {
@@ -52,16 +52,17 @@ func (c *counts) raise(drills, leftOut int, to drill.Counts) {
 
 type hole struct {
 	drill.Hole
-	count    int // of its findings
-	findings []*finding
-	line     *line
-	carried  bool // the run did not find it, and knows it from its baseline
+	Count   int // of its findings
+	Kept    []*finding
+	Line    line // zero if it is carried
+	Carried bool // the run did not find it, and knows it from its baseline
 }
 
 // A line is one of the view's, shared by its holes.
 type line struct {
-	summary string
-	holes   int
+	Number  int // from 1
+	Summary string
+	Holes   int
 }
 
 type finding struct {
@@ -71,11 +72,11 @@ type finding struct {
 	Seen     string          `json:"seen,omitempty"`
 	Accepted *drill.Accepted `json:"accepted,omitempty"`
 	Hole     string          `json:"hole"`
-	known    bool            // the run's baseline had it too
+	Known    bool            `json:"-"` // the run's baseline had it too
 }
 
 func summarize(v *view.Run) *summary {
-	s := &summary{Sentence: v.Sentence, Duration: duration(v.DurationMS).Seconds() * 1000, verdict: v.Verdict}
+	s := &summary{Sentence: v.Sentence, Duration: duration(v.DurationMS).Seconds() * 1000, Verdict: v.Verdict}
 	s.Counts.raise(len(v.Results), len(v.LeftOut), v.Counts())
 	if len(v.Errors) > 0 {
 		s.Error = clip(v.Errors[0], maxText)
@@ -85,22 +86,22 @@ func summarize(v *view.Run) *summary {
 			s.Notes = append(s.Notes, view.Fact{Name: title, Value: clip(notes[0].Text, maxText)})
 		}
 	}
-	s.guards, s.statuses = map[string]string{}, map[string]drill.Status{}
-	s.missed, s.fixed = map[[2]string]bool{}, map[string]bool{}
+	s.Guards, s.Statuses = map[string]string{}, map[string]drill.Status{}
+	s.Missed, s.Fixed = map[[2]string]bool{}, map[string]bool{}
 	for _, g := range guardsOf(v) {
-		s.guards[s.keep(g.Name)] = guardMark(g)
+		s.Guards[s.keep(g.Name)] = guardMark(g)
 	}
 	for name := range v.Absent {
-		s.statuses[s.keep(name)] = drill.NotRun
+		s.Statuses[s.keep(name)] = drill.NotRun
 	}
 	for i := range v.Results {
 		// A drill that is not offered and carries nothing over may have been retired.
 		if result := &v.Results[i]; result.Status != drill.NotOffered || len(result.Standing.Open) > 0 {
-			s.statuses[s.keep(result.Scenario)] = result.Status
+			s.Statuses[s.keep(result.Scenario)] = result.Status
 		}
 	}
 	for _, f := range v.Fixed {
-		s.fixed[s.keep(f.Fingerprint)] = true
+		s.Fixed[s.keep(f.Fingerprint)] = true
 	}
 	s.addHoles(v)
 	return s
@@ -109,34 +110,34 @@ func summarize(v *view.Run) *summary {
 // keep returns a name as the history has it, and counts its size.
 func (s *summary) keep(name string) string {
 	name = clipName(name)
-	s.size += overhead + len(name)
+	s.Size += overhead + len(name)
 	return name
 }
 
 func (s *summary) addHoles(v *view.Run) {
 	found, carried := findingsOf(v.Report)
 	room := maxFindings
-	add := func(h *drill.Hole, in *line, from map[string]*drill.Finding) {
-		kept := &hole{Hole: clipHole(*h), line: in, carried: in == nil}
+	add := func(h *drill.Hole, in line, from map[string]*drill.Finding) {
+		kept := &hole{Hole: clipHole(*h), Line: in, Carried: in == line{}}
 		for _, fingerprint := range h.Findings {
 			f := from[fingerprint]
 			if f == nil { // another hole has it
 				continue
 			}
 			// A hole keeps its first finding, however many the wider ones have.
-			if kept.count++; room > 0 || kept.findings == nil {
-				kept.findings, room = append(kept.findings, s.addFinding(f, kept)), room-1
+			if kept.Count++; room > 0 || kept.Kept == nil {
+				kept.Kept, room = append(kept.Kept, s.addFinding(f, kept)), room-1
 			}
 			delete(from, fingerprint)
 		}
-		if kept.findings == nil || len(s.holes) >= maxFindings {
-			s.Trimmed = s.Trimmed || !kept.carried
+		if kept.Kept == nil || len(s.Holes) >= maxFindings {
+			s.Trimmed = s.Trimmed || !kept.Carried
 			return
 		}
-		s.holes, s.size = append(s.holes, kept), s.size+kept.size()
+		s.Holes, s.Size = append(s.Holes, kept), s.Size+kept.size()
 	}
-	for _, l := range v.Lines {
-		shared := &line{clip(l.Summary, maxText), len(l.Holes)}
+	for i, l := range v.Lines {
+		shared := line{i + 1, clip(l.Summary, maxText), len(l.Holes)}
 		for _, h := range l.Holes {
 			if h.Baseline != drill.HoleFixed {
 				add(h.Hole, shared, found)
@@ -144,7 +145,7 @@ func (s *summary) addHoles(v *view.Run) {
 		}
 	}
 	for i := range v.UnseenHoles {
-		add(&v.UnseenHoles[i], nil, carried)
+		add(&v.UnseenHoles[i], line{}, carried)
 	}
 	// Reports from before there were holes carry over only findings.
 	for i := range v.Results {
@@ -153,7 +154,7 @@ func (s *summary) addHoles(v *view.Run) {
 				ID: ref.Fingerprint, Guard: v.Results[i].GuardName(), When: map[string]string{"drill": ref.Scenario},
 				Cause: ref.Cause, Severity: scenario.High, Findings: []string{ref.Fingerprint},
 				Summary: "The drill " + ref.Scenario + " failed in a run whose report has expired",
-			}, nil, carried)
+			}, line{}, carried)
 		}
 	}
 }
@@ -187,12 +188,12 @@ func (s *summary) addFinding(f *drill.Finding, in *hole) *finding {
 			Cause: drill.Cause(clipName(string(f.Cause))), Fingerprint: clipName(f.Fingerprint),
 		},
 		Detail: clip(f.Detail, maxText), Expected: clip(f.Expected, maxText), Seen: clip(f.Seen, maxText),
-		Accepted: clipAccepted(f.Accepted), Hole: in.ID, known: f.Baseline == drill.HoleKnown,
+		Accepted: clipAccepted(f.Accepted), Hole: in.ID, Known: f.Baseline == drill.HoleKnown,
 	}
-	if !in.carried && f.Cause != drill.Unreachable {
-		s.missed[[2]string{kept.Scenario, kept.Step}] = true
+	if !in.Carried && f.Cause != drill.Unreachable {
+		s.Missed[[2]string{kept.Scenario, kept.Step}] = true
 	}
-	s.size += kept.size()
+	s.Size += kept.size()
 	return kept
 }
 

@@ -14,10 +14,13 @@ type Cursor struct {
 	client  *natsclient.Client
 	subject string
 	stream  func(context.Context) (string, error)
+	Place
+}
 
-	// The last message that was read. Its time tells it from its namesake in a recreated stream.
-	sequence uint64
-	time     time.Time
+// A Place is that of the last message that was read. Its time tells it from its namesake in a recreated stream.
+type Place struct {
+	Sequence uint64
+	Time     time.Time
 }
 
 // Cursor returns a cursor over the rows whose keys fit the pattern.
@@ -47,15 +50,15 @@ func (c *Cursor) Read(ctx context.Context, visit func(*Delivery)) error {
 	from := func(sequence uint64) (natsclient.Message, error) {
 		return c.client.StoredMessage(ctx, stream, natsclient.Query{Next: c.subject, From: max(sequence, 1)})
 	}
-	msg, err := from(c.sequence)
-	if err == nil && c.sequence > 0 && !msg.Time.Equal(c.time) {
+	msg, err := from(c.Sequence)
+	if err == nil && c.Sequence > 0 && !msg.Time.Equal(c.Time) {
 		msg, err = from(1) // it is gone, perhaps with its whole stream
 	}
 	for ; err == nil && msg.Sequence > 0; msg, err = from(msg.Sequence + 1) {
-		if msg.Sequence > c.sequence || msg.Time.After(c.time) {
+		if msg.Sequence > c.Sequence || msg.Time.After(c.Time) {
 			header, _ := nats.DecodeHeadersMsg(msg.Header) // most messages have none
 			visit(&Delivery{Header: header, Body: msg.Data, Stream: stream, Sequence: msg.Sequence, Time: msg.Time})
-			c.sequence, c.time = msg.Sequence, msg.Time
+			c.Sequence, c.Time = msg.Sequence, msg.Time
 		}
 	}
 	return unlessNoStream(err)
