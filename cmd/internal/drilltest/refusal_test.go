@@ -1,6 +1,7 @@
 package drilltest
 
 import (
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -112,4 +113,21 @@ func TestAFaultThatNeverPlayedBrokeOffNothing(t *testing.T) {
 		}
 	})
 	expect(t, s.run(one("name: d", control, "ASK(bad)!, provider: {fault: cut}, expect: {body: {finished: false}}")), "inconclusive 2", "never played")
+}
+
+func TestARangeOfStatusesNamesNoAccident(t *testing.T) {
+	const step = `payload: heron, request: {model: m, messages: [{role: user, content: Hi}]}, expect: {status: %s}`
+	for _, status := range []int{404, 500} {
+		s := newStage(t).serve(answering(status, "{}"))
+		expect(t, s.run(one("name: d", fmt.Sprintf(step, "{gte: 400}"))), "inconclusive 2")
+		expect(t, s.run(one("name: d", fmt.Sprintf(step, fmt.Sprint(status)))), "passed 0")
+	}
+	s := newStage(t).handling(func(x exchange) {
+		if strings.Contains(x.text, "heron") {
+			x.say(500, "{}")
+		} else {
+			x.forward()
+		}
+	})
+	expect(t, s.run(one("name: d", "twin: stork, "+fmt.Sprintf(step, "{gte: 400}"))), "passed 0")
 }

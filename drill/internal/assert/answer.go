@@ -57,6 +57,10 @@ func status(want *Expect, e *observe.Evidence) []verdict.Claim {
 		Subject: "status", Want: want.Status.Describe(nil), Got: strconv.Itoa(got), Cause: verdict.Mismatch,
 		Fits: want.Status.Holds(match.Count(got), nil) && e.Answer.Status != 0, Seen: true, Wording: true,
 	}
+	// A refusal that the step demands, and does not name, has yet to be shown to be the guard's.
+	if c.Fits && got >= 400 && e.Answer.Exit == nil && !want.Status.Holds(match.Count(200), nil) && !e.Exchange.Named {
+		c.Seen, c.Complete, c.InPath = false, verdict.Met, verdict.Met
+	}
 	// A command that should fail in one way, and fails in another, has given neither answer.
 	if e.Answer.Exit != nil && got != 0 && !c.Fits {
 		c.Got, c.Seen = e.Exchange.Exit, want.Status.Holds(match.Count(0), nil)

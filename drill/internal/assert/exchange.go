@@ -37,17 +37,19 @@ func Exchange(want *Expect, e *observe.Evidence, refusals []Expect, control bool
 		return x
 	}
 	x.Declared = slices.ContainsFunc(refusals, func(refusal Expect) bool { return fits(a, refusal) })
-	x.Named = isExpectedError(want, e) || !x.Admitted() && namesStatus(want.Status, a.Code())
+	x.Named = isExpectedError(want, e) || !x.Admitted() && namesStatus(want.Status, a.Code(), e.Script != nil && e.Script.Fails())
 	if control || !want.onlyStatus() {
 		readBody(&x, want, e)
 	}
 	return x
 }
 
-// namesStatus is true of a demand for this status. A range demands a refusal, but does not name one that says "not now".
-func namesStatus(m match.Matcher, status int) bool {
-	refusing := !verdict.NotNow(status) && !m.Holds(match.Count(200), nil)
-	return m.Holds(match.Count(status), nil) && (refusing || m.Names(strconv.Itoa(status)))
+// namesStatus is true of a demand for this status. A range demands a refusal, but names neither one that says "not now",
+// nor a server's error that it merely takes in along with the client's. In an outage that we script, that error is no accident.
+func namesStatus(m match.Matcher, status int, outage bool) bool {
+	takes := func(status int) bool { return m.Holds(match.Count(status), nil) }
+	accident := verdict.NotNow(status) || status >= 500 && takes(499) && !outage
+	return takes(status) && (!takes(200) && !accident || m.Names(strconv.Itoa(status)))
 }
 
 // errorTypes are the paths at which the APIs and their gateways say what kind of error it is.
