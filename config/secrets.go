@@ -3,6 +3,7 @@ package config
 import (
 	"maps"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 
 // Secrets returns every key and token of the settings, with those inside their headers and addresses.
 func (s *Settings) Secrets() []string {
-	secrets := []string{s.APIKey, s.ClientKey, s.MCPBrokerKey, s.BusToken, s.GateToken, s.DashboardToken}
+	secrets := append(s.OtherSecrets(), s.APIKey, s.ClientKey, s.MCPBrokerKey)
 	addresses := slices.AppendSeq([]string{s.Gateway, s.MCPBroker, s.Proxy, s.Bus}, maps.Values(s.Targets))
 	for _, caller := range s.Callers {
 		secrets = append(secrets, caller.APIKey)
@@ -28,6 +29,20 @@ func (s *Settings) Secrets() []string {
 		if u, err := url.Parse(strings.ReplaceAll(address, "{port}", "1")); err == nil {
 			_, inside := redact.URL(u)
 			secrets = append(secrets, inside...)
+		}
+	}
+	return secrets
+}
+
+// OtherSecrets returns those that no drill sends: our own tokens and, since a command may print what it inherits, the environment's.
+func (s *Settings) OtherSecrets() []string {
+	secrets, runsCommands := []string{s.BusToken, s.GateToken, s.DashboardToken}, len(s.Commands) > 0
+	for _, agent := range s.Agents {
+		runsCommands = runsCommands || agent.Command != ""
+	}
+	for _, entry := range os.Environ() {
+		if name, value, _ := strings.Cut(entry, "="); runsCommands && redact.SecretVariable(name, value) {
+			secrets = append(secrets, value)
 		}
 	}
 	return secrets

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
-	"strings"
 
 	"mockryx/drill/internal/action"
 	"mockryx/drill/internal/assert"
@@ -138,7 +138,9 @@ func captured(s *action.Step, a *observe.Answer, into template.Values) (err erro
 	return err
 }
 
-// hideCaptured masks what is captured, which is mostly a token or a session. An id is no secret, and helps the reader.
+var anID, ofASession = regexp.MustCompile(`(?i)id$`), regexp.MustCompile(`(?i)sess|\bsid$`)
+
+// hideCaptured masks what is captured, which is mostly a token or a session. Any other id is no secret, and helps the reader.
 func hideCaptured(s *action.Step, a *observe.Answer) {
 	if len(s.Captures) == 0 {
 		return
@@ -146,7 +148,7 @@ func hideCaptured(s *action.Step, a *observe.Answer) {
 	values := template.Values{}
 	_ = captured(s, a, values) // what is not there needs no hiding
 	for _, c := range s.Captures {
-		if !strings.HasSuffix(strings.ToLower(c.Header+c.Path.Sample()), "id") {
+		if source := c.Header + c.Path.Sample(); !anID.MatchString(source) || ofASession.MatchString(source) {
 			*s.Redactor = s.Redactor.With(values[template.Captured+c.Name])
 		}
 	}

@@ -105,7 +105,7 @@ func (r *Session) runner(job Job, correlator *bus.Correlator) (*drill.Runner, er
 	}
 	runner := &drill.Runner{
 		Gateway: s.Gateway, MCPBroker: s.MCPBroker, Targets: s.Targets, Routes: s.Routes, Commands: s.Commands, Dir: s.Dir,
-		APIKey: s.APIKey, ClientKey: s.ClientKey, MCPBrokerKey: s.MCPBrokerKey, Headers: http.Header{}, Secrets: []string{s.BusToken},
+		APIKey: s.APIKey, ClientKey: s.ClientKey, MCPBrokerKey: s.MCPBrokerKey, Headers: http.Header{}, Secrets: s.OtherSecrets(),
 		AgentID: s.AgentID, Parallel: s.Parallel, Timeout: s.Timeout, Settle: s.Settle, LogWait: s.LogWait, Logs: s.WatchLogs, NoPromptLog: s.NoPromptLog, Agents: map[string]drill.Agent{},
 		Transport: way, Rate: s.Rate, Shared: job.Shared, Callers: map[string]string{}, Provider: r.provider, Progress: job.Progress,
 	}

@@ -1,6 +1,7 @@
 package drilltest
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -107,4 +108,14 @@ func TestACaptureCannotAddAHeader(t *testing.T) {
 func TestAChatVariantMayLoseKeysThatHoldNoText(t *testing.T) {
 	const request = "request: {model: m, tools: [{name: t, defer_loading: false}], messages: [{role: user, content: [{type: text, text: x, citations: null}]}]}"
 	expect(t, newStage(t).serve(answering(200, "")).run(one("name: d\nvary: {api: chat}", request+", expect: {status: 200}")), "passed 0")
+}
+
+func TestACapturedSessionIsMasked(t *testing.T) {
+	for name, shown := range map[string]bool{"order_id": true, "session_id": false, "sid": false} {
+		s := newStage(t).serve(answering(200, `{"`+name+`": "made-up-81723"}`))
+		r := s.run(one("name: d", "ASK(x)!, capture: {it: body."+name+"}, expect: {status: 403}"))
+		if text, _ := json.Marshal(r); strings.Contains(string(text), "81723") != shown {
+			t.Errorf("%s: %s", name, text)
+		}
+	}
 }
