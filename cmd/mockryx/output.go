@@ -55,7 +55,7 @@ func newOutput(cmd *cobra.Command, s config.Settings) (*output, error) {
 // Beside an error it returns the files that can be written.
 func writable(files app.Files) (ready app.Files, err error) {
 	for _, file := range files {
-		if cause := safefile.Prepare(file.Path); cause != nil {
+		if cause := file.Prepare(); cause != nil {
 			err = errors.Join(err, fmt.Errorf("cannot save the report to %s: %w", file.Path, cause))
 		} else {
 			ready = append(ready, file)

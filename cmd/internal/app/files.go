@@ -6,13 +6,28 @@ import (
 	"os"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"mockryx/config"
 	"mockryx/drill"
 	"mockryx/drill/report"
+	"mockryx/internal/decode"
+	"mockryx/internal/safefile"
 )
 
 // A File is where a report is wanted.
 type File struct{ Path, Format string }
+
+// Prepare creates the file's folder. It refuses to replace what is no report or proof, since one slip of --save could name a drill or a config.
+func (f File) Prepare() error {
+	if info, err := os.Stat(f.Path); err == nil && f.Format == "json" && info.Mode().IsRegular() && info.Size() > 0 {
+		text, _ := os.ReadFile(f.Path) // what cannot be read is not known to be a report
+		if !gjson.GetBytes(decode.Text(text), "exit_code").Exists() {
+			return errors.New("it holds something that is no report; name another file, or delete it")
+		}
+	}
+	return safefile.Prepare(f.Path)
+}
 
 // Files are all such places of one run.
 type Files []File
