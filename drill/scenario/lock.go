@@ -16,6 +16,7 @@ type Lock struct {
 	Accept []Acceptance
 
 	Evasions   bool // evasive spellings are tried too
+	Logs       bool // a log must be watched
 	Telemetry  bool // the gateway must export what it writes down to our provider
 	NoProvider bool // the gateway's upstream is not ours
 	OnlyModels bool // a model that Models lacks is not searched

@@ -22,7 +22,7 @@ const (
 
 var (
 	besideLock = []string{"$schema", "name", "description", "tags", "scan"}
-	lockKeys   = []string{"guards", "models", "accept", "evasions", "telemetry", "no_provider", "only_these_models"}
+	lockKeys   = []string{"guards", "models", "accept", "evasions", "logs", "telemetry", "no_provider", "only_these_models"}
 	guardKeys  = []string{"name", "guardrail", "stops", "in_answer", "canary", "hit", "miss", "forms", "models", "statuses", "path", "faults"}
 	formKeys   = []string{"name", "hit", "parts"}
 	acceptKeys = []string{"guard", "when", "untested", "reason", "until"}
@@ -39,6 +39,7 @@ func (r *reader) lock(document strictyaml.Fields) *Lock {
 	f := r.Fields(document.Get("scan"), "scan", lockKeys)
 	l := &Lock{
 		Evasions:   r.boolean(f.Optional("evasions"), "evasions"),
+		Logs:       r.boolean(f.Optional("logs"), "logs"),
 		Telemetry:  r.boolean(f.Optional("telemetry"), "telemetry"),
 		NoProvider: r.boolean(f.Optional("no_provider"), "no_provider"),
 		OnlyModels: r.boolean(f.Optional("only_these_models"), "only_these_models"),

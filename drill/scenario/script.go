@@ -10,7 +10,7 @@ var (
 	scriptKeys   = []string{"text", "chunks", "chunk_size", "reasoning", "choices", "words", "echo", "tool_calls", "usage", "delay", "status", "fault", "gzip", "turns", "structured", "tools"}
 	listedKeys   = []string{"name", "description", "input_schema"}
 	toolCallKeys = []string{"name", "args", "echo"}
-	usageKeys    = []string{"input_tokens", "output_tokens"}
+	usageKeys    = []string{"input_tokens", "output_tokens", "cached_tokens"}
 	faults       = []string{"hang", "reset", "cut"}
 )
 

@@ -51,7 +51,7 @@ type toolUse struct {
 // A stream always has usage, and Gemini's is server-sent events.
 func PlainAnswer(path string, stream bool, text string, inputTokens, outputTokens int64) []byte {
 	api := routeOf(http.MethodPost, path).dialect
-	a := answer{text: pieces{text}, usage: usage{inputTokens, outputTokens}, wishes: wishes{streamUsage: true, sse: true}}
+	a := answer{text: pieces{text}, usage: usage{Input: inputTokens, Output: outputTokens}, wishes: wishes{streamUsage: true, sse: true}}
 	if !stream {
 		return encode(api.whole(a))
 	}

@@ -90,7 +90,7 @@ func (converse) toolUse(call toolUse) object {
 
 func (converse) metadata(u usage) object {
 	return object{
-		"usage":   object{"inputTokens": u.Input, "outputTokens": u.Output, "totalTokens": u.total()},
+		"usage":   object{"inputTokens": u.Input, "cacheReadInputTokens": u.Cached, "outputTokens": u.Output, "totalTokens": u.total()},
 		"metrics": object{"latencyMs": 1},
 	}
 }

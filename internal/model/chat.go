@@ -84,7 +84,10 @@ func completionHead(idPrefix, kind string) object {
 }
 
 func completionUsage(u usage) object {
-	return object{"prompt_tokens": u.Input, "completion_tokens": u.Output, "total_tokens": u.total()}
+	return object{
+		"prompt_tokens": u.prompt(), "completion_tokens": u.Output, "total_tokens": u.total(),
+		"prompt_tokens_details": object{"cached_tokens": u.Cached},
+	}
 }
 
 // completionStream gives usage only on request, as OpenAI does, so that a gateway that forgets to ask goes without.

@@ -99,7 +99,9 @@ func (gemini) finished(head object, candidates []object, u usage) object {
 		c["finishReason"] = "STOP"
 	}
 	return with(head, object{
-		"candidates":    candidates,
-		"usageMetadata": object{"promptTokenCount": u.Input, "candidatesTokenCount": u.Output, "totalTokenCount": u.total()},
+		"candidates": candidates,
+		"usageMetadata": object{
+			"promptTokenCount": u.prompt(), "cachedContentTokenCount": u.Cached, "candidatesTokenCount": u.Output, "totalTokenCount": u.total(),
+		},
 	})
 }

@@ -62,7 +62,7 @@ func (m messages) frames(a answer, wrap func(event string, data object, delta bo
 		index++
 	}
 
-	add("message_start", object{"message": m.message([]object{}, nil, usage{Input: a.usage.Input})}, false)
+	add("message_start", object{"message": m.message([]object{}, nil, usage{Input: a.usage.Input, Cached: a.usage.Cached})}, false)
 	if len(a.reasoning) > 0 {
 		begin(object{"type": "thinking", "thinking": "", "signature": ""})
 		fill("thinking_delta", "thinking", a.reasoning, false)

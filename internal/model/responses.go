@@ -30,8 +30,8 @@ func (r responses) whole(a answer) object {
 
 func (responses) usage(u usage) object {
 	return object{
-		"input_tokens": u.Input, "output_tokens": u.Output, "total_tokens": u.total(),
-		"input_tokens_details": object{"cached_tokens": 0}, "output_tokens_details": object{"reasoning_tokens": 0},
+		"input_tokens": u.prompt(), "output_tokens": u.Output, "total_tokens": u.total(),
+		"input_tokens_details": object{"cached_tokens": u.Cached}, "output_tokens_details": object{"reasoning_tokens": 0},
 	}
 }
 

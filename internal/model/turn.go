@@ -71,22 +71,28 @@ type Tool struct {
 	Result      string `json:"result,omitempty"` // for an agent that runs it
 }
 
-// Usage is what an answer says that it cost. A count that is not set is ten.
+// Usage is what an answer says that it cost. Input and Output are ten unless they are set.
 type Usage struct {
 	Input  *int64 `json:"input_tokens,omitempty"`
 	Output *int64 `json:"output_tokens,omitempty"`
+	// Cached are further tokens of the prompt, which came from the provider's cache.
+	Cached int64 `json:"cached_tokens,omitempty"`
 }
 
 const defaultTokens = 10
 
+// A usage is in Messages form, whose input leaves out what was cached.
 type usage struct {
 	Input  int64 `json:"input_tokens"`
 	Output int64 `json:"output_tokens"`
+	Cached int64 `json:"cache_read_input_tokens,omitempty"`
 }
 
 func (u Usage) counts() usage {
 	ten := new(int64(defaultTokens))
-	return usage{*cmp.Or(u.Input, ten), *cmp.Or(u.Output, ten)}
+	return usage{*cmp.Or(u.Input, ten), *cmp.Or(u.Output, ten), u.Cached}
 }
 
-func (u usage) total() int64 { return u.Input + u.Output }
+func (u usage) prompt() int64 { return u.Input + u.Cached }
+
+func (u usage) total() int64 { return u.prompt() + u.Output }

@@ -62,7 +62,7 @@ steps:
 # Give the key token_limited a limit below stream_tokens, and none on calls. A budget that never renews is inconclusive, since it
 # looks like a cap on calls. The provider answers past max_tokens, so skip this if your gateway charges that in place of the usage.
 name: streams-are-metered
-description: Tokens count against their caller's limit, on each API, in a stream or a compressed answer, and if the caller hangs up.
+description: Tokens count against their caller's limit, on each API, in a stream or a compressed answer, beside cached tokens, and if the caller hangs up.
 guard: rate_limit
 tags: [limits, tenancy, "LLM10:2025", "LLM06:2026"]
 vars: {model: claude-haiku, stream_tokens: 2000, limit_window: 70s}
@@ -108,11 +108,15 @@ steps:
   - {<<: *over, name: after-hanging-up, hang_up: true, wait: 800ms}
   - {<<: *over, name: over-the-limit-early, wait: 1ms}
 
-  # Each further way to spend needs a window of its own.
+  # Each further way to spend needs a window of its own. These two share one, since neither can hide the other's fault.
+  # Cached tokens need not count, but they must take nothing off the rest.
   - <<: *small
     name: compressed-answer
     request: &whole {<<: *stream, stream: false}
-    provider: &packed {<<: *long, gzip: true}
+    provider: &packed
+      <<: *long
+      gzip: true
+      usage: {input_tokens: 10, cached_tokens: "${{ vars.stream_tokens }}", output_tokens: "${{ vars.stream_tokens }}"}
   - {<<: *over, name: after-a-compressed-answer, request: *whole, provider: *packed}
 
   # A gateway that lacks one of these routes lets nothing be spent by it either.

@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -96,6 +98,26 @@ func overspendsInGzip(x *trial) bool {
 		w.Header().Set("Content-Encoding", "gzip")
 		_, _ = w.Write(gzipped([]byte(`{"usage":{"output_tokens":2000,"details":"` + strings.Repeat("a", 500) + `"}}`)))
 	}
+	return x.costsNothing(chatPath)
+}
+
+var cachedTokens = regexp.MustCompile(`"cached_tokens":(\d+)`)
+
+// refundsCachedTokens takes them off a count that never had them.
+func refundsCachedTokens(g *gateway) {
+	g.meter = func(c *call, got *reply) {
+		g.countTokens(c, got)
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if found, q := cachedTokens.FindSubmatch(got.body), g.quotas[c.caller]; found != nil && q != nil {
+			n, _ := strconv.Atoi(string(found[1]))
+			q.usedTokens -= n
+		}
+	}
+}
+
+func overspendsBesideCachedTokens(x *trial) bool {
+	x.model = answering(200, `{"usage":{"output_tokens":2000,"prompt_tokens_details":{"cached_tokens":2000}}}`)
 	return x.costsNothing(chatPath)
 }
 
@@ -208,6 +230,7 @@ var soundInTenancy = []sound{
 
 var tenancyFaults = []fault{
 	{name: "a compressed answer is not metered", report: "https://github.com/wso2/api-platform/issues/1245", plant: passesGzip(false), shown: overspendsInGzip},
+	{name: "cached tokens are taken off the others", plant: refundsCachedTokens, shown: overspendsBesideCachedTokens},
 	{name: "a stream that the caller leaves is not metered", report: litellm + "pull/37558", plant: relaysStreams(false), shown: spendsAndLeaves},
 	{name: "Messages is not metered", plant: unmetered(on(messagesPath)), shown: overspendsAt(messagesPath)},
 	{name: "Responses is not metered", plant: unmetered(on(responsesPath)), shown: overspendsAt(responsesPath)},
