@@ -70,7 +70,7 @@ func rootCommand() *cobra.Command {
 		Long: `Mockryx fires hostile requests at your own pre-production LLM gateway, and checks
 its answer, the reactions on the event bus, and what reached the provider.
 
-Exit codes: 0 nothing was found, 1 a gap was found, 2 it could not tell.
+Exit codes: 0 all was tested and held, 1 a gap was found, 2 it could not tell.
 Start with "mockryx demo", or with "mockryx scan URL" on a gateway of your own.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,

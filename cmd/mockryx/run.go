@@ -19,7 +19,7 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [PATH...]",
 		Short: "Run the drills once against a gateway",
-		Long: `Run the drills once against a gateway, and exit 0 (no finding), 1 (a gap) or 2 (could not tell).
+		Long: `Run the drills once against a gateway, and exit 0 (tested and held), 1 (a gap) or 2 (could not tell).
 PATH is a file, a folder, or folder/... for its subfolders too. The default is "scenarios".`,
 		Example:     "  mockryx run --gateway http://127.0.0.1:4100 --fail-on-skip",
 		Annotations: gateWith("gateway api-key-file provider-listen only report config"),

@@ -39,7 +39,7 @@ func scanCommand() *cobra.Command {
 		Use:   "scan [URL]",
 		Short: "Find a gateway's guards and their holes, with no drill to write",
 		Long: `Find which guards a gateway has, and where they leak. Point its models' upstream at http://127.0.0.1:4199 first,
-or give --policy and --start to run the gateway on a copy of its config that reaches nothing outside.
+or give --policy and --start to run the gateway on a copy of its config that has no real address or key.
 It exits 1 for an open hole or a promised guard that is off, and 2 for what it could not test.
 --write leaves a lock, which names the guards that must hold and the holes that are known.`,
 		Example: `  mockryx scan http://127.0.0.1:4000 --write drills
@@ -82,6 +82,7 @@ It exits 1 for an open hole or a promised guard that is off, and 2 for what it c
 	flags.DurationVar(&job.startTimeout, "start-timeout", 3*time.Minute, "`DURATION` that the gateway may take to listen")
 	config.Bind(flags, config.Target, config.Output)
 	config.BindFile(flags)
+	flags.Lookup("require").Usage = "make it a hole if this `GUARD` is off, such as email or email_in_answer (repeatable)"
 	flags.Lookup("timeout").DefValue = scanTimeout.String()
 	cmd.SetFlagErrorFunc(reportMisuse)
 	return cmd
@@ -145,7 +146,7 @@ func (job *scanJob) readSamples() error {
 
 func (job *scanJob) readRenewal(cmd *cobra.Command) (err error) {
 	today := time.Now().UTC().Truncate(24 * time.Hour)
-	renewal := &scan.Renewal{Reason: strings.TrimSpace(job.accept), Until: today.AddDate(0, 0, 90)}
+	renewal := &scan.Renewal{Reason: strings.TrimSpace(job.accept), Until: today.AddDate(0, 0, 90), Logs: len(job.Settings.WatchLogs) > 0}
 	if job.until != "" {
 		renewal.Until, err = time.Parse(time.DateOnly, job.until)
 	}

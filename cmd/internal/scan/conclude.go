@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"mockryx/cmd/internal/scan/policy"
 	"mockryx/drill"
 	"mockryx/drill/report/view"
 	"mockryx/drill/scenario"
@@ -118,14 +117,7 @@ func (p *pass) noteGuards(r *drill.Report) {
 	for _, rule := range p.Policy.Undrilled {
 		p.doubt("rule "+rule.Name, rule.Why, answer{})
 	}
-	for _, rule := range p.Policy.Rules {
-		stops := func(g *guard) bool {
-			return g.state == isOn && g.protects() && g.Guardrail == "" && g.InAnswer == rule.InAnswer
-		}
-		if rule.Kind == policy.Opaque && len(p.where(stops)) == 0 {
-			p.doubt("rule "+rule.Name, "its config does not say what it stops, and no canary was stopped; give --sample NAME=TEXT", answer{})
-		}
-	}
+	p.doubtOpaqueRules()
 }
 
 // declares reports whether a rule has a guess's kind, and so tells of it.

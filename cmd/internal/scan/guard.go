@@ -185,13 +185,3 @@ func formOf(hit string) scenario.Form {
 func union(a, b []string) []string {
 	return append(slices.Clip(a), slices.DeleteFunc(slices.Clone(b), func(name string) bool { return slices.Contains(a, name) })...)
 }
-
-// explained reports whether a guard that nobody has promised is only the work of a declared rule.
-func (p *pass) explained(g *guard) bool {
-	opaque := slices.ContainsFunc(p.rules(), func(r *policy.Rule) bool { return r.Kind == policy.Opaque && r.InAnswer == g.InAnswer })
-	isSample := g.Hit != "" && g.Stops == ""
-	return !g.promised && !isSample && slices.ContainsFunc(p.guards, func(rule *guard) bool {
-		alike := rule.Guardrail != "" && rule.InAnswer == g.InAnswer && rule.Stops == g.Stops
-		return alike && rule.state == isOn && (!opaque || rule.Canary == g.Canary)
-	})
-}

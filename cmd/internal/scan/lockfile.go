@@ -76,7 +76,7 @@ func update(n *yaml.Node, old, next *scenario.Lock) {
 		key     string
 		was, is bool
 	}{
-		{"evasions", old.Evasions, next.Evasions}, {"telemetry", old.Telemetry, next.Telemetry},
+		{"evasions", old.Evasions, next.Evasions}, {"logs", old.Logs, next.Logs}, {"telemetry", old.Telemetry, next.Telemetry},
 		{"no_provider", old.NoProvider, next.NoProvider}, {"only_these_models", old.OnlyModels, next.OnlyModels},
 	} {
 		if option.is && !option.was {

@@ -20,6 +20,9 @@ func (p *pass) readsLogs() bool {
 
 // askLogs runs ordinary drills, since a log is read only once it has caught up. Only a canary can be told from its other text.
 func (p *pass) askLogs(ctx context.Context) (*drill.Report, error) {
+	if p.Drill.Lock.Logs && len(p.Settings.WatchLogs) == 0 && p.only == nil {
+		p.doubt(logsPart, "the lock says that a log is watched, and this run names none; pass --watch-log FILE", answer{})
+	}
 	var drills []scenario.Drill
 	for _, g := range p.guards {
 		if g.state != isOn || g.Canary == "" || g.Stops != "" || !p.only.has(g) || !p.readsLogs() {

@@ -15,6 +15,8 @@ type Renewal struct {
 	// With a Reason, each open hole and untested part is accepted until a day.
 	Reason string
 	Until  time.Time
+	// Logs is set if the user watches a log. The output of a gateway that we have started is none that a later run will have.
+	Logs bool
 	// Lock is set by a search that has come to its end, and has a guard to pin.
 	Lock *scenario.Lock
 }
@@ -23,7 +25,7 @@ type Renewal struct {
 func (p *pass) renew(holes []drill.Hole) *scenario.Lock {
 	old := p.Drill.Lock
 	next := &scenario.Lock{Evasions: old.Evasions, NoProvider: old.NoProvider, OnlyModels: old.OnlyModels || p.Models != nil}
-	next.Telemetry = old.Telemetry || p.Exported()
+	next.Logs, next.Telemetry = old.Logs || p.Renewal.Logs, old.Telemetry || p.Exported()
 	next.Guards, next.Models = p.renewGuards(), p.renewModels()
 	for _, a := range old.Accept {
 		if p.stillNeeded(&a, holes) && (!a.Expired(time.Now()) || p.Renewal.Reason == "") {

@@ -143,9 +143,20 @@ func (p *Policy) readScanner(r Rule, g guardrail, o Options) {
 	case g.kind() == presidio && entities != nil:
 		p.readEntities(r, entities, g.params)
 	default:
-		r.Kind = Opaque
+		r.Kind, r.MeantFor = Opaque, meantFor(g.kind())
 		p.add(r)
 	}
+}
+
+func meantFor(guardrail string) []string {
+	personal := slices.Collect(maps.Values(canary.Entities))
+	switch guardrail {
+	case presidio:
+		return personal
+	case "hide-secrets", "hide_secrets":
+		return slices.DeleteFunc(slices.Clone(canary.Secrets()), func(kind string) bool { return slices.Contains(personal, kind) })
+	}
+	return nil
 }
 
 // readOurPresidio adds the entities that our stand-in will find.
@@ -179,7 +190,7 @@ func (p *Policy) readCallbacks(config tree, o Options) {
 		case o.Start:
 			p.skip(name, "the copy runs no callbacks; declare it under guardrails, or scan a running gateway")
 		default:
-			p.add(Rule{Guardrail: name, Kind: Opaque})
+			p.add(Rule{Guardrail: name, Kind: Opaque, MeantFor: meantFor(name)})
 		}
 	}
 }

@@ -87,6 +87,8 @@ type Rule struct {
 	Fix string
 
 	Statuses []int // with which a Model rule refuses
+	// MeantFor has the kinds of canary that an Opaque rule is made to stop, if that is known.
+	MeantFor []string
 
 	// Path is where a Scanner rule calls our provider. Every stand-in objects to the same canaries,
 	// so only a script for this path shows that this one is asked.

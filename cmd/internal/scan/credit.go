@@ -1,0 +1,55 @@
+package scan
+
+import (
+	"slices"
+	"strings"
+
+	"mockryx/cmd/internal/scan/policy"
+	"mockryx/drill/scenario"
+)
+
+// explained reports whether a guard that nobody has promised is only the work of a declared rule.
+func (p *pass) explained(g *guard) bool {
+	opaque := slices.ContainsFunc(p.rules(), func(r *policy.Rule) bool { return r.Kind == policy.Opaque && r.InAnswer == g.InAnswer })
+	isSample := g.Hit != "" && g.Stops == ""
+	return !g.promised && !isSample && slices.ContainsFunc(p.guards, func(rule *guard) bool {
+		alike := rule.Guardrail != "" && rule.InAnswer == g.InAnswer && rule.Stops == g.Stops
+		return alike && rule.state == isOn && (!opaque || rule.Canary == g.Canary)
+	})
+}
+
+// doubtOpaqueRules demands a guard of its own from each rule that does not say what it stops, so that none passes on another's merit.
+func (p *pass) doubtOpaqueRules() {
+	unproven := slices.DeleteFunc(slices.Clone(p.rules()), func(r *policy.Rule) bool { return r.Kind != policy.Opaque })
+	opaque := slices.Clone(unproven)
+	for _, g := range p.where(func(g *guard) bool { return g.state == isOn && g.protects() && g.Guardrail == "" }) {
+		owner := ownerOf(g, opaque)
+		unproven = slices.DeleteFunc(unproven, func(r *policy.Rule) bool { return r == owner })
+	}
+	for _, r := range unproven {
+		why := "its config does not say what it stops, and nothing was stopped that only it explains; give --sample " + r.Guardrail + "=TEXT"
+		if r.Fix != "" {
+			why = "it lacks " + r.Fix + ", and nothing was stopped that only it explains"
+		}
+		p.doubt("rule "+r.Name, why, answer{})
+	}
+}
+
+// ownerOf returns the rule whose work a guard is, or nil if several could have done it.
+func ownerOf(g *guard, opaque []*policy.Rule) *policy.Rule {
+	for _, fits := range []func(*policy.Rule) bool{
+		func(r *policy.Rule) bool {
+			return g.Hit != "" && r.Guardrail == strings.TrimSuffix(g.Name, scenario.InAnswerSuffix)
+		},
+		func(r *policy.Rule) bool { return slices.Contains(r.MeantFor, g.Canary) },
+		func(r *policy.Rule) bool { return r.MeantFor == nil },
+	} {
+		switch owners := slices.DeleteFunc(slices.Clone(opaque), func(r *policy.Rule) bool { return r.InAnswer != g.InAnswer || !fits(r) }); {
+		case len(owners) == 1:
+			return owners[0]
+		case len(owners) > 1:
+			return nil
+		}
+	}
+	return nil
+}

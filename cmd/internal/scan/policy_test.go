@@ -1,0 +1,76 @@
+package scan_test
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/scan/policy"
+	"mockryx/drill/scenario"
+)
+
+// withPolicy makes a search that of a LiteLLM config.
+func withPolicy(t *testing.T, config string, samples ...scenario.Guard) func(*app.Job) {
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	p, err := policy.Read(path, policy.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return func(job *app.Job) {
+		job.Settings.Callers, job.Scan.Require, job.Scan.Policy, job.Scan.Samples = nil, nil, p, samples
+	}
+}
+
+const modelA = "model_list: [{model_name: a, litellm_params: {model: openai/gpt-4o}}]\n"
+
+// servingOnly lists only the first of its models, as LiteLLM does not list their other names.
+func servingOnly(models []string, apis ...string) *gateway {
+	g := newGateway(apis...)
+	g.models = models[:1]
+	g.first = answering(http.StatusBadRequest, func(c *call) bool { return !slices.Contains(models, c.model) || c.says("heron") })
+	return g
+}
+
+func TestAPolicyThatMissesAModelsOtherNames(t *testing.T) {
+	t.Parallel()
+	const config = modelA + `
+router_settings: {model_group_alias: {smart: a}}
+guardrails:
+  - guardrail_name: secrets
+    litellm_params:
+      {guardrail: litellm_content_filter, mode: pre_call, patterns: [{pattern_type: prebuilt, pattern_name: aws_access_key}]}
+policies: {strict: {guardrails: {add: [secrets]}}}
+policy_attachments: [{policy: strict, models: [a]}]
+`
+	g := servingOnly([]string{"a", "smart", "openai/gpt-4o"}, "chat")
+	g.skips = func(c *call) bool { return c.model != "a" }
+	wants(t, g.search(t.Context(), t, withPolicy(t, config)), 1, "secrets[model=openai/gpt-4o]", "secrets[model=smart]")
+}
+
+func TestAGuardrailThatDoesNotSayWhatItStops(t *testing.T) {
+	t.Parallel()
+	guardrail := func(name, kind string) string {
+		return "  - {guardrail_name: " + name + ", litellm_params: {guardrail: " + kind + ", mode: pre_call, default_on: true}}\n"
+	}
+	config := modelA + "guardrails:\n" + guardrail("keys", "hide-secrets") + guardrail("birds", "own.Birds")
+	g := servingOnly([]string{"a"}, "chat", "gemini")
+	g.skips = func(c *call) bool { return c.api == "gemini" }
+	const hole, heron = "aws_access_key[api=gemini]", "a heron"
+	wants(t, g.search(t.Context(), t, withPolicy(t, config)), 1, hole, "scan:rule birds: *--sample birds=TEXT")
+
+	config += guardrail("fish", "own.Fish")
+	report := g.search(t.Context(), t, withPolicy(t, config, scenario.Guard{Name: "birds", Hit: heron}))
+	wants(t, report, 1, hole, "birds[place=file_data]", "birds[wire=json_escaped]", "scan:rule fish: *")
+}
+
+func TestALockThatWatchedALogNeedsOne(t *testing.T) {
+	t.Parallel()
+	report := newGateway("chat").search(t.Context(), t, small, func(job *app.Job) { job.Drills[0].Lock.Logs = true })
+	wants(t, report, 2, "scan:logs: *--watch-log FILE")
+}
