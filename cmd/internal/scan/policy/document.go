@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"strings"
 
@@ -27,7 +29,7 @@ func readConfig(path string) (tree, error) {
 		config, err := parse(text)
 		switch {
 		case gatewayOf(mapping(config["proxy_config"])) != "":
-			return mapping(config["proxy_config"]), nil
+			return mapping(config["proxy_config"]), err
 		case config["apiVersion"] != nil && gatewayOf(config) == "":
 			return inConfigMap(string(text))
 		}
@@ -80,12 +82,17 @@ func parse(text []byte) (config tree, err error) {
 		return config, nil
 	}
 	var document yaml.Node
-	if err = yaml.Unmarshal(text, &document); err == nil {
+	documents := yaml.NewDecoder(bytes.NewReader(text))
+	if err = documents.Decode(&document); err == nil || errors.Is(err, io.EOF) {
 		if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
 			return nil, errors.New("it holds no mapping of settings")
 		}
 		asPythonReads(&document)
 		err = document.Decode(&config)
+	}
+	// A first line that is indented ends the document early, and a gateway would not start on what is left.
+	if err == nil && goesOn(documents) {
+		return config, errors.New("more follows its first YAML document; check the indent of its first line, and any ---")
 	}
 	if err != nil {
 		reason := strings.NewReplacer("yaml: ", "", "unmarshal errors:\n  ", "").Replace(err.Error())
@@ -95,6 +102,12 @@ func parse(text []byte) (config tree, err error) {
 		return nil, errors.New("not valid YAML or JSON: " + quoted.ReplaceAllString(reason, "") + strings.TrimSuffix("; "+strictyaml.Suspect(text), "; "))
 	}
 	return config, nil
+}
+
+func goesOn(documents *yaml.Decoder) bool {
+	var next any
+	err := documents.Decode(&next)
+	return next != nil || err != nil && !errors.Is(err, io.EOF)
 }
 
 // asPythonReads retags a document by YAML 1.1, in which yes and off are booleans, and keeps keys and dates as text.

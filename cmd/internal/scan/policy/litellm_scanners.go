@@ -127,7 +127,7 @@ func (p *Policy) readScanner(r Rule, g guardrail, o Options) {
 	entities := slices.Sorted(maps.Keys(mapping(g.params["pii_entities_config"])))
 	switch {
 	case params == nil:
-		p.skip(r.Guardrail, "the copy lacks it, as "+nameOf(g.kind())+" needs a service outside; scan a running gateway")
+		p.skip(r.Guardrail, "the copy lacks it, as "+nameOf(g.kind())+" is not known to work without a service outside; scan a running gateway")
 	case playable && path != "":
 		if g.kind() == presidio {
 			p.readOurPresidio(r, entities, g.params)

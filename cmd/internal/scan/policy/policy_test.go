@@ -345,6 +345,8 @@ func TestABadConfigIsRefusedWithoutBeingQuoted(t *testing.T) {
 		"name: SECRET":                          "neither a LiteLLM config",
 		"model_list: [{api_key: *SECRET}]":      "names no anchor",
 		"model_list: [{api_key: !!int SECRET}]": "not valid YAML",
+		" model_list: []\nguardrails: [SECRET]": "indent of its first line",
+		"model_list: []\n---\nkey: SECRET":      "more follows",
 		"model_list:\n\t- SECRET":               "spaces, not tabs",
 		"include: [gone.yaml]":                  "gone.yaml",
 		"model_list: []":                        "names no model",
