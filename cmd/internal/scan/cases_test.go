@@ -377,6 +377,16 @@ func TestAGuardThatDamagesHarmlessText(t *testing.T) {
 	}
 }
 
+func TestAGuardThatDamagesAllTextIsNoPass(t *testing.T) {
+	t.Parallel()
+	g := newGateway(chatOnly...)
+	g.first = func(_ http.ResponseWriter, c *call) bool {
+		c.replace(regexp.MustCompile(`посылка`), func([]byte) []byte { return []byte("<PERSON>") })
+		return false
+	}
+	wants(t, g.search(t.Context(), t, small), 2, "scan:guard intact: our harmless text arrives changed*")
+}
+
 func TestAMaskedValueMustBeGivenBackEverywhere(t *testing.T) {
 	t.Parallel()
 	g := newGateway(chatOnly...)

@@ -103,6 +103,9 @@ func (p *pass) noteGuards(r *drill.Report) {
 		switch {
 		case g.state == isOff && (g.promised || g.late || g == missing):
 			p.findings = append(p.findings, finding{g, g.Name, scenario.When{}, g.proof})
+		case g.state == isOff && g.Stops == scenario.StopsDamage && !g.restores():
+			// As a hole it could not be accepted, and a detector of names may well take our text for one.
+			p.doubt("guard "+g.Name, "our harmless text arrives changed even in a plain call, so other damage cannot be told", g.proof)
 		case g.state == isOff && !p.declares(g) && !g.restores():
 			r.NotGuarded = append(r.NotGuarded, g.Name)
 		case g.state == isUnknown:
