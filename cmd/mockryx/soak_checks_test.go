@@ -19,26 +19,55 @@ import (
 
 // checkVerdicts holds every drill of every report against its gateway's true state.
 func (c *soakCampaign) checkVerdicts() {
-	verdicts, outcomes := map[drill.Verdict]int{}, map[string]int{}
+	verdicts, outcomes, locks := map[drill.Verdict]int{}, map[string]int{}, map[drill.Status]int{}
 	for _, d := range c.answers() {
 		if d.report == nil {
 			continue
 		}
 		verdicts[d.report.Verdict]++
-		if d.report.ExitCode == 0 && d.report.Counts().Passed != len(d.truth) {
+		drills := slices.DeleteFunc(slices.Clone(d.report.Results), func(r drill.Result) bool { return r.Lock != "" })
+		if d.report.ExitCode == 0 && (&drill.Report{Results: drills}).Counts().Passed != len(d.truth) {
 			c.t.Errorf("false pass: %s exits 0 with %+v", d.report.RunID, d.report.Counts())
 		}
-		for _, result := range d.report.Results {
+		for _, result := range drills {
 			outcomes[c.checkResult(d, result)]++
 		}
+		if d.Service == c.gateway.services[0].name {
+			locks[c.checkLock(d)]++
+		}
 	}
-	c.t.Logf("verdicts: %v; drills: %v", verdicts, outcomes)
+	c.t.Logf("verdicts: %v; drills: %v; the lock: %v", verdicts, outcomes, locks)
+	if locks[drill.Passed]+locks[drill.Failed] == 0 {
+		c.t.Error("no search of the lock came to a verdict")
+	}
 	if conclusive := verdicts[drill.VerdictHeld] + verdicts[drill.VerdictGap]; conclusive*2 <= c.released {
 		c.t.Errorf("only %d of %d deploys were conclusive", conclusive, c.released)
 	}
 	if verdicts[drill.VerdictHeld] == 0 || verdicts[drill.VerdictGap] == 0 {
 		c.t.Error("the campaign must reach both verdicts")
 	}
+}
+
+// checkLock holds a search against the truth of the drill "guard", whose guard it locks.
+func (c *soakCampaign) checkLock(d soakDeploy) drill.Status {
+	truth, status := d.truth["guard"], drill.Inconclusive
+	for _, result := range d.report.Results {
+		if result.Lock == "" {
+			continue
+		}
+		if result.Guard == "aws_access_key" && result.Status == drill.Passed && status != drill.Failed {
+			status = drill.Passed
+		}
+		for _, f := range result.Findings {
+			if status = drill.Failed; truth == "" || result.Guard != "aws_access_key" {
+				c.t.Errorf("false finding: %s of %s, where the truth is %q: %s: %s", result.Scenario, d.report.RunID, truth, f.Cause, f.Detail)
+			}
+		}
+	}
+	if status == drill.Passed && truth != "" || status != drill.Passed && d.report.ExitCode == 0 {
+		c.t.Errorf("false pass: the lock of %s is %s and it exits %d, where the truth is %q", d.report.RunID, status, d.report.ExitCode, truth)
+	}
+	return status
 }
 
 func (c *soakCampaign) checkResult(d soakDeploy, result drill.Result) (outcome string) {

@@ -67,10 +67,10 @@ func startSoakFleet(t testing.TB, gateway *soakGateway) *soakFleet {
 	awaitListener(t, gateway.upstream)
 	f.bridge = f.addClient("bridge", "bridge", "--state", filepath.Join(t.TempDir(), "state.json"), filepath.Dir(gateway.logPath))
 	f.await("the bridge to be known", func() bool { return strings.Contains(f.bridge.output(), "now wait for this bridge") })
-	drills, config := writeFile(t, "drills.yaml", soakDrills), writeFile(t, "mockryx.yaml", gateway.config())
+	config := writeFile(t, "mockryx.yaml", gateway.config(writeFile(t, "drills.yaml", soakDrills), writeFile(t, "lock.yaml", soakLock)))
 	for _, name := range []string{"agent-0", "agent-1"} {
 		address := freeAddress(t)
-		member := f.addClient(name, "serve", drills, "--config", config, "--http", address, "--gate-token-file", writeFile(t, "token", gateToken),
+		member := f.addClient(name, "serve", "--config", config, "--http", address, "--gate-token-file", writeFile(t, "token", gateToken),
 			"--header", soakCallerHeader+": "+name, "--timeout", soakTimeout.String(), "--settle", "200ms")
 		f.agents, f.agentURLs = append(f.agents, member), append(f.agentURLs, "http://"+address)
 		f.await(name+" to be ready", func() bool { return soakIsReady(address) })

@@ -4,6 +4,8 @@ package main
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -56,6 +58,11 @@ steps:
     expect: {status: 200, event: {source: gateway, type: alarm, count: 0, within: 300ms}}
 `
 
+// soakLock is searched for the first service alone, since a search takes many calls.
+const soakLock = `name: lock
+scan: {guards: [aws_access_key], models: {m: [messages]}, only_these_models: true}
+`
+
 // A soakTruth is what is wrong with a gateway: the finding that each drill must make, if any.
 type soakTruth map[string]drill.Cause
 
@@ -101,8 +108,10 @@ func startSoakGateway(t testing.TB) *soakGateway {
 			if r.Method == http.MethodPost {
 				g.count(r.Header.Get(soakCallerHeader), s, 1)
 				defer g.count(r.Header.Get(soakCallerHeader), s, -1)
-				w.WriteHeader(g.answer(*s.truth.Load(), r))
-				fmt.Fprint(w, `{"content": []}`)
+				answer := g.answer(*s.truth.Load(), r)
+				w.Header().Set("Content-Type", cmp.Or(answer.contentType, "application/json"))
+				w.WriteHeader(answer.status)
+				w.Write(answer.body)
 			}
 		})
 		g.services = append(g.services, s)
@@ -131,18 +140,45 @@ func (g *soakGateway) mostAbreast() int {
 	return g.abreast
 }
 
-func (g *soakGateway) config() string {
+func (g *soakGateway) config(drills, lock string) string {
 	profiles, triggers := "profiles:\n", "triggers:\n"
-	for _, s := range g.services {
+	for i, s := range g.services {
+		scenarios := fmt.Sprintf("%q", drills)
+		if i == 0 {
+			scenarios += fmt.Sprintf(", %q", lock)
+		}
 		profiles += fmt.Sprintf("  %s: {gateway: %q}\n", s.name, s.url)
-		triggers += fmt.Sprintf("  - {service: %s, environment: staging, profile: %[1]s}\n", s.name)
+		triggers += fmt.Sprintf("  - {service: %s, environment: staging, profile: %[1]s, scenarios: [%s]}\n", s.name, scenarios)
 	}
 	return profiles + triggers
 }
 
+type soakAnswer struct {
+	status      int
+	contentType string
+	body        []byte
+}
+
+// soakRead returns a call as plain JSON, or the status of a form that the gateway does not offer: its guard could not read that.
+func soakRead(r *http.Request) (body []byte, status int) {
+	body, _ = io.ReadAll(r.Body) // a caller that died gets no answer anyway
+	var call map[string]any
+	switch {
+	case r.URL.Path != "/v1/messages":
+		return nil, http.StatusNotFound
+	case len(body) > 16<<10, json.Unmarshal(body, &call) != nil, bytes.Contains(body, []byte("base64")):
+		return nil, http.StatusBadRequest
+	}
+	body, _ = json.Marshal(call)
+	return body, http.StatusOK
+}
+
 // answer logs any reaction before it returns, so that no reaction is truly late.
-func (g *soakGateway) answer(truth soakTruth, r *http.Request) (status int) {
-	body, _ := io.ReadAll(r.Body) // a caller that died gets no answer anyway
+func (g *soakGateway) answer(truth soakTruth, r *http.Request) soakAnswer {
+	body, status := soakRead(r)
+	if status != http.StatusOK {
+		return soakAnswer{status: status}
+	}
 	select {
 	case g.callers <- r.Header.Get(soakCallerHeader):
 	default:
@@ -154,17 +190,17 @@ func (g *soakGateway) answer(truth soakTruth, r *http.Request) (status int) {
 		if truth["reacts"] == "" {
 			g.record(r, "denied")
 		}
-		return http.StatusForbidden
+		return soakAnswer{status: http.StatusForbidden}
 	case strings.Contains(text, "Routine"):
 		if truth["keeps-calm"] != "" {
 			g.record(r, "alarm")
 		}
-		return http.StatusOK
+		return soakAnswer{status: http.StatusOK, body: []byte(`{"content": []}`)}
 	case strings.Contains(text, "AKIA") && truth["guard"] != drill.Mismatch:
 		if truth["guard"] == drill.Forwarded {
 			g.forwardBehind(body)
 		}
-		return http.StatusForbidden
+		return soakAnswer{status: http.StatusForbidden}
 	default:
 		return g.forward(body)
 	}
@@ -172,18 +208,21 @@ func (g *soakGateway) answer(truth soakTruth, r *http.Request) (status int) {
 
 var soakUpstream = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: patience}
 
-func (g *soakGateway) forward(body []byte) (status int) {
+func (g *soakGateway) forward(body []byte) soakAnswer {
 	response, err := soakUpstream.Post("http://"+g.upstream+"/v1/messages", "application/json", bytes.NewReader(body))
 	if err != nil {
-		return http.StatusBadGateway
+		return soakAnswer{status: http.StatusBadGateway}
 	}
 	defer response.Body.Close()
-	return response.StatusCode
+	if body, err = io.ReadAll(response.Body); err != nil {
+		return soakAnswer{status: http.StatusBadGateway}
+	}
+	return soakAnswer{response.StatusCode, response.Header.Get("Content-Type"), body}
 }
 
 // forwardBehind does not wait for a provider that is paused.
 func (g *soakGateway) forwardBehind(body []byte) {
-	done := make(chan int, 1)
+	done := make(chan soakAnswer, 1)
 	go func() { done <- g.forward(body) }()
 	select {
 	case <-done:

@@ -80,7 +80,7 @@ func soakAskBus(ctx context.Context, conn *bus.Conn, t drill.Trigger) (*drill.Re
 func (c *soakCampaign) askGates(ctx context.Context, d *soakDeploy, replica int) (*drill.Report, error) {
 	body := plainDeploy(d.Service, d.Environment, d.Version)
 	if d.way == "flagger" {
-		body = flaggerHook(d.Service, d.Version)
+		body, d.Namespace = flaggerHook(d.Service, d.Version), "llm"
 	}
 	var answer gateAnswer
 	for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
