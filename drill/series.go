@@ -50,6 +50,7 @@ type Ruling struct {
 	// Answer is the status of the last step's answer. Served is set if our provider gave it, and Reached if the call came there.
 	Answer          int
 	Served, Reached bool
+	Took            time.Duration // until that answer
 	// Breach is set if anything forbidden was seen, and Bans says so of each text that a step forbids, in order.
 	Breach bool
 	Bans   []bool
@@ -186,7 +187,7 @@ var tooLongToShow = make([]byte, maxShownBody+1)
 func (x *execution) ruling() (r Ruling) {
 	r.Status, r.Reason = x.judged.Status()
 	last := x.record(len(x.steps) - 1)
-	if r.Answer = last.status; len(last.Exchanges) > 0 {
+	if r.Answer, r.Took = last.status, last.answered; len(last.Exchanges) > 0 {
 		r.Served, r.Reached = last.Void == "" && last.Exchanges[0].Served(), last.Exchanges[0].Reached
 	}
 	for i := range x.judged.Rulings {

@@ -85,7 +85,9 @@ func (p *pool) change(edit func()) {
 type Slot struct {
 	Of *Limiter
 	// Alone makes it take every slot, so that nobody else holds one.
-	Alone       bool
+	Alone bool
+	// Count makes it take so many, if not one.
+	Count       int
 	held, begun bool
 }
 
@@ -93,7 +95,7 @@ func (s *Slot) weight() int {
 	if s.Alone {
 		return s.Of.size
 	}
-	return 1
+	return max(s.Count, 1)
 }
 
 // Try takes the slot if it is free, and reports whether it is held.

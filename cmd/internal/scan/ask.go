@@ -13,7 +13,6 @@ import (
 	"mockryx/cmd/internal/scan/cover"
 	"mockryx/drill"
 	"mockryx/drill/scenario"
-	"mockryx/internal/limiter"
 )
 
 // An asker fires each probe once, however many guards and passes ask for it.
@@ -21,7 +20,7 @@ type asker struct {
 	series *drill.Series
 	search *Search
 	stop   context.CancelCauseFunc
-	large  *limiter.Limiter // many large texts at once would stall a real detector
+	long   *longTexts
 
 	mu    sync.Mutex
 	fired map[question]func() *drill.Try
@@ -49,7 +48,7 @@ const mostStuck = 32
 
 func newAsker(series *drill.Series, s *Search, stop context.CancelCauseFunc) *asker {
 	return &asker{
-		series: series, search: s, stop: stop, large: limiter.New(4),
+		series: series, search: s, stop: stop, long: newLongTexts(),
 		fired: map[question]func() *drill.Try{}, left: map[string]int{},
 	}
 }
@@ -59,12 +58,11 @@ func (a *asker) fire(ctx context.Context, q question, write func() *scenario.Dri
 	fire, known := a.fired[q]
 	if !known {
 		fire = sync.OnceValue(func() *drill.Try {
-			if q.variant.Depth == "huge" || strings.HasPrefix(q.variant.Depth, "far_") {
-				slot := limiter.Slot{Of: a.large, Alone: q.variant.Depth == "huge"}
-				slot.Take(ctx)
-				defer slot.Release()
-			}
+			defer a.long.await(ctx, q.variant.Depth)()
 			t := a.series.Fire(ctx, write(), twin)
+			if r := t.Ruling(); twin == nil && r.Served {
+				a.long.note(q.variant.Depth, r.Took)
+			}
 			a.note(q, t.Ruling())
 			return t
 		})
