@@ -64,10 +64,14 @@ func (e Event) Line(prevHash string) ([]byte, error) {
 	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), nil
 }
 
-// IsTorn reports whether text begins as [Event.Line] does, and stops short.
+// IsTorn reports whether text is the start of one of Mockryx's own lines. Another source's may be evidence, and is not.
 func IsTorn(text []byte) bool {
-	start := []byte(`{"schema":"` + schema + `"`)
-	return len(text) > 0 && bytes.HasPrefix(start, text[:min(len(text), len(start))]) && !json.Valid(text)
+	start, source := `{"schema":"`+schema+`","ts":"`, `","source":"`+Mockryx+`"`
+	if len(text) == 0 || !bytes.HasPrefix([]byte(start), text[:min(len(text), len(start))]) || json.Valid(text) {
+		return false
+	}
+	tooShortToTell := len(text) < len(start+"2006-01-02T15:04:05.999999999Z"+source)
+	return tooShortToTell || bytes.Contains(text, []byte(source))
 }
 
 // ParseLine reads agent-event JSON of any schema version. The event has no ID.

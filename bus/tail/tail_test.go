@@ -426,3 +426,19 @@ func TestLogStartsANewLineAfterAHalfOne(t *testing.T) {
 		}
 	}
 }
+
+func TestLogDropsOnlyItsOwnTornLine(t *testing.T) {
+	e := envelope.Event{Time: time.Now(), Type: "sim_run", AgentID: "a", RunID: "run-1"}
+	for source, dropped := range map[string]bool{envelope.Mockryx: true, "wardryx": false} {
+		e.Source = source
+		whole, _ := e.Line("")
+		s, torn := newScene(t), string(whole[:len(whole)-1])
+		s.write(events, line("a")+torn)
+		log, err := tail.OpenLog(s.path(events))
+		s.must(err)
+		s.must(errors.Join(log.Publish(t.Context(), e), log.Close()))
+		if got := s.content(); !strings.HasPrefix(got, line("a")) || strings.Contains(got, torn+"\n") == dropped {
+			t.Errorf("the log is now %q", got)
+		}
+	}
+}
