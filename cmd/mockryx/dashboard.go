@@ -25,7 +25,7 @@ func dashboardCommand() *cobra.Command {
 		Use:   "dashboard",
 		Short: "Show the runs on the bus as a live web page",
 		Long: `Show the runs on the bus as a live web page: each service's current verdict, its
-drills deploy by deploy, and the open findings. It publishes nothing.
+drills deploy by deploy, and the open findings. It publishes no event.
 To listen beyond loopback it needs --dashboard-token-file or MOCKRYX_DASHBOARD_TOKEN.`,
 		Example: "  mockryx dashboard --bus nats://127.0.0.1:4222",
 		Args:    cobra.NoArgs,

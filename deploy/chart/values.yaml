@@ -39,8 +39,10 @@ storage:
   size: 2Gi
   className: ""
 
+# The request covers the search of a lock. The limit also covers the bodies in flight, at their worst, during one.
 resources:
-  requests: {cpu: 100m, memory: 128Mi}
+  requests: {cpu: 100m, memory: 384Mi}
+  limits: {memory: 1Gi}
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []

@@ -24,4 +24,4 @@ spec:
   providerRef: {name: mockryx}
   eventMetadata: {environment: staging}
   eventSources:
-    - {kind: Kustomization, name: gateway} # or a HelmRelease; its name is the service
+    - {kind: Kustomization, name: gateway} # or a HelmRelease; its name is the service, in its namespace

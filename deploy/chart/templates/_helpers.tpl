@@ -40,6 +40,9 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 resources: {{ toJson .Values.resources }}
+env:
+  # Go does not read the limit by itself, and would let garbage grow past it.
+  - {name: GOMEMLIMIT, valueFrom: {resourceFieldRef: {resource: limits.memory}}}
 {{- end }}
 
 {{- define "mockryx.volumes" -}}
