@@ -104,7 +104,7 @@ triggers: [{namespace: "b*", environment: staging, profile: open}, {environment:
 	a.flaggerIn("blue", "2").is(t, 412, `"gap"`) // the guard has vanished, and is not merely skipped
 	mockryx(t, "report", "--bus", s.url, "latest").exits(1, "blue/gateway 2")
 	s.trigger("3").exits(0, "HELD", "fixed")
-	mockryx(t, "report", "--bus", s.url, "latest", "--namespace", "blue").exits(0, "gateway 3")
+	mockryx(t, "report", "--bus", s.url, "latest", "--namespace", "blue").exits(1, "blue/gateway 2") // that pass was another gateway's
 	a.flaggerIn("red", "2").is(t, 200, `"held"`)
 	a.shows("/metrics", 200, `mockryx_verdict{environment="staging",service="red/gateway"} 0`)
 	if _, page := a.get("/metrics"); strings.Contains(page, `service="gateway"`) {

@@ -35,7 +35,8 @@ func ReadLatest(ctx context.Context, conn *bus.Conn, wanted func(drill.Trigger) 
 	case latest == nil:
 		return nil, fmt.Errorf("%w; only \"mockryx serve\" stores reports", ErrNoReport)
 	case len(names) > 1:
-		return nil, fmt.Errorf("there is a latest report of %s; choose with --service and --environment, or --namespace", view.List(names, 8))
+		return nil, fmt.Errorf("there is a latest report of %s; "+
+			"choose with --service and --environment, or --namespace", view.List(names, 8))
 	}
 	return latest, nil
 }
@@ -54,8 +55,13 @@ func (a archive) latest(ctx context.Context, lane string) (t drill.Trigger, r *d
 	if newest == nil {
 		return t, nil, err
 	}
-	if newest.RunID != own.RunID {
-		r, err = a.read(ctx, newest.RunID)
+	if newest.RunID == own.RunID {
+		return t, r, nil
+	}
+	later, err := a.read(ctx, newest.RunID)
+	// A trigger may send the namespace's deploys to a gateway of their own, of which the others say nothing.
+	if err == nil && (later.Gateway == r.Gateway || later.ExitCode != 0) {
+		r = later
 	}
 	return t, r, err
 }
