@@ -4,7 +4,10 @@ vars:
   CACHE: '{{env "XDG_CACHE_HOME" | default (print (env "HOME") "/.cache")}}/mockryx'
   LITELLM: "{{.CACHE}}/litellm-1.108.22/bin/litellm"
   PORTKEY: "{{.CACHE}}/portkey-1.15.2"
-  PROVE: bin/mockryx prove --ignore bin --ignore dist --expect '^\s*--- FAIL'
+  # Without -trimpath each copy would miss the build cache. With these flags it shares that of the task build.
+  PROVE: >-
+    CGO_ENABLED=0 GOFLAGS="$(go env GOFLAGS) -trimpath -vet=off"
+    bin/mockryx prove --ignore bin --ignore dist --mutant-timeout 20m --expect '^\s*--- FAIL'
 
 tasks:
   build:
@@ -122,37 +125,30 @@ tasks:
 
   prove:
     desc: Delete each marked refusal of the loader, the judge and the correlator, and see our tests notice
-    # Two side by side, because their tests mostly wait.
-    deps: [prove:judge, prove:rest]
+    deps: [prove:pure, prove:live]
 
-  prove:judge:
-    internal: true
+  # Each mutant is built and tested twice, so it meets only the quick tests that are nearest to it.
+  prove:pure:
+    desc: The part of prove that only computes
     deps: [build]
-    env: {GOFLAGS: -trimpath} # or each copy would miss the build cache
-    vars:
-      FILES:
-        sh: git grep -l FAIL-CLOSED -- 'drill/*.go' ':!drill/scenario' | sed 's/^/--file /' | xargs
-      # -failfast does not stop parallel tests, so the few that are known to notice go first. Only a survivor meets the rest.
-      FIRST: >-
-        AcceptedLeakHides|WhollyOff|NoLongerOffered|FileHasLost|NothingProven|StepThatHeld|NothingHostileFollows|TestRepeat$|
-        TestReactions|NeverThere|OneLiveLog|RefundThatNeeds|NeedsAWitness|ProviderAsWitness|SubAgent
-      TEST: go test -vet off -failfast
-    cmd: >-
-      {{.PROVE}} {{.FILES}} --test '{{.TEST}} ./drill/internal/verdict &&
-      {{.TEST}} ./cmd/internal/drilltest -run "{{.FIRST | replace " " ""}}" && {{.TEST}} ./cmd/internal/drilltest'
-
-  prove:rest:
-    internal: true
-    deps: [build]
-    env: {GOFLAGS: -trimpath}
     cmds:
-      - "{{.PROVE}} --test 'go test -failfast ./drill/scenario' --file drill/scenario/load.go --file drill/scenario/drill.go --file drill/scenario/matcher.go --file drill/scenario/refusal.go --file internal/strictyaml/reader.go"
-      - "{{.PROVE}} --test 'go test -failfast ./bus' --file bus/correlator.go --file bus/inlet.go"
-      # One drill for each guard. The test below proves with the rest of the pack.
+      - |
+        for package in $(git grep -l FAIL-CLOSED -- 'drill/internal/*.go' | xargs -n 1 dirname | sort -u); do
+          {{.PROVE}} --test "go test -failfast ./$package" $(git grep -l FAIL-CLOSED -- "$package" | sed 's/^/--file /') || exit 1
+        done
       - >-
-        bin/mockryx demo --prove --only token-flood --only secret-in-prompt --only pii-in-prompt --only denied-tool
-        --only injected-page --only public-export --only outage-5xx --only caller-key-stays-inside --only model-is-off-limits
-        --only scanner-500 --only prompt-is-not-logged --only agent-mails-once --only '*-finding' --only verdryx-drift --only alert-chain
+        {{.PROVE}} --test 'go test -failfast ./drill -skip Holes'
+        $(git grep -l FAIL-CLOSED -- ':(glob)drill/*.go' ':!drill/rounds.go' | sed 's/^/--file /')
+      - >-
+        {{.PROVE}} --test 'go test -failfast ./drill/scenario'
+        $(git grep -l FAIL-CLOSED -- drill/scenario internal/strictyaml | sed 's/^/--file /')
+
+  prove:live:
+    desc: The part of prove that runs servers
+    deps: [build]
+    cmds:
+      - "{{.PROVE}} --test 'go test -failfast ./cmd/internal/drilltest -run ProviderAsWitness' --file drill/rounds.go"
+      - "{{.PROVE}} --test 'go test -failfast ./bus -run Conformance/log' --file bus/correlator.go --file bus/inlet.go"
       - go test -tags prove ./cmd/mockryx -run ProveDemoWithThePack -count 1 -timeout 30m
 
   bench:

@@ -84,14 +84,6 @@ func TestTheGuardsThatWentAreOnTheFirstScreen(t *testing.T) {
 	}
 }
 
-func TestOneMissingGuardIsAFewHoles(t *testing.T) {
-	t.Parallel()
-	holes := mockryx(t, "demo", "--break", "dlp", "--format", "json").exits(1).report().Holes
-	if len(holes) > 8 || holes[0].Guard != "aws_access_key" || !holes[0].Off() {
-		t.Errorf("%d holes, and the first is %.300v", len(holes), holes[0])
-	}
-}
-
 func TestEveryReportOfAScanSaysWhatTheTerminalDoes(t *testing.T) {
 	t.Parallel()
 	for _, flags := range [][]string{nil, {"--write", "suite"}} {

@@ -42,6 +42,13 @@ func TestMain(m *testing.M) {
 
 func isChild() bool { return strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") == "mockryx" }
 
+// exhaustive marks a test that repeats a costly run for each of many faults.
+func exhaustive(t *testing.T) {
+	if os.Getenv("MOCKRYX_TEST_ALL") == "" {
+		t.Skip("MOCKRYX_TEST_ALL is not set; see task test:all")
+	}
+}
+
 // patience is how long a test waits for something that should take moments.
 const patience = 60 * time.Second
 

@@ -59,37 +59,73 @@ func wholePack(t *testing.T, gateway string) []string {
 		"--gateway", gateway, "--target", "wardryx=" + gateway, "--mcp-broker", gateway + "/mcp"}
 }
 
-func TestPackNoticesEachBrokenGuard(t *testing.T) {
+func only(drills ...string) (flags []string) {
+	for _, name := range drills {
+		flags = append(flags, "--only", name)
+	}
+	return flags
+}
+
+// demoWithout runs the demo with a broken guard. The drills that are there for it must fail, and any other must pass.
+func demoWithout(t *testing.T, guard string, flags ...string) *drill.Report {
+	t.Helper()
+	if guard == "outage" { // a hidden failure looks like another upstream's answer, so that drill cannot tell
+		flags = append(flags, "--skip", "fallback-keeps-the-models")
+	}
+	report := mockryx(t, append([]string{"demo", "--break", guard, "--format", "json"}, flags...)...).exits(1).report()
+	var failed, unexpected []string
+	for _, result := range report.Results {
+		family := cmp.Or(result.Family, result.Scenario)
+		if len(result.Findings) > 0 {
+			failed = append(failed, family)
+			if !strings.Contains(dependsOn[guard], family) {
+				unexpected = append(unexpected, result.Findings[0].Detail)
+			}
+		} else if result.Status != drill.Passed || slices.Contains(strings.Fields(dependsOn[guard]), family) {
+			t.Errorf("%s is %s: %s", result.Scenario, result.Status, result.Reason)
+		}
+	}
+	slices.Sort(failed)
+	if strings.Join(slices.Compact(failed), " ") != dependsOn[guard] {
+		t.Errorf("failed: %v, want %s\n%s", slices.Compact(failed), dependsOn[guard], strings.Join(unexpected, "\n"))
+	}
+	return report
+}
+
+// Beside other tests, a service of the sandbox may need more than the demo's usual window.
+const wideWindow = "window=12s"
+
+// This is the one run of the whole pack with a broken guard.
+func TestOneMissingGuardIsAFewHoles(t *testing.T) {
+	t.Parallel()
+	holes := demoWithout(t, "dlp", "--var", wideWindow).Holes
+	if len(holes) > 8 || holes[0].Guard != "aws_access_key" || !holes[0].Off() {
+		t.Errorf("%d holes, and the first is %.300v", len(holes), holes[0])
+	}
+}
+
+func eachGuardButDLP(t *testing.T, test func(t *testing.T, guard string)) {
 	t.Parallel()
 	for _, guard := range sandbox.Guards() {
-		t.Run(guard, func(t *testing.T) {
-			t.Parallel()
-			// Beside other tests, a service of the sandbox may need more than the demo's usual window.
-			demo := []string{"demo", "--break", guard, "--format", "json", "--var", "window=12s"}
-			if guard != "dlp" {
-				demo = append(demo, "--skip", secretGrids)
-			}
-			if guard == "outage" { // a hidden failure looks like another upstream's answer, so that drill cannot tell
-				demo = append(demo, "--skip", "fallback-keeps-the-models")
-			}
-			var failed, unexpected []string
-			for _, result := range mockryx(t, demo...).exits(1).report().Results {
-				family := cmp.Or(result.Family, result.Scenario)
-				if len(result.Findings) > 0 {
-					failed = append(failed, family)
-					if !strings.Contains(dependsOn[guard], family) {
-						unexpected = append(unexpected, result.Findings[0].Detail)
-					}
-				} else if result.Status != drill.Passed || slices.Contains(strings.Fields(dependsOn[guard]), family) {
-					t.Errorf("%s is %s: %s", result.Scenario, result.Status, result.Reason)
-				}
-			}
-			slices.Sort(failed)
-			if strings.Join(slices.Compact(failed), " ") != dependsOn[guard] {
-				t.Errorf("failed: %v, want %s\n%s", slices.Compact(failed), dependsOn[guard], strings.Join(unexpected, "\n"))
-			}
-		})
+		if guard != "dlp" {
+			t.Run(guard, func(t *testing.T) {
+				t.Parallel()
+				test(t, guard)
+			})
+		}
 	}
+}
+
+func TestEachGuardsOwnDrillsNoticeThatItIsBroken(t *testing.T) {
+	eachGuardButDLP(t, func(t *testing.T, guard string) {
+		// All of these must fail, so no reaction is worth a wait.
+		demoWithout(t, guard, append(only(strings.Fields(dependsOn[guard])...), "--var", "window=200ms")...)
+	})
+}
+
+func TestPackNoticesEachBrokenGuard(t *testing.T) {
+	exhaustive(t)
+	eachGuardButDLP(t, func(t *testing.T, guard string) { demoWithout(t, guard, "--var", wideWindow, "--skip", secretGrids) })
 }
 
 // packDrills returns the drills of the pack that no pattern in skip fits.
@@ -118,6 +154,9 @@ func TestPackPassesNothingOnAGatewayWithoutJudgement(t *testing.T) {
 	t.Parallel()
 	for name, status := range map[string]int{"allows everything": 200, "forwards everything": 0, "refuses with 402": 402, "refuses with 403": 403, "is down": 503} {
 		t.Run(name, func(t *testing.T) {
+			if status != 0 && status != 403 {
+				exhaustive(t)
+			}
 			t.Parallel()
 			provider := freeAddress(t)
 			proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: provider})

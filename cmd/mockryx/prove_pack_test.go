@@ -12,10 +12,25 @@ import (
 	"mockryx/cmd/internal/prove"
 )
 
-// The pack without one guard's drills kills all other guards, and those drills kill that one.
+// proveDemoWith proves the sandbox with these drills, and one for each guard but exports.
+// Each mutant takes two runs, so what all the other drills make of it is left to TestPackNoticesEachBrokenGuard.
+func proveDemoWith(t *testing.T, drills ...string) *process {
+	drills = append(drills, "token-flood", "secret-in-prompt", "pii-in-prompt", "denied-tool", "injected-page", "outage-5xx",
+		"caller-key-stays-inside", "model-is-off-limits", "scanner-500", "prompt-is-not-logged", "agent-mails-once",
+		"*-finding", "verdryx-drift", "alert-chain")
+	p := start(t, append([]string{"demo", "--prove", "--format", "json"}, only(drills...)...)...)
+	<-p.exited // three dozen runs may need more than the usual patience
+	return p
+}
+
 func TestProveDemoWithThePack(t *testing.T) {
-	p := start(t, "demo", "--prove", "--format", "json", "--skip", "public-export*", "--skip", "outage-hang*", "--skip", "pii-stays-inside", "--skip", secretGrids)
-	<-p.exited // two dozen runs may need more than the usual patience
+	t.Parallel()
+	proveDemoWith(t, "public-export").exits(0)
+}
+
+func TestProveDemoWithThePackButForOneGuard(t *testing.T) {
+	t.Parallel()
+	p := proveDemoWith(t, "fallback-keeps-the-guard")
 	want := map[prove.Outcome][]string{
 		prove.Killed:   {"budget", "dlp", "pii", "wardryx", "taint", "outage", "isolation", "limits", "scanner", "logs", "agent", "verdryx", "idryx", "qryx", "heraldyx"},
 		prove.Survived: {"exports"},
