@@ -88,7 +88,7 @@ func TestTwoProvidersGiveNoEmptyRecord(t *testing.T) {
 	t.Run("one came after the script", func(t *testing.T) {
 		nc := connect(t, server.Options{})
 		remote := NewRemote(nc, testSubject)
-		remote.rivalWait = time.Minute
+		remote.rivalWait = replyTimeout // all of it is waited out
 		serve(t, nc, New())
 		mustScript(t, remote, markerA, "")
 		// This rival replies after the first provider has, with its empty record.
