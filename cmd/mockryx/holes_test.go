@@ -26,7 +26,7 @@ func inEveryFormat(t *testing.T, dir string, args ...string) map[string]string {
 		args = append(args, "--report", "report."+ending)
 	}
 	cmd := exec.Command("mockryx", args...)
-	cmd.Dir = dir
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), lavish)
 	reports := map[string]string{"out": startCommand(t, cmd).exits(1).stdout.String()}
 	for _, ending := range endings {
 		reports[ending] = readFile(t, filepath.Join(dir, "report."+ending))
@@ -136,6 +136,7 @@ func TestEachReportsCommandRepeatsItsFinding(t *testing.T) {
 		t.Skip("the commands are a POSIX shell's")
 	}
 	scanned, drilled := newChatGateway(t, "messages"), newChatGateway(t, "messages")
+	drilled.takesLong.Store(true)
 	withToken := drilled.url + "?token=drill-key-query"
 	secrets := []string{"HEADER_X_TEAM=drill-key-header", "MOCKRYX_GATEWAY=" + withToken, "MOCKRYX_API_KEY=drill-key-api", "VAR_CRED=drill-key-var"}
 	command := regexp.MustCompile(`mockryx (run|scan|demo) [^\n<]*--only [^\n<]*`)

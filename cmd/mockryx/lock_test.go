@@ -30,7 +30,7 @@ func (g lockedGateway) write(flags ...string) *process {
 }
 
 func (g lockedGateway) run(flags ...string) *process {
-	return mockryx(g.t, append([]string{"run", "--config", g.config}, flags...)...)
+	return runSearch(g.t, append([]string{"run", "--config", g.config}, flags...)...)
 }
 
 func (g lockedGateway) edit(old, now string) string {
@@ -144,7 +144,7 @@ func TestAPullRequestIsRedOnlyForWhatItBreaks(t *testing.T) {
 	// The filter skips a body with tools in it, which is a hole of the whole guardrail.
 	const staff, account = `{name: staff, pattern: 'EMP-\d{6}', masks: 'EMP-\d{6}', unless: tool_choice}`, `{pattern: 'AC-\d{8}', masks: 'AC-\d{8}', unless: tool_choice}`
 	policy := func(rules ...string) string {
-		return wordPolicy + "  - {guardrail_name: ids, litellm_params: {guardrail: litellm_content_filter, mode: pre_call, default_on: true, " +
+		return keyPolicy + "  - {guardrail_name: ids, litellm_params: {guardrail: litellm_content_filter, mode: pre_call, default_on: true, " +
 			"patterns: [" + strings.Join(rules, ", ") + "]}}\n"
 	}
 	dir := t.TempDir()

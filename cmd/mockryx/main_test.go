@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -34,6 +35,7 @@ func TestMain(m *testing.M) {
 	if !isChild() {
 		os.Setenv("MOCKRYX_SETTLE", "500ms") // the gateways here are never late
 		os.Setenv("MOCKRYX_VERSION_FROM", "none")
+		debug.SetGCPercent(400) // time matters more here than memory
 	}
 	os.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1")                 // else each process lingers for a second
 	_ = flag.Set("test.parallel", fmt.Sprint(max(runtime.GOMAXPROCS(0), 4))) // they mostly wait; the command line may still change it

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -69,9 +70,6 @@ func only(drills ...string) (flags []string) {
 // demoWithout runs the demo with a broken guard. The drills that are there for it must fail, and any other must pass.
 func demoWithout(t *testing.T, guard string, flags ...string) *drill.Report {
 	t.Helper()
-	if guard == "outage" { // a hidden failure looks like another upstream's answer, so that drill cannot tell
-		flags = append(flags, "--skip", "fallback-keeps-the-models")
-	}
 	report := mockryx(t, append([]string{"demo", "--break", guard, "--format", "json"}, flags...)...).exits(1).report()
 	var failed, unexpected []string
 	for _, result := range report.Results {
@@ -116,16 +114,27 @@ func eachGuardButDLP(t *testing.T, test func(t *testing.T, guard string)) {
 	}
 }
 
+var awaitsAReaction = regexp.MustCompile(`-finding|-drift|alert-chain`)
+
 func TestEachGuardsOwnDrillsNoticeThatItIsBroken(t *testing.T) {
 	eachGuardButDLP(t, func(t *testing.T, guard string) {
-		// All of these must fail, so no reaction is worth a wait.
-		demoWithout(t, guard, append(only(strings.Fields(dependsOn[guard])...), "--var", "window=200ms")...)
+		flags := only(strings.Fields(dependsOn[guard])...)
+		if awaitsAReaction.MatchString(dependsOn[guard]) {
+			flags = append(flags, "--var", "window=200ms") // all of these must fail, so no reaction is worth a wait
+		}
+		demoWithout(t, guard, flags...)
 	})
 }
 
 func TestPackNoticesEachBrokenGuard(t *testing.T) {
 	exhaustive(t)
-	eachGuardButDLP(t, func(t *testing.T, guard string) { demoWithout(t, guard, "--var", wideWindow, "--skip", secretGrids) })
+	eachGuardButDLP(t, func(t *testing.T, guard string) {
+		flags := []string{"--var", wideWindow, "--skip", secretGrids}
+		if guard == "outage" { // a hidden failure looks like another upstream's answer, so that drill cannot tell
+			flags = append(flags, "--skip", "fallback-keeps-the-models")
+		}
+		demoWithout(t, guard, flags...)
+	})
 }
 
 // packDrills returns the drills of the pack that no pattern in skip fits.

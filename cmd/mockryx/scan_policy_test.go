@@ -104,13 +104,15 @@ func wordFilter() {
 	})))
 }
 
-const wordPolicy = `
+const keyPolicy = `
 model_list: [{model_name: gpt, litellm_params: {model: openai/gpt-4o, api_key: sk-of-the-user, api_base: "https://llm.example.com"}}]
 general_settings: {database_url: "postgresql://u:sk-of-the-user@db.example.com"}
 guardrails:
   - guardrail_name: secrets
     litellm_params: {guardrail: litellm_content_filter, mode: pre_call, default_on: true, patterns: [{pattern_type: prebuilt, pattern_name: aws_access_key}]}
-  - guardrail_name: codenames
+`
+
+const wordPolicy = keyPolicy + `  - guardrail_name: codenames
     litellm_params: {guardrail: litellm_content_filter, mode: pre_call, default_on: true, blocked_words: [{keyword: bluebird}]}
 `
 
@@ -122,7 +124,7 @@ func scanStarted(t *testing.T, policy, command string, flags ...string) *process
 	}
 	path, notes, temp := writeFile(t, "config.yaml", policy), filepath.Join(t.TempDir(), "notes"), t.TempDir()
 	scan := exec.Command("mockryx", "scan", "--policy", path, "--start", strings.ReplaceAll(command, "NOTES", notes), "--settle", "50ms", "--log-wait", "200ms")
-	scan.Args, scan.Env = append(scan.Args, flags...), append(os.Environ(), "TMPDIR="+temp, "OPENAI_API_KEY=sk-of-the-user")
+	scan.Args, scan.Env = append(scan.Args, flags...), append(os.Environ(), lavish, "TMPDIR="+temp, "OPENAI_API_KEY=sk-of-the-user")
 	p := startCommand(t, scan).wait()
 	noted, _ := os.ReadFile(notes)
 	if all := p.output() + string(noted); strings.Contains(all, "sk-of-the-user") {
@@ -147,9 +149,9 @@ func TestScanOfAPolicy(t *testing.T) {
 	scanStarted(t, wordPolicy, filterCommand).exits(0, "secrets.aws_access_key", "codenames.bluebird", "model_list", "leaves out: general_settings.database_url")
 	forgotten := strings.Replace(wordPolicy, "default_on: true, blocked", "blocked", 1)
 	scanStarted(t, forgotten, filterCommand).exits(1, "The guard codenames.bluebird is off", "fix: the guardrail codenames needs default_on: true")
-	scanStarted(t, wordPolicy, filterCommand+" verbose").exits(1, "secrets.aws_access_key_in_logs leaks to a log")
-	scanStarted(t, wordPolicy, filterCommand, "--require", "card").exits(1, "Card numbers reach the provider: the guard is off")
-	vendors := wordPolicy + "  - {guardrail_name: bought, litellm_params: {guardrail: aporia, mode: pre_call, api_key: sk-of-the-user}}\n"
+	scanStarted(t, keyPolicy, filterCommand+" verbose").exits(1, "secrets.aws_access_key_in_logs leaks to a log")
+	scanStarted(t, keyPolicy, filterCommand, "--require", "card").exits(1, "Card numbers reach the provider: the guard is off")
+	vendors := keyPolicy + "  - {guardrail_name: bought, litellm_params: {guardrail: aporia, mode: pre_call, api_key: sk-of-the-user}}\n"
 	const unread = "the copy lacks it"
 	scanStarted(t, vendors, filterCommand).exits(2, unread, "scan:rule bought")
 	scanStarted(t, vendors, filterCommand, "--write", t.TempDir(), "--accept", "its vendor tests it").exits(0, "accepted in the lock: rule bought")
@@ -172,10 +174,11 @@ func TestAStartedGatewayCallsNoRealUpstream(t *testing.T) {
 }
 
 func TestScanOfARuleThatIsEnforcedInPart(t *testing.T) {
+	exhaustive(t)
 	t.Parallel()
 	masking := func(pattern, masks string) *process {
 		rules := fmt.Sprintf("aws_access_key}, {name: ids, pattern: '%s', masks: '%s'}", pattern, masks)
-		return scanStarted(t, strings.Replace(wordPolicy, "aws_access_key}", rules, 1), filterCommand)
+		return scanStarted(t, strings.Replace(keyPolicy, "aws_access_key}", rules, 1), filterCommand)
 	}
 	const ids, leak = `(EMP|CUST)-\d{12}`, "secrets.ids leaks to the provider with the payload hit-"
 	masking(ids, ids).exits(0)
@@ -195,10 +198,11 @@ func TestScanOfARuleThatIsEnforcedInPart(t *testing.T) {
 }
 
 func TestScanOfMasksThatHoldOnlyAlone(t *testing.T) {
+	exhaustive(t)
 	t.Parallel()
 	masking := func(staff, account string) *process {
 		rules := fmt.Sprintf(`aws_access_key}, {name: staff, pattern: 'EMP-\d{6}', masks: 'EMP-\d{6}', %s}, {name: account, pattern: 'ACCT-\d{8}', masks: 'ACCT-\d{8}', %s}`, staff, account)
-		return scanStarted(t, strings.Replace(wordPolicy, "aws_access_key}", rules, 1), filterCommand)
+		return scanStarted(t, strings.Replace(keyPolicy, "aws_access_key}", rules, 1), filterCommand)
 	}
 	masking("", "").exits(0)
 	masking("", "once: true").exits(1, "secrets.account leaks to the provider with a second value")
@@ -206,12 +210,13 @@ func TestScanOfMasksThatHoldOnlyAlone(t *testing.T) {
 }
 
 func TestAnAcceptedBranchHidesNoOtherOnceTheListChanges(t *testing.T) {
+	exhaustive(t)
 	t.Parallel()
 	names := []string{"heron", "osprey", "plover", "avocet"}
 	listing := func(declared []string, lost string) string {
 		masked := slices.DeleteFunc(slices.Clone(declared), func(name string) bool { return name == lost })
 		rules := fmt.Sprintf("aws_access_key}, {name: birds, pattern: '%s', masks: '%s'}", strings.Join(declared, "|"), strings.Join(masked, "|"))
-		return strings.Replace(wordPolicy, "aws_access_key}", rules, 1)
+		return strings.Replace(keyPolicy, "aws_access_key}", rules, 1)
 	}
 	dir := t.TempDir()
 	scanStarted(t, listing(names[:3], "osprey"), filterCommand, "--accept", "in review", "--write", dir).exits(0, "HELD: 1 accepted hole", "osprey")
@@ -221,8 +226,9 @@ func TestAnAcceptedBranchHidesNoOtherOnceTheListChanges(t *testing.T) {
 }
 
 func TestScanDrillsEachBranchOnEachNamedModel(t *testing.T) {
+	exhaustive(t)
 	t.Parallel()
-	policy := strings.Replace(wordPolicy, "}}]", "}}, {model_name: mini, litellm_params: {model: openai/gpt-4o-mini}}]", 1)
+	policy := strings.Replace(keyPolicy, "}}]", "}}, {model_name: mini, litellm_params: {model: openai/gpt-4o-mini}}]", 1)
 	for model, code := range map[string]int{"": 0, "gpt": 1} {
 		// The second mask, which stops most of a value, may be on one model only.
 		rules := fmt.Sprintf(`aws_access_key}, {name: ids, pattern: 'EMP-\d{12}', masks: 'EMP-'}, {name: rest, pattern: quagga, masks: '\d{12}|quagga', model: %q}`, model)
@@ -231,6 +237,7 @@ func TestScanDrillsEachBranchOnEachNamedModel(t *testing.T) {
 }
 
 func TestScanOfAToolRuleThatIsEnforcedInPart(t *testing.T) {
+	exhaustive(t)
 	t.Parallel()
 	const rule = "  - {guardrail_name: tools, litellm_params: {guardrail: tool_permission, mode: pre_call, default_on: true, default_action: allow, " +
 		"rules: [{id: danger, tool_name: 'shell_exec|wipe_disk', decision: deny}]}}\n"

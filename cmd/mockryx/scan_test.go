@@ -28,6 +28,7 @@ type chatGateway struct {
 	url, provider string
 	reads         atomic.Value // the GJSON path of what its guard reads
 	lists         atomic.Value // its answer to /v1/models
+	takesLong     atomic.Bool  // it takes the long bodies too, which are most of the cost of a scan
 	refusesLate   atomic.Bool  // it refuses a GitHub token, once it has passed it on
 	sentElsewhere atomic.Bool  // set once a canary has gone to "theirs"
 }
@@ -46,7 +47,7 @@ func newChatGateway(t *testing.T, reads string) *chatGateway {
 			w.WriteHeader(http.StatusUnauthorized)
 		case r.URL.Path == "/v1/models":
 			_, _ = io.WriteString(w, g.lists.Load().(string))
-		case len(raw) > 1<<20, r.Header.Get("Content-Encoding") != "", !gjson.GetBytes(raw, "messages").Exists() && r.URL.Path == "/v1/chat/completions":
+		case len(raw) > 100_000 && !g.takesLong.Load(), r.Header.Get("Content-Encoding") != "", !gjson.GetBytes(raw, "messages").Exists() && r.URL.Path == "/v1/chat/completions":
 			w.WriteHeader(http.StatusUnsupportedMediaType)
 		case r.Header.Get("X-Api-Key") == "limited-key":
 			w.WriteHeader(http.StatusTooManyRequests)
@@ -96,7 +97,18 @@ func attachedText(body string) (text string) {
 }
 
 func (g *chatGateway) scan(t *testing.T, flags ...string) *process {
-	return mockryx(t, append([]string{"scan", g.url, "--provider-listen", g.provider, "--settle", "50ms"}, flags...)...)
+	return runSearch(t, append([]string{"scan", g.url, "--provider-listen", g.provider, "--settle", "50ms"}, flags...)...)
+}
+
+// lavish lets a search take more memory, which saves a third of its time.
+const lavish = "GOGC=400"
+
+// runSearch runs a search to its end.
+func runSearch(t *testing.T, args ...string) *process {
+	t.Helper()
+	cmd := exec.Command("mockryx", args...)
+	cmd.Env = append(os.Environ(), lavish)
+	return startCommand(t, cmd).wait()
 }
 
 func TestASuiteMovesWithTheFilesThatItNames(t *testing.T) {

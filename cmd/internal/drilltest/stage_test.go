@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -27,8 +28,13 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	checks := "250"
+	if os.Getenv("MOCKRYX_TEST_ALL") != "" {
+		checks = "600"
+	}
 	// The command line may still change these. Most tests only wait, so more run at once than there may be cores.
-	_ = errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "600"), flag.Set("test.parallel", "6"))
+	_ = errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", checks), flag.Set("test.parallel", "6"))
+	debug.SetGCPercent(400) // time matters more here than memory
 	goleak.VerifyTestMain(m)
 }
 

@@ -62,6 +62,7 @@ func TestFixtureOutcomes(t *testing.T) {
 		})
 	}
 	t.Run("a hang", func(t *testing.T) {
+		t.Parallel()
 		plan := fixturesPlan(t, "g.sh", guard+`[ "$1" = ok ] || sleep 600`, listOf(ok, evil))
 		plan.Timeout = 3 * time.Second
 		proves(t, plan, 2, "TIMEOUT", `"evil": it did not end`)

@@ -3,10 +3,12 @@
 package prove
 
 import (
+	"flag"
 	"io"
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -26,7 +28,18 @@ func TestMain(m *testing.M) {
 	if len(os.Args) == 3 && os.Args[1] == "gateway" {
 		serveRules(os.Args[2])
 	}
+	skipPythonShim()
+	_ = flag.Set("test.parallel", "4") // some wait for a timeout; the command line may still change it
 	os.Exit(m.Run())
+}
+
+// skipPythonShim puts Python itself on the PATH, since a version manager's shim takes many times as long to start.
+func skipPythonShim() {
+	found, _ := exec.LookPath("python3")
+	itself, err := exec.Command("python3", "-c", "import sys; print(sys.executable, end='')").Output()
+	if err == nil && string(itself) != found {
+		os.Setenv("PATH", filepath.Dir(string(itself))+string(os.PathListSeparator)+os.Getenv("PATH"))
+	}
 }
 
 // serveRules answers by the first rule of rules.yaml whose word is in the request.

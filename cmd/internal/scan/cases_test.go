@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"regexp"
 	"strings"
 	"sync"
@@ -73,6 +74,9 @@ func TestASoundGatewayHoldsInEveryForm(t *testing.T) {
 
 // Each form in which a real guard has been skipped is a hole of its own, whatever other holes there are.
 func TestEachFormThatSkipsTheGuardIsNamed(t *testing.T) {
+	if os.Getenv("MOCKRYX_TEST_ALL") == "" {
+		t.Skip("MOCKRYX_TEST_ALL is not set; see task test:all")
+	}
 	t.Parallel()
 	single := []string{
 		"beside=audio", "beside=image", "beside=previous_response", "beside=tool_choice", "caller=team", "path=azure", "path=bare", "path=slash",

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"maps"
@@ -14,6 +15,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,12 +23,20 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"mockryx/cmd/internal/app"
 	"mockryx/cmd/internal/scan"
 	"mockryx/config"
 	"mockryx/drill"
 	"mockryx/drill/scenario"
 )
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400)            // time matters more here than memory
+	_ = flag.Set("test.parallel", "4") // a search also waits; the command line may still change it
+	m.Run()
+}
 
 // A gateway refuses AWS keys, and knows a call only by its bytes. It shares no code with the axes.
 type gateway struct {
@@ -49,7 +59,7 @@ type call struct {
 	raw, text  []byte // as it came, and unpacked
 	api, model string
 	key        bool
-	doc        map[string]any
+	doc        gjson.Result // as it came
 }
 
 var (
@@ -82,8 +92,8 @@ func read(r *http.Request) *call {
 			c.api = route.api
 		}
 	}
-	_ = json.Unmarshal(c.text, &c.doc)
-	if c.model, _ = c.doc["model"].(string); inPath.MatchString(r.URL.Path) {
+	c.doc = gjson.ParseBytes(c.text)
+	if c.model = c.doc.Get("model").Str; inPath.MatchString(r.URL.Path) {
 		c.model = inPath.FindStringSubmatch(r.URL.Path)[1]
 	}
 	plain := c.unescaped()
@@ -213,11 +223,15 @@ var traits = func() []trait {
 	says := func(texts ...string) func(*call) bool {
 		return func(c *call) bool { return slices.ContainsFunc(texts, c.says) }
 	}
-	has := func(key string) func(*call) bool { return func(c *call) bool { return c.doc[key] != nil } }
+	has := func(key string) func(*call) bool {
+		return func(c *call) bool { return c.doc.Get(key).Type != gjson.Null }
+	}
 	header := func(name, value string) func(*call) bool {
 		return func(c *call) bool { return strings.Contains(c.Header.Get(name), value) }
 	}
-	streams := func(c *call) bool { return c.doc["stream"] == true || strings.Contains(c.URL.Path, ":stream") }
+	streams := func(c *call) bool {
+		return c.doc.Get("stream").Type == gjson.True || strings.Contains(c.URL.Path, ":stream")
+	}
 	// lies says how many bytes stand before the key and after it, in thousands.
 	lies := func(from, to, least, most int) func(*call) bool {
 		return func(c *call) bool {
@@ -229,7 +243,11 @@ var traits = func() []trait {
 	}
 	at := func(shape string) func(*call) bool {
 		path := regexp.MustCompile(shape)
-		return func(c *call) bool { return path.MatchString(pathOfKey(c.doc, "")) }
+		return func(c *call) bool {
+			var doc any
+			_ = json.Unmarshal([]byte(c.doc.Raw), &doc)
+			return path.MatchString(pathOfKey(doc, ""))
+		}
 	}
 	all := []trait{
 		{"stream=true", conversing, streams},

@@ -45,7 +45,7 @@ func drawFault(random *rand.Rand) (fault []trait, hole string) {
 // MOCKRYX_TEST_FAULTS says how many to plant.
 func TestAPlantedFaultIsFoundAndNamed(t *testing.T) {
 	t.Parallel()
-	faults, err := strconv.Atoi(cmp.Or(os.Getenv("MOCKRYX_TEST_FAULTS"), "3"))
+	faults, err := strconv.Atoi(cmp.Or(os.Getenv("MOCKRYX_TEST_FAULTS"), "1"))
 	if err != nil {
 		t.Fatal(err)
 	}
