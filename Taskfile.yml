@@ -20,12 +20,29 @@ tasks:
     desc: Run the tests
     cmd: go test ./...
 
+  test:all:
+    desc: Run every test once, with those that repeat a costly run for many faults
+    cmds: [task: test:plain, task: test:race]
+
+  test:plain:
+    desc: The part of test:all that runs without the race detector
+    silent: true
+    vars: &split
+      # The tests of what runs side by side. The detector makes a test several times slower, so the others go without it.
+      RACED:
+        sh: >-
+          git grep -h '^func Test' --
+          bus internal cmd/internal ':!cmd/internal/prove' ':!*/scan/*_test.go' ':!*/properties_test.go'
+          cmd/mockryx/agent_* cmd/mockryx/bridge_* cmd/mockryx/{dashboard,metrics,pause,run,transport}_test.go
+          | sed 's/^func //; s/(.*//' | paste -s -d '|' -
+      SEARCHES: Test(AnInterruptedSearch|ALateLeak|APassingRateLimit|AGuardThatIsSkippedUnderLoad|AMaskThatAnother|ProveTakesALock).*
+    cmd: MOCKRYX_TEST_ALL=1 MOCKRYX_TEST_FAULTS=3 go test -timeout 30m -skip '^({{.RACED}}|{{.SEARCHES}})$' ./...
+
   test:race:
-    desc: Run the tests under the race detector, but for those that repeat the whole pack or a large search
-    vars:
-      PACKS: Pack(Notices|PassesNothing)
-      SEARCHES: APlantedFault|EachFormThat|ASoundGatewayHolds|Scan(Of|Drills|Finds|NamesThe)|AnAcceptedBranch|APullRequest|ALock(Tells|Notices)|ProveTakesALock
-    cmd: go test -race -parallel 2 -timeout 30m -skip '^Test({{.PACKS}}|{{.SEARCHES}})' ./...
+    desc: The part of test:all that runs under the race detector
+    silent: true
+    vars: *split
+    cmd: MOCKRYX_TEST_ALL=1 CGO_ENABLED=1 go test -race -parallel 2 -timeout 30m -run '^({{.RACED}}|{{.SEARCHES}})$' ./...
 
   test:modules:
     desc: Run the tests that live in modules of their own, because their libraries are heavy
@@ -74,6 +91,11 @@ tasks:
     desc: Drill, scan and prove the real LiteLLM proxy, and run the tutorial on it
     deps: [install:litellm]
     cmd: MOCKRYX_TEST_LITELLM={{.LITELLM}} go test ./cmd/mockryx -run ^TestLiteLLM -count 1 -timeout 60m -v
+
+  test:tutorial:
+    desc: Run the tutorial on the real LiteLLM proxy
+    deps: [install:litellm]
+    cmd: MOCKRYX_TEST_LITELLM={{.LITELLM}} go test ./cmd/mockryx -run '^TestLiteLLMTutorial$' -count 1 -timeout 30m
 
   test:portkey:
     desc: Drill and scan the real Portkey gateway
@@ -148,7 +170,7 @@ tasks:
     deps: [build]
     cmds:
       - "{{.PROVE}} --test 'go test -failfast ./cmd/internal/drilltest -run ProviderAsWitness' --file drill/rounds.go"
-      - "{{.PROVE}} --test 'go test -failfast ./bus -run Conformance/log' --file bus/correlator.go --file bus/inlet.go"
+      - "{{.PROVE}} --test 'go test -failfast ./bus -run Conformance' --file bus/correlator.go --file bus/inlet.go"
       - go test -tags prove ./cmd/mockryx -run ProveDemoWithThePack -count 1 -timeout 30m
 
   bench:
