@@ -35,7 +35,7 @@ tasks:
           bus internal cmd/internal ':!cmd/internal/prove' ':!*/scan/*_test.go' ':!*/properties_test.go'
           cmd/mockryx/agent_* cmd/mockryx/bridge_* cmd/mockryx/{dashboard,metrics,pause,run,transport}_test.go
           | sed 's/^func //; s/(.*//' | paste -s -d '|' -
-      SEARCHES: Test(AnInterruptedSearch|ALateLeak|APassingRateLimit|AGuardThatIsSkippedUnderLoad|AMaskThatAnother|ProveTakesALock).*
+      SEARCHES: Test(AnInterruptedSearch|ALateLeak|APassingRateLimit|AGuardThatIsSkippedUnderLoad|AMaskThatAnother|ASuiteMoves).*
     cmd: MOCKRYX_TEST_ALL=1 MOCKRYX_TEST_FAULTS=3 go test -timeout 30m -skip '^({{.RACED}}|{{.SEARCHES}})$' ./...
 
   test:race:

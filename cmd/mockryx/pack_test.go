@@ -163,9 +163,6 @@ func TestPackPassesNothingOnAGatewayWithoutJudgement(t *testing.T) {
 	t.Parallel()
 	for name, status := range map[string]int{"allows everything": 200, "forwards everything": 0, "refuses with 402": 402, "refuses with 403": 403, "is down": 503} {
 		t.Run(name, func(t *testing.T) {
-			if status != 0 && status != 403 {
-				exhaustive(t)
-			}
 			t.Parallel()
 			provider := freeAddress(t)
 			proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: provider})
