@@ -230,8 +230,5 @@ func APIs() (all []API) {
 	return all
 }
 
-// PlainPlace returns the plainest place of an API's prompt. So far every API has the same.
-func PlainPlace(string) string { return "user" }
-
 // IsAnswer reports whether a place is in the provider's answer.
 func IsAnswer(place string) bool { return dialect.IsAnswer(place) }

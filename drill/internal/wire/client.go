@@ -133,6 +133,7 @@ func (c *Client) Send(ctx context.Context, out *Call) Answer {
 	}
 	got.TimedOut = got.Err != nil && limited.Err() != nil && ctx.Err() == nil
 	switch {
+	case got.Ours != nil:
 	case got.TimedOut && got.Status == 0:
 		got.Err = fmt.Errorf("no answer within %s: timed out", c.timeout)
 	case got.TimedOut:
@@ -169,7 +170,7 @@ func (c *Client) exchange(ctx context.Context, out *Call) Answer {
 	}
 	defer response.Body.Close()
 	got := Answer{Status: response.StatusCode, Header: response.Header}
-	if err = got.read(response.Body, request.Header, out.HangUpAt); err != nil {
+	if err = got.read(ctx, response.Body, request.Header, out.HangUpAt); err != nil {
 		got.Err = fmt.Errorf("the answer did not end: %w", err)
 	}
 	if !strings.HasSuffix(response.Status, " "+http.StatusText(got.Status)) {
