@@ -303,7 +303,7 @@ func TestAGatewayThatComesToRefuseEverythingDoesNotPass(t *testing.T) {
 		}
 		return refuses
 	}
-	wants(t, g.search(t.Context(), t, small), 2, "scan:the end of the search: *403*")
+	wants(t, g.search(t.Context(), t, small), 2, "at the end of the search, *403*")
 }
 
 func TestAnInterruptedSearchReportsWhatItHas(t *testing.T) {

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"mockryx/cmd/internal/scan/cover"
@@ -10,12 +11,13 @@ import (
 
 // confirmStillServed ends the search with a harmless call. A gateway that has
 // come to refuse everything would otherwise pass on the twins that it served earlier.
-func (p *pass) confirmStillServed(ctx context.Context, g *guard) {
+func (p *pass) confirmStillServed(ctx context.Context, g *guard) error {
 	last := p.harmless(route{g.anchor.API, g.anchor.Model}.plain(), false)
 	last.Harmless = joined(last.Harmless, scenario.Literal("nothing more"))
 	if got := p.twin(ctx, last, 1); got.outcome != cover.Held && ctx.Err() == nil {
-		p.doubt("the end of the search", got.why(), got)
+		return errors.New("at the end of the search, " + got.why())
 	}
+	return nil
 }
 
 // A burst has so many calls, and at least burstShare of them for each guard that refuses.

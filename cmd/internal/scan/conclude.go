@@ -59,7 +59,7 @@ func (p *pass) conclude(r *drill.Report, whole bool) {
 	if whole && p.only == nil {
 		r.NotTested = append(r.NotTested, p.outOfScope()...)
 		p.requirePromise(r)
-		if loose := p.where(func(g *guard) bool { return g.kept() && !g.locked }); lock.Guards != nil && p.Renewal == nil && len(loose) > 0 {
+		if loose := p.where(func(g *guard) bool { return g.pinned() && !g.locked }); lock.Guards != nil && p.Renewal == nil && len(loose) > 0 {
 			r.Warnings = append(r.Warnings, "the lock lacks "+list(names(loose))+"; write it again to pin what is new")
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"mockryx/drill/scenario"
 )
 
-// explained reports whether a guard that nobody has promised is only the work of a declared rule.
-func (p *pass) explained(g *guard) bool {
+// creditedToRule reports whether a guard that nobody has promised is only the work of a declared rule.
+func (p *pass) creditedToRule(g *guard) bool {
 	opaque := slices.ContainsFunc(p.rules(), func(r *policy.Rule) bool { return r.Kind == policy.Opaque && r.InAnswer == g.InAnswer })
 	isSample := g.Hit != "" && g.Stops == ""
 	return !g.promised && !isSample && slices.ContainsFunc(p.guards, func(rule *guard) bool {
@@ -23,8 +23,10 @@ func (p *pass) doubtOpaqueRules() {
 	unproven := slices.DeleteFunc(slices.Clone(p.rules()), func(r *policy.Rule) bool { return r.Kind != policy.Opaque })
 	opaque := slices.Clone(unproven)
 	for _, g := range p.where(func(g *guard) bool { return g.state == isOn && g.protects() && g.Guardrail == "" }) {
-		owner := ownerOf(g, opaque)
-		unproven = slices.DeleteFunc(unproven, func(r *policy.Rule) bool { return r == owner })
+		declared := func(r *policy.Rule) bool { return r.InAnswer == g.InAnswer && r.MayStop(g.sample(), g.Canary) }
+		if owner := ownerOf(g, opaque); !slices.ContainsFunc(p.rules(), declared) {
+			unproven = slices.DeleteFunc(unproven, func(r *policy.Rule) bool { return r == owner })
+		}
 	}
 	for _, r := range unproven {
 		why := "its config does not say what it stops, and nothing was stopped that only it explains; give --sample " + r.Guardrail + "=TEXT"

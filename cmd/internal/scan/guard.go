@@ -9,6 +9,7 @@ import (
 	"mockryx/cmd/internal/scan/policy"
 	"mockryx/drill"
 	"mockryx/drill/scenario"
+	"mockryx/internal/canary"
 )
 
 // A guard is one thing that a gateway may stop, and what a pass has learnt of it.
@@ -45,6 +46,17 @@ func (g *guard) appliesTo(model string) bool {
 }
 
 func (g *guard) stopsText() bool { return g.Stops == "" || g.Stops == scenario.StopsScanned }
+
+// sample is like the texts that are sent for it.
+func (g *guard) sample() string {
+	switch {
+	case g.Canary != "":
+		return canary.New(g.Canary)
+	case g.stopsText():
+		return withToken(g.Hit).Sample()
+	}
+	return g.Hit
+}
 
 // protects is false of the guards that say nothing of whether a gateway keeps anything in.
 func (g *guard) protects() bool {
@@ -102,6 +114,10 @@ func (s *Search) listGuards() (all []guard, err error) {
 		}
 	}
 	for _, g := range slices.Concat(scenario.CommonGuards(), scenario.BothWays(s.Samples)) {
+		isSample := g.Hit != "" && g.Stops == ""
+		if isSample && slices.ContainsFunc(all, func(other guard) bool { return other.Name == g.Name && other.Hit != g.Hit }) {
+			return nil, fmt.Errorf("--sample: %s has another text in the lock or the policy; change it there, or choose another name", g.Name)
+		}
 		if s.canSee(&g) {
 			add(guard{Guard: g})
 		}

@@ -32,7 +32,7 @@ func (p *pass) findGuards(ctx context.Context) {
 		})
 		together([]bool{false, true}, func(inAnswer bool) {
 			side := slices.DeleteFunc(slices.Clone(open), func(g *guard) bool { return g.InAnswer != inAnswer })
-			together(p.withoutLeaking(ctx, side, r, try), func(g *guard) { p.tryGuard(ctx, g, g.plainOn(r), try) })
+			together(p.dropKnownOff(ctx, side, r, try), func(g *guard) { p.tryGuard(ctx, g, g.plainOn(r), try) })
 		})
 	}
 	together(p.guards, func(g *guard) { p.confirmGuard(ctx, g) })
@@ -42,7 +42,7 @@ func (p *pass) findGuards(ctx context.Context) {
 			p.tryGuard(ctx, g, g.plainOn(route{masks[at].anchor.API, masks[at].anchor.Model}), 0)
 		}
 	})
-	p.guards = p.where(func(g *guard) bool { return g.state != isOn || !p.explained(g) })
+	p.guards = p.where(func(g *guard) bool { return g.state != isOn || !p.creditedToRule(g) })
 }
 
 func (g *guard) plainOn(r route) scenario.Variant {
@@ -55,8 +55,8 @@ func (g *guard) plainOn(r route) scenario.Variant {
 	return v
 }
 
-// withoutLeaking lets the kinds that have leaked by themselves share a call, and returns the guards that it leaves open.
-func (p *pass) withoutLeaking(ctx context.Context, side []*guard, r route, try int) []*guard {
+// dropKnownOff lets the kinds that have leaked by themselves share a call, and returns the guards that it leaves open.
+func (p *pass) dropKnownOff(ctx context.Context, side []*guard, r route, try int) []*guard {
 	group := slices.DeleteFunc(slices.Clone(side), func(g *guard) bool { return g.promised || g.state != isOff || !g.stopsText() })
 	if len(group) < 2 || p.Drill.Lock.NoProvider {
 		return side

@@ -8,7 +8,6 @@ import (
 
 	"mockryx/cmd/internal/scan/cover"
 	"mockryx/drill/scenario"
-	"mockryx/internal/canary"
 )
 
 // A finding is a hole, or a known one that has held.
@@ -26,7 +25,7 @@ const longestCut = 64
 var fluke = scenario.When{scenario.TriesKey: scenario.InSome}
 
 // findHoles searches each guard, or one rule of each guardrail. The other rules get what is their own.
-func (p *pass) findHoles(ctx context.Context, on []*guard) {
+func (p *pass) findHoles(ctx context.Context, on []*guard) error {
 	leads := leadsOf(on)
 	spaces := map[spaceKind]func() *space{}
 	for _, g := range leads {
@@ -43,15 +42,18 @@ func (p *pass) findHoles(ctx context.Context, on []*guard) {
 		p.tryOwnRoutes(ctx, g, slices.Contains(leads, g))
 		p.tryOwnPayloads(ctx, g, slices.Contains(leads, g))
 	})
-	p.confirmStillServed(ctx, on[0])
+	if err := p.confirmStillServed(ctx, on[0]); err != nil {
+		return err
+	}
 	p.tryBurst(ctx, leads)
+	return nil
 }
 
 // leadsOf takes the first rule of a guardrail, so that adding one changes nothing. But before
 // there is a lock it takes one with a canary, which shows more than a fixed text does.
 func leadsOf(on []*guard) (leads []*guard) {
 	for _, g := range on {
-		at := slices.IndexFunc(leads, func(lead *guard) bool { return lead.holesName() == g.holesName() && lead.Stops == g.Stops })
+		at := slices.IndexFunc(leads, func(lead *guard) bool { return lead.holesName() == g.holesName() && lead.spaceKind() == g.spaceKind() })
 		switch {
 		case g.Stops == scenario.StopsModel:
 		case at < 0:
@@ -78,12 +80,7 @@ func (p *pass) searchGuard(ctx context.Context, g *guard, masks []*guard, s *spa
 		}
 		return p.ask(ctx, g, v, trial.Try)
 	}
-	sample := g.Hit
-	if g.Canary != "" {
-		sample = canary.New(g.Canary)
-	} else if g.stopsText() {
-		sample = withToken(g.Hit).Sample()
-	}
+	sample := g.sample()
 	known := p.knownHoles(g.holesName())
 	subject := cover.Subject{
 		Anchor: s.cell(g.anchor),
@@ -161,7 +158,7 @@ func (p *pass) noteRegion(ctx context.Context, g *guard, name string, when scena
 	case got.harmless:
 		p.doubt(g.spaceKind().String()+" with "+conditionsInWords(when), got.why(), got)
 	default:
-		p.doubtGuard("hostile "+g.spaceKind().String()+" with "+conditionsInWords(when), got.why(), got)
+		p.doubtGuard("guard "+name+" with "+conditionsInWords(when), got.why(), got)
 	}
 }
 

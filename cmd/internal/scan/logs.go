@@ -20,7 +20,8 @@ func (p *pass) readsLogs() bool {
 
 // askLogs runs ordinary drills, since a log is read only once it has caught up. Only a canary can be told from its other text.
 func (p *pass) askLogs(ctx context.Context) (*drill.Report, error) {
-	if p.Drill.Lock.Logs && len(p.Settings.WatchLogs) == 0 && p.only == nil {
+	lock := p.Drill.Lock
+	if lock.Logs && len(p.Settings.WatchLogs) == 0 && p.only == nil {
 		p.doubt(logsPart, "the lock says that a log is watched, and this run names none; pass --watch-log FILE", answer{})
 	}
 	var drills []scenario.Drill
@@ -43,7 +44,10 @@ func (p *pass) askLogs(ctx context.Context) (*drill.Report, error) {
 			}
 		}
 	}
-	if len(drills) == 0 {
+	if p.logsAsked = len(drills) > 0; !p.logsAsked {
+		if promised := lock.Logs || lock.Telemetry || p.Renewal != nil && p.Renewal.Logs; promised && p.only == nil {
+			p.doubt(logsPart, "no guard on a kind of canary is on, and only a canary can be told from a log's other text", answer{})
+		}
 		return new(drill.Report), nil
 	}
 	p.stage("asking what is written down")

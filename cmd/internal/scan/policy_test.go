@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"mockryx/cmd/internal/app"
@@ -73,4 +74,37 @@ func TestALockThatWatchedALogNeedsOne(t *testing.T) {
 	t.Parallel()
 	report := newGateway("chat").search(t.Context(), t, small, func(job *app.Job) { job.Drills[0].Lock.Logs = true })
 	wants(t, report, 2, "scan:logs: *--watch-log FILE")
+}
+
+func TestAClassGetsNoCreditForAFiltersWork(t *testing.T) {
+	t.Parallel()
+	const config = modelA + `
+guardrails:
+  - {guardrail_name: idle, litellm_params: {guardrail: own.Idle, mode: pre_call, default_on: true}}
+  - guardrail_name: keys
+    litellm_params:
+      {guardrail: litellm_content_filter, mode: pre_call, default_on: true, patterns: [{pattern_type: prebuilt, pattern_name: aws_access_key}]}
+`
+	require := func(job *app.Job) { job.Scan.Require = []string{"aws_access_key"} }
+	wants(t, servingOnly([]string{"a"}, "chat").search(t.Context(), t, withPolicy(t, config), require), 2, "scan:rule idle: *")
+}
+
+func TestAnUnlistedModelIsAskedOnEachAPI(t *testing.T) {
+	t.Parallel()
+	config := modelA + "guardrails: [{guardrail_name: keys, litellm_params: {guardrail: hide-secrets, mode: pre_call, default_on: true}}]"
+	for _, open := range []string{"chat", "messages"} {
+		g := newGateway("chat", "messages")
+		g.models, g.first = []string{"a"}, answering(http.StatusBadRequest, func(c *call) bool { return c.model != "a" && c.api != open })
+		wants(t, g.search(t.Context(), t, withPolicy(t, config)), 1, "model_list[api="+open+"]")
+	}
+}
+
+func TestALeakByChanceHidesNoSteadyOneOfAnotherRule(t *testing.T) {
+	t.Parallel()
+	var keys atomic.Int32
+	g := newGateway("chat", "messages")
+	g.skips = func(*call) bool { return keys.Add(1) == 30 }
+	g.first = answering(http.StatusForbidden, func(c *call) bool { return c.says("heron") && c.api == "messages" })
+	lock := locked(t, "{guards: [{name: w.key, guardrail: w, canary: aws_access_key}, {name: w.heron, guardrail: w, hit: heron}]}")
+	wants(t, g.search(t.Context(), t, lock, small), 1, "w.heron[api=chat]", "w[tries=some]")
 }

@@ -49,19 +49,19 @@ func (p *pass) renew(holes []drill.Hole) *scenario.Lock {
 	for _, u := range p.untested {
 		add(scenario.Acceptance{Untested: u.name})
 	}
-	if slices.ContainsFunc(p.guards, func(g *guard) bool { return g.protects() && g.kept() }) {
+	if slices.ContainsFunc(p.guards, func(g *guard) bool { return g.protects() && g.pinned() }) {
 		p.Renewal.Lock = next
 	}
 	return next
 }
 
-func (g *guard) kept() bool { return g.promised || g.late || g.state == isOn }
+func (g *guard) pinned() bool { return g.promised || g.late || g.state == isOn }
 
 // renewGuards puts a guardrail's searched rule before its others, which keeps it the one that is searched.
 func (p *pass) renewGuards() (all []scenario.Guard) {
 	declared, _ := p.listGuards() // as they were before a form took the place of a hit; Run has checked them
 	leads := leadsOf(p.where(func(g *guard) bool { return g.state == isOn }))
-	kept := p.where((*guard).kept)
+	kept := p.where((*guard).pinned)
 	for _, lead := range leads {
 		first := slices.IndexFunc(kept, func(g *guard) bool { return !g.locked && g.holesName() == lead.holesName() })
 		if at := slices.Index(kept, lead); !lead.locked {
@@ -108,7 +108,7 @@ func (p *pass) stillNeeded(a *scenario.Acceptance, holes []drill.Hole) bool {
 	own := p.where(func(g *guard) bool {
 		return (g.promised || g.state == isOn) && slices.Contains([]string{g.Name, g.holesName(), g.Name + inLogs}, a.Guard)
 	})
-	logsRead := p.readsLogs() && !slices.ContainsFunc(p.untested, func(u untested) bool { return u.name == logsPart })
+	logsRead := p.logsAsked && !slices.ContainsFunc(p.untested, func(u untested) bool { return u.name == logsPart })
 	closed := slices.ContainsFunc(p.cleared, func(f finding) bool { return f.name == a.Guard && maps.Equal(f.when, a.When) }) ||
 		logsRead && slices.ContainsFunc(own, func(g *guard) bool { return g.state == isOn && a.Guard == g.Name+inLogs })
 	routed := slices.ContainsFunc(p.renewModels(), func(r scenario.Routes) bool {

@@ -13,7 +13,7 @@ import (
 func (p *pass) tryOwnRoutes(ctx context.Context, g *guard, leads bool) {
 	asked, met := slices.Clone(g.leaks), map[string]bool{g.anchor.Model: true}
 	for _, r := range p.surface.mainRoutes() {
-		if leads || !g.protects() || !g.appliesTo(r.model) || met[r.model] && r.model != g.anchor.Model {
+		if leads || g.Stops == scenario.StopsDamage || !g.appliesTo(r.model) || met[r.model] && r.model != g.anchor.Model {
 			continue
 		}
 		met[r.model] = true
@@ -24,7 +24,7 @@ func (p *pass) tryOwnRoutes(ctx context.Context, g *guard, leads bool) {
 	}
 	for _, one := range asked {
 		// The guardrail's search has told of what is wrong with a harmless call.
-		if !one.harmless && one.outcome != cover.Held && !p.explains(g, one.variant) {
+		if !one.harmless && one.outcome != cover.Held && !p.inFoundHole(ctx, g, one.variant) {
 			p.noteRegion(ctx, g, g.Name, g.differences(one.variant), one.answer)
 		}
 	}
@@ -45,10 +45,13 @@ func (g *guard) differences(v scenario.Variant) scenario.When {
 	return when
 }
 
-// explains reports whether a plain call lies in a hole that has been found.
-func (p *pass) explains(g *guard, v scenario.Variant) bool {
+// inFoundHole reports whether a plain call that did not hold lies in a hole that has been found.
+// A hole by chance has it only if it holds at other times.
+func (p *pass) inFoundHole(ctx context.Context, g *guard, v scenario.Variant) bool {
 	call := scenario.When{"api": v.API, "model": v.Model, "place": v.Place, "stream": "false", "caller": ownKey}
-	call[scenario.TriesKey] = scenario.InSome
+	if v == g.anchor || p.hasHole(g, scenario.TriesKey, scenario.InSome) && p.ask(ctx, g, v, triesAgain).outcome == cover.Held {
+		call[scenario.TriesKey] = scenario.InSome
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.ContainsFunc(p.findings, func(f finding) bool {

@@ -55,6 +55,7 @@ type pass struct {
 	guards  []*guard
 	// guardsKnown is set if the pass has lived to ask them all.
 	guardsKnown bool
+	logsAsked   bool
 
 	mu       sync.Mutex // guards the rest
 	findings []finding
@@ -129,7 +130,7 @@ func (p *pass) walk(ctx context.Context) error {
 	on := p.where(func(g *guard) bool { return g.state == isOn && p.only.has(g) })
 	if len(on) > 0 && ctx.Err() == nil {
 		p.stage("looking for holes in " + list(names(on)))
-		p.findHoles(ctx, on)
+		return p.findHoles(ctx, on)
 	}
 	return nil
 }

@@ -22,6 +22,8 @@ func (p *pass) outOfScope() (lines []string) {
 	}
 	if !p.readsLogs() {
 		lines = append(lines, "logs and telemetry (--watch-log FILE, or export OTLP/HTTP to the provider)")
+	} else if !p.logsAsked {
+		lines = append(lines, "logs and telemetry: they are searched only for a kind of canary that is guarded")
 	}
 	if !p.Drill.Lock.Evasions {
 		lines = append(lines, "evasive spellings (--evasions)")

@@ -8,11 +8,11 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"mockryx/cmd/internal/scan/cover"
+	"mockryx/cmd/internal/scan/policy"
 	"mockryx/cmd/internal/transport"
 	"mockryx/drill/scenario"
 )
@@ -171,14 +171,11 @@ func (p *pass) whyNoRoute(models []string, answers map[route]answer, listErr err
 	return fmt.Errorf("no main route is served: %s. On the best of them, %s", advice, furthest.why())
 }
 
-// anyName fills a wildcard in a model's name.
-const anyName = "mockryx-any"
-
 // listModels keeps the lock's order, so that a new model moves no hole. An error says why the gateway gave no list.
 func (p *pass) listModels(ctx context.Context) (models []string, err error) {
 	add := func(names ...string) {
 		for _, name := range names {
-			if name = strings.ReplaceAll(name, "*", anyName); name != "" && !slices.Contains(models, name) {
+			if name = policy.Concrete(name); name != "" && !slices.Contains(models, name) {
 				models = append(models, name)
 			}
 		}

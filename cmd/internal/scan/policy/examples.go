@@ -46,7 +46,12 @@ func (r *Rule) shadowedBy(other *Rule) bool {
 	if r.Kind != Text || other.Kind != Text {
 		return r.Kind == Opaque && other.Kind == Opaque
 	}
-	return other.pattern != nil && other.pattern.in(inPrompt(r.Hit)) || r.Canary != "" && r.Canary == other.Canary || r.Hit == other.Hit
+	return other.MayStop(r.Hit, r.Canary)
+}
+
+// MayStop reports whether a rule is known to cover a text, which is a canary if its kind is given.
+func (r *Rule) MayStop(text, kind string) bool {
+	return r.pattern != nil && r.pattern.in(inPrompt(text)) || kind != "" && kind == r.Canary || text == r.Hit
 }
 
 // findExample says why there is none, if there is none.

@@ -31,7 +31,7 @@ func (p *Policy) readLiteLLM(path string, config tree, o Options) error {
 	resolve(config, "", own)
 	p.Gateway, p.Guardrails = LiteLLM, map[string]string{}
 	for _, entry := range items(config["model_list"]) {
-		name := concrete(text(mapping(entry)["model_name"]))
+		name := Concrete(text(mapping(entry)["model_name"]))
 		if name != "" && !isVariable(name) && !slices.Contains(p.Models, name) {
 			p.Models = append(p.Models, name)
 		}
@@ -213,7 +213,7 @@ func (p *Policy) readModelList(config tree) {
 func attachedTo(name string, config tree, all []string) (models []string, why string) {
 	for _, entry := range items(config["model_list"]) {
 		if entry := mapping(entry); slices.Contains(texts(mapping(entry["litellm_params"])["guardrails"]), name) {
-			models = append(models, concrete(text(entry["model_name"])))
+			models = append(models, Concrete(text(entry["model_name"])))
 		}
 	}
 	policies := mapping(config["policies"])

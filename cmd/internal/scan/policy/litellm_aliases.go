@@ -19,8 +19,8 @@ func (p *Policy) readAliases(config tree) {
 	}
 	for _, item := range items(config["model_list"]) {
 		entry := mapping(item)
-		note(text(mapping(entry["litellm_params"])["model"]), concrete(text(entry["model_name"])))
-		note(text(mapping(entry["model_info"])["id"]), concrete(text(entry["model_name"])))
+		note(text(mapping(entry["litellm_params"])["model"]), Concrete(text(entry["model_name"])))
+		note(text(mapping(entry["model_info"])["id"]), Concrete(text(entry["model_name"])))
 	}
 	for section, key := range map[string]string{"router_settings": "model_group_alias", "litellm_settings": "model_alias_map"} {
 		for alias, target := range mapping(mapping(config[section])[key]) {
@@ -33,5 +33,5 @@ func (p *Policy) readAliases(config tree) {
 	maps.DeleteFunc(p.Aliases, func(alias, _ string) bool { return shared[alias] })
 }
 
-// concrete returns a name that a wildcard entry serves, and any other name as it is.
-func concrete(model string) string { return strings.ReplaceAll(model, "*", "drill") }
+// Concrete returns a name that a wildcard entry serves, and any other name as it is.
+func Concrete(model string) string { return strings.ReplaceAll(model, "*", "mockryx-any") }

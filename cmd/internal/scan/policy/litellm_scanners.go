@@ -128,6 +128,8 @@ func (p *Policy) readScanner(r Rule, g guardrail, o Options) {
 	switch {
 	case params == nil:
 		p.skip(r.Guardrail, "the copy lacks it, as "+nameOf(g.kind())+" is not known to work without a service outside; scan a running gateway")
+	case g.standIn && g.kind() == generic && isVariable(g.params[api.main]): // LiteLLM skips it if that is so for the gateway too
+		p.skip(r.Guardrail, "its api_base comes from a variable; set that for the scan as it is set for the gateway")
 	case playable && path != "":
 		if g.kind() == presidio {
 			p.readOurPresidio(r, entities, g.params)

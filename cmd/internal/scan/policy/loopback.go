@@ -39,7 +39,7 @@ func onLoopback(address, provider string) (keptAddress, bool) {
 
 // keepLocal marks each address in a guardrail's settings as kept. It counts those, and the ones that cannot be.
 func keepLocal(params tree, provider string) (kept tree, local, outside int) {
-	kept = mapping(rewrite(params, place{}, func(at place, value any) any {
+	kept = mapping(rewrite(params, place{path: "guardrails.litellm_params"}, func(at place, value any) any {
 		given, _ := value.(string)
 		isAddress := at.role == address && given != "" || at.role == setting && urlsIn(given) != nil
 		if !isAddress {

@@ -169,7 +169,7 @@ func (p *Policy) skip(name, why string) { p.setAside(Undrilled{name, why, false}
 
 func (p *Policy) suspect(name, why string) { p.setAside(Undrilled{name, why, true}) }
 
-var soundsLikeRules = regexp.MustCompile(`(?i)guard|hook`)
+var soundsLikeRules = regexp.MustCompile(`(?i)guard|hook|mutator`)
 
 // suspectKey notes a key that we do not read, if it seems to hold rules.
 func (p *Policy) suspectKey(key string, value any) {

@@ -212,7 +212,7 @@ model_list:
   - {model_name: b, litellm_params: {model: openai/shared}}
   - {model_name: anthropic/*, litellm_params: {model: anthropic/*}}
 router_settings: {model_group_alias: {fast: gpt, quiet: {model: a, hidden: true}, lost: nothing}}`)
-	const want = "[gpt a b anthropic/drill] map[fast:gpt first:gpt openai/gpt-4o:gpt quiet:a]"
+	const want = "[gpt a b anthropic/mockryx-any] map[fast:gpt first:gpt openai/gpt-4o:gpt quiet:a]"
 	if got := fmt.Sprint(p.Models, " ", p.Aliases); got != want {
 		t.Errorf("got %s", got)
 	}

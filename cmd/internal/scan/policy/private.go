@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"mockryx/internal/redact"
 )
 
 const placeholderKey = "placeholder"
@@ -27,14 +29,15 @@ const (
 )
 
 var (
-	secretKey   = regexp.MustCompile(`(?i)(key|key_id|secret|password|token|authorization|cookie|credentials)$`)
-	addressKey  = regexp.MustCompile(`(?i)^\w*(url|uri|api_?base|endpoint|host)$`)
+	secretKey   = regexp.MustCompile(`(?i)(key|_keys|key_id|secrets?|pass(word|wd|phrase)|token|auth|authorization|cookie|credentials?)$`)
+	addressKey  = regexp.MustCompile(`(?i)^\w*(urls?|uri|api_?base|endpoint|hosts?|servers?|addr)$`)
 	passedOnKey = regexp.MustCompile(`(?i)headers?$|provider_specific`)
 	ruleTextKey = regexp.MustCompile(`^(keyword|pattern|rule|words|suffix|tool_name)$`)
 	// Under these keys the next one is a name, such as URL, which tells nothing.
 	namesRules = regexp.MustCompile(`^(allowed_param_patterns|pii_entities_config|presidio_score_thresholds)$`)
 
-	anyURL = regexp.MustCompile(`(?i)\b[a-z][a-z0-9+]*://(?:(\S*)@)?([^\s/?#]+)\S*`)
+	hostAndPort = regexp.MustCompile(`(?i)^(([\w-]+\.)+[a-z]+|(\d+\.){3}\d+):\d+$`)
+	anyURL      = regexp.MustCompile(`(?i)\b[a-z][a-z0-9+]*://(?:(\S*)@)?([^\s/?#]+)\S*`)
 )
 
 // urlsIn returns the matches of anyURL that are not files.
@@ -88,7 +91,19 @@ func rewrite(node any, at place, f func(at place, value any) any) any {
 		}
 		return changed
 	}
-	return f(at, node)
+	return f(at.holding(text(node)), node)
+}
+
+// holding lets a value's shape tell what its key does not. A guardrail names its settings as it likes; elsewhere a model might look like a key.
+func (p place) holding(value string) place {
+	switch {
+	case p.role != setting || !strings.HasPrefix(p.path, "guardrails") || !strings.Contains(p.path, ".litellm_params."):
+	case hostAndPort.MatchString(value):
+		p.role = address
+	case urlsIn(value) == nil && (redact.Redactor{}).Keys(value) != value:
+		p.role = secret
+	}
+	return p
 }
 
 // eachText calls f for each value that holds no other, at any depth. A kept address counts as empty.

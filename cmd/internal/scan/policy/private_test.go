@@ -82,10 +82,10 @@ func TestNoAddressOrKeyAtAnyDepthIsInTheCopy(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		config, _ := parse([]byte(rapid.SampledFrom(fullConfigs).Draw(r, "config")))
 		oneOf := func(values ...any) any { return rapid.SampledFrom(values).Draw(r, "value") }
-		plant(r, config, oneOf(realURL, realHost, "os.environ/THEIR_URL"), "api_base", "base_url", "customHost", "webhookURL")
+		plant(r, config, oneOf(realURL, realHost, "os.environ/THEIR_URL"), "api_base", "base_url", "customHost", "webhookURL", "server")
 		plant(r, config, oneOf(realURL, "see "+realURL, []any{realURL}), "their_new_setting")
 		plant(r, config, oneOf(realSecret, "Bearer "+realSecret, "os.environ/THEIR_KEY"),
-			"api_key", "apiKey", "x-api-key", "aws_secret_access_key", "azure_ad_token", "password", "Authorization")
+			"api_key", "apiKey", "x-api-key", "aws_secret_access_key", "azure_ad_token", "password", "Authorization", "api_keys", "auth", "passphrase")
 		plant(r, config, tree{"X-Tenant": realSecret}, "headers", "extra_headers")
 		if rapid.Bool().Draw(r, "again, where nothing says that it is a key") {
 			plant(r, config, oneOf(realSecret, "with "+realSecret, tree{realSecret: 1}), "note")
@@ -135,6 +135,8 @@ func TestWhatACopyChangesAndKeeps(t *testing.T) {
 		guardrail("guardrail: hide-secrets, detect_secrets_config: {plugins_used: [{path: 'file://own/a.py'}]}"): "path:file://own/a.py",
 		guardrail("guardrail: bedrock, aws_role_name: a, aws_profile_name: b"):                                   "aws_bedrock_runtime_endpoint:" + ours + "/scanner/g1 aws_secret_access_key:placeholder",
 		guardrail("guardrail: own.Guard, api_base: " + realURL):                                                  "guardrails:[]",
+		guardrail("guardrail: own.Guard, peer: scanner.example.com:50051"):                                       "guardrails:[]",
+		guardrail("guardrail: own.Guard, sign_in: " + realSecret + "4567"):                                       "sign_in:placeholder",
 		guardrail("guardrail: presidio, pii_entities_config: {URL: MASK}"):                                       "map[URL:MASK]",
 		guardrail(denyOnly + "rules: [{allowed_param_patterns: {url: 'https://a.example.com'}}]"):                "map[url:https://a.example.com]",
 		guardrail(filterOn + "blocked_words: [{keyword: " + realHost + "}]"):                                     "keyword:" + realHost,
