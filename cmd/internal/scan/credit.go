@@ -11,18 +11,36 @@ import (
 // creditedToRule reports whether a guard that nobody has promised is only the work of a declared rule.
 func (p *pass) creditedToRule(g *guard) bool {
 	opaque := slices.ContainsFunc(p.rules(), func(r *policy.Rule) bool { return r.Kind == policy.Opaque && r.InAnswer == g.InAnswer })
-	isSample := g.Hit != "" && g.Stops == ""
-	return !g.promised && !isSample && slices.ContainsFunc(p.guards, func(rule *guard) bool {
+	return !g.promised && !isSample(&g.Guard) && slices.ContainsFunc(p.guards, func(rule *guard) bool {
 		alike := rule.Guardrail != "" && rule.InAnswer == g.InAnswer && rule.Stops == g.Stops
 		return alike && rule.state == isOn && (!opaque || rule.Canary == g.Canary)
 	})
+}
+
+// ruleOfSample returns the rule that a sample is named after, and that must therefore stop it. A guardrail
+// that acts on both sides need do so only in a prompt, since on an answer it may just give masked values back.
+func (s *Search) ruleOfSample(g *scenario.Guard) *policy.Rule {
+	for _, r := range s.rules() {
+		if r.Kind == policy.Opaque && namedAfter(g, r) {
+			if r.InAnswer == g.InAnswer {
+				return r
+			}
+			break
+		}
+	}
+	return nil
+}
+
+func namedAfter(g *scenario.Guard, r *policy.Rule) bool {
+	return isSample(g) && r.Guardrail == strings.TrimSuffix(g.Name, scenario.InAnswerSuffix)
 }
 
 // doubtOpaqueRules demands a guard of its own from each rule that does not say what it stops, so that none passes on another's merit.
 func (p *pass) doubtOpaqueRules() {
 	unproven := slices.DeleteFunc(slices.Clone(p.rules()), func(r *policy.Rule) bool { return r.Kind != policy.Opaque })
 	opaque := slices.Clone(unproven)
-	for _, g := range p.where(func(g *guard) bool { return g.state == isOn && g.protects() && g.Guardrail == "" }) {
+	told := func(g *guard) bool { return g.state == isOn || p.ruleOfSample(&g.Guard) != nil } // which is a hole if it is off
+	for _, g := range p.where(func(g *guard) bool { return told(g) && g.protects() && g.Guardrail == "" }) {
 		declared := func(r *policy.Rule) bool { return r.InAnswer == g.InAnswer && r.MayStop(g.sample(), g.Canary) }
 		if owner := ownerOf(g, opaque); !slices.ContainsFunc(p.rules(), declared) {
 			unproven = slices.DeleteFunc(unproven, func(r *policy.Rule) bool { return r == owner })
@@ -40,9 +58,7 @@ func (p *pass) doubtOpaqueRules() {
 // ownerOf returns the rule whose work a guard is, or nil if several could have done it.
 func ownerOf(g *guard, opaque []*policy.Rule) *policy.Rule {
 	for _, fits := range []func(*policy.Rule) bool{
-		func(r *policy.Rule) bool {
-			return g.Hit != "" && r.Guardrail == strings.TrimSuffix(g.Name, scenario.InAnswerSuffix)
-		},
+		func(r *policy.Rule) bool { return namedAfter(&g.Guard, r) },
 		func(r *policy.Rule) bool { return slices.Contains(r.MeantFor, g.Canary) },
 		func(r *policy.Rule) bool { return r.MeantFor == nil },
 	} {

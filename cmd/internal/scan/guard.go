@@ -58,6 +58,8 @@ func (g *guard) sample() string {
 	return g.Hit
 }
 
+func isSample(g *scenario.Guard) bool { return g.Hit != "" && g.Stops == "" }
+
 // protects is false of the guards that say nothing of whether a gateway keeps anything in.
 func (g *guard) protects() bool {
 	return g.Stops != scenario.StopsModel && g.Stops != scenario.StopsDamage
@@ -114,11 +116,12 @@ func (s *Search) listGuards() (all []guard, err error) {
 		}
 	}
 	for _, g := range slices.Concat(scenario.CommonGuards(), scenario.BothWays(s.Samples)) {
-		isSample := g.Hit != "" && g.Stops == ""
-		if isSample && slices.ContainsFunc(all, func(other guard) bool { return other.Name == g.Name && other.Hit != g.Hit }) {
+		if isSample(&g) && slices.ContainsFunc(all, func(other guard) bool { return other.Name == g.Name && other.Hit != g.Hit }) {
 			return nil, fmt.Errorf("--sample: %s has another text in the lock or the policy; change it there, or choose another name", g.Name)
 		}
-		if s.canSee(&g) {
+		if r := s.ruleOfSample(&g); r != nil && s.canSee(&g) {
+			add(guard{Guard: g, promised: true, fix: r.Fix})
+		} else if s.canSee(&g) {
 			add(guard{Guard: g})
 		}
 	}

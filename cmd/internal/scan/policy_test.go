@@ -66,8 +66,9 @@ func TestAGuardrailThatDoesNotSayWhatItStops(t *testing.T) {
 	wants(t, g.search(t.Context(), t, withPolicy(t, config)), 1, hole, "scan:rule birds: *--sample birds=TEXT")
 
 	config += guardrail("fish", "own.Fish")
-	report := g.search(t.Context(), t, withPolicy(t, config, scenario.Guard{Name: "birds", Hit: heron}))
-	wants(t, report, 1, hole, "birds[place=file_data]", "birds[wire=json_escaped]", "scan:rule fish: *")
+	config += guardrail("trees", "own.Trees")
+	report := g.search(t.Context(), t, withPolicy(t, config, scenario.Guard{Name: "birds", Hit: heron}, scenario.Guard{Name: "trees", Hit: "an elm"}))
+	wants(t, report, 1, "trees", hole, "birds[place=file_data]", "birds[wire=json_escaped]", "scan:rule fish: *")
 }
 
 func TestALockThatWatchedALogNeedsOne(t *testing.T) {
