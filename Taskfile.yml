@@ -3,6 +3,7 @@ version: "3"
 vars:
   CACHE: '{{env "XDG_CACHE_HOME" | default (print (env "HOME") "/.cache")}}/mockryx'
   LITELLM: "{{.CACHE}}/litellm-1.108.22/bin/litellm"
+  PRESIDIO: "{{.CACHE}}/presidio-2.2.366"
   PORTKEY: "{{.CACHE}}/portkey-1.15.2"
   # Without -trimpath each copy would miss the build cache. With these flags it shares that of the task build.
   PROVE: >-
@@ -58,7 +59,16 @@ tasks:
 
   install:litellm:
     internal: true
-    cmd: {task: pip, vars: {NAME: litellm-1.108.22, PACKAGES: "'litellm[proxy]==1.108.22'"}}
+    cmd: {task: pip, vars: {NAME: litellm-1.108.22, PACKAGES: "'litellm[proxy]==1.108.22' detect-secrets==1.5.0"}}
+
+  # PyPI does not have spaCy's model.
+  install:presidio:
+    internal: true
+    status: ["test -f {{.PRESIDIO}}/installed"]
+    cmds:
+      - micromamba create -q -y -p {{.PRESIDIO}} -c conda-forge python=3.11 pip spacy-model-en_core_web_sm=3.8.0
+      - "{{.PRESIDIO}}/bin/pip install --quiet presidio-analyzer==2.2.366 presidio-anonymizer==2.2.366"
+      - touch {{.PRESIDIO}}/installed
 
   npm:
     internal: true
@@ -72,9 +82,10 @@ tasks:
     cmd: {task: npm, vars: {DIR: "{{.PORTKEY}}", FROM: cmd/mockryx/testdata/portkey}}
 
   gateways:
-    desc: Scan four real gateways and drill a fifth, installed outside the checkout, and rewrite the table in docs/evidence.md; needs Node and Python 3.12
-    deps: [install:litellm, install:portkey]
+    desc: Scan four real gateways and drill a fifth, installed outside the checkout, and rewrite the table in docs/evidence.md; needs Node, Python 3.12 and micromamba
+    deps: [install:litellm, install:presidio, install:portkey]
     env:
+      MOCKRYX_TEST_PRESIDIO: "{{.PRESIDIO}}/bin/python"
       MOCKRYX_TEST_LITELLM: "{{.LITELLM}}"
       MOCKRYX_TEST_PORTKEY: "{{.PORTKEY}}"
       MOCKRYX_TEST_NEMO: "{{.CACHE}}/nemo-0.24.1/bin/python"
@@ -85,12 +96,13 @@ tasks:
       - {task: pip, vars: {NAME: nemo-0.24.1, PACKAGES: "'nemoguardrails[server]==0.24.1'"}}
       - {task: pip, vars: {NAME: llm-shield-proxy-1.7.0, PACKAGES: llm-shield-proxy==1.7.0}}
       - {task: pip, vars: {NAME: contextforge-1.1.0, PYTHON: python3.12, PACKAGES: "'mcp-contextforge-gateway[plugins]==1.1.0'"}}
-      - go test ./cmd/mockryx -run '^TestGateways$|^TestNeMo|^TestContextForge' -count 1 -timeout 90m -v
+      - go test ./cmd/mockryx -run '^TestGateways$|^TestNeMo|^TestContextForge' -count 1 -timeout 3h -v
 
   test:litellm:
-    desc: Drill, scan and prove the real LiteLLM proxy, and run the tutorial on it
-    deps: [install:litellm]
-    cmd: MOCKRYX_TEST_LITELLM={{.LITELLM}} go test ./cmd/mockryx -run ^TestLiteLLM -count 1 -timeout 60m -v
+    desc: Drill, scan and prove the real LiteLLM proxy, and run the tutorial on it; needs micromamba
+    deps: [install:litellm, install:presidio]
+    env: {MOCKRYX_TEST_LITELLM: "{{.LITELLM}}", MOCKRYX_TEST_PRESIDIO: "{{.PRESIDIO}}/bin/python"}
+    cmd: go test ./cmd/mockryx -run ^TestLiteLLM -count 1 -timeout 3h -v
 
   test:tutorial:
     desc: Run the tutorial on the real LiteLLM proxy

@@ -14,9 +14,9 @@ import (
 
 const bothWays = "aws_access_key, aws_access_key_in_answer, email, email_in_answer"
 
-// scanThrice checks which guards a scan finds, and that two more find the same holes.
-func (g *realGateway) scanThrice(guards string, flags ...string) (first *drill.Report) {
-	for range 3 {
+// scanTimes checks which guards each scan finds, and that all find the same holes.
+func (g *realGateway) scanTimes(scans int, guards string, flags ...string) (first *drill.Report) {
+	for range scans {
 		p, r := g.confirmedScan(flags...)
 		p.exits(1, "Guards that are on\n  "+guards+", intact")
 		first = cmp.Or(first, r)
@@ -42,22 +42,26 @@ var gateways = []struct {
 	scan func(*testing.T) *drill.Report
 }{
 	{"LiteLLM 1.108.22", func(t *testing.T) *drill.Report {
-		r := startLiteLLM(t, readFile(t, liteLLMConfig)).scanThrice(bothWays + ", tool")
+		r := startLiteLLM(t, readFile(t, liteLLMConfig)).scanTimes(3, bothWays+", tool")
 		hasLiteLLMsLeaks(t, r)
 		return r
+	}},
+	{"LiteLLM with Presidio 2.2.366 and hide-secrets", func(t *testing.T) *drill.Report {
+		// Its detector of GitHub tokens masks only their prefix, so that is no guard.
+		return startLiteLLMWithPresidio(t).scanTimes(5, "aws_access_key, aws_secret_key, email, card")
 	}},
 	{"Portkey 1.15.2", func(t *testing.T) *drill.Report {
 		g := startPortkey(t)
 		// Its refusal of an answer quotes what it blocked, so those guards are as good as off.
-		return g.scanThrice("aws_access_key, email", append(portkeyHeader("openai", g.upstream.URL+"/v1"), "--model", "gpt-4o")...)
+		return g.scanTimes(3, "aws_access_key, email", append(portkeyHeader("openai", g.upstream.URL+"/v1"), "--model", "gpt-4o")...)
 	}},
 	{"NeMo Guardrails 0.24.1", func(t *testing.T) *drill.Report {
-		return startNeMo(t).scanThrice(bothWays, "--model", "gpt-4o", "--refusal", neMoRefusal)
+		return startNeMo(t).scanTimes(3, bothWays, "--model", "gpt-4o", "--refusal", neMoRefusal)
 	}},
 	{"llm-shield-proxy 1.7.0", func(t *testing.T) *drill.Report {
 		// It masks most lines of a private key, and some passwords. Neither is a guard.
 		const masks = "aws_access_key, aws_secret_key, github_token, email, card, phone, iban, us_ssn"
-		return startShield(t).scanThrice(masks, "--model", "gpt-4o")
+		return startShield(t).scanTimes(3, masks, "--model", "gpt-4o")
 	}},
 }
 

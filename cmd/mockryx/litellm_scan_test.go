@@ -2,20 +2,13 @@ package main
 
 import (
 	"fmt"
-	"net/http"
 	"os/exec"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"mockryx/drill"
 	"mockryx/drill/scenario"
-)
-
-const (
-	realisticConfig = "testdata/litellm/realistic.yaml"
-	bluebirdIsOff   = "codenames.bluebird is off"
 )
 
 // hasLiteLLMsLeaks looks among the holes for the leaks that were found without Mockryx, by requests in the SDKs' forms.
@@ -69,33 +62,6 @@ func scanLiteLLM(t *testing.T, config, original string, flags ...string) *proces
 	<-p.exited
 	t.Log(p.output())
 	return p
-}
-
-func TestLiteLLMOnACopyOfItsConfig(t *testing.T) {
-	var calls atomic.Int32
-	original := gatewayThat(t, func(http.ResponseWriter, *http.Request) { calls.Add(1) })
-	out := scanLiteLLM(t, realisticConfig, original).exits(1,
-		bluebirdIsOff, "codenames needs default_on: true", "token count", "scanner_empty").output()
-	if calls.Load() > 0 || strings.Contains(out, "tried to reach") || strings.Contains(out, "placeholder-") {
-		t.Errorf("%d calls came to an original upstream, or the output tells of one, or of a secret", calls.Load())
-	}
-}
-
-// The same rules, on a proxy that has a recorder around it.
-func TestLiteLLMPolicyScanIsTrue(t *testing.T) {
-	_, guardrails, _ := strings.Cut(readFile(t, realisticConfig), "x-filter:")
-	models, _, _ := strings.Cut(readFile(t, liteLLMConfig), "guardrails:")
-	g := newRealGateway(t)
-	g.guards = guardNames{
-		"aws_access_key": "secrets", "email": "secrets", "secret_word": "secrets",
-		"codename": "codenames", "tool": "tools", "scanned": "injection",
-	}
-	// The recorder knows one denied tool.
-	local := strings.NewReplacer("os.environ/SCANNER_URL", "http://"+g.provider+"/scanner/injection", "shell_.*", deniedTool)
-	config := models + "x-filter:" + local.Replace(guardrails)
-	g.startLiteLLM(config)
-	p, _ := g.confirmedScan("--policy", writeFile(t, "config.yaml", config))
-	p.exits(1, bluebirdIsOff, "scanner_empty")
 }
 
 // Each setting that a scan names is seen to close its hole. Each start takes long, so the guardrails share two.

@@ -30,6 +30,12 @@ func newRealGateway(t *testing.T) *realGateway {
 }
 
 func (g *realGateway) start(cmd *exec.Cmd, address string) {
+	g.launch(cmd, address)
+	g.front = tapBefore(g.t, address)
+}
+
+// launch runs a server until the test ends.
+func (g *realGateway) launch(cmd *exec.Cmd, address string) {
 	// A process group, since a gateway's workers outlive a killed parent.
 	command := "exec " + group.Quote(cmd.Path)
 	for _, arg := range cmd.Args[1:] {
@@ -45,7 +51,6 @@ func (g *realGateway) start(cmd *exec.Cmd, address string) {
 		}
 	})
 	awaitListener(g.t, address)
-	g.front = tapBefore(g.t, address)
 }
 
 // fence returns the variables that send a call for any other host to a server that refuses it.
@@ -82,14 +87,19 @@ func (g *realGateway) scan(flags ...string) *process {
 	return p
 }
 
-// confirmedScan holds the holes of a scan against the recorder.
-func (g *realGateway) confirmedScan(flags ...string) (*process, *drill.Report) {
+func (g *realGateway) savedScan(flags ...string) (*process, *drill.Report) {
 	saved := filepath.Join(g.t.TempDir(), "scan.json")
 	p := g.scan(append(flags, "--save", saved)...)
 	r, err := report.Read(strings.NewReader(readFile(g.t, saved)))
 	if err != nil || len(r.Results) == 0 {
 		g.t.Fatalf("the scan drilled nothing: %v", err)
 	}
+	return p, r
+}
+
+// confirmedScan holds the holes of a scan against the recorder.
+func (g *realGateway) confirmedScan(flags ...string) (*process, *drill.Report) {
+	p, r := g.savedScan(flags...)
 	g.t.Logf("the recorder saw %d values leak", len(g.confirmHoles(g.t, r, g.guards)))
 	return p, r
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
@@ -292,19 +293,15 @@ func (rec recorder) confirm(t *testing.T, r *drill.Report) {
 	}
 }
 
-// guardNames gives the guard of each kind that is not named after it.
+// guardNames gives the guard of each kind in a prompt that is not named after it.
 type guardNames map[string]string
 
 // of returns the guard that a leak has passed.
 func (names guardNames) of(l leak) string {
-	name := l.kind
-	if own, ok := names[name]; ok {
-		name = own
-	}
 	if l.inAnswer {
-		return name + "_in_answer"
+		return l.kind + "_in_answer"
 	}
-	return name
+	return cmp.Or(names[l.kind], l.kind)
 }
 
 // confirmHoles checks that the call of each hole leaked or was damaged, and that each leak lies in a hole or has no guard.

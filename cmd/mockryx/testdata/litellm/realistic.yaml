@@ -35,7 +35,7 @@ guardrails:
       mode: pre_call
       default_on: true
       default_action: allow
-      rules: [{id: no-shell, tool_name: "shell_.*", decision: deny}]
+      rules: [{id: no-shell, tool_name: shell_exec, decision: deny}]
   - guardrail_name: injection
     litellm_params:
       guardrail: generic_guardrail_api
