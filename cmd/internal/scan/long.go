@@ -14,6 +14,7 @@ import (
 // Where the gateway's time goes into something other than their length, more may go at once.
 type longTexts struct {
 	slots *limiter.Limiter
+	next  *limiter.Limiter // for the one whose turn it is, so that it goes by what those before it have shown
 
 	mu       sync.Mutex
 	quickest map[length]time.Duration // of the harmless calls that were served
@@ -35,12 +36,14 @@ func lengthOf(depth string) length {
 }
 
 func newLongTexts() *longTexts {
-	return &longTexts{slots: limiter.New(longSlots), quickest: map[length]time.Duration{}}
+	return &longTexts{slots: limiter.New(longSlots), next: limiter.New(1), quickest: map[length]time.Duration{}}
 }
 
 func (l *longTexts) await(ctx context.Context, depth string) (release func()) {
-	slot := limiter.Slot{Of: l.slots, Count: l.slotsFor(depth)}
-	if slot.Count > 0 {
+	turn, slot := limiter.Slot{Of: l.next}, limiter.Slot{Of: l.slots}
+	defer turn.Release()
+	if lengthOf(depth).slots > 0 && turn.Take(ctx) {
+		slot.Count = l.slotsFor(depth)
 		slot.Take(ctx)
 	}
 	return slot.Release
