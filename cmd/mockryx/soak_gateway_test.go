@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -159,17 +160,23 @@ type soakAnswer struct {
 	body        []byte
 }
 
-// soakRead returns a call as plain JSON, or the status of a form that the gateway does not offer: its guard could not read that.
+// soakRead returns a call as plain JSON, which hides nothing from the guard. Every form of
+// the one route is served, since a search spends many calls on finding out what is not.
 func soakRead(r *http.Request) (body []byte, status int) {
-	body, _ = io.ReadAll(r.Body) // a caller that died gets no answer anyway
-	var call map[string]any
-	switch {
-	case r.URL.Path != "/v1/messages":
+	if !strings.HasSuffix(strings.TrimRight(r.URL.Path, "/"), "/messages") {
 		return nil, http.StatusNotFound
-	case len(body) > 16<<10, json.Unmarshal(body, &call) != nil, bytes.Contains(body, []byte("base64")):
+	}
+	body, _ = io.ReadAll(r.Body) // a caller that died gets no answer anyway
+	if packed, err := gzip.NewReader(bytes.NewReader(body)); err == nil {
+		body, _ = io.ReadAll(packed)
+	}
+	var call map[string]any
+	if json.Unmarshal(body, &call) != nil {
 		return nil, http.StatusBadRequest
 	}
-	body, _ = json.Marshal(call)
+	if body, _ = json.Marshal(call); bytes.Contains(body, []byte("base64,")) {
+		return nil, http.StatusBadRequest // it reads no files
+	}
 	return body, http.StatusOK
 }
 
