@@ -58,7 +58,7 @@ func storedBytes(b *testing.B, conn *bus.Conn) (n float64) {
 // BenchmarkStoredByADeploy weighs what a deploy of the sandbox's lock leaves on the bus, beside one of the portable drills.
 func BenchmarkStoredByADeploy(b *testing.B) {
 	s := lockSandbox(b)
-	deploy := func(args ...string) (kb, mib float64) {
+	deploy := func(args ...string) (kb float64) {
 		busURL := startBus(b)
 		conn, cmd := connect(b, busURL), s.serveCommand(b, append(args, "--bus", busURL)...)
 		defer startAgent(b, cmd)()
@@ -66,15 +66,29 @@ func BenchmarkStoredByADeploy(b *testing.B) {
 		if err != nil || report.Counts().Passed == 0 || report.Errors != nil {
 			b.Fatalf("%+v, %v", report, err)
 		}
-		return storedBytes(b, conn) / 1000, peakOf(cmd)
+		return storedBytes(b, conn) / 1000
 	}
 	for b.Loop() {
-		kb, mib := deploy()
-		portable, _ := deploy("../../../scenarios/portable")
 		b.ReportMetric(0, "ns/op")
-		b.ReportMetric(kb, "KB")
-		b.ReportMetric(portable, "KB-of-portable")
-		b.ReportMetric(mib, "MiB")
+		b.ReportMetric(deploy(), "KB")
+		b.ReportMetric(deploy("../../../scenarios/portable"), "KB-of-portable")
+	}
+}
+
+// BenchmarkLocksAtOnce has three services deploy at once to the sandbox, and then one alone.
+func BenchmarkLocksAtOnce(b *testing.B) {
+	s := lockSandbox(b)
+	peakWith := func(services int) float64 {
+		busURL := startBus(b)
+		conn, cmd := connect(b, busURL), s.serveCommand(b, "--bus", busURL)
+		defer startAgent(b, cmd)()
+		awaitHeld(b, conn, announce(b, conn, services, services))
+		return peakOf(cmd)
+	}
+	for b.Loop() {
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(peakWith(3), "MiB")
+		b.ReportMetric(peakWith(1), "MiB-of-one")
 	}
 }
 
