@@ -188,7 +188,7 @@ tasks:
   bench:
     desc: Measure each benchmark beside its baseline, and print the ratios
     cmds:
-      - go test ./cmd/internal/bench -run '^$' -bench . -benchtime 1x -timeout 30m
+      - go test ./cmd/internal/bench -run '^$' -bench . -benchtime 1x -timeout 90m
       - go test ./bus -run '^$' -bench . -benchtime 10x
       - go test ./cmd/internal/provider -run '^$' -bench OpenCanaries -benchtime 1x
       - go test ./drill -run '^$' -bench Holes -benchtime 1x

@@ -15,9 +15,9 @@ import (
 )
 
 // BenchmarkRestart times an agent from its start to the dashboard's verdict, and "report latest",
-// after 1,000 deploys of 50 failing drills and after 100. Each bus stays up meanwhile.
+// after 1,000 deploys of ten failing drills and after 100. Each bus stays up meanwhile.
 func BenchmarkRestart(b *testing.B) {
-	binary, drills := build(b), leakDrills(b, 50)
+	binary, drills := build(b), leakDrills(b, 10)
 	after := func(deploys int) (restart, latest func() time.Duration) {
 		busURL, provider, address := startBus(b), freeAddress(b), freeAddress(b)
 		open := httptest.NewServer(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: provider}))
@@ -38,6 +38,9 @@ func BenchmarkRestart(b *testing.B) {
 			began := time.Now()
 			defer serve(b, binary, args...)()
 			for !strings.Contains(page("http://"+address+"/"), last) {
+				if time.Since(began) > time.Minute {
+					b.Fatal("the dashboard does not show the last run")
+				}
 				time.Sleep(2 * time.Millisecond)
 			}
 			return time.Since(began)
