@@ -39,10 +39,10 @@ storage:
   size: 2Gi
   className: ""
 
-# The request covers the search of a lock. The limit also covers the bodies in flight, at their worst, during one.
+# The request covers the search of one lock. Each further one at the same time takes about 220 MiB, and --deploys allows eight.
 resources:
   requests: {cpu: 100m, memory: 384Mi}
-  limits: {memory: 1Gi}
+  limits: {memory: 2Gi}
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []
