@@ -13,6 +13,13 @@ import (
 
 // These tests scan the copy of a config, and a proxy on that config as a user would point it at our provider.
 
+// withVendorKeys gives the proxy the variables that a deployed one has, and that open its pass-through routes.
+func withVendorKeys(t *testing.T) {
+	for _, vendor := range []string{"ANTHROPIC", "OPENAI", "GEMINI"} {
+		t.Setenv(vendor+"_API_KEY", "placeholder")
+	}
+}
+
 // copyHasTheHolesOf returns what the scan of the copy printed.
 func copyHasTheHolesOf(t *testing.T, want *drill.Report, config string) *process {
 	var calls atomic.Int32
@@ -31,11 +38,13 @@ func copyHasTheHolesOf(t *testing.T, want *drill.Report, config string) *process
 }
 
 func TestLiteLLMCopyOfAFilter(t *testing.T) {
+	withVendorKeys(t)
 	_, want := startLiteLLM(t, readFile(t, liteLLMConfig)).savedScan("--policy", liteLLMConfig)
 	copyHasTheHolesOf(t, want, liteLLMConfig)
 }
 
 func TestLiteLLMCopyOfNoGuardrail(t *testing.T) {
+	withVendorKeys(t)
 	const config = "testdata/litellm/unguarded.yaml"
 	g := newRealGateway(t)
 	_, want := g.startLiteLLM(readFile(t, config), "OTHER_PROVIDER_URL="+g.upstream.URL).savedScan("--policy", config)
@@ -43,11 +52,13 @@ func TestLiteLLMCopyOfNoGuardrail(t *testing.T) {
 }
 
 func TestLiteLLMCopyOfRealDetectors(t *testing.T) {
+	withVendorKeys(t)
 	_, want := startLiteLLMWithPresidio(t).savedScan("--policy", presidioConfig)
 	copyHasTheHolesOf(t, want, presidioConfig).exits(1, "pii.person", "pii.email_address", "aws_access_key")
 }
 
 func TestLiteLLMCopyOfATeamsConfig(t *testing.T) {
+	withVendorKeys(t)
 	const config, models = "testdata/litellm/realistic.yaml", "testdata/litellm/realistic-models.yaml"
 	g := newRealGateway(t)
 	g.guards = guardNames{
@@ -57,7 +68,6 @@ func TestLiteLLMCopyOfATeamsConfig(t *testing.T) {
 	_, guardrails, _ := strings.Cut(readFile(t, config), "x-filter:")
 	byHand := strings.NewReplacer(
 		"os.environ/SCANNER_URL", "http://"+g.provider+"/scanner/injection",
-		"os.environ/OPENAI_API_KEY", "placeholder",
 		"vertex_ai/meta/llama-3.3-70b, vertex_project: example, vertex_location: us-central1",
 		"openai/llama, api_key: placeholder, api_base: os.environ/OPENAI_API_BASE",
 	).Replace(readFile(t, models) + `
