@@ -1,7 +1,6 @@
 package search
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -69,13 +68,17 @@ type Sweep struct {
 	joins map[string]*Join
 }
 
-var (
-	labelKeys = []string{
-		"id", "item_id", "call_id", "signature", "encrypted_content", "system_fingerprint", "obfuscation",
-		"type", "object", "role", "model", "status", "service_tier", "finish_reason", "stop_reason",
-	}
-	fieldName = regexp.MustCompile(`^[a-z][a-zA-Z_]*$`)
-)
+var labelKeys = []string{
+	"id", "item_id", "call_id", "signature", "encrypted_content", "system_fingerprint", "obfuscation",
+	"type", "object", "role", "model", "status", "service_tier", "finish_reason", "stop_reason",
+}
+
+var nameLetters = alphabetOf(lower + upper + "_")
+
+// isFieldName is asked of every key of every frame, which is too often for a pattern.
+func isFieldName(key string) bool {
+	return key != "" && lowerLetters[key[0]] == 1 && !slices.ContainsFunc([]byte(key), func(c byte) bool { return nameLetters[c] == 0 })
+}
 
 // Add sweeps one document, or one frame of a stream.
 func (s *Sweep) Add(document string) { s.walk(gjson.Parse(document), "", "", "", 0) }
@@ -113,7 +116,7 @@ func (s *Sweep) walk(node gjson.Result, key, path, lane string, depth int) {
 			}
 		}
 		for _, m := range members {
-			if !fieldName.MatchString(m.name) { // as when an error lists what it found
+			if !isFieldName(m.name) { // as when an error lists what it found
 				s.texts = append(s.texts, m.name)
 			}
 			s.walk(m.value, m.name, path[max(len(path)-maxDepth, 0):]+"."+m.name, lane, depth+1)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
-	"strings"
 )
 
 // RenderJSON returns a copy of a JSON tree in which every Text is a string.
@@ -71,11 +70,26 @@ func (v Values) appendJSON(out []byte, tree any) []byte {
 	return appendByLibrary(out, tree)
 }
 
+// appendString gives the library only the stretches that may need escapes. It would copy a long text twice, and keep a buffer of that size.
 func appendString(out []byte, s string) []byte {
-	if strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
-		return appendByLibrary(out, s)
+	out = append(slices.Grow(out, len(s)+2), '"')
+	for s != "" {
+		plain := lengthWhile(s, true)
+		out, s = append(out, s[:plain]...), s[plain:]
+		if other := lengthWhile(s, false); other > 0 {
+			quoted := appendByLibrary(nil, s[:other])
+			out, s = append(out, quoted[1:len(quoted)-1]...), s[other:]
+		}
 	}
-	return append(append(append(out, '"'), s...), '"')
+	return append(out, '"')
+}
+
+// lengthWhile counts the leading bytes that JSON takes as they are, or those that it may not.
+func lengthWhile(s string, plain bool) (n int) {
+	for n < len(s) && plain == (s[n] >= ' ' && s[n] <= '~' && s[n] != '"' && s[n] != '\\') {
+		n++
+	}
+	return n
 }
 
 func appendByLibrary(out []byte, value any) []byte {
