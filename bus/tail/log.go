@@ -97,7 +97,8 @@ func dropTornLine(f *os.File) error {
 	if err != nil || !envelope.IsTorn(last) {
 		return err
 	}
-	return os.Truncate(f.Name(), start) // on Windows, a file that is open to append cannot be truncated
+	_ = f.Truncate(start) // where that is refused, as for a file that may only grow, the part stays as a line of its own
+	return nil
 }
 
 // continuation returns the newline that the file lacks, if any, and its last line.

@@ -37,7 +37,7 @@ func (b *agentBus) wantLogLikeBus(log string) {
 func tearFiles(t *testing.T, log string) (temporary string) {
 	opening, _, _ := strings.Cut(readFile(t, log), "\n")
 	agentWrite(t, log, opening+"\n"+opening[:len(opening)/2])
-	temporary = filepath.Join(filepath.Dir(log), ".mockryx-123456")
+	temporary = filepath.Join(filepath.Dir(log), ".mockryx-123456.tmp")
 	agentWrite(t, temporary, "{")
 	return temporary
 }

@@ -69,7 +69,10 @@ func (a agentProcess) flaggerIn(namespace, checksum string) gateAnswer {
 func TestOneNameInTwoNamespacesIsTwoServices(t *testing.T) {
 	t.Parallel()
 	s := newAgentStage(startAgentBus(t), agentDrill)
-	a := s.serveGate("--config", writeFile(t, "mockryx.yaml", "triggers: [{service: gateway, environment: staging}]"))
+	config := fmt.Sprintf(`profiles: {red: {gateway: %q}, other: {gateway: %q}}
+triggers: [{namespace: red, environment: staging, profile: red}, {environment: staging, profile: other}]`,
+		s.gateway, strings.Replace(s.gateway, "127.0.0.1", "localhost", 1))
+	a := startAgent(t, s.drills, "--bus", s.url, "--config", writeFile(t, "mockryx.yaml", config), "--gate-token-file", writeFile(t, "token", gateToken))
 	a.flaggerIn("red", "aaa").is(t, 200, `"held"`)
 	s.dlpOff.Store(true)
 	a.flaggerIn("blue", "bbb").is(t, 412, `"inconclusive"`) // it never had the guard, so that is only a skip
@@ -91,23 +94,23 @@ func TestOneNameInTwoNamespacesIsTwoServices(t *testing.T) {
 	s.trigger("ddd", "--namespace", "blue", "--wait=false").exits(0)
 	release()
 	waiting.exits(0, "HELD")
+
+	// But one that leads to the same gateway may have changed what runs there.
+	release = s.midRun(func() { waiting = s.trigger("eee", "--namespace", "blue") })
+	s.trigger("fff", "--namespace", "green", "--wait=false").exits(0)
+	release()
+	waiting.exits(2, "fff")
 }
 
-func TestTheOnlyNamespaceOfANameSharesItsMemory(t *testing.T) {
+func TestANamespaceBeginsFromTheDeploysThatNamedNone(t *testing.T) {
 	t.Parallel()
 	s := newAgentStage(startAgentBus(t), agentDrill)
-	open := gatewayThat(t, func(http.ResponseWriter, *http.Request) {})
-	config := fmt.Sprintf(`profiles: {open: {gateway: %q}, guarded: {gateway: %q}}
-triggers: [{namespace: "b*", environment: staging, profile: open}, {environment: staging, profile: guarded}]`, open, s.gateway)
-	a := startAgent(t, s.drills, "--bus", s.url, "--config", writeFile(t, "mockryx.yaml", config), "--gate-token-file", writeFile(t, "token", gateToken))
+	s.serve()
 	s.trigger("1").exits(0, "HELD")
-	a.flaggerIn("blue", "2").is(t, 412, `"gap"`) // the guard has vanished, and is not merely skipped
-	mockryx(t, "report", "--bus", s.url, "latest").exits(1, "blue/gateway 2")
-	s.trigger("3").exits(0, "HELD", "fixed")
-	mockryx(t, "report", "--bus", s.url, "latest", "--namespace", "blue").exits(1, "blue/gateway 2") // that pass was another gateway's
-	a.flaggerIn("red", "2").is(t, 200, `"held"`)
-	a.shows("/metrics", 200, `mockryx_verdict{environment="staging",service="red/gateway"} 0`)
-	if _, page := a.get("/metrics"); strings.Contains(page, `service="gateway"`) {
-		t.Errorf("the verdict from before the namespaces is still current:\n%s", page)
-	}
+	s.dlpOff.Store(true)
+	s.trigger("2", "--namespace", "blue").exits(1) // the guard has vanished, and is not merely skipped
+	s.dlpOff.Store(false)
+	s.trigger("2", "--namespace", "red").exits(0, "red/gateway")
+	s.trigger("3").exits(0, "HELD")
+	mockryx(t, "report", "--bus", s.url, "latest", "--namespace", "blue").exits(1, "blue/gateway 2")
 }

@@ -145,7 +145,7 @@ func (in *installation) flux(version string) int {
 	agentMust(in.t, errors.Join(client.Publish(provider.Get("channel").Str, []byte(event)), client.Flush()))
 	var latest string
 	eventually(in.t, "the report of "+version, func() bool {
-		latest = mockryx(in.t, "report", "--bus", address, "--format", "json", "latest").stdout.String()
+		latest = mockryx(in.t, "report", "--bus", address, "--format", "json", "latest", "--namespace", "").stdout.String()
 		return gjson.Get(latest, "trigger.version").Str == version
 	})
 	return in.number(latest, "exit_code")

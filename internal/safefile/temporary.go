@@ -10,10 +10,10 @@ import (
 	"github.com/gofrs/flock"
 )
 
-var temporaryName = regexp.MustCompile(`^\.mockryx-\d+$`)
+var temporaryName = regexp.MustCompile(`^\.mockryx-\d+\.tmp$`)
 
 func createBeside(path string) (*os.File, error) {
-	return os.CreateTemp(filepath.Dir(path), ".mockryx-*")
+	return os.CreateTemp(filepath.Dir(path), ".mockryx-*.tmp")
 }
 
 func folderLock(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) }

@@ -10,7 +10,7 @@ import (
 
 func TestOnlyAnAbandonedTemporaryFileIsRemoved(t *testing.T) {
 	dir := t.TempDir()
-	path, other := filepath.Join(dir, "report.json"), filepath.Join(dir, ".mockryx-notes")
+	path, other := filepath.Join(dir, "report.json"), filepath.Join(dir, ".mockryx-20261231")
 	if err := Write(other, nil); err != nil {
 		t.Fatal(err)
 	}

@@ -100,9 +100,6 @@ func (a *Agent) storedAnswer(ctx context.Context, t *ticket, route *Route) (_ *d
 
 // store makes a report its deploy's answer, and its lane's baseline.
 func (a *Agent) store(ctx context.Context, t *ticket, lease *lease, result *drill.Report, before memory) error {
-	if err := a.archive.noteNamespace(ctx, t.deploy); err != nil {
-		return err
-	}
 	object, err := a.archive.upload(ctx, result)
 	if err != nil {
 		return err

@@ -81,12 +81,12 @@ func digestIn(namespace string, texts ...string) string {
 	return digest(texts...)
 }
 
-func encode[T stamp | entry | watch | presence | signOut | Progress | namespaceNote](value T) []byte {
+func encode[T stamp | entry | watch | presence | signOut | Progress](value T) []byte {
 	text, _ := json.Marshal(value) // strings, numbers and times always encode
 	return text
 }
 
-func decodeRow[T entry | watch | namespaceNote](row storage.Row) (*T, error) {
+func decodeRow[T entry | watch](row storage.Row) (*T, error) {
 	var version stamp
 	value := new(T)
 	err := json.Unmarshal(row.Value, &version)
@@ -104,10 +104,7 @@ func decodeRow[T entry | watch | namespaceNote](row storage.Row) (*T, error) {
 
 // find returns the newest entry of a lane and a run, either of which may be *, or nil.
 func (a archive) find(ctx context.Context, lane, runID string) (*entry, error) {
-	return entryOf(a.index.Last(ctx, "report."+lane+"."+runID))
-}
-
-func entryOf(row storage.Row, err error) (*entry, error) {
+	row, err := a.index.Last(ctx, "report."+lane+"."+runID)
 	if err != nil || len(row.Value) == 0 {
 		return nil, err
 	}
@@ -211,7 +208,7 @@ func (a archive) expire(ctx context.Context, cutoff time.Time) error {
 // needs reports whether an object is a lane's latest report or baseline, has yet to be announced, or is no report.
 func (a archive) needs(ctx context.Context, object string) (bool, error) {
 	runID, _, _ := strings.Cut(object, ".")
-	if !runIDForm.MatchString(runID) {
+	if !runIDForm.MatchString(runID) || !strings.HasSuffix(object, ".json.gz") {
 		return true, nil
 	}
 	// Until then, its upload may also be about to be committed.

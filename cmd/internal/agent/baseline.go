@@ -20,7 +20,10 @@ type memory struct {
 }
 
 func (a *Agent) recall(ctx context.Context, t *ticket) (m memory, err error) {
-	previous, err := a.archive.newest(ctx, t.deploy)
+	previous, err := a.archive.find(ctx, t.lane(), "*")
+	if previous == nil && err == nil { // the deploys that named no namespace may have been its own
+		previous, err = a.archive.find(ctx, t.bareLane(), "*")
+	}
 	if previous != nil {
 		m.object = previous.Baseline
 		m.report, err = a.archive.load(ctx, m.object)

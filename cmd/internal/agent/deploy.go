@@ -34,19 +34,14 @@ type deploy struct {
 	at time.Time // when the bus stored it
 }
 
-// runID takes in the name, because one pipeline easily gives the same id to its deploys of two services.
-func (d deploy) runID() string { return "mockryx-" + digest(d.Source, d.ID, d.name()) }
+// runID takes in the lane, because one pipeline easily gives the same id to its deploys of two services.
+func (d deploy) runID() string { return "mockryx-" + digest(d.Source, d.ID, d.lane()) }
 
 // lane stands for the deploys that share a baseline.
 func (d deploy) lane() string { return digestIn(d.Namespace, d.Service, d.Environment) }
 
-// name stands for the deploys of a service to an environment, in any namespace.
-func (d deploy) name() string { return digest(d.Service, d.Environment) }
-
-// mayReplace is asked of two deploys of one name. One that names no namespace may have gone to any.
-func (d deploy) mayReplace(other deploy) bool {
-	return d.Namespace == other.Namespace || d.Namespace == "" || other.Namespace == ""
-}
+// bareLane is the lane that it would have with no namespace.
+func (d deploy) bareLane() string { return digest(d.Service, d.Environment) }
 
 func readDeploy(msg *storage.Delivery) (deploy, error) {
 	t, err := parseDeploy(msg.Header, decode.TrimMark(msg.Body))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"mockryx/cmd/internal/storage"
+	"mockryx/drill"
 )
 
 func TestReadDeploy(t *testing.T) {
@@ -70,5 +71,13 @@ func TestReadDeploy(t *testing.T) {
 				t.Errorf("got %q, want %q", got, tt.want)
 			}
 		})
+	}
+}
+
+func TestOnePipelinesDeploysToTwoNamespacesAreTwoRuns(t *testing.T) {
+	red := drill.Trigger{Source: "ci", ID: "7", Service: "gw", Namespace: "red", Environment: "staging"}
+	blue := red
+	if blue.Namespace = "blue"; RunID(red) == RunID(blue) {
+		t.Error("they share a run id, so the second would never be drilled")
 	}
 }

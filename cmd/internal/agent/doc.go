@@ -13,7 +13,6 @@
 //	  checkpoint.HASH     what a dashboard has read so far; without it, the next start reads it all again
 //	MOCKRYX_INDEX
 //	  report.LANE.RUN     {run_id, lane, object, baseline, deployed_at}
-//	  namespace.NAME.LANE {lane}: a namespace has deployed the service whose lane without one is NAME
 //	  closed.RUN          empty once the run has begun, and JSON once its events are published
 //	  passed.RUN          JSON once a gate has handed out its pass
 //	  watch.HASH          {service, namespace, environment, within, uptime_ms}: a trigger, dated by its first use

@@ -102,8 +102,8 @@ func (a *Agent) standingRun(ctx context.Context, msg *storage.Delivery, t drill.
 			return "", err
 		}
 	}
-	later, err := a.ledger.after(ctx, msg, d.name())
-	if err != nil || slices.ContainsFunc(later, func(next arrival) bool { return next.run != d.runID() && next.mayReplace(d) }) {
+	later, err := a.ledger.after(ctx, msg, d.bareLane())
+	if err != nil || slices.ContainsFunc(later, func(next arrival) bool { return next.run != d.runID() && a.mayReplace(next.deploy, d) }) {
 		return "", err
 	}
 	return d.runID(), nil

@@ -22,13 +22,19 @@ func ReadLatest(ctx context.Context, conn *bus.Conn, wanted func(drill.Trigger) 
 	var latest *drill.Report
 	var names []string
 	for lane := range lanes {
-		t, r, err := a.latest(ctx, lane)
+		newest, err := a.find(ctx, lane, "*")
 		if err != nil {
 			return nil, err
 		}
-		// Two lanes that share a memory lead to one report.
-		if r != nil && wanted(t) && (latest == nil || latest.RunID != r.RunID) {
-			latest, names = r, append(names, t.FullName()+" in "+t.Environment)
+		if newest == nil { // it was deleted
+			continue
+		}
+		r, err := a.read(ctx, newest.RunID)
+		if err != nil {
+			return nil, err
+		}
+		if wanted(r.Trigger) {
+			latest, names = r, append(names, r.Trigger.FullName()+" in "+r.Trigger.Environment)
 		}
 	}
 	switch slices.Sort(names); {
@@ -39,31 +45,6 @@ func ReadLatest(ctx context.Context, conn *bus.Conn, wanted func(drill.Trigger) 
 			"choose with --service and --environment, or --namespace", view.List(names, 8))
 	}
 	return latest, nil
-}
-
-// latest returns a lane's last deploy, and the newest report of its service. There is none if that was deleted.
-func (a archive) latest(ctx context.Context, lane string) (t drill.Trigger, r *drill.Report, err error) {
-	own, err := a.find(ctx, lane, "*")
-	if own == nil {
-		return t, nil, err
-	}
-	if r, err = a.read(ctx, own.RunID); err != nil {
-		return t, nil, err
-	}
-	t = r.Trigger
-	newest, err := a.newest(ctx, deploy{Trigger: t})
-	if newest == nil {
-		return t, nil, err
-	}
-	if newest.RunID == own.RunID {
-		return t, r, nil
-	}
-	later, err := a.read(ctx, newest.RunID)
-	// A trigger may send the namespace's deploys to a gateway of their own, of which the others say nothing.
-	if err == nil && (later.Gateway == r.Gateway || later.ExitCode != 0) {
-		r = later
-	}
-	return t, r, err
 }
 
 // lanes returns the set of those that have had a run.

@@ -35,7 +35,7 @@ func (l *ledger) after(ctx context.Context, msg *storage.Delivery, name string) 
 		}
 		l.last = next
 		if d, err := readDeploy(next); err == nil {
-			l.names[d.name()] = append(l.names[d.name()], arrival{d, d.runID(), next.Sequence})
+			l.names[d.bareLane()] = append(l.names[d.bareLane()], arrival{d, d.runID(), next.Sequence})
 		}
 		return true
 	})

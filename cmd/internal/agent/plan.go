@@ -11,7 +11,6 @@ import (
 	"mockryx/cmd/internal/app"
 	"mockryx/config"
 	"mockryx/drill"
-	"mockryx/internal/safefile"
 )
 
 // A Plan says how to drill which deploys. The first route that fits is taken.
@@ -99,12 +98,13 @@ func readRoute(t config.Trigger, load func(string) (config.Settings, error), pat
 
 // reportFiles leaves out the file that save names, as run may keep its baseline there.
 func reportFiles(s config.Settings) (app.Files, error) {
-	for _, path := range s.Reports {
-		if err := safefile.Prepare(path); err != nil {
-			return nil, fmt.Errorf("cannot save the report to %s: %w", path, err)
+	files, err := app.FilesOf(config.Settings{Reports: s.Reports})
+	for _, file := range files {
+		if err := file.Prepare(); err != nil {
+			return nil, fmt.Errorf("cannot save the report to %s: %w", file.Path, err)
 		}
 	}
-	return app.FilesOf(config.Settings{Reports: s.Reports})
+	return files, err
 }
 
 // check makes sure that every route can run on a session that was opened with the given settings.

@@ -143,32 +143,11 @@ func (h *history) serviceFor(r *run) *service {
 	if known := h.services[s.ID]; known != nil {
 		return known
 	}
-	// As for the baseline: while a name has one namespace, the deploys that name none are its own.
-	switch other := h.onlyNamesake(s); {
-	case other != nil && r.Trigger.Namespace == "":
-		return other
-	case other != nil && other.Name == other.Bare:
-		delete(h.services, other.ID)
-		other.ID, other.Name = s.ID, s.Name
-		s = other
-	case len(h.services) >= maxServices:
+	if len(h.services) >= maxServices {
 		h.dropService()
 	}
 	h.services[s.ID] = s
 	return s
-}
-
-// onlyNamesake returns the service that differs from s only in its namespace, or nil if there are none or several.
-func (h *history) onlyNamesake(s *service) (only *service) {
-	for _, other := range h.services {
-		if s.Deployed && other.Deployed && other.Bare == s.Bare && other.Place == s.Place {
-			if only != nil {
-				return nil
-			}
-			only = other
-		}
-	}
-	return only
 }
 
 func (h *history) forgetOldest(s *service) {
