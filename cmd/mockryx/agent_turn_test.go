@@ -112,5 +112,5 @@ func TestANamespaceBeginsFromTheDeploysThatNamedNone(t *testing.T) {
 	s.dlpOff.Store(false)
 	s.trigger("2", "--namespace", "red").exits(0, "red/gateway")
 	s.trigger("3").exits(0, "HELD")
-	mockryx(t, "report", "--bus", s.url, "latest", "--namespace", "blue").exits(1, "blue/gateway 2")
+	mockryx(t, "report", "--bus", s.url, "latest", "--service", "blue/gateway").exits(1, "blue/gateway 2")
 }

@@ -49,7 +49,7 @@ func reportCommand() *cobra.Command {
 	cmd.Flags().String("service", "", "with latest, the `NAME` of the service, if there are several")
 	cmd.Flags().String("namespace", "", "with latest, the `NAME` of the service's namespace, if there are several; empty for none")
 	cmd.Flags().String("environment", "", "with latest, the `NAME` of the environment, if there are several")
-	config.Bind(cmd.Flags(), config.Output, config.Bus)
+	config.Bind(cmd.Flags(), config.Output, config.Bus, config.Deploys)
 	config.BindFile(cmd.Flags())
 	return cmd
 }
@@ -79,12 +79,12 @@ func findReport(cmd *cobra.Command, settings config.Settings, name string) (*dri
 	}
 	defer conn.Close()
 	if name == "latest" {
-		return agent.ReadLatest(cmd.Context(), conn, func(t drill.Trigger) bool {
+		return agent.ReadLatest(cmd.Context(), conn, settings, func(t drill.Trigger) bool {
 			fits := func(flag, value string) bool {
 				given, _ := cmd.Flags().GetString(flag)
 				return !cmd.Flags().Changed(flag) || given == value
 			}
-			return fits("service", t.Service) && fits("namespace", t.Namespace) && fits("environment", t.Environment)
+			return (fits("service", t.Service) || fits("service", t.FullName())) && fits("namespace", t.Namespace) && fits("environment", t.Environment)
 		})
 	}
 	return agent.ReadReport(cmd.Context(), conn, name)

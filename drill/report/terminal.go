@@ -45,7 +45,7 @@ func renderTerminal(w io.Writer, r *view.Run, color, brief bool) error {
 	if !brief {
 		t.details(r)
 	} else if len(r.Lines) > 0 {
-		t.line("\nFor the evidence of each hole, add --report scan.html. To repeat the first:")
+		t.line("\nWith --report scan.html you get the evidence of each hole. To repeat the first:")
 		t.line("  %s", r.Repeat(r.Lines[0].Holes[0].Evidence).Command)
 	}
 	cost := r.Cost()

@@ -104,7 +104,7 @@ func (a *Agent) store(ctx context.Context, t *ticket, lease *lease, result *dril
 	if err != nil {
 		return err
 	}
-	e := entry{RunID: result.RunID, Lane: t.lane(), Object: object, Baseline: object, DeployedAt: t.at}
+	e := entry{RunID: result.RunID, Lane: t.lane(), Object: object, Baseline: object, DeployedAt: t.at, Sequence: t.msg.Sequence}
 	if before.lost != nil && !allPassed(result) {
 		e.Baseline = before.object // the doubt stays: a skip in this run may hide a guardrail that vanished
 	}

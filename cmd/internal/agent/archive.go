@@ -61,6 +61,7 @@ type entry struct {
 	// Baseline is the object that the next run compares with: Object, unless that had an unreadable baseline itself.
 	Baseline   string    `json:"baseline"`
 	DeployedAt time.Time `json:"deployed_at"`
+	Sequence   uint64    `json:"sequence,omitempty"` // of the deploy in its stream
 
 	stored time.Time // by the server's clock
 }

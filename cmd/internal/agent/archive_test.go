@@ -13,6 +13,7 @@ import (
 
 	"mockryx/bus"
 	"mockryx/cmd/internal/storage"
+	"mockryx/config"
 	"mockryx/drill"
 	"mockryx/internal/natsd"
 )
@@ -96,7 +97,7 @@ func TestALargeReportIsStored(t *testing.T) {
 func TestALaterFormatIsRefused(t *testing.T) {
 	conn, a := startArchive(t)
 	must(t, a.index.Put(t.Context(), "report.lane.run", []byte(`{"format":2,"object":{}}`)))
-	if _, err := ReadLatest(t.Context(), conn, func(drill.Trigger) bool { return true }); err == nil || !strings.Contains(err.Error(), "format 2") {
+	if _, err := ReadLatest(t.Context(), conn, config.Settings{}, func(drill.Trigger) bool { return true }); err == nil || !strings.Contains(err.Error(), "format 2") {
 		t.Errorf("got %v", err)
 	}
 }

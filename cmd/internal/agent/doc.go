@@ -12,7 +12,7 @@
 //	  RUN.SUFFIX.json.gz  the JSON report, in gzip
 //	  checkpoint.HASH     what a dashboard has read so far; without it, the next start reads it all again
 //	MOCKRYX_INDEX
-//	  report.LANE.RUN     {run_id, lane, object, baseline, deployed_at}
+//	  report.LANE.RUN     {run_id, lane, object, baseline, deployed_at, sequence}
 //	  closed.RUN          empty once the run has begun, and JSON once its events are published
 //	  passed.RUN          JSON once a gate has handed out its pass
 //	  watch.HASH          {service, namespace, environment, within, uptime_ms}: a trigger, dated by its first use

@@ -21,7 +21,7 @@ const (
 	joinLife = time.Hour
 )
 
-var errNoTrigger = errors.New("no trigger takes this service and environment")
+var errNoTrigger = errors.New("no trigger takes this service, namespace and environment")
 
 // checkTaken makes sure that this agent or another that is running will drill a deploy.
 func (a *Agent) checkTaken(ctx context.Context, t drill.Trigger) error {

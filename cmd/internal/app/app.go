@@ -62,7 +62,7 @@ func (r *Session) open(ctx context.Context, s config.Settings) (err error) {
 		fake := provider.New()
 		server, err := web.Listen(s.ProviderListen, fake)
 		if err != nil {
-			return fmt.Errorf("start the provider: %w", err)
+			return fmt.Errorf("start the provider: %w; if a running agent has that address, stop it or ask it with \"mockryx trigger\"", err)
 		}
 		r.ProviderURL, r.Exported = server.URL(), fake.Exported
 		r.provider, r.closers = fake, append(r.closers, server.Close, fake.Close)
