@@ -226,7 +226,6 @@ func agentDrains(t *testing.T) {
 	if latest := mockryx(t, "report", "--bus", s.url, "latest", "--format", "json").report(); latest.Trigger.ID != "finished" {
 		t.Errorf("the interrupted run was stored: %+v", latest.Trigger)
 	}
-	mockryx(t, "report", "--bus", s.url, "latest").exits(2, "a later deploy", "has no verdict yet")
 	s.serve()
 	s.answered(2, "finished", "interrupted")
 }

@@ -114,3 +114,16 @@ func TestANamespaceBeginsFromTheDeploysThatNamedNone(t *testing.T) {
 	s.trigger("3").exits(0, "HELD")
 	mockryx(t, "report", "--bus", s.url, "latest", "--service", "blue/gateway").exits(1, "blue/gateway 2")
 }
+
+func TestTheLatestReportIsNoPassWhileALaterDeployWaits(t *testing.T) {
+	t.Parallel()
+	s, latest := newAgentStage(startAgentBus(t), agentDrill), []string{"report", "latest", "--bus"}
+	s.serve()
+	s.trigger("1").exits(0, "HELD")
+	var waiting *process
+	release := s.midRun(func() { waiting = s.trigger("2") })
+	mockryx(t, append(latest, s.url)...).exits(2, "a later deploy", "has no verdict yet")
+	release()
+	waiting.exits(0, "HELD")
+	mockryx(t, append(latest, s.url)...).exits(0, "gateway 2")
+}
