@@ -52,13 +52,13 @@ func TestAgentNeverPassesOnOldSettings(t *testing.T) {
 	if got := gate(); got != "2" {
 		t.Errorf("after a failed reload the gate gave exit code %q", got)
 	}
-	s.trigger("2").exits(2, "nothing was drilled", "gatway")
+	s.trigger("2", "--namespace", "llm").exits(2, "nothing was drilled", "gatway")
 
 	agentWrite(t, config, "gateway: "+open)
-	s.trigger("3").exits(2, "send the agent SIGHUP")
+	s.trigger("3", "--namespace", "llm").exits(2, "send the agent SIGHUP")
 	agentMust(t, a.Process.Signal(syscall.SIGHUP))
 	a.logs("msg=reloaded")
-	s.trigger("4").exits(1, "vanished")
+	s.trigger("4", "--namespace", "llm").exits(1, "vanished")
 }
 
 func TestAgentMustBeToldAboutVersions(t *testing.T) {

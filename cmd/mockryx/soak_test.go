@@ -93,7 +93,8 @@ func (c *soakCampaign) awaitAnswers(stragglers int) {
 // repeatAnOldDeploy announces a deploy again, whose gateway has moved on since.
 func (c *soakCampaign) repeatAnOldDeploy() {
 	old := c.answers()[c.random.IntN(soakServices)]
-	body := fmt.Appendf(nil, `{"specversion":"1.0","id":%q,"source":%q,"type":"deploy","data":{"service":%q,"environment":"staging"}}`, old.ID, old.Source, old.Service)
+	const event = `{"specversion":"1.0","id":%q,"source":%q,"type":"deploy","data":{"service":%q,"namespace":%q,"environment":"staging"}}`
+	body := fmt.Appendf(nil, event, old.ID, old.Source, old.Service, old.Namespace)
 	c.retry("the bus to take a repeated deploy", func(ctx context.Context) error {
 		_, err := c.js.Publish(ctx, "deploy.events.repeated", body)
 		return err
