@@ -170,9 +170,8 @@ func (c *soakCampaign) checkInjected() {
 }
 
 // soakSlack is how far each gauge of an idle agent may end above where it began.
-// The heap's goal is twice what the last collection kept, which includes the dashboard's bounded history,
-// and the buffers that encoding/json pools after a search's texts of 2 MB.
-var soakSlack = map[string]float64{"go_goroutines": 5, "process_open_fds": 3, "go_memstats_next_gc_bytes": 16 << 20}
+// The heap's goal is twice what the last collection kept, which includes the dashboard's bounded history.
+var soakSlack = map[string]float64{"go_goroutines": 5, "process_open_fds": 3, "go_memstats_next_gc_bytes": 8 << 20}
 
 // usage returns the least of each gauge over a second.
 func (c *soakCampaign) usage() map[string]float64 {
