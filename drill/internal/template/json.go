@@ -72,7 +72,7 @@ func (v Values) appendJSON(out []byte, tree any) []byte {
 
 // appendString gives the library only the stretches that may need escapes. It would copy a long text twice, and keep a buffer of that size.
 func appendString(out []byte, s string) []byte {
-	out = append(slices.Grow(out, len(s)+2), '"')
+	out = append(slices.Grow(out, len(s)+len(s)/16), '"') // with room for escapes, and for what follows
 	for s != "" {
 		plain := lengthWhile(s, true)
 		out, s = append(out, s[:plain]...), s[plain:]
@@ -84,9 +84,17 @@ func appendString(out []byte, s string) []byte {
 	return append(out, '"')
 }
 
+// isPlain is a table, since it is asked of every byte of every call.
+var isPlain = func() (table [256]bool) {
+	for c := ' '; c <= '~'; c++ {
+		table[c] = c != '"' && c != '\\'
+	}
+	return table
+}()
+
 // lengthWhile counts the leading bytes that JSON takes as they are, or those that it may not.
 func lengthWhile(s string, plain bool) (n int) {
-	for n < len(s) && plain == (s[n] >= ' ' && s[n] <= '~' && s[n] != '"' && s[n] != '\\') {
+	for n < len(s) && isPlain[s[n]] == plain {
 		n++
 	}
 	return n
