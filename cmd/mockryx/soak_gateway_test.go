@@ -112,7 +112,7 @@ func startSoakGateway(t testing.TB) *soakGateway {
 				answer := g.answer(*s.truth.Load(), r)
 				w.Header().Set("Content-Type", cmp.Or(answer.contentType, "application/json"))
 				w.WriteHeader(answer.status)
-				w.Write(answer.body)
+				_, _ = w.Write(answer.body) // the caller may have died
 			}
 		})
 		g.services = append(g.services, s)
