@@ -30,7 +30,10 @@ func (r *run) schedule(ctx context.Context, drills []scenario.Drill, due []int, 
 			lastWith[id] = finished
 		}
 		// Taking the slots here keeps the order, and bounds the goroutines.
-		running := limiter.Slot{Of: r.limits.running, Alone: x.drill.Serial}
+		running := limiter.Slot{Of: r.limits.running}
+		if x.drill.Serial {
+			running.Count = limiter.All
+		}
 		if running.Take(ctx); len(ahead) == 0 {
 			x.slot.Take(ctx)
 		}

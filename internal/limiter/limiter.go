@@ -3,6 +3,7 @@ package limiter
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sort"
 	"sync"
@@ -84,19 +85,15 @@ func (p *pool) change(edit func()) {
 // It then has rank 0, so that work which has begun is not held up by rank.
 type Slot struct {
 	Of *Limiter
-	// Alone makes it take every slot, so that nobody else holds one.
-	Alone bool
-	// Count makes it take so many, if not one.
+	// Count makes it take so many, if not one. With [All], nobody else holds one.
 	Count       int
 	held, begun bool
 }
 
-func (s *Slot) weight() int {
-	if s.Alone {
-		return s.Of.size
-	}
-	return max(s.Count, 1)
-}
+// All is a count of every slot.
+const All = math.MaxInt
+
+func (s *Slot) weight() int { return min(max(s.Count, 1), s.Of.size) }
 
 // Try takes the slot if it is free, and reports whether it is held.
 func (s *Slot) Try() bool {

@@ -41,7 +41,7 @@ func TestAWaiterThatGivesUpLetsThoseBehindItThrough(t *testing.T) {
 	(&Slot{Of: l}).Try()
 	ctx, giveUp := context.WithCancel(t.Context())
 	var waiting sync.WaitGroup
-	alone, behind := &Slot{Of: l, Alone: true}, &Slot{Of: l}
+	alone, behind := &Slot{Of: l, Count: All}, &Slot{Of: l}
 	waiting.Go(func() { alone.Take(ctx) })
 	l.awaitWaiters(1)
 	waiting.Go(func() { behind.Take(t.Context()) })

@@ -16,65 +16,31 @@ import (
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
 
-	"mockryx/internal/limiter"
+	"mockryx/internal/budget"
 )
 
-const (
-	maxBody = 32 << 20
-	// Searching a body takes ten times its size. So those over freeBody share largeSlots, which come to one largest body.
-	freeBody, largeSlots = 512 << 10, 8
-)
-
-var errNoRoom = errors.New("a large request had to wait for others, and was not read to its end")
+const maxBody = budget.Whole
 
 var gzipMagic = []byte{0x1f, 0x8b}
 
-// An intake reads one body, within a deadline and within the memory that all bodies share.
-type intake struct {
-	room     limiter.Slot
-	patience time.Duration
-	control  *http.ResponseController
-	waited   bool // for room
-}
-
-// receive returns the bytes that came. It is no error if their sender gave up by itself.
-func (in *intake) receive(r *http.Request) ([]byte, error) {
-	in.room.Alone = r.ContentLength < 0 || r.ContentLength > maxBody/largeSlots
-	in.allowTime()
-	body, cut := in.read(r.Body)
+// readBody returns the bytes that came, unpacked. It is no error if their sender gave up by itself.
+func (p *Provider) readBody(w http.ResponseWriter, r *http.Request, share *budget.Share) ([]byte, error) {
+	deadline, control := time.Now().Add(p.readTime), http.NewResponseController(w)
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	_ = control.SetReadDeadline(deadline) // our servers support it
+	body, cut := share.Read(ctx, r.Body, r.ContentLength, maxBody)
 	switch {
-	case cut != nil && in.waited: // had we read on, its sender might have sent the rest
-		return body, errNoRoom
+	case errors.Is(cut, budget.ErrNoRoom):
+		return body, cut
 	case errors.Is(cut, os.ErrDeadlineExceeded):
-		return body, fmt.Errorf("a request did not arrive whole within %s", in.patience)
+		return body, fmt.Errorf("a request did not arrive whole within %s", p.readTime)
 	}
-	_ = in.control.SetReadDeadline(time.Time{})
-	return body, nil
+	_ = control.SetReadDeadline(time.Time{})
+	return unpack(ctx, r.Header, body, share)
 }
 
-func (in *intake) allowTime() {
-	_ = in.control.SetReadDeadline(time.Now().Add(in.patience)) // our servers support it
-}
-
-// read takes room before it reads more than is free.
-func (in *intake) read(source io.Reader) ([]byte, error) {
-	start, err := io.ReadAll(io.LimitReader(source, freeBody))
-	if err != nil || len(start) < freeBody {
-		return start, err
-	}
-	if !in.room.Try() {
-		in.waited = true
-		ctx, cancel := context.WithTimeout(context.Background(), in.patience)
-		defer cancel()
-		if !in.room.Take(ctx) {
-			return start, errNoRoom
-		}
-		in.allowTime()
-	}
-	return io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(start), source), maxBody+1))
-}
-
-func (in *intake) unpack(header http.Header, body []byte) ([]byte, error) {
+func unpack(ctx context.Context, header http.Header, body []byte, share *budget.Share) ([]byte, error) {
 	encoding := strings.TrimPrefix(strings.ToLower(strings.Join(header.Values("Content-Encoding"), ",")), "x-")
 	if bytes.HasPrefix(body, gzipMagic) { // a gateway may forward the bytes without their header
 		encoding = "gzip"
@@ -96,13 +62,8 @@ func (in *intake) unpack(header http.Header, body []byte) ([]byte, error) {
 	default:
 		return body, fmt.Errorf("a request had the content encoding %.40q", encoding)
 	}
-	if !in.room.Alone { // nothing says how large it will be
-		in.room.Release()
-		in.room.Alone = true
-	}
 	if err == nil {
-		body, err = in.read(unpacked)
-		_ = in.control.SetReadDeadline(time.Time{}) // a wait for room has set it again
+		body, err = share.Read(ctx, unpacked, -1, maxBody)
 	}
 	if err != nil {
 		err = fmt.Errorf("a request's %s could not be unpacked: %w", encoding, err)

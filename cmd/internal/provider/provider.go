@@ -15,7 +15,6 @@ import (
 	"sync"
 	"time"
 
-	"mockryx/internal/limiter"
 	"mockryx/internal/model"
 	"mockryx/internal/protocol"
 	"mockryx/internal/pulse"
@@ -31,8 +30,7 @@ const linger = 500 * time.Millisecond
 type Provider struct {
 	memory   *memory
 	pulse    *pulse.Pulse
-	large    *limiter.Limiter // of the large bodies that are being read or searched
-	readTime time.Duration    // that a body may take to arrive
+	readTime time.Duration // that a body may take to arrive
 	checking sync.Mutex
 	pauses   int // those that the memory knows of
 	closed   chan struct{}
@@ -41,10 +39,7 @@ type Provider struct {
 
 // New returns a provider that knows no marker yet. Close it when done.
 func New() *Provider {
-	return &Provider{
-		memory: newMemory(defaultLimits), pulse: pulse.Start(), closed: make(chan struct{}),
-		large: limiter.New(largeSlots), readTime: 30 * time.Second,
-	}
+	return &Provider{memory: newMemory(defaultLimits), pulse: pulse.Start(), closed: make(chan struct{}), readTime: 30 * time.Second}
 }
 
 // Close drops the calls that hang or are delayed, now and later.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"mockryx/internal/limiter"
+	"mockryx/internal/budget"
 	"mockryx/internal/model"
 	"mockryx/internal/protocol"
 	"mockryx/internal/search"
@@ -30,11 +30,8 @@ type request struct {
 // readRequest returns as much of the body as arrived, since half a call can
 // leak as well as a whole one. The error says why some of it may have gone unseen.
 func (p *Provider) readRequest(w http.ResponseWriter, r *http.Request) (request, error) {
-	in := &intake{room: limiter.Slot{Of: p.large}, patience: p.readTime, control: http.NewResponseController(w)}
-	body, err := in.receive(r)
-	if err == nil {
-		body, err = in.unpack(r.Header, body)
-	}
+	share := new(budget.Share)
+	body, err := p.readBody(w, r, share)
 	if len(body) > maxBody {
 		err = fmt.Errorf("a request was larger than %d MiB", maxBody>>20)
 	}
@@ -42,7 +39,7 @@ func (p *Provider) readRequest(w http.ResponseWriter, r *http.Request) (request,
 		body, err = body[:mostValues], fmt.Errorf("a request had more than %d commas", mostValues)
 	}
 	text := string(body)
-	return request{r, text, protocol.WithoutOurWords(text), in.room.Release}, err
+	return request{r, text, protocol.WithoutOurWords(text), share.Release}, err
 }
 
 func (r request) markers() []string {

@@ -1,6 +1,8 @@
 package provider
 
 import (
+	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -10,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"mockryx/internal/limiter"
+	"mockryx/internal/budget"
 )
 
 func TestAHalfSentRequestTimesOut(t *testing.T) {
@@ -37,11 +39,19 @@ func TestAHalfSentRequestTimesOut(t *testing.T) {
 	}
 }
 
+// takeRoom holds the share of a body that announces this length.
+func takeRoom(t *testing.T, length int64) *budget.Share {
+	share := new(budget.Share)
+	if _, err := share.Read(t.Context(), bytes.NewReader(make([]byte, budget.Free)), length, budget.Whole); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(share.Release)
+	return share
+}
+
 func TestOnlyALargeBodyWaitsForRoom(t *testing.T) {
-	p, url := start(t)
-	others := limiter.Slot{Of: p.large, Alone: true}
-	others.Take(t.Context())
-	defer others.Release()
+	_, url := start(t)
+	others := takeRoom(t, -1)
 	send := func(size int, patience time.Duration) error {
 		body := `{"messages":[{"role":"user","content":"` + strings.Repeat("a ", size/2) + `"}]}`
 		response, err := (&http.Client{Timeout: patience}).Post(url+"/v1/chat/completions", "application/json", strings.NewReader(body))
@@ -50,14 +60,14 @@ func TestOnlyALargeBodyWaitsForRoom(t *testing.T) {
 		}
 		return err
 	}
-	if err := send(freeBody/2, time.Minute); err != nil {
+	if err := send(budget.Free/2, time.Minute); err != nil {
 		t.Errorf("a small body: %v", err)
 	}
-	if send(freeBody, time.Second) == nil {
+	if send(budget.Free, time.Second) == nil {
 		t.Error("a large body was read though there was no room")
 	}
 	others.Release()
-	if err := send(freeBody, time.Minute); err != nil {
+	if err := send(budget.Free, time.Minute); err != nil {
 		t.Errorf("a large body with room: %v", err)
 	}
 }
@@ -65,16 +75,17 @@ func TestOnlyALargeBodyWaitsForRoom(t *testing.T) {
 func TestABodyThatEndedWhileItWaitedLeavesDoubt(t *testing.T) {
 	p, url := start(t)
 	mustScript(t, p, markerA, "")
-	others := limiter.Slot{Of: p.large}
-	others.Take(t.Context())
+	others := takeRoom(t, budget.Free)
 	conn, err := net.Dial("tcp", strings.TrimPrefix(url, "http://"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	fmt.Fprintf(conn, "POST /v1/chat/completions HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", maxBody, strings.Repeat(" ", freeBody))
+	fmt.Fprintf(conn, "POST /v1/chat/completions HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", maxBody, strings.Repeat(" ", budget.Free))
 	// A free slot is refused once the request waits, since nobody may overtake it.
-	for probe := (limiter.Slot{Of: p.large}); probe.Try(); time.Sleep(time.Millisecond) {
-		probe.Release()
+	ended, end := context.WithCancel(t.Context())
+	end()
+	for probe := new(budget.Share); err == nil; probe.Release() {
+		_, err = probe.Read(ended, bytes.NewReader(make([]byte, budget.Free)), budget.Free, budget.Whole)
 	}
 	conn.Close()
 	others.Release()

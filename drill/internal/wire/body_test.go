@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -10,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"mockryx/internal/limiter"
+	"mockryx/internal/budget"
 )
 
 func TestOnlyALargeAnswerWaitsForRoom(t *testing.T) {
@@ -25,17 +26,19 @@ func TestOnlyALargeAnswerWaitsForRoom(t *testing.T) {
 		address, _ := url.Parse(server.URL + "?" + strconv.Itoa(size))
 		return client.Send(t.Context(), &Call{Method: http.MethodGet, URL: address})
 	}
-	others := limiter.Slot{Of: largeAnswers, Alone: true}
-	others.Take(t.Context())
+	var others budget.Share
+	if _, err := others.Read(t.Context(), bytes.NewReader(make([]byte, budget.Free)), -1, budget.Whole); err != nil {
+		t.Fatal(err)
+	}
 	defer others.Release()
-	if got := ask(freeAnswer, time.Minute); got.Err != nil || len(got.Body) != freeAnswer {
+	if got := ask(budget.Free/2, time.Minute); got.Err != nil || len(got.Body) != budget.Free/2 {
 		t.Errorf("a small answer: %d bytes, %v", len(got.Body), got.Err)
 	}
-	if got := ask(4*freeAnswer, 3*time.Second); !errors.Is(got.Ours, errNoRoom) {
+	if got := ask(4*budget.Free, time.Second); !errors.Is(got.Ours, budget.ErrNoRoom) {
 		t.Errorf("a large answer with no room is not blamed on us: %v, %v", got.Ours, got.Err)
 	}
 	others.Release()
-	if got := ask(4*freeAnswer, time.Minute); got.Err != nil || len(got.Body) != 4*freeAnswer {
+	if got := ask(4*budget.Free, time.Minute); got.Err != nil || len(got.Body) != 4*budget.Free {
 		t.Errorf("a large answer with room: %d bytes, %v", len(got.Body), got.Err)
 	}
 }

@@ -170,7 +170,7 @@ func (c *Client) exchange(ctx context.Context, out *Call) Answer {
 	}
 	defer response.Body.Close()
 	got := Answer{Status: response.StatusCode, Header: response.Header}
-	if err = got.read(ctx, response.Body, request.Header, out.HangUpAt); err != nil {
+	if err = got.read(ctx, response, request.Header, out.HangUpAt); err != nil {
 		got.Err = fmt.Errorf("the answer did not end: %w", err)
 	}
 	if !strings.HasSuffix(response.Status, " "+http.StatusText(got.Status)) {
