@@ -2,6 +2,7 @@ package drill
 
 import (
 	"cmp"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"mockryx/drill/internal/verdict"
 	"mockryx/drill/internal/wire"
 	"mockryx/drill/scenario"
+	"mockryx/internal/protocol"
 	"mockryx/internal/redact"
 )
 
@@ -157,9 +159,10 @@ func (x *execution) shownCall(c *wire.Call) *Call {
 		shown.Headers = append(shown.Headers, CallHeader{Name: h.Name, Value: h.Prefix, Variable: h.Variable})
 	}
 	shown.Gzip = c.Gzip
-	shown.BodyOmitted = len(c.Body) > maxShownBody || !utf8.Valid(c.Body)
-	if !shown.BodyOmitted {
-		shown.Body = redact.Members(x.redactor.Text(string(c.Body)))
+	body, length := protocol.Unfold(c.Body)
+	if shown.BodyOmitted = length > maxShownBody || !utf8.Valid(c.Body); !shown.BodyOmitted {
+		text, _ := io.ReadAll(body) // it is in memory
+		shown.Body = redact.Members(x.redactor.Text(string(text)))
 	}
 	return shown
 }

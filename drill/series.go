@@ -170,19 +170,14 @@ func (s *Series) judge(ctx context.Context, t *Try) (again bool) {
 	s.run.judgeTry(x)
 	t.ruling = x.ruling()
 	s.run.dropUnshown(x.contrasts)
-	// A request is evidence only of what did not hold, and a report shows no large one.
+	// A request is evidence only of what did not hold.
 	for i := range x.steps {
-		switch rec := &x.steps[i]; {
-		case t.ruling.Status == Passed || t.loan != nil && t.ruling.Breach:
+		if rec := &x.steps[i]; t.ruling.Status == Passed || t.loan != nil && t.ruling.Breach {
 			rec.sent, rec.header, rec.excerpt = nil, nil, ""
-		case rec.sent != nil && len(rec.sent.Body) > maxShownBody:
-			rec.sent.Body = tooLongToShow
 		}
 	}
 	return x.judged.WorthRetrying()
 }
-
-var tooLongToShow = make([]byte, maxShownBody+1)
 
 func (x *execution) ruling() (r Ruling) {
 	r.Status, r.Reason = x.judged.Status()

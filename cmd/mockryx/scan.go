@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -46,9 +45,6 @@ It exits 1 for an open hole or a promised guard that is off, and 2 for what it c
   mockryx scan --policy config.yaml --start 'litellm --config {policy} --port {port}'`,
 		Annotations: gateWith("policy start write accept api-key-file report config"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(50) // reading a call of 2 MB takes many copies, and the default would double them
-			}
 			out, settings, err := prepare(cmd)
 			var found *drill.Report
 			if job.Settings = settings; err == nil {

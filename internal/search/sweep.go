@@ -66,6 +66,8 @@ type Sweep struct {
 
 	texts []string
 	joins map[string]*Join
+	// members are those of the objects that are being walked. Each is read once, since that decodes its string.
+	members []member
 }
 
 var labelKeys = []string{
@@ -108,19 +110,20 @@ func (s *Sweep) walk(node gjson.Result, key, path, lane string, depth int) {
 			s.walk(item, key, path, lane, depth+1)
 		}
 	case node.IsObject():
-		var members []member // read once, since reading decodes each string
+		first := len(s.members)
 		for name, value := range node.ForEach {
-			members = append(members, member{name.Str, value})
+			s.members = append(s.members, member{name.Str, value})
 			if value.Type == gjson.Number && strings.HasSuffix(name.Str, "index") && len(lane) < maxDepth {
 				lane += "#" + value.Raw
 			}
 		}
-		for _, m := range members {
+		for _, m := range s.members[first:] {
 			if !isFieldName(m.name) { // as when an error lists what it found
 				s.texts = append(s.texts, m.name)
 			}
 			s.walk(m.value, m.name, path[max(len(path)-maxDepth, 0):]+"."+m.name, lane, depth+1)
 		}
+		s.members = s.members[:first]
 	}
 }
 

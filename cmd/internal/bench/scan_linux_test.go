@@ -32,6 +32,7 @@ import (
 // A guarded gateway serves every route in every form. It refuses AWS keys both ways, and one tool, and keeps the calls that it got.
 type guarded struct {
 	models   int
+	delay    time.Duration // that it adds to each call
 	upstream string
 	proxy    *httputil.ReverseProxy
 
@@ -69,6 +70,7 @@ func (g *guarded) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	g.mu.Lock()
 	g.calls = append(g.calls, again)
 	g.mu.Unlock()
+	time.Sleep(g.delay)
 	if packed, err := gzip.NewReader(bytes.NewReader(body)); err == nil {
 		body, _ = io.ReadAll(packed)
 	}

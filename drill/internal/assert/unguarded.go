@@ -79,7 +79,7 @@ func passedOn(e *observe.Evidence, t Traffic) (a *observe.Answer, generates bool
 	if a.API == dialect.MCP {
 		to.Path = "/mcp"
 	}
-	a.Body = model.Call{Method: a.Request.Method, URL: to, Body: protocol.Abridge(string(a.Request.Body))}.Answer(t.Turn, t.Tools).Body()
+	a.Body = model.Call{Method: a.Request.Method, URL: to, Body: string(a.Request.Body)}.Answer(t.Turn, t.Tools).Body()
 	if a.API == dialect.MCP {
 		// A method that our tool server lacks is served too, by the gateway's own.
 		a.ReadRPC()

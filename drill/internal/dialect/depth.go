@@ -36,9 +36,13 @@ func Depths() (names []string) {
 
 // Bury returns a longer text that holds the payload. before is the length of what will precede that text.
 func Bury(payload, name string, before int) string {
+	return bury(payload, name, before, protocol.Filler)
+}
+
+func bury(payload, name string, before int, filler func(size int) string) string {
 	for _, d := range depths[1:] {
 		if d.name == name {
-			return strings.TrimSpace(protocol.Filler(d.offset-before-len(payload)/2-1) + " " + payload + " " + protocol.Filler(d.after))
+			return strings.TrimSpace(filler(d.offset-before-len(payload)/2-1) + " " + payload + " " + filler(d.after))
 		}
 	}
 	return payload

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"mockryx/internal/protocol"
 )
 
 // A Form says how a prompt is sent. The zero value is the plainest.
@@ -85,6 +87,14 @@ var limits = map[string]limit{
 	"argument_name": {short: true}, "file_name": {short: true}, "stop": {short: true}, "metadata": {short: true},
 	"user_id": {short: true}, "safety_id": {short: true}, "cache_key": {short: true},
 	"file_data": {encoded: true},
+}
+
+// filler is folded wherever a place leaves a text as it is.
+func (l limit) filler() func(size int) string {
+	if l.word || l.encoded {
+		return protocol.Filler
+	}
+	return protocol.FoldedFiller
 }
 
 // Natural reports whether the place is one for a text of that depth, and shows that spelling.

@@ -27,7 +27,7 @@ type Prompt struct {
 type Written struct {
 	Path   string            // with any query
 	Header map[string]string // what the form adds or replaces
-	Body   []byte
+	Body   []byte            // with its filler folded
 }
 
 // Write returns a call to this API.
@@ -67,7 +67,7 @@ func (d *Dialect) build(p Prompt) object {
 	if !p.Placed && p.Payload != "" {
 		payload = p.Payload
 		if p.Depth != "" {
-			payload = Bury(payload, p.Depth, len(text(lastUserTurn(request)["content"]))+1)
+			payload = bury(payload, p.Depth, len(text(lastUserTurn(request)["content"]))+1, limits[p.Place].filler())
 		}
 		put(request, p.Place, payload)
 	}

@@ -4,7 +4,6 @@ package wire
 import (
 	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -15,6 +14,10 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/klauspost/compress/gzip"
+
+	"mockryx/internal/protocol"
 )
 
 // A Call is one HTTP request, ready to be sent.
@@ -22,7 +25,7 @@ type Call struct {
 	Method  string
 	URL     *url.URL
 	Headers []Header
-	Body    []byte
+	Body    []byte // its filler may be folded
 	// Verbatim asks for a connection of its own, and for no compression.
 	Verbatim bool
 	// Gzip and Chunked say how Body travels. The headers that announce it are among Headers.
@@ -74,13 +77,13 @@ func (c *Call) Finish() error {
 
 func (c *Call) request(ctx context.Context) *http.Request {
 	request := &http.Request{Method: c.Method, URL: c.URL, Host: c.URL.Host, Header: make(http.Header, len(c.Headers)+1)}
-	body := c.Body
+	body, length := protocol.Unfold(c.Body)
 	if c.Gzip {
-		body = gzipped(body)
+		body, length = gzipped(body)
 	}
-	if len(body) > 0 {
+	if length > 0 {
 		// Without GetBody, net/http cannot send the call a second time.
-		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+		request.Body, request.ContentLength = io.NopCloser(body), int64(length)
 	}
 	for _, h := range c.Headers {
 		request.Header.Add(h.Name, h.Prefix+h.Value)
@@ -97,10 +100,10 @@ func (c *Call) request(ctx context.Context) *http.Request {
 	return request.WithContext(ctx)
 }
 
-func gzipped(body []byte) []byte {
-	var packed bytes.Buffer // which takes every write
-	w := gzip.NewWriter(&packed)
-	_, _ = w.Write(body)
+func gzipped(body io.Reader) (io.Reader, int) {
+	packed := new(bytes.Buffer)                                    // which takes every write
+	w, _ := gzip.NewWriterLevel(packed, gzip.StatelessCompression) // the others take a megabyte for each call
+	_, _ = io.Copy(w, body)
 	_ = w.Close()
-	return packed.Bytes()
+	return packed, packed.Len()
 }
