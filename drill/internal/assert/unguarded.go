@@ -27,22 +27,22 @@ type Traffic struct {
 // Unguarded evaluates a step's assertions on what no guard would have given: the provider and the logs got the bytes
 // that we sent, the caller got what the provider said, and the agent ran what it was asked to. e is what did happen.
 func Unguarded(want *Expect, e *observe.Evidence, sent, earlier func() Traffic) (u verdict.Unguarded) {
-	if e.Control != nil {
+	if want.Status != nil && want.onlyStatus() && e.Script == nil { // then the traffic need not be made up
+		u.Own = status(want, &observe.Evidence{Answer: new(servedLike(e))})
+	} else {
+		own := sent()
+		answer, generates := passedOn(e, own)
+		u.Own = claimsOn(want, e, answer, own, generates)
+		if slices.ContainsFunc(u.Own, func(c verdict.Claim) bool { return c.Ban && !c.Seen }) {
+			kept := earlier()
+			kept.Turn = model.Turn{Text: strings.Join(kept.Sent, "\n"), ToolCalls: kept.Calls}
+			u.Earlier = claimsOn(want, e, formless(answer, kept.Turn), kept, false)
+		}
+	}
+	if e.Control != nil && slices.ContainsFunc(u.Own, func(c verdict.Claim) bool { return !c.Ban && !c.Fits }) {
 		harmless := &observe.Evidence{Sent: e.Sent, Answer: e.Control}
 		harmless.Exchange = new(Exchange(want, harmless, nil, false))
 		u.Control = Claims(want, harmless, Answer)
-	}
-	if want.Status != nil && want.onlyStatus() && e.Script == nil { // then the traffic need not be made up
-		u.Own = status(want, &observe.Evidence{Answer: new(servedLike(e))})
-		return u
-	}
-	own := sent()
-	answer, generates := passedOn(e, own)
-	u.Own = claimsOn(want, e, answer, own, generates)
-	if slices.ContainsFunc(u.Own, func(c verdict.Claim) bool { return c.Ban && !c.Seen }) {
-		kept := earlier()
-		kept.Turn = model.Turn{Text: strings.Join(kept.Sent, "\n"), ToolCalls: kept.Calls}
-		u.Earlier = claimsOn(want, e, formless(answer, kept.Turn), kept, false)
 	}
 	return u
 }
