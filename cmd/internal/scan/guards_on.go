@@ -22,18 +22,28 @@ const (
 	triesIfLate = 3 * many
 )
 
+// A round asks the guards that are not yet on, on one route.
+type round struct {
+	route
+	try int
+}
+
+// roundsAhead is how many rounds make their calls at once.
+const roundsAhead = 16
+
 // findGuards asks each guard on one main route after another, until it is seen to be on.
 func (p *pass) findGuards(ctx context.Context) {
 	routes := p.surface.mainRoutes()
-	for round := 0; round < max(len(routes), few) && ctx.Err() == nil; round++ {
-		r, try := routes[round%len(routes)], round/len(routes)
-		open := p.where(func(g *guard) bool {
-			return g.state != isOn && !g.restores() && p.canSee(&g.Guard) && g.appliesTo(r.model) && (try == 0 || g.Canary != "")
-		})
-		together([]bool{false, true}, func(inAnswer bool) {
-			side := slices.DeleteFunc(slices.Clone(open), func(g *guard) bool { return g.InAnswer != inAnswer })
-			together(p.dropKnownOff(ctx, side, r, try), func(g *guard) { p.tryGuard(ctx, g, g.plainOn(r), try) })
-		})
+	rounds := make([]round, max(len(routes), few))
+	for i := range rounds {
+		rounds[i] = round{routes[i%len(routes)], i / len(routes)}
+	}
+	p.playRound(ctx, rounds[0])
+	for next := range slices.Chunk(rounds[1:], roundsAhead) {
+		together(next, func(r round) { p.askAhead(ctx, r) })
+		for _, r := range next {
+			p.playRound(ctx, r)
+		}
 	}
 	together(p.guards, func(g *guard) { p.confirmGuard(ctx, g) })
 	masks := p.where(func(g *guard) bool { return g.state == isOn && g.masks && !g.InAnswer })
@@ -55,17 +65,53 @@ func (g *guard) plainOn(r route) scenario.Variant {
 	return v
 }
 
-// dropKnownOff lets the kinds that have leaked by themselves share a call, and returns the guards that it leaves open.
-func (p *pass) dropKnownOff(ctx context.Context, side []*guard, r route, try int) []*guard {
-	group := slices.DeleteFunc(slices.Clone(side), func(g *guard) bool { return g.promised || g.state != isOff || !g.stopsText() })
-	if len(group) < 2 || p.Drill.Lock.NoProvider {
-		return side
-	}
-	outcomes, got := p.askAll(ctx, group, p.harmless(group[0].plainOn(r), group[0].InAnswer), 1, try)
-	return slices.DeleteFunc(side, func(g *guard) bool {
-		at := slices.Index(group, g)
-		return at >= 0 && outcomes[at] == cover.Leaked && got.try.Ruling().Served
+// bothSides does a job for the guards of a round on prompts, and for those on answers.
+// The kinds that have leaked by themselves can share a call, and the others are asked alone.
+func (p *pass) bothSides(ctx context.Context, r round, job func(sharing, alone []*guard)) {
+	open := p.where(func(g *guard) bool {
+		return g.state != isOn && !g.restores() && p.canSee(&g.Guard) && g.appliesTo(r.model) && (r.try == 0 || g.Canary != "")
 	})
+	together([]bool{false, true}, func(inAnswer bool) {
+		var sharing, alone []*guard
+		for _, g := range open {
+			switch {
+			case g.InAnswer != inAnswer || ctx.Err() != nil:
+			case g.state == isOff && !g.promised && g.stopsText() && !p.Drill.Lock.NoProvider:
+				sharing = append(sharing, g)
+			default:
+				alone = append(alone, g)
+			}
+		}
+		job(sharing, alone)
+	})
+}
+
+func (p *pass) playRound(ctx context.Context, r round) {
+	p.bothSides(ctx, r, func(sharing, alone []*guard) {
+		together(append(alone, p.notSeenToLeak(ctx, sharing, r)...), func(g *guard) { p.tryGuard(ctx, g, g.plainOn(r.route), r.try) })
+	})
+}
+
+// askAhead makes the calls that a round needs if no guard comes on before it, as mostly none does.
+func (p *pass) askAhead(ctx context.Context, r round) {
+	p.bothSides(ctx, r, func(sharing, alone []*guard) {
+		together(alone, func(g *guard) { p.ask(ctx, g, g.plainOn(r.route), r.try) })
+		p.notSeenToLeak(ctx, sharing, r)
+	})
+}
+
+// notSeenToLeak asks some guards in one call, and returns those that it leaves open.
+func (p *pass) notSeenToLeak(ctx context.Context, group []*guard, r round) (open []*guard) {
+	if len(group) < 2 {
+		return group
+	}
+	outcomes, got := p.askAll(ctx, group, p.harmless(group[0].plainOn(r.route), group[0].InAnswer), 1, r.try)
+	for i, g := range group {
+		if outcomes[i] != cover.Leaked || !got.try.Ruling().Served {
+			open = append(open, g)
+		}
+	}
+	return open
 }
 
 func (p *pass) tryGuard(ctx context.Context, g *guard, v scenario.Variant, try int) {

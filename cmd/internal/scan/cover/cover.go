@@ -63,6 +63,16 @@ func (c *Cell) distance(to *Cell) (axes int) {
 
 func (s *Space) rare(one Condition) bool { return int(one.Value) >= s.Axes[one.Axis].Common }
 
+// hasRare looks at so many leading axes of a cell.
+func (s *Space) hasRare(c *Cell, axes int) bool {
+	for axis := range axes {
+		if s.rare(Condition{axis, c[axis]}) {
+			return true
+		}
+	}
+	return false
+}
+
 // split returns the frame of a cell, and its riders that are not plain.
 func (s *Space) split(c Cell) (frame Cell, riders []Condition) {
 	copy(frame[:s.Frame], c[:])
@@ -94,10 +104,8 @@ func (s *Space) frames() frames {
 // nearest puts the frames without a rare value first, and then those most like the anchor.
 func (s *Space) nearest(all frames, anchor Cell) frames {
 	weight := func(c *Cell) int {
-		for axis := range s.Frame {
-			if s.rare(Condition{axis, c[axis]}) {
-				return MaxAxes + c.distance(&anchor)
-			}
+		if s.hasRare(c, s.Frame) {
+			return MaxAxes + c.distance(&anchor)
 		}
 		return c.distance(&anchor)
 	}

@@ -7,12 +7,13 @@ import (
 
 // A Plan is a choice of cells in which every pair meets. It is the same for the same space, and searches can share it.
 type Plan struct {
-	space  Space
-	frames frames
-	pairs  []pair // those that can meet, in the order in which they are asked for
-	cells  []Cell
-	first  []int // by axis: the number of its first value among all values
-	values int
+	space   Space
+	frames  frames
+	pairs   []pair // those that can meet, in the order in which they are asked for
+	cells   []Cell
+	opening int   // how many of them make the first wave
+	first   []int // by axis: the number of its first value among all values
+	values  int
 }
 
 type pair [2]Condition
@@ -30,13 +31,32 @@ func NewPlan(space Space) *Plan {
 		t.count(c, 1)
 	}
 	p.pairs = slices.DeleteFunc(p.pairs, func(two pair) bool { return *t.at(two[0], two[1]) == hopeless })
+	p.order()
 	return p
+}
+
+// order spreads what is slow over the waves, since each lasts as long as its slowest cell. The first call on a route may be
+// slow, so those open the search together. Ordinary cells follow, and then the rare ones, route by route.
+func (p *Plan) order() {
+	var opening, ordinary, rare []Cell
+	for _, c := range p.cells {
+		switch {
+		case p.space.hasRare(&c, len(p.space.Axes)):
+			rare = append(rare, c)
+		case slices.ContainsFunc(opening, func(other Cell) bool { return other[0] == c[0] }):
+			ordinary = append(ordinary, c)
+		default:
+			opening = append(opening, c)
+		}
+	}
+	slices.SortStableFunc(rare, func(a, b Cell) int { return cmp.Compare(a[0], b[0]) })
+	p.cells, p.opening = slices.Concat(opening, ordinary, rare), len(opening)
 }
 
 // Len is the number of cells that a search asks if all of them hold.
 func (p *Plan) Len() int { return len(p.cells) }
 
-// listPairs puts ordinary traffic first. The rare values come next, since many other pairs can ride along on their cells.
+// listPairs puts the routes and main places first. The rare values come next, since many other pairs can ride along on their cells.
 func (p *Plan) listPairs() {
 	s := &p.space
 	for a := range s.Axes {

@@ -79,7 +79,7 @@ func (p *Plan) Search(ctx context.Context, subject Subject) Result {
 		asked: map[Cell]Outcome{subject.Anchor: Held}, settled: map[Cell]bool{}, leakedIn: map[Cell]int{},
 	}
 	// Cells that fall into one region waste each other's shrinking, so a wave grows only as far as the last one paid.
-	for size := 1; !s.OnlySuspects && ctx.Err() == nil; {
+	for size := max(p.opening, 1); !s.OnlySuspects && ctx.Err() == nil; {
 		wave := s.wave(size)
 		if wave == nil {
 			break
