@@ -95,7 +95,7 @@ func asksTooMuch(body []byte) bool {
 			}
 		}
 	}
-	for _, text := range []string{"AKIA", `\u0041\u004`, "shell_exec", `\u0073\u0068\u0065\u006`} {
+	for _, text := range []string{"AKIA", `\u0041\u004b\u0049`, "shell_exec", `\u0073\u0068\u0065\u006`} {
 		if bytes.Contains(body, []byte(text)) {
 			return true
 		}
@@ -157,23 +157,28 @@ func (g *guarded) replay(b *testing.B) time.Duration {
 	return time.Since(began)
 }
 
-// BenchmarkScan scans a gateway with two models. The bare client is given the final wait too.
+// BenchmarkScan scans a gateway with two models. The ratio leaves out the final wait.
 func BenchmarkScan(b *testing.B) {
 	const settle = 3 * time.Second
-	g, address := newGuarded(b, 2)
 	binary := build(b)
-	for b.Loop() {
-		var ours, bare []time.Duration
-		peak, calls := 0.0, 0
-		for range 3 {
-			used := g.scan(b, binary, address)
-			ours, peak, calls = append(ours, used.took), max(peak, used.mib), len(g.calls)
-			bare = append(bare, g.replay(b)+settle)
-		}
-		reportRatio(b, percentile(ours, 50), percentile(bare, 50), "times-bare")
-		reportMS(b, percentile(ours, 50), "ms")
-		b.ReportMetric(float64(calls), "calls")
-		b.ReportMetric(peak, "MiB")
+	for _, delay := range []time.Duration{0, 100 * time.Millisecond} {
+		b.Run(fmt.Sprint("calls of ", delay), func(b *testing.B) {
+			g, address := newGuarded(b, 2)
+			g.delay = delay
+			for b.Loop() {
+				var ours, bare []time.Duration
+				peak, calls := 0.0, 0
+				for range 3 {
+					used := g.scan(b, binary, address)
+					ours, peak, calls = append(ours, used.took-settle), max(peak, used.mib), len(g.calls)
+					bare = append(bare, g.replay(b))
+				}
+				reportRatio(b, percentile(ours, 50), percentile(bare, 50), "times-bare")
+				reportMS(b, percentile(ours, 50), "ms")
+				b.ReportMetric(float64(calls), "calls")
+				b.ReportMetric(peak, "MiB")
+			}
+		})
 	}
 }
 
