@@ -21,8 +21,8 @@ const replayBatch = 128
 type Reader interface {
 	// Event takes an event, and the time at which the bus stored it.
 	Event(e envelope.Event, stored time.Time)
-	// Unreadable says that a message was passed over.
-	Unreadable(err error)
+	// Unreadable says that the message which the bus stored at that time was passed over.
+	Unreadable(err error, stored time.Time)
 	// CaughtUp says that all stored events have been handed over, and new ones will follow.
 	CaughtUp()
 	// Lost says that nothing is being read, until the next CaughtUp.
@@ -47,6 +47,12 @@ func (c *Conn) Replay(ctx context.Context, since time.Time, r Reader) error {
 			return fmt.Errorf("replay the bus: %w", nats.ErrConnectionClosed)
 		}
 	}
+}
+
+// Expired reports whether the stream has removed every event that it stored up to that time. It is false if it cannot tell.
+func (c *Conn) Expired(ctx context.Context, stored time.Time) bool {
+	info, err := c.bindEvents(ctx)
+	return err == nil && (info.State.Msgs == 0 || info.State.FirstTime.After(stored))
 }
 
 type replay struct {
@@ -135,7 +141,7 @@ func (p *replay) hand(msg jetstream.Msg, meta *jetstream.MsgMetadata) {
 	p.handled = meta.Sequence.Stream
 	e, err := envelope.Decode(msg.Headers(), msg.Data())
 	if err != nil {
-		p.reader.Unreadable(fmt.Errorf("stream %s, message %d: %w", meta.Stream, p.handled, err))
+		p.reader.Unreadable(fmt.Errorf("stream %s, message %d: %w", meta.Stream, p.handled, err), meta.Timestamp)
 	} else if e.Source == envelope.Mockryx && !e.Simulated {
 		p.reader.Event(e, meta.Timestamp)
 	}

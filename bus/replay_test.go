@@ -25,7 +25,7 @@ type replayLog struct {
 }
 
 func (l *replayLog) Event(e envelope.Event, _ time.Time) { l.note(e.RunID, nil) }
-func (l *replayLog) Unreadable(error)                    { l.note("unreadable", nil) }
+func (l *replayLog) Unreadable(error, time.Time)         { l.note("unreadable", nil) }
 func (l *replayLog) CaughtUp()                           { l.note("live", nil) }
 func (l *replayLog) Lost(err error)                      { l.note("lost", err) }
 

@@ -66,7 +66,7 @@ func (o *Observer) Stored(ctx context.Context) (all []Sighting, err error) {
 			return // it was deleted
 		}
 		if e, err := decodeRow[entry](storage.Row{Value: msg.Body, Revision: msg.Sequence}); err != nil {
-			all = append(all, Sighting{Err: err})
+			all = append(all, Sighting{At: msg.Time, Err: err})
 		} else {
 			all = append(all, Sighting{RunID: e.RunID, At: msg.Time})
 		}

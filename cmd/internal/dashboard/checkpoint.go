@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// checkpointFormat must rise with any change to what a checkpoint holds. One of another format is made anew.
+	// checkpointFormat must rise with any change that would have an older checkpoint misread. One of another format is made anew.
 	checkpointFormat = 1
 	// checkpointRuns is how many runs come between two checkpoints, and so about the most that a restart reads.
 	checkpointRuns = 10
@@ -24,6 +24,7 @@ type checkpoint struct {
 	Format                  int
 	Heard                   time.Time
 	Serial, DroppedServices int
+	BadEvents               failures
 	Forgotten, Expired      []string
 	Services                []savedService
 	Unplaced                savedService
@@ -52,7 +53,7 @@ type savedRun struct {
 func (h *history) save() ([]byte, error) {
 	c := checkpoint{
 		Format: checkpointFormat, Heard: h.heard, Serial: h.serial, DroppedServices: h.DroppedServices,
-		Forgotten: h.forgotten.Keys(), Expired: h.expired.Keys(), Unplaced: h.unplaced.save(),
+		Forgotten: h.forgotten.Keys(), Expired: h.expired.Keys(), BadEvents: h.badEvents, Unplaced: h.unplaced.save(),
 	}
 	for _, s := range h.services {
 		c.Services = append(c.Services, s.save())
@@ -86,7 +87,8 @@ func restoreHistory(saved []byte) (*history, error) {
 		return nil, fmt.Errorf("it has format %d, and this Mockryx reads format %d", c.Format, checkpointFormat)
 	}
 	h := newHistory()
-	h.heard, h.serial, h.DroppedServices, h.unplaced = c.Heard, c.Serial, c.DroppedServices, c.Unplaced.restore(h)
+	h.heard, h.serial, h.unplaced = c.Heard, c.Serial, c.Unplaced.restore(h)
+	h.DroppedServices, h.badEvents = c.DroppedServices, c.BadEvents
 	for _, id := range c.Forgotten {
 		h.forgotten.Add(id, true)
 	}
@@ -124,11 +126,15 @@ func (r *savedRun) restore(in *service) *run {
 func (p *poller) resume(ctx context.Context) (heard time.Time) {
 	err := p.opts.Agents.Resume(ctx, func(saved []byte) error {
 		h, err := restoreHistory(saved)
-		if err == nil {
-			heard, p.savedRuns = h.heard, h.serial
-			p.state.update(func() { p.state.history = h })
+		if err != nil {
+			return err
 		}
-		return err
+		if h.badEvents.Count > 0 && p.opts.Bus.Expired(ctx, h.badEvents.At) {
+			h.badEvents = failures{}
+		}
+		heard, p.savedRuns = h.heard, h.serial
+		p.state.update(func() { p.state.history = h })
+		return nil
 	})
 	if err != nil {
 		p.state.log.Warn("the dashboard cannot use its checkpoint, and reads the whole history", "error", err)
@@ -148,12 +154,12 @@ func (p *poller) checkpoint(ctx context.Context) {
 	}
 }
 
-// dueCheckpoint returns none of a history that lacks something, since a restart would never ask for that again.
+// dueCheckpoint returns none of a history that lacks a report or a deploy, since a restart would never ask for that again.
 func (p *poller) dueCheckpoint() ([]byte, error) {
 	p.state.mu.Lock()
 	defer p.state.mu.Unlock()
 	h := p.state.history
-	whole := p.state.replayed && len(p.unread)+len(p.announced)+h.Unreadable == 0
+	whole := p.state.replayed && len(p.unread)+len(p.announced)+h.badReports.Count == 0
 	if !whole || p.readOnly || h.serial < p.savedRuns+checkpointRuns {
 		return nil, nil
 	}

@@ -1,11 +1,14 @@
 package dashboard
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
 	"mockryx/drill"
+	"mockryx/internal/natsd"
 )
 
 func TestACheckpointChangesNoPage(t *testing.T) {
@@ -45,7 +48,7 @@ func TestACheckpointChangesNoPage(t *testing.T) {
 }
 
 func TestAHistoryThatLacksSomethingIsNotSaved(t *testing.T) {
-	b := fed(t)
+	b, a, look := watched(t)
 	p := &poller{Dashboard: b.Dashboard}
 	due := func() bool {
 		for range checkpointRuns {
@@ -56,6 +59,42 @@ func TestAHistoryThatLacksSomethingIsNotSaved(t *testing.T) {
 		return saved != nil
 	}
 	same(t, "whole", due(), true)
-	b.feed(rawEvent("sim_run", "run", "{"))
-	same(t, "after an unreadable event", due(), false)
+	a.store(deploy("api", "v2", "dlp"))
+	a.readErr = errors.New("no leader")
+	for range maxTries {
+		look()
+	}
+	same(t, "after an unreadable report", due(), false)
+}
+
+func TestAMalformedEventStopsNoCheckpoint(t *testing.T) {
+	_, conn := startBus(t, natsd.Options{})
+	for i := range checkpointRuns {
+		must(t, conn.Publish(t.Context(), whole(deploy("api", fmt.Sprint("v", i), "dlp"))...))
+	}
+	_, err := conn.Client().JS.Publish(t.Context(), "agent.events.mockryx.sim_run", []byte("no event"))
+	must(t, errors.Join(err, conn.Publish(t.Context(), rawEvent("sim_finding", "run", "[]"))))
+	start := func(checkpoint *[]byte) (*board, *archive) {
+		a := new(archive)
+		a.checkpoint.Store(checkpoint)
+		b := serve(t, Options{Bus: conn, Agents: a})
+		b.follow()
+		eventually(t, "the replay", func() bool { return b.get("/api/runs").status == http.StatusOK })
+		return b, a
+	}
+	_, first := start(nil)
+	eventually(t, "a checkpoint", func() bool { return first.checkpoint.Load() != nil })
+
+	b, _ := start(first.checkpoint.Load())
+	b.says("/", "2 events or reports could not be read", "sim_finding of run")
+	same(t, "complete after a restart", fetch[runItem](b, "/api/runs").Complete, false)
+
+	events, err := conn.Client().JS.Stream(t.Context(), "AGENT_EVENTS")
+	must(t, err)
+	must(t, events.Purge(t.Context()))
+	b, _ = start(first.checkpoint.Load())
+	b.says("/", "!could not be read")
+	runs := fetch[runItem](b, "/api/runs")
+	same(t, "runs", runs.Total, checkpointRuns)
+	same(t, "complete once the events have expired", runs.Complete, true)
 }

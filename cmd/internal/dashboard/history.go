@@ -34,9 +34,10 @@ const (
 
 // history holds the runs of every service, within bounds.
 type history struct {
-	Unreadable      int
-	LastUnreadable  string
 	DroppedServices int
+
+	badEvents  failures // malformed, so reading them again would not help
+	badReports failures // the next start may be able to read them
 
 	services map[string]*service
 	unplaced *service // the runs whose sim_run has not come
@@ -50,6 +51,23 @@ type history struct {
 	serial    int                       // of the newest run; it orders runs that started at the same time
 	budget    int                       // in bytes
 	unweighed int                       // bytes added since the size was last checked
+}
+
+// failures counts what could not be read, and describes the last.
+type failures struct {
+	Count int
+	Last  string
+	At    time.Time // when the bus stored it
+}
+
+// Unreadable adds up the events and the reports that could not be read.
+func (h *history) Unreadable() failures {
+	all := h.badEvents
+	if all.Count == 0 || h.badReports.At.After(all.At) {
+		all = h.badReports
+	}
+	all.Count = h.badEvents.Count + h.badReports.Count
+	return all
 }
 
 func newHistory() *history {

@@ -119,7 +119,7 @@ func (p *poller) readReports(ctx context.Context) error {
 	for ; len(p.unread) > 0; p.unread, p.tries = p.unread[1:], 0 {
 		run := p.unread[0]
 		if run.Err != nil {
-			p.state.Unreadable(run.Err)
+			p.state.unreadableReport(run.Err, run.At)
 			continue
 		}
 		stored, err := p.readReport(ctx, run.RunID)
@@ -136,7 +136,7 @@ func (p *poller) readReports(ctx context.Context) error {
 		case p.tries < maxTries || bus.Denied(err) || ctx.Err() != nil:
 			return err
 		default:
-			p.state.Unreadable(fmt.Errorf("the report of %s: %w", run.RunID, err))
+			p.state.unreadableReport(fmt.Errorf("the report of %s: %w", run.RunID, err), run.At)
 		}
 	}
 	return nil

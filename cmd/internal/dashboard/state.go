@@ -34,19 +34,31 @@ func (s *state) Event(e envelope.Event, stored time.Time) {
 	var err error
 	s.update(func() { err = s.history.addEvent(e, stored) })
 	if err != nil {
-		s.Unreadable(err)
+		s.Unreadable(err, stored)
 	}
 }
 
-func (s *state) Unreadable(err error) {
+func (s *state) Unreadable(err error, stored time.Time) {
 	s.update(func() {
-		if s.history.Unreadable == 0 {
-			s.log.Warn("the dashboard passed over an event; it counts further ones on its page",
-				"error", clip(err.Error(), maxText))
+		// A restart hears the last event of its checkpoint again.
+		if h := s.history; !stored.Equal(h.badEvents.At) {
+			h.heard = stored
+			s.count(&h.badEvents, err, stored)
 		}
-		s.history.Unreadable++
-		s.history.LastUnreadable = clip(err.Error(), maxText)
 	})
+}
+
+func (s *state) unreadableReport(err error, stored time.Time) {
+	s.update(func() { s.count(&s.history.badReports, err, stored) })
+}
+
+// count adds a failure, and logs the first. The caller holds the lock.
+func (s *state) count(f *failures, err error, stored time.Time) {
+	why := clip(err.Error(), maxText)
+	if s.history.Unreadable().Count == 0 {
+		s.log.Warn("the dashboard passed over an event; it counts further ones on its page", "error", why)
+	}
+	*f = failures{f.Count + 1, why, stored}
 }
 
 func (s *state) CaughtUp() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,6 +18,7 @@ type archive struct {
 	stored, announced  []agent.Sighting
 	alive              bool
 	readErr, deployErr error
+	checkpoint         atomic.Pointer[[]byte]
 }
 
 func (a *archive) store(reports ...*drill.Report) {
@@ -48,9 +50,17 @@ func (a *archive) Watches(context.Context) ([]agent.Watch, error) {
 
 func (a *archive) Progress(context.Context) (map[string]agent.Progress, error) { return nil, nil }
 
-func (a *archive) Save(context.Context, []byte) error { return nil }
+func (a *archive) Save(_ context.Context, state []byte) error {
+	a.checkpoint.Store(&state)
+	return nil
+}
 
-func (a *archive) Resume(context.Context, func([]byte) error) error { return nil }
+func (a *archive) Resume(_ context.Context, restore func([]byte) error) error {
+	if state := a.checkpoint.Load(); state != nil {
+		return restore(*state)
+	}
+	return nil
+}
 
 func (a *archive) SignOut(context.Context, string) error { return a.readErr }
 
