@@ -18,6 +18,7 @@ import (
 	"mockryx/drill"
 	"mockryx/internal/decode"
 	"mockryx/internal/limiter"
+	"mockryx/internal/redact"
 )
 
 const (
@@ -157,13 +158,9 @@ func askVersion(ctx context.Context, s config.Settings, version string) error {
 
 // showable keeps an answer that repeats our request from putting its keys into the report.
 func showable(reported string, s config.Settings) string {
-	secrets := []string{s.APIKey, s.ClientKey}
-	for _, line := range s.Headers {
-		_, value, _ := strings.Cut(line, ":")
-		secrets = append(secrets, strings.Fields(value)...)
-	}
-	long := len(reported) > 128 || strings.ContainsAny(reported, "\n{<")
-	if long || slices.ContainsFunc(secrets, func(secret string) bool { return len(secret) > 3 && strings.Contains(reported, secret) }) {
+	secrets := slices.DeleteFunc(s.Secrets(), func(secret string) bool { return len(secret) <= 3 })
+	masked := redact.Redactor{}.With(secrets...).Text(reported)
+	if masked != reported || len(reported) > 128 || strings.ContainsAny(reported, "\n{<") {
 		return "a text that is no version"
 	}
 	return reported
