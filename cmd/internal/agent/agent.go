@@ -19,7 +19,7 @@ import (
 
 const (
 	// A deploy goes to another replica after this silence. Its lease has ended by then.
-	silence   = 10 * time.Second
+	ackWait   = 10 * time.Second
 	leaseTTL  = 8 * time.Second
 	heartbeat = 2 * time.Second
 

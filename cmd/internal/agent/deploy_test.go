@@ -62,7 +62,7 @@ func TestReadDeploy(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			d, err := readDeploy(&storage.Delivery{Header: tt.header, Body: []byte(tt.body), Stream: "D", Sequence: 7, Time: time.Unix(0, 5)})
+			d, err := readDeploy(&storage.Delivery{Header: tt.header, Body: []byte(tt.body), Stream: "D", Place: storage.Place{Sequence: 7, Time: time.Unix(0, 5)}})
 			got := fmt.Sprintf("%s %s %s as %s/%s", d.FullName(), d.Environment, d.Version, d.Source, d.ID)
 			if err != nil {
 				got = err.Error()

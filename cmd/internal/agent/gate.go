@@ -102,7 +102,7 @@ func (a *Agent) standingRun(ctx context.Context, msg *storage.Delivery, t drill.
 			return "", err
 		}
 	}
-	later, err := a.ledger.after(ctx, msg, d.bareLane())
+	later, err := a.ledger.after(ctx, a.queue, msg, d.bareLane())
 	if err != nil || slices.ContainsFunc(later, func(next arrival) bool { return next.run != d.runID() && a.mayReplace(next.deploy, d) }) {
 		return "", err
 	}

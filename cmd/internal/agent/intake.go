@@ -92,7 +92,7 @@ func (a *Agent) takeOne(work context.Context, wait time.Duration, troubled bool)
 // admit never waits for a deploy's turn, since the next message may be for another gateway.
 func (a *Agent) admit(work context.Context, msg *storage.Delivery, from *subscription) {
 	t := &ticket{msg: msg, log: a.log, slot: limiter.Slot{Of: a.slots}}
-	t.letGo = every(work, heartbeat, func(context.Context) { msg.Working() })
+	t.letGo = every(work, heartbeat, func(context.Context) { msg.InProgress() })
 	if outcome := t.screen(from); outcome != "" {
 		a.finish(work, t, outcome, nil)
 		return
@@ -107,7 +107,7 @@ func (a *Agent) admit(work context.Context, msg *storage.Delivery, from *subscri
 		// After a reload with other triggers, it comes again through another consumer.
 		if a.accepting.Err() != nil || !from.serves(plan) {
 			t.letGo()
-			msg.GiveBack(0)
+			msg.Nak(0)
 			return
 		}
 		outcome, err := a.answer(work, t, plan)
@@ -162,7 +162,7 @@ func (a *Agent) acknowledge(ctx context.Context, t *ticket, outcome string) erro
 		t.log.Info("the deploy is answered already")
 	}
 	a.metrics.deploys.WithLabelValues(outcome).Inc()
-	err := t.msg.Done(ctx)
+	err := t.msg.Ack(ctx)
 	if err != nil {
 		t.log.Warn("the deploy may be delivered again", "error", err)
 	}
@@ -177,7 +177,7 @@ func (a *Agent) giveBack(t *ticket, err error) {
 	a.health.set(&a.health.deploy, err)
 	a.metrics.deploys.WithLabelValues(outcomeRetried).Inc()
 	t.log.Error("the deploy is not answered yet; giving it back", "sequence", t.msg.Sequence, "attempt", t.msg.Attempt, "error", err)
-	t.msg.GiveBack(delay)
+	t.msg.Nak(delay)
 }
 
 // every calls do at each interval, until ctx ends or stop is called. stop waits for it.

@@ -42,12 +42,12 @@ func (a *Agent) joinLocked(ctx context.Context) error {
 	worker, err := a.queue.Join(ctx, storage.Group{
 		Name:    cmp.Or(a.settings.Consumer, "mockryx-"+mark),
 		Purpose: fmt.Sprintf("%.500s (%s)", purpose, mark),
-		Since:   watches[0].since, Silence: silence,
+		Since:   watches[0].since, AckWait: ackWait,
 	})
 	if err != nil {
 		return err
 	}
-	if worker.InHand == 0 {
+	if worker.AckPending == 0 {
 		a.health.set(&a.health.deploy, nil) // another replica has dealt with it
 	}
 	// This also finds a bus whose disk is full, which answers everything but a write.

@@ -154,7 +154,7 @@ func sample(globs ...string) string {
 // An agent that was just killed is still listed, so only one that renews its word counts.
 func (a *Agent) findRival(ctx context.Context, t *ticket, here routeSummary) (objection string, err error) {
 	firstSeen := map[string]time.Time{}
-	for deadline := time.Now().Add(silence); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(ackWait); time.Now().Before(deadline); {
 		running, err := readPresences(ctx, a.session.Bus, a.settings.DeploySubject)
 		if err != nil {
 			return "", err

@@ -8,7 +8,7 @@ import (
 
 // successor returns the first deploy since t that may have changed what runs, or nil.
 func (a *Agent) successor(ctx context.Context, t *ticket) (*deploy, error) {
-	later, err := a.ledger.after(ctx, t.msg, t.bareLane())
+	later, err := a.ledger.after(ctx, a.queue, t.msg, t.bareLane())
 	run := t.runID()
 	for i := 0; i < len(later) && err == nil; i++ {
 		next := &later[i]

@@ -5,19 +5,17 @@ import (
 	"time"
 
 	"mockryx/internal/natsclient"
-
-	"github.com/nats-io/nats.go"
 )
 
 // A Cursor reads what a stream has stored since its last read. It needs no consumer, so it changes nothing on the bus.
 type Cursor struct {
 	client  *natsclient.Client
 	subject string
-	stream  func(context.Context) (string, error)
-	Place
+	stream  string // empty for whichever stores the subject
+	Place          // of the last message that was read
 }
 
-// A Place is that of the last message that was read. Its time tells it from its namesake in a recreated stream.
+// A Place is where a message is stored. The time tells it from its namesake in a recreated stream.
 type Place struct {
 	Sequence uint64
 	Time     time.Time
@@ -25,25 +23,32 @@ type Place struct {
 
 // Cursor returns a cursor over the rows whose keys fit the pattern.
 func (t Table) Cursor(pattern string) *Cursor {
-	return &Cursor{client: t.client, subject: t.subject(pattern), stream: func(context.Context) (string, error) { return "KV_" + t.name, nil }}
+	return &Cursor{client: t.client, subject: t.subject(pattern), stream: t.stream()}
 }
 
 // Cursor returns a cursor over the queue's messages, whether or not they have been taken.
-func (q Queue) Cursor() *Cursor {
-	c := &Cursor{client: q.client, subject: q.prefix + ".>"}
-	c.stream = func(ctx context.Context) (name string, err error) {
-		err = q.client.Call(ctx, natsclient.StreamAPI+"NAMES", func(ctx context.Context) (err error) {
-			name, err = q.client.JS.StreamNameBySubject(ctx, c.subject)
-			return err
-		})
-		return name, err
-	}
-	return c
+func (q Queue) Cursor() *Cursor { return &Cursor{client: q.client, subject: q.prefix + ".>"} }
+
+// After returns a cursor over those that were stored after msg.
+func (q Queue) After(msg *Delivery) *Cursor {
+	return &Cursor{client: q.client, subject: q.prefix + ".>", stream: msg.Stream, Place: msg.Place}
 }
 
-// Read shows visit the new messages, oldest first, at one request each. They are to read only. A missing stream has none.
+func (c *Cursor) findStream(ctx context.Context) (name string, err error) {
+	if c.stream != "" {
+		return c.stream, nil
+	}
+	err = c.client.Call(ctx, natsclient.StreamAPI+"NAMES", func(ctx context.Context) (err error) {
+		name, err = c.client.JS.StreamNameBySubject(ctx, c.subject)
+		return err
+	})
+	return name, err
+}
+
+// Read shows visit each new message, oldest first, and then moves to it. That takes one request each.
+// A missing stream has none.
 func (c *Cursor) Read(ctx context.Context, visit func(*Delivery)) error {
-	stream, err := c.stream(ctx)
+	stream, err := c.findStream(ctx)
 	if err != nil {
 		return unlessNoStream(err)
 	}
@@ -56,9 +61,8 @@ func (c *Cursor) Read(ctx context.Context, visit func(*Delivery)) error {
 	}
 	for ; err == nil && msg.Sequence > 0; msg, err = from(msg.Sequence + 1) {
 		if msg.Sequence > c.Sequence || msg.Time.After(c.Time) {
-			header, _ := nats.DecodeHeadersMsg(msg.Header) // most messages have none
-			visit(&Delivery{Header: header, Body: msg.Data, Stream: stream, Sequence: msg.Sequence, Time: msg.Time})
-			c.Sequence, c.Time = msg.Sequence, msg.Time
+			visit(deliveryOf(stream, msg))
+			c.Place = Place{msg.Sequence, msg.Time}
 		}
 	}
 	return unlessNoStream(err)

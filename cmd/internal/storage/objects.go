@@ -9,10 +9,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"mockryx/bus"
 	"mockryx/internal/natsclient"
-
-	"github.com/nats-io/nats.go/jetstream"
 )
 
 // transferTime bounds the transfer of one object.

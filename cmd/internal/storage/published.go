@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"mockryx/bus"
 	"mockryx/internal/natsclient"
-
-	"github.com/nats-io/nats.go/jetstream"
 )
 
 // PublishedSince returns the ids of Mockryx's own events that the stream has stored

@@ -43,12 +43,7 @@ func (q Queue) Last(ctx context.Context, names ...string) (*Delivery, error) {
 	if err != nil || msg.Sequence == 0 {
 		return nil, err
 	}
-	return q.stored(name, msg), nil
-}
-
-func (q Queue) stored(stream string, msg natsclient.Message) *Delivery {
-	header, _ := nats.DecodeHeadersMsg(msg.Header) // most messages have none
-	return &Delivery{Header: header, Body: msg.Data, Stream: stream, Sequence: msg.Sequence, Time: msg.Time, queue: q}
+	return deliveryOf(name, msg), nil
 }
 
 // Add stores an event under the prefix and the given names, each made one token.
@@ -74,16 +69,16 @@ type Group struct {
 	Purpose string
 	// Since is where the consumer begins, if it has to be created.
 	Since time.Time
-	// Silence is how long a worker may keep a message without a word before another gets it.
-	Silence time.Duration
+	// AckWait is how long a worker may keep a message without a word before another gets it.
+	AckWait time.Duration
 }
 
 // A Worker takes messages from a queue, one at a time.
 type Worker struct {
-	queue    Queue
+	client   *natsclient.Client
 	consumer jetstream.Consumer
-	// InHand counts the messages that the group had taken and not finished when the worker joined.
-	InHand int
+	// AckPending counts the messages that the group had taken and not finished when the worker joined.
+	AckPending int
 }
 
 // Join creates the stream and the consumer, as far as they are missing.
@@ -101,7 +96,7 @@ func (q Queue) Join(ctx context.Context, group Group) (*Worker, error) {
 		consumer, err = stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
 			Durable: group.Name, Description: group.Purpose, FilterSubject: q.prefix + ".>",
 			DeliverPolicy: jetstream.DeliverByStartTimePolicy, OptStartTime: &group.Since,
-			AckPolicy: jetstream.AckExplicitPolicy, AckWait: group.Silence, InactiveThreshold: natsclient.DefaultMaxAge,
+			AckPolicy: jetstream.AckExplicitPolicy, AckWait: group.AckWait, InactiveThreshold: natsclient.DefaultMaxAge,
 		})
 		if err != nil && !bus.Denied(context.Cause(ctx)) {
 			// Another worker may have been creating it too.
@@ -118,13 +113,13 @@ func (q Queue) Join(ctx context.Context, group Group) (*Worker, error) {
 	if info.Config.Description != group.Purpose {
 		return nil, fmt.Errorf("consumer %s is for %q, not for %q; choose another name", group.Name, info.Config.Description, group.Purpose)
 	}
-	return &Worker{queue: q, consumer: consumer, InHand: info.NumAckPending}, nil
+	return &Worker{client: q.client, consumer: consumer, AckPending: info.NumAckPending}, nil
 }
 
 // Next returns the next message, or nil if none comes within wait, which must be under five seconds.
 func (w *Worker) Next(ctx context.Context, wait time.Duration) (*Delivery, error) {
 	var msg jetstream.Msg
-	err := w.queue.client.Call(ctx, natsclient.ConsumerAPI+"MSG.NEXT.", func(ctx context.Context) error {
+	err := w.client.Call(ctx, natsclient.ConsumerAPI+"MSG.NEXT.", func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, wait)
 		defer cancel()
 		var err error
@@ -142,7 +137,7 @@ func (w *Worker) Next(ctx context.Context, wait time.Duration) (*Delivery, error
 		return nil, err
 	}
 	return &Delivery{
-		Header: msg.Headers(), Body: msg.Data(), queue: w.queue, msg: msg,
-		Stream: meta.Stream, Sequence: meta.Sequence.Stream, Time: meta.Timestamp, Attempt: meta.NumDelivered,
+		Header: msg.Headers(), Body: msg.Data(), client: w.client, msg: msg,
+		Stream: meta.Stream, Place: Place{meta.Sequence.Stream, meta.Timestamp}, Attempt: meta.NumDelivered,
 	}, nil
 }

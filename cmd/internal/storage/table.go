@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"mockryx/bus"
 	"mockryx/internal/natsclient"
-
-	"github.com/nats-io/nats.go/jetstream"
 )
 
 const codeWrongLastSequenceConstant jetstream.ErrorCode = 10164
@@ -37,13 +37,15 @@ type Row struct {
 // NewTable returns the bucket of that name, which need not exist.
 func NewTable(conn *bus.Conn, name string) Table { return Table{conn.Client(), name} }
 
+func (t Table) stream() string { return "KV_" + t.name }
+
 func (t Table) subject(key string) string { return "$KV." + t.name + "." + key }
 
 // Ensure creates the bucket if it is missing. Its keys expire after ttl, unless that is zero.
 // It refuses a bucket that somebody else created with a TTL far from that.
 func (t Table) Ensure(ctx context.Context, ttl time.Duration) error {
 	opts := t.client.Options
-	found, err := ensureBucket(ctx, t.client, "KV_"+t.name, func(ctx context.Context) error {
+	found, err := ensureBucket(ctx, t.client, t.stream(), func(ctx context.Context) error {
 		_, err := t.client.JS.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: t.name, TTL: ttl, Replicas: opts.Replicas, MaxBytes: opts.MaxBytes})
 		return err
 	})
@@ -80,13 +82,13 @@ func ensureBucket(ctx context.Context, c *natsclient.Client, stream string, crea
 
 // Last returns the newest row whose key fits the pattern. A missing bucket has none.
 func (t Table) Last(ctx context.Context, pattern string) (Row, error) {
-	msg, err := t.client.StoredMessage(ctx, "KV_"+t.name, natsclient.Query{Last: t.subject(pattern)})
+	msg, err := t.client.StoredMessage(ctx, t.stream(), natsclient.Query{Last: t.subject(pattern)})
 	return rowOf(msg), unlessNoStream(err)
 }
 
 // All returns the rows whose keys fit the pattern, oldest first, at one request each.
 func (t Table) All(ctx context.Context, pattern string) (rows []Row, err error) {
-	all, err := t.client.StoredMessages(ctx, "KV_"+t.name, t.subject(pattern))
+	all, err := t.client.StoredMessages(ctx, t.stream(), t.subject(pattern))
 	for _, msg := range all {
 		rows = append(rows, rowOf(msg))
 	}
@@ -95,8 +97,8 @@ func (t Table) All(ctx context.Context, pattern string) (rows []Row, err error) 
 
 // Keys returns those that fit the pattern, deleted or not, in no order. One request brings up to 100,000.
 func (t Table) Keys(ctx context.Context, pattern string) (keys []string, err error) {
-	err = t.client.Call(ctx, natsclient.StreamAPI+"INFO.KV_"+t.name, func(ctx context.Context) error {
-		stream, err := t.client.JS.Stream(ctx, "KV_"+t.name)
+	err = t.client.Call(ctx, natsclient.StreamAPI+"INFO."+t.stream(), func(ctx context.Context) error {
+		stream, err := t.client.JS.Stream(ctx, t.stream())
 		if err != nil {
 			return err
 		}
