@@ -74,7 +74,7 @@ func New(ctx context.Context, session *app.Session, settings config.Settings, pl
 	}
 	a := &Agent{
 		id: rand.Text(), session: session, settings: settings, log: log,
-		queue: queue, archive: openArchive(session.Bus), leases: storage.NewTable(session.Bus, leaseBucket),
+		queue: queue, archive: openArchive(session.Bus), leases: openLeases(session.Bus),
 		slots: limiter.New(settings.Deploys), pinned: limiter.New(1), gateways: gateways{byName: map[string]gateway{}},
 	}
 	a.health.bus, a.metrics, a.gate = errStarting, newMetrics(a.ready), newGateServer(a)
@@ -95,13 +95,13 @@ func (a *Agent) readPlan() (*Plan, error) {
 	return plan, plan.check(a.session, a.settings)
 }
 
-// readRoute reads again the route that takes a deploy. Other agents have been told where it leads, so that must hold.
-func (a *Agent) readRoute(d deploy, known *Route) (*Route, error) {
+// rereadRoute reads again the route that takes a deploy. Other agents have been told where it leads, so that must hold.
+func (a *Agent) rereadRoute(d deploy, known *Route) (*Route, error) {
 	plan, err := a.readPlan()
 	if err != nil {
 		return nil, err
 	}
-	route := plan.route(d)
+	route := plan.route(d.Trigger)
 	if route == nil || route.gatewayName() != known.gatewayName() {
 		return nil, errors.New("the config no longer takes this deploy to the same gateway; send the agent SIGHUP, or restart it")
 	}

@@ -17,7 +17,7 @@ const clockSlack = time.Minute
 // answer is one deploy's life: wait for its turn, drill, store the report, publish its events and close it.
 // A replica may die at any line, so it leaves out whatever an earlier delivery has done.
 func (a *Agent) answer(ctx context.Context, t *ticket, plan *Plan) (outcome string, err error) {
-	runID, route := t.runID(), plan.route(t.deploy)
+	runID, route := t.runID(), plan.route(t.Trigger)
 	if done, err := a.archive.has(ctx, closed, runID); done || err != nil {
 		return outcomeRepeated, err
 	}
@@ -47,7 +47,7 @@ func (a *Agent) answer(ctx context.Context, t *ticket, plan *Plan) (outcome stri
 		if t.begun, err = a.archive.begin(ctx, runID); err != nil {
 			return "", err
 		}
-		before, err := a.recall(ctx, t)
+		before, err := a.loadBaseline(ctx, t)
 		if err != nil {
 			return "", err
 		}
@@ -99,7 +99,7 @@ func (a *Agent) storedAnswer(ctx context.Context, t *ticket, route *Route) (_ *d
 }
 
 // store makes a report its deploy's answer, and its lane's baseline.
-func (a *Agent) store(ctx context.Context, t *ticket, lease *lease, result *drill.Report, before memory) error {
+func (a *Agent) store(ctx context.Context, t *ticket, lease *lease, result *drill.Report, before baseline) error {
 	object, err := a.archive.upload(ctx, result)
 	if err != nil {
 		return err

@@ -82,12 +82,12 @@ func digestIn(namespace string, texts ...string) string {
 	return digest(texts...)
 }
 
-func encode[T stamp | entry | watch | presence | signOut | Progress](value T) []byte {
+func encode(value any) []byte {
 	text, _ := json.Marshal(value) // strings, numbers and times always encode
 	return text
 }
 
-func decodeRow[T entry | watch](row storage.Row) (*T, error) {
+func decodeRow[T entry | watchRecord](row storage.Row) (*T, error) {
 	var version stamp
 	value := new(T)
 	err := json.Unmarshal(row.Value, &version)

@@ -21,7 +21,7 @@ func (o *Observer) Save(ctx context.Context, state []byte) error {
 	// Two that replace an object at once would leave one's content behind for ever.
 	waiting, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	lease, err := takeLease(waiting, storage.NewTable(o.conn, leaseBucket), o.checkpoint, func() { giveUp(errLeaseLost) })
+	lease, err := takeLease(waiting, o.leases, o.checkpoint, func() { giveUp(errLeaseLost) })
 	if errors.Is(err, errLeaseLost) {
 		return nil
 	} else if err != nil {
@@ -35,12 +35,12 @@ func (o *Observer) Save(ctx context.Context, state []byte) error {
 	if err := errors.Join(gob.NewEncoder(packer).Encode(saved), packer.Close()); err != nil {
 		return err
 	}
-	return openArchive(o.conn).reports.Put(ctx, o.checkpoint, packed.Bytes())
+	return o.archive.reports.Put(ctx, o.checkpoint, packed.Bytes())
 }
 
 // Resume hands restore the state that was saved last, if there is one. If that succeeds, Stored and Announced go on from there.
 func (o *Observer) Resume(ctx context.Context, restore func(state []byte) error) error {
-	packed, err := openArchive(o.conn).reports.Get(ctx, o.checkpoint)
+	packed, err := o.archive.reports.Get(ctx, o.checkpoint)
 	if errors.Is(err, storage.ErrNoObject) {
 		return nil
 	} else if err != nil {

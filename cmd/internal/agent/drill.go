@@ -25,8 +25,8 @@ const (
 
 // drill runs the drills as their files have them now, and saves the route's report files.
 // It returns an error only if the run must be neither stored nor closed.
-func (a *Agent) drill(ctx context.Context, t *ticket, route *Route, at gateway, before memory) (result *drill.Report, err error) {
-	fresh, unfit := a.readRoute(t.deploy, route)
+func (a *Agent) drill(ctx context.Context, t *ticket, route *Route, at gateway, before baseline) (result *drill.Report, err error) {
+	fresh, unfit := a.rereadRoute(t.deploy, route)
 	route = cmp.Or(fresh, route)
 	job := route.jobFor(t.deploy)
 	job.Baseline, job.Shared = cmp.Or(before.report, route.baseline), at.limits.Since(t.at)
@@ -186,23 +186,17 @@ func (t *ticket) probe(ctx context.Context, s config.Settings) error {
 	}
 }
 
-// confirmVersion rides out a call that fails, as the drills may have used up a rate limit, but not another version.
-func confirmVersion(ctx context.Context, s config.Settings, version string) error {
-	for try := 1; ; try++ {
-		err := checkVersion(ctx, s, version)
-		if err == nil || errors.Is(err, errOtherVersion) || try == 3 || !wait.For(ctx, time.Second) {
-			return err
-		}
-	}
-}
-
 // pinsAnID reports whether two runs of a job at once would share an id, and so each other's budgets and reactions.
 func pinsAnID(job app.Job) bool {
+	byAgent := func(e scenario.Event) bool { return job.Settings.Correlate[e.Source] == "agent_id" }
 	for i := range job.Drills {
 		for j := range job.Drills[i].Steps {
 			step := &job.Drills[i].Steps[j]
-			byAgent := slices.ContainsFunc(step.Expect.Events, func(r scenario.Event) bool { return job.Settings.Correlate[r.Source] == "agent_id" })
-			if id := step.Headers["run_id"]; id != nil && id.Static() || byAgent && (job.Settings.AgentID != "" || !step.Headers["agent_id"].Fresh()) {
+			if id := step.Headers["run_id"]; id != nil && id.Static() {
+				return true
+			}
+			correlated := slices.ContainsFunc(step.Expect.Events, byAgent)
+			if correlated && (job.Settings.AgentID != "" || !step.Headers["agent_id"].Fresh()) {
 				return true
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"mockryx/cmd/internal/storage"
@@ -26,24 +25,21 @@ var errNoTrigger = errors.New("no trigger takes this service, namespace and envi
 // checkTaken makes sure that this agent or another that is running will drill a deploy.
 func (a *Agent) checkTaken(ctx context.Context, t drill.Trigger) error {
 	plan := a.plan.Load()
-	if plan.route(deploy{Trigger: t}) != nil {
+	if plan.route(t) != nil {
 		return nil
 	}
-	running, err := readPresences(ctx, a.session.Bus, a.settings.DeploySubject)
+	running, err := readPresences(ctx, a.leases, a.settings.DeploySubject)
 	if err != nil {
 		return err
 	}
-	var filters []string
-	for _, p := range append(running, a.presence(plan.Routes)) {
+	routes := a.presence(plan.Routes).Routes
+	for _, p := range running {
 		if p.takes(t) != nil {
 			return nil
 		}
-		for _, r := range p.Routes {
-			filters = append(filters, r.String())
-		}
+		routes = append(routes, p.Routes...)
 	}
-	slices.Sort(filters)
-	return fmt.Errorf("%w; the running agents take: %s", errNoTrigger, strings.Join(slices.Compact(filters), ", "))
+	return fmt.Errorf("%w; the running agents take: %s", errNoTrigger, listFilters(routes))
 }
 
 // gateRun returns the id of the run that answers a gate: an earlier one's if that still stands, or else a new deploy's.
@@ -72,7 +68,7 @@ func (a *Agent) gateRun(ctx context.Context, t drill.Trigger, now time.Time) (ru
 }
 
 // standingRun returns the run id of msg if that is a gate's deploy of the same
-// version, is its service's latest, and is being drilled or has a fresh gap, or a fresh pass that nobody has had.
+// version, is its service's latest, and is being drilled or has a verdict that stands.
 func (a *Agent) standingRun(ctx context.Context, msg *storage.Delivery, t drill.Trigger, now time.Time) (runID string, err error) {
 	d, unreadable := readDeploy(msg)
 	t.ID = d.ID
@@ -87,44 +83,59 @@ func (a *Agent) standingRun(ctx context.Context, msg *storage.Delivery, t drill.
 		return "", nil
 	}
 	if own != nil {
-		newest, err := a.archive.find(ctx, d.lane(), "*")
-		// A repeat of the event may have come after another deploy, and a run that was late has seen the gateway since.
-		if err != nil || now.Sub(own.stored).Abs() >= verdictLife || !own.DeployedAt.Equal(d.at) || newest == nil || newest.RunID != own.RunID {
-			return "", err
-		}
-		result, err := a.archive.load(ctx, own.Object)
-		if errors.Is(err, errUnreadable) {
-			return "", nil
-		} else if err != nil {
-			return "", err
-		}
-		if spent, err := a.archive.has(ctx, handedOut, own.RunID); spent || err != nil || mayDoBetter(result) || a.changedSince(ctx, d) {
+		if stands, err := a.verdictStands(ctx, own, d, now); !stands {
 			return "", err
 		}
 	}
 	later, err := a.ledger.after(ctx, a.queue, msg, d.bareLane())
-	if err != nil || slices.ContainsFunc(later, func(next arrival) bool { return next.run != d.runID() && a.mayReplace(next.deploy, d) }) {
+	replaces := func(next arrival) bool { return next.run != d.runID() && a.mayReplace(next.deploy, d) }
+	if err != nil || slices.ContainsFunc(later, replaces) {
 		return "", err
 	}
 	return d.runID(), nil
 }
 
+// verdictStands reports whether d's stored answer is a fresh gap, or a fresh pass that nobody has had.
+func (a *Agent) verdictStands(ctx context.Context, own *entry, d deploy, now time.Time) (bool, error) {
+	newest, err := a.archive.find(ctx, d.lane(), "*")
+	if err != nil {
+		return false, err
+	}
+	old := now.Sub(own.stored).Abs() >= verdictLife
+	repeated := !own.DeployedAt.Equal(d.at)                 // the repeat may have come after another deploy
+	overtaken := newest == nil || newest.RunID != own.RunID // a run that was late has seen the gateway since
+	if old || repeated || overtaken {
+		return false, nil
+	}
+	result, err := a.archive.load(ctx, own.Object)
+	if errors.Is(err, errUnreadable) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	if spent, err := a.archive.has(ctx, handedOut, own.RunID); spent || err != nil {
+		return false, err
+	}
+	return !mayDoBetter(result) && !a.changedSince(ctx, d), nil
+}
+
 // mayDoBetter is true of a run that could not tell, or only found the gateway down. Any other gap stands, or a caller could retry until it passes.
 func mayDoBetter(r *drill.Report) bool {
 	standing := func(f drill.Finding) bool { return f.Accepted == nil && f.Cause != drill.Unreachable }
-	return r.ExitCode != 0 && !slices.ContainsFunc(r.Results, func(result drill.Result) bool { return slices.ContainsFunc(result.Findings, standing) })
+	hasGap := func(result drill.Result) bool { return slices.ContainsFunc(result.Findings, standing) }
+	return r.ExitCode != 0 && !slices.ContainsFunc(r.Results, hasGap)
 }
 
 // changedSince reports whether a deploy's verdict may be about other drills, another gateway or another version than today's.
 func (a *Agent) changedSince(ctx context.Context, d deploy) bool {
 	plan := a.plan.Load()
-	route := plan.route(d)
+	route := plan.route(d.Trigger)
 	if d.at.Before(plan.Made) {
 		return true
 	}
 	if route == nil {
 		return false // it is another agent's
 	}
-	route, err := a.readRoute(d, route)
+	route, err := a.rereadRoute(d, route)
 	return err != nil || route.Settings.VersionFrom.Path != "" && checkVersion(ctx, route.Settings, d.Version) != nil
 }

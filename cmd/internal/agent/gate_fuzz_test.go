@@ -31,7 +31,7 @@ func FuzzGate(f *testing.F) {
 	conn, stored := startArchive(f)
 	queue, err := storage.NewQueue(conn, "D", "d")
 	must(f, err)
-	a := &Agent{session: &app.Session{Bus: conn}, queue: queue, archive: stored, leases: storage.NewTable(conn, leaseBucket), settings: config.Settings{DeployStream: "D", DeploySubject: "d", GateToken: token}}
+	a := &Agent{session: &app.Session{Bus: conn}, queue: queue, archive: stored, leases: openLeases(conn), settings: config.Settings{DeployStream: "D", DeploySubject: "d", GateToken: token}}
 	a.plan.Store(&Plan{Routes: []Route{{Filter: Filter{Service: "*", Environment: "stag*"}}}})
 	mux, gate, deploys := http.NewServeMux(), newGateServer(a), queue.Cursor()
 	gate.mount(mux)

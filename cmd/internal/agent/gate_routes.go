@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mockryx/drill"
+	"mockryx/internal/web"
 )
 
 type (
@@ -63,7 +64,7 @@ func (g *gateServer) deployOf(r *http.Request, body []byte, keys ...string) (dri
 }
 
 func (g *gateServer) plainDeploy(r *http.Request, body []byte) (drill.Trigger, error) {
-	if err := g.admit(bearer(r)); err != nil {
+	if err := g.admit(web.Bearer(r)); err != nil {
 		return drill.Trigger{}, err
 	}
 	return g.deployOf(r, body, "service", "environment", "version")
@@ -79,7 +80,7 @@ func (g *gateServer) announce(r *http.Request, body []byte) (reply, error) {
 
 func (g *gateServer) report(r *http.Request, _ []byte) (reply, error) {
 	runID := r.PathValue("run")
-	if err := g.admit(bearer(r)); err != nil {
+	if err := g.admit(web.Bearer(r)); err != nil {
 		return reply{}, err
 	}
 	if !runIDForm.MatchString(runID) || !strings.HasPrefix(runID, "mockryx-") {
@@ -109,7 +110,7 @@ func (g *gateServer) argo(r *http.Request, body []byte) (reply, error) {
 
 func (g *gateServer) flagger(r *http.Request, body []byte) (reply, error) {
 	hook := gjson.ParseBytes(body)
-	if err := g.admit(text(hook, "metadata.token"), bearer(r)); err != nil {
+	if err := g.admit(text(hook, "metadata.token"), web.Bearer(r)); err != nil {
 		return reply{}, err
 	}
 	// A confirm-rollout hook is sent before the new revision runs, with the checksum of the old one.

@@ -2,8 +2,6 @@ package agent
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,13 +9,13 @@ import (
 	"mime"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
 
 	"mockryx/internal/decode"
+	"mockryx/internal/web"
 )
 
 const (
@@ -147,18 +145,11 @@ func send(w http.ResponseWriter, answer reply, err error) {
 	_ = control.Flush()                // the listener may be about to close
 }
 
-func bearer(r *http.Request) string {
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(token)
-	}
-	return ""
-}
-
 // admit takes any one of the tokens that a request offers.
 func (g *gateServer) admit(offered ...string) error {
-	want := sha256.Sum256([]byte(g.currentToken())) // so that the time shows no length
+	want := g.currentToken()
 	for _, token := range offered {
-		if got := sha256.Sum256([]byte(token)); token != "" && subtle.ConstantTimeCompare(got[:], want[:]) == 1 {
+		if token != "" && web.SameToken(token, want) {
 			return nil
 		}
 	}

@@ -28,11 +28,11 @@ const (
 // A ticket is a deploy that this replica has in hand.
 type ticket struct {
 	deploy
-	msg   *storage.Delivery
-	log   *slog.Logger
-	slot  limiter.Slot // given up during waits
-	letGo func()       // stops keeping it from other replicas
-	begun bool         // an earlier delivery got as far as drilling
+	msg           *storage.Delivery
+	log           *slog.Logger
+	slot          limiter.Slot // given up during waits
+	stopHeartbeat func()       // stops keeping it from other replicas
+	begun         bool         // an earlier delivery got as far as drilling
 }
 
 // attempt does not count deliveries that only waited their turn in an agent that then stopped.
@@ -65,22 +65,22 @@ func (a *Agent) takeDeploys(work context.Context) {
 }
 
 // takeOne pulls a deploy only while a slot is free, and so leaves the others to the other replicas.
-func (a *Agent) takeOne(work context.Context, wait time.Duration, troubled bool) error {
+func (a *Agent) takeOne(work context.Context, patience time.Duration, troubled bool) error {
 	if at := a.subscription.Load(); troubled || time.Since(at.joined) > heartbeat/2 || !at.serves(a.plan.Load()) {
 		if err := a.join(a.accepting); err != nil {
 			return err
 		}
 	}
-	patience, cancel := context.WithTimeout(a.accepting, wait/2)
+	waiting, cancel := context.WithTimeout(a.accepting, patience/2)
 	defer cancel()
 	room := limiter.Slot{Of: a.slots}
-	room.Take(patience)
+	room.Take(waiting)
 	if !room.Try() {
 		return nil
 	}
 	room.Release()
 	at := a.subscription.Load()
-	msg, err := at.worker.Next(a.accepting, wait)
+	msg, err := at.worker.Next(a.accepting, patience)
 	if msg != nil {
 		a.admit(work, msg, at)
 	} else if a.lanes.idle() {
@@ -92,7 +92,7 @@ func (a *Agent) takeOne(work context.Context, wait time.Duration, troubled bool)
 // admit never waits for a deploy's turn, since the next message may be for another gateway.
 func (a *Agent) admit(work context.Context, msg *storage.Delivery, from *subscription) {
 	t := &ticket{msg: msg, log: a.log, slot: limiter.Slot{Of: a.slots}}
-	t.letGo = every(work, heartbeat, func(context.Context) { msg.InProgress() })
+	t.stopHeartbeat = every(work, heartbeat, func(context.Context) { msg.InProgress() })
 	if outcome := t.screen(from); outcome != "" {
 		a.finish(work, t, outcome, nil)
 		return
@@ -106,7 +106,7 @@ func (a *Agent) admit(work context.Context, msg *storage.Delivery, from *subscri
 		plan := a.plan.Load()
 		// After a reload with other triggers, it comes again through another consumer.
 		if a.accepting.Err() != nil || !from.serves(plan) {
-			t.letGo()
+			t.stopHeartbeat()
 			msg.Nak(0)
 			return
 		}
@@ -127,11 +127,11 @@ func (t *ticket) screen(from *subscription) (outcome string) {
 	}
 	t.deploy = d
 	t.log = t.log.With("service", d.FullName(), "environment", d.Environment, "version", d.Version, "run_id", d.runID())
-	if from.plan.route(d) == nil {
+	if from.plan.route(d.Trigger) == nil {
 		t.log.Info("ignored a deploy that fits no trigger")
 		return outcomeIgnored
 	}
-	if !slices.ContainsFunc(from.watches, func(w watch) bool { return w.owes(d) }) {
+	if !slices.ContainsFunc(from.watches, func(w Watch) bool { return w.Owes(d.Trigger, d.at) }) {
 		t.log.Info("ignored a deploy from before the first start")
 		return outcomeIgnored
 	}
@@ -140,7 +140,7 @@ func (t *ticket) screen(from *subscription) (outcome string) {
 
 // finish acknowledges a message once all is done with it, or else gives it back.
 func (a *Agent) finish(ctx context.Context, t *ticket, outcome string, err error) {
-	t.letGo()
+	t.stopHeartbeat()
 	if err != nil {
 		a.giveBack(t, err)
 	} else {

@@ -14,7 +14,7 @@ import (
 type subscription struct {
 	plan    *Plan
 	worker  *storage.Worker
-	watches []watch
+	watches []Watch
 	joined  time.Time
 }
 
@@ -38,11 +38,11 @@ func (a *Agent) joinLocked(ctx context.Context) error {
 		return err
 	}
 	purpose := plan.purpose()
-	mark := digest(a.settings.DeploySubject, purpose)
+	hash := digest(a.settings.DeploySubject, purpose)
 	worker, err := a.queue.Join(ctx, storage.Group{
-		Name:    cmp.Or(a.settings.Consumer, "mockryx-"+mark),
-		Purpose: fmt.Sprintf("%.500s (%s)", purpose, mark),
-		Since:   watches[0].since, AckWait: ackWait,
+		Name:    cmp.Or(a.settings.Consumer, "mockryx-"+hash),
+		Purpose: fmt.Sprintf("%.500s (%s)", purpose, hash),
+		Since:   watches[0].Since, AckWait: ackWait,
 	})
 	if err != nil {
 		return err
@@ -69,10 +69,10 @@ func (a *Agent) openStorage(ctx context.Context) error {
 }
 
 // registerFilters returns every agent's watches, the plan's among them.
-func (a *Agent) registerFilters(ctx context.Context, plan *Plan) ([]watch, error) {
+func (a *Agent) registerFilters(ctx context.Context, plan *Plan) ([]Watch, error) {
 	watches, err := a.archive.watches(ctx)
 	for _, r := range plan.Routes {
-		if err == nil && !slices.ContainsFunc(watches, func(w watch) bool { return w.Filter == r.Filter }) {
+		if err == nil && !slices.ContainsFunc(watches, func(w Watch) bool { return w.Filter == r.Filter }) {
 			if err = a.archive.register(ctx, r.Filter, plan.Made); err == nil {
 				watches, err = a.archive.watches(ctx)
 			}

@@ -6,11 +6,10 @@ import (
 	"errors"
 	"sync"
 
+	"mockryx/bus"
 	"mockryx/cmd/internal/storage"
 	"mockryx/internal/wait"
 )
-
-const leaseBucket = "MOCKRYX_LEASES"
 
 var errLeaseLost = errors.New("this replica was cut off for too long, and another may have taken over")
 
@@ -20,6 +19,8 @@ type lease struct {
 	lane, token string
 	mu          sync.Mutex // one write at a time
 }
+
+func openLeases(conn *bus.Conn) storage.Table { return storage.NewTable(conn, "MOCKRYX_LEASES") }
 
 // takeLease waits until the lane is free, and calls idle if it has to.
 func takeLease(ctx context.Context, table storage.Table, lane string, idle func()) (*lease, error) {

@@ -2,8 +2,6 @@ package agent
 
 import (
 	"context"
-	"slices"
-	"strings"
 	"time"
 
 	"mockryx/bus"
@@ -14,7 +12,8 @@ import (
 
 // An Observer follows what the agents keep on the bus, and changes nothing of theirs. It is for one goroutine.
 type Observer struct {
-	conn             *bus.Conn
+	archive          archive
+	leases           storage.Table
 	subject          string
 	checkpoint       string // the name of its object
 	entries, deploys *storage.Cursor
@@ -29,32 +28,17 @@ type Sighting struct {
 	Err     error         // why an entry of the index cannot be read
 }
 
-// A Watch is a filter that some agent has had.
-type Watch struct {
-	Filter
-	Since time.Time // the deploys from then on are owed an answer
-	Alive bool      // a running agent has it
-}
-
-// Example returns a deploy that fits the filter, if any does, with the given words for its wildcards.
-func (f Filter) Example(serviceWord, environmentWord string) drill.Trigger {
-	fill := func(word string, globs ...string) string { return strings.ReplaceAll(sample(globs...), "\x00", word) }
-	return drill.Trigger{
-		Service: fill(serviceWord, f.Service), Namespace: fill("default", f.Namespace),
-		Environment: fill(environmentWord, f.Environment, f.Within),
-	}
-}
-
 // Observe returns an observer of the deploys that the settings name.
 func Observe(conn *bus.Conn, s config.Settings) (*Observer, error) {
 	queue, err := storage.NewQueue(conn, s.DeployStream, s.DeploySubject)
 	if err != nil {
 		return nil, err
 	}
-	index := openArchive(conn).index
+	a := openArchive(conn)
 	return &Observer{
-		conn: conn, subject: s.DeploySubject, checkpoint: "checkpoint." + digest(s.DeploySubject, s.EventSubject),
-		entries: index.Cursor("report.*.*"), deploys: queue.Cursor(), signOuts: index.Cursor("signout.*"),
+		archive: a, leases: openLeases(conn),
+		subject: s.DeploySubject, checkpoint: "checkpoint." + digest(s.DeploySubject, s.EventSubject),
+		entries: a.index.Cursor("report.*.*"), deploys: queue.Cursor(), signOuts: a.index.Cursor("signout.*"),
 	}, nil
 }
 
@@ -76,7 +60,7 @@ func (o *Observer) Stored(ctx context.Context) (all []Sighting, err error) {
 
 // Report is [ReadReport]. Any goroutine may call it.
 func (o *Observer) Report(ctx context.Context, runID string) (*drill.Report, error) {
-	return ReadReport(ctx, o.conn, runID)
+	return o.archive.read(ctx, runID)
 }
 
 // Announced is like Stored, for deploys. It passes over the events that an agent would drop.
@@ -91,24 +75,27 @@ func (o *Observer) Announced(ctx context.Context) (all []Sighting, err error) {
 
 // Progress returns that of the runs which are being drilled, by id.
 func (o *Observer) Progress(ctx context.Context) (map[string]Progress, error) {
-	return readProgress(ctx, storage.NewTable(o.conn, leaseBucket), "*")
+	return readProgress(ctx, o.leases, "*")
 }
 
 // Watches returns them all, the oldest first.
-func (o *Observer) Watches(ctx context.Context) (all []Watch, err error) {
-	watches, err := openArchive(o.conn).watches(ctx)
+func (o *Observer) Watches(ctx context.Context) ([]Watch, error) {
+	watches, err := o.archive.watches(ctx)
 	if err != nil {
 		return nil, err
 	}
-	running, err := readPresences(ctx, o.conn, o.subject)
+	running, err := readPresences(ctx, o.leases, o.subject)
 	if err != nil {
 		return nil, err
 	}
-	for _, w := range watches {
-		alive := slices.ContainsFunc(running, func(p presence) bool {
-			return slices.ContainsFunc(p.Routes, func(r routeSummary) bool { return r.Filter == w.Filter })
-		})
-		all = append(all, Watch{w.Filter, w.since, alive})
+	alive := map[Filter]bool{}
+	for _, p := range running {
+		for _, r := range p.Routes {
+			alive[r.Filter] = true
+		}
 	}
-	return all, nil
+	for i, w := range watches {
+		watches[i].Alive = alive[w.Filter]
+	}
+	return watches, nil
 }

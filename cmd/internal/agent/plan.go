@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"mockryx/cmd/internal/app"
@@ -146,9 +144,9 @@ func checkShared(opened, s config.Settings) error {
 	return nil
 }
 
-func (p *Plan) route(d deploy) *Route {
+func (p *Plan) route(t drill.Trigger) *Route {
 	for i := range p.Routes {
-		if p.Routes[i].Fits(d.Trigger) {
+		if p.Routes[i].Fits(t) {
 			return &p.Routes[i]
 		}
 	}
@@ -156,11 +154,4 @@ func (p *Plan) route(d deploy) *Route {
 }
 
 // purpose is the same for plans that take the same deploys, and so may share a consumer.
-func (p *Plan) purpose() string {
-	var filters []string
-	for _, r := range p.Routes {
-		filters = append(filters, r.String())
-	}
-	slices.Sort(filters)
-	return strings.Join(slices.Compact(filters), ", ")
-}
+func (p *Plan) purpose() string { return listFilters(p.Routes) }

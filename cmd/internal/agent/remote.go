@@ -25,9 +25,9 @@ const maxRemoteReport = 256 << 20
 
 // A Remote is an agent that is reached over HTTP. It follows no redirect and uses no proxy.
 type Remote struct {
-	deploys *url.URL
-	token   string
-	way     *http.Transport
+	deploys   *url.URL
+	token     string
+	transport *http.Transport
 }
 
 // NewRemote takes the address of the agent's --http listener.
@@ -96,7 +96,7 @@ func (r *Remote) call(ctx context.Context, method string, to *url.URL, data []by
 		return 0, nil, err
 	}
 	request.Header = http.Header{"Authorization": {"Bearer " + r.token}, "Content-Type": {"application/json"}, "User-Agent": {"mockryx"}}
-	response, err := r.way.RoundTrip(request)
+	response, err := r.transport.RoundTrip(request)
 	if err != nil {
 		return 0, nil, fmt.Errorf("reach the agent at %s: %w", to.Host, err)
 	}

@@ -15,11 +15,10 @@ type signOut struct {
 
 // SignOut records the end of a dashboard's session, whose id must be letters and digits. Any goroutine may call it.
 func (o *Observer) SignOut(ctx context.Context, session string) error {
-	index := openArchive(o.conn).index
-	if err := index.Ensure(ctx, 0); err != nil {
+	if err := o.archive.index.Ensure(ctx, 0); err != nil {
 		return err
 	}
-	return index.Put(ctx, "signout."+session, encode(signOut{stamp{indexFormat}, session}))
+	return o.archive.index.Put(ctx, "signout."+session, encode(signOut{stamp{indexFormat}, session}))
 }
 
 // SignedOut returns the sessions that have ended since the last call.

@@ -33,7 +33,7 @@ func (a *Agent) mayReplace(next, d deploy) bool {
 		return true
 	}
 	plan := a.plan.Load()
-	theirs, ours := plan.route(next), plan.route(d)
+	theirs, ours := plan.route(next.Trigger), plan.route(d.Trigger)
 	return theirs != nil && ours != nil && theirs.gatewayName() == ours.gatewayName()
 }
 

@@ -72,14 +72,7 @@ func (a *auth) require(serve, refuse http.HandlerFunc) http.HandlerFunc {
 }
 
 func (a *auth) admits(r *http.Request) bool {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return a.token == "" || strings.EqualFold(scheme, "Bearer") && a.isToken(token) || a.session(r) != ""
-}
-
-// isToken trims the text, as the settings did with the token.
-func (a *auth) isToken(text string) bool {
-	got, want := sha256.Sum256([]byte(strings.TrimSpace(text))), sha256.Sum256([]byte(a.token))
-	return hmac.Equal(got[:], want[:])
+	return a.token == "" || web.SameToken(web.Bearer(r), a.token) || a.session(r) != ""
 }
 
 // cookie signs a session's id and expiry, so it does not hold the token and every replica accepts it.
@@ -107,7 +100,7 @@ func (a *auth) session(r *http.Request) string {
 // signIn checks the sign-in form, which posts to the page that was asked for, and redirects back there.
 func (a *auth) signIn(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, 16<<10)
-	if !a.isToken(r.PostFormValue("token")) {
+	if !web.SameToken(strings.TrimSpace(r.PostFormValue("token")), a.token) { // the settings have trimmed theirs
 		send(w, signInPage(http.StatusUnauthorized, "That is not the dashboard's token."))
 		return
 	}

@@ -50,10 +50,7 @@ func (h *history) queue(d agent.Sighting) {
 	}
 	r := &run{ID: d.RunID, Trigger: clipTrigger(d.Trigger), Started: d.At.UTC(), queued: waiting, summary: &summary{}}
 	// The stream may also carry deploys that are nobody's to drill, such as those to production.
-	owed := slices.ContainsFunc(h.watches, func(w agent.Watch) bool {
-		return w.Fits(d.Trigger) && !d.At.Before(w.Since)
-	})
-	if owed {
+	if slices.ContainsFunc(h.watches, func(w agent.Watch) bool { return w.Owes(d.Trigger, d.At) }) {
 		r.service = h.serviceFor(r)
 		r.service.next = &queued{r, d.Trigger}
 	}

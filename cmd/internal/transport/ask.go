@@ -42,16 +42,16 @@ type Answer struct {
 
 // Ask asks on a connection of its own, and follows no redirect.
 func Ask(ctx context.Context, s config.Settings, q Question) (Answer, error) {
-	way, err := New(s)
+	t, err := New(s)
 	if err != nil {
 		return Answer{}, err
 	}
-	way.DisableKeepAlives = true
+	t.DisableKeepAlives = true
 	request, err := q.request(s)
 	if err != nil {
 		return Answer{}, err
 	}
-	response, err := way.RoundTrip(request.WithContext(ctx))
+	response, err := t.RoundTrip(request.WithContext(ctx))
 	if err != nil {
 		return Answer{}, err
 	}

@@ -3,8 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,59 +13,12 @@ import (
 	"mockryx/cmd/internal/storage"
 	"mockryx/config"
 	"mockryx/drill"
-	"mockryx/envelope"
 	"mockryx/internal/wait"
 )
 
-const (
-	triggerSource = "mockryx/trigger"
-	startGrace    = 5 * time.Second
-)
+const startGrace = 5 * time.Second
 
 var errUnanswered = errors.New("has no verdict yet")
-
-// NewDeploy gives a deploy an identity that no other has, so that no earlier report can answer it.
-func NewDeploy(service, environment, version string) drill.Trigger {
-	return drill.Trigger{
-		Kind: deployType, Source: triggerSource, ID: rand.Text(),
-		Service: strings.TrimSpace(service), Environment: strings.TrimSpace(environment), Version: strings.TrimSpace(version),
-	}
-}
-
-// RunID returns the id of the run that answers a deploy.
-func RunID(t drill.Trigger) string { return deploy{Trigger: t}.runID() }
-
-// Announce publishes a deploy, and returns once the bus has stored it.
-func Announce(ctx context.Context, conn *bus.Conn, s config.Settings, t drill.Trigger) error {
-	if err := checkNames(t); err != nil {
-		return err
-	}
-	queue, err := storage.NewQueue(conn, s.DeployStream, s.DeploySubject)
-	if err != nil {
-		return err
-	}
-	data, err := deployData(t)
-	if err != nil {
-		return err
-	}
-	return queue.Add(ctx, envelope.Event{ID: t.ID, Source: t.Source, Type: deployType, Time: time.Now().UTC(), Data: data}, subjectNames(t)...)
-}
-
-// subjectNames give each lane a subject of its own.
-func subjectNames(t drill.Trigger) []string {
-	if t.Namespace == "" {
-		return []string{t.Environment, t.Service}
-	}
-	return []string{t.Environment, t.Service, t.Namespace}
-}
-
-func deployData(t drill.Trigger) ([]byte, error) {
-	data := map[string]string{"service": t.Service, "environment": t.Environment, "version": t.Version}
-	if t.Namespace != "" {
-		data["namespace"] = t.Namespace
-	}
-	return json.Marshal(data)
-}
 
 // Await returns the report of a deploy, once its closing events are published. It rides
 // out an outage of the bus and waits for an agent that is stopped, but not for one that never was.
@@ -94,7 +45,7 @@ func Await(ctx context.Context, conn *bus.Conn, s config.Settings, t drill.Trigg
 	if errors.Is(err, errUnanswered) {
 		busy := "the connection to the bus is down"
 		if conn.NATS().IsConnected() {
-			progress := howFar(ctx, storage.NewTable(conn, leaseBucket), RunID(t))
+			progress := howFar(ctx, openLeases(conn), RunID(t))
 			busy = cmp.Or(progress, "the agent for this deploy is stopped or busy, or has other triggers now") + "; its report would be " + RunID(t)
 		}
 		err = gaveUp(ctx, RunID(t), limit, cmp.Or(whyNobodyOwes(ctx, conn, s, t), busy))
@@ -140,7 +91,7 @@ func Unattended(ctx context.Context, conn *bus.Conn, s config.Settings, t drill.
 	if reason := whyNobodyOwes(ctx, conn, s, t); reason != "" {
 		return reason
 	}
-	running, err := readPresences(ctx, conn, s.DeploySubject)
+	running, err := readPresences(ctx, openLeases(conn), s.DeploySubject)
 	if err != nil || slices.ContainsFunc(running, func(p presence) bool { return p.takes(t) != nil }) {
 		return ""
 	}
@@ -155,14 +106,14 @@ func whyNobodyOwes(ctx context.Context, conn *bus.Conn, s config.Settings, t dri
 		return ""
 	case len(watches) == 0:
 		return "\"mockryx serve\" has never run on this bus"
-	case !slices.ContainsFunc(watches, func(w watch) bool { return w.Fits(t) }):
+	case !slices.ContainsFunc(watches, func(w Watch) bool { return w.Fits(t) }):
 		var filters []string
 		for _, w := range watches {
 			filters = append(filters, w.String())
 		}
 		return fmt.Sprintf("no agent's --environment or triggers fit %s in %s; agents have watched: %s", t.FullName(), t.Environment, strings.Join(filters, ", "))
 	}
-	if d, found := findStored(ctx, conn, s, t); found && !slices.ContainsFunc(watches, func(w watch) bool { return w.owes(d) }) {
+	if d, found := findStored(ctx, conn, s, t); found && !slices.ContainsFunc(watches, func(w Watch) bool { return w.Owes(d.Trigger, d.at) }) {
 		return "it was announced before the agent's first start, so it is ignored; announce it again"
 	}
 	return ""
