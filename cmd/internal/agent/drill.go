@@ -117,11 +117,13 @@ func (a *Agent) awaitTurn(ctx context.Context, t *ticket, job app.Job, alone *li
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(a.accepting, cancel)()
-	s := job.Settings
+	s, pinned := job.Settings, pinsAnID(job)
 	if err := a.awaitGateway(ctx, t, s); err != nil {
+		if pinned && s.VersionFrom.Path == "" { // it will be drilled anyway
+			alone.Take(ctx)
+		}
 		return err
 	}
-	pinned := pinsAnID(job)
 	if (!pinned || alone.Try()) && t.slot.Try() {
 		return nil
 	}
