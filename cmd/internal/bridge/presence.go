@@ -7,9 +7,9 @@ import (
 	"os"
 	"time"
 
-	"mockryx/internal/wait"
-
 	"github.com/nats-io/nats.go"
+
+	"mockryx/internal/wait"
 )
 
 const (

@@ -13,6 +13,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"mockryx/bus/tail"
+	"mockryx/internal/safefile"
 )
 
 const stateFormat = 1
@@ -53,6 +54,9 @@ func (s *state) load() error {
 	} else if !locked {
 		return errors.New("another bridge is using it")
 	}
+	if err := safefile.Prepare(s.path); err != nil {
+		return err
+	}
 	text, err := os.ReadFile(s.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -82,26 +86,13 @@ func (s *state) save(positions []tail.Position) error {
 	}
 	text, err := json.MarshalIndent(stateFile{Format: stateFormat, ID: s.id, Logs: positions}, "", "  ")
 	if err == nil {
-		err = replaceFile(s.path, text)
+		err = safefile.Write(s.path, text)
 	}
 	if err != nil {
-		return fmt.Errorf("save offsets: %w", err)
+		return fmt.Errorf("save offsets to %s: %w", s.path, err)
 	}
 	s.saved = positions
 	return nil
-}
-
-// replaceFile leaves either the old content or the new, whenever the process or the machine dies.
-func replaceFile(path string, content []byte) error {
-	f, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(content)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
 }
 
 func (s *state) close() { s.lock.Close() }
