@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -19,26 +18,7 @@ import (
 )
 
 // Options say where the bus is and how to sign in.
-type Options struct {
-	// URL names one server, or several with commas between.
-	URL                        string
-	CredsFile, NKeyFile, Token string
-	CAFile, CertFile, KeyFile  string
-
-	// Subject is the prefix of every event's subject. The default is "agent.events".
-	Subject string
-
-	// Stream (default AGENT_EVENTS), Replicas (1) and MaxAge (a week) describe
-	// the stream to create if none covers the subjects.
-	Stream   string
-	Replicas int
-	MaxAge   time.Duration
-	// MaxBytes limits each stream and bucket that is created. Zero is no limit.
-	MaxBytes int64
-
-	// Domain names the JetStream domain, where that is not the server's own, as behind a leaf node.
-	Domain string
-}
+type Options = natsclient.Options
 
 // A Conn is a connection that reconnects until it is closed. It is safe for concurrent use.
 type Conn struct {
@@ -53,11 +33,7 @@ func Connect(ctx context.Context, o Options) (*Conn, error) {
 		return nil, fmt.Errorf("bus subject %q must be a prefix without wildcards, such as agent.events", c.subject)
 	}
 	var err error
-	c.client, err = natsclient.Connect(natsclient.Options{
-		URL: o.URL, Domain: o.Domain, CredsFile: o.CredsFile, NKeyFile: o.NKeyFile, Token: o.Token,
-		CAFile: o.CAFile, CertFile: o.CertFile, KeyFile: o.KeyFile,
-		Replicas: o.Replicas, MaxAge: o.MaxAge, MaxBytes: o.MaxBytes,
-	})
+	c.client, err = natsclient.Connect(o)
 	if err != nil {
 		return nil, err
 	}

@@ -44,6 +44,10 @@ type Options struct {
 	CredsFile, NKeyFile, Token string
 	CAFile, CertFile, KeyFile  string
 
+	// Subject is the prefix of every event's subject, by default "agent.events".
+	// Stream names the stream that is created if none covers them, by default AGENT_EVENTS.
+	Subject, Stream string
+
 	// Replicas (default 1) and MaxAge (a week) describe a stream that is created.
 	Replicas int
 	MaxAge   time.Duration
