@@ -49,9 +49,10 @@ type position struct {
 
 func (f *streamFeed) consumeAfter(ctx context.Context, at position) error {
 	config, filter := f.stream.Config, f.filter()
+	foreign := func(subject string) bool { return !natsclient.Covers(filter, subject) }
 	c := &consumer{
 		inlet: f.inlet, stream: f.stream, trouble: f.trouble, at: at, wake: make(chan struct{}, 1),
-		exclusive: len(config.Sources) == 0 && !slices.ContainsFunc(config.Subjects, func(s string) bool { return !natsclient.Covers(filter, s) }),
+		exclusive: len(config.Sources) == 0 && !slices.ContainsFunc(config.Subjects, foreign),
 	}
 	c.awaited.Store(math.MaxUint64)
 	return f.conn.client.Call(ctx, natsclient.ConsumerAPI+"CREATE.", func(ctx context.Context) error {

@@ -7,10 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"mockryx/internal/natsclient"
-
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"mockryx/internal/natsclient"
 )
 
 // streamFeed keeps one consumer on the event stream, and proves that it has missed nothing.

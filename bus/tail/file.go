@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"mockryx/envelope"
@@ -122,15 +123,11 @@ func (f *file) firstEvent() string {
 func (f *file) checkEncoding() error {
 	head, _ := readRange(f, 0, min(f.seen.size, 4)) // a read error shows when the lines are read
 	startsWith := func(marks ...string) bool {
-		for _, mark := range marks {
-			if bytes.HasPrefix(head, []byte(mark)) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(marks, func(mark string) bool { return bytes.HasPrefix(head, []byte(mark)) })
 	}
+	utf16JSON := startsWith("\xff\xfe{\x00", "\xfe\xff\x00{", "{\x00\"\x00", "\x00{\x00\"")
 	switch {
-	case startsWith("\xff\xfe{\x00", "\xfe\xff\x00{", "{\x00\"\x00", "\x00{\x00\""), f.role != stray && startsWith("\xff\xfe", "\xfe\xff"):
+	case utf16JSON, f.role != stray && startsWith("\xff\xfe", "\xfe\xff"):
 		return fmt.Errorf("%s: %w", f.path, errUTF16)
 	case f.role == log && startsWith("\x1f\x8b", "\x28\xb5\x2f\xfd", "\xfd7zX", "BZh", "PK\x03\x04"):
 		return fmt.Errorf("%s is compressed; logs must be plain text", f.path)

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"mockryx/internal/wait"
-
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"mockryx/internal/wait"
 )
 
 // The subjects of two parts of the JetStream API start with these.

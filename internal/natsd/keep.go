@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"mockryx/internal/wait"
-
 	"github.com/nats-io/nats-server/v2/server"
+
+	"mockryx/internal/wait"
 )
 
 const (

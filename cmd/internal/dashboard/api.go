@@ -133,7 +133,7 @@ func list[Item any](s *state, query url.Values, entriesOf func(*service) []entry
 	}
 	var entries []entry[Item]
 	result := listing[Item]{Items: []Item{}}
-	result.Complete = s.history.Unreadable().Count == 0 && s.history.DroppedServices == 0 && s.blind.Reports == ""
+	result.Complete = s.history.Unreadable().Count == 0 && s.history.DroppedServices == 0 && s.readErrors.Reports == ""
 	for _, service := range s.history.services {
 		if service.chosenBy(query) {
 			entries = append(entries, entriesOf(service)...)

@@ -24,13 +24,13 @@ var cardOrder = []drill.Verdict{
 }
 
 type overview struct {
-	History  *history
-	Blind    blindness
-	Start    firstSteps // while there is no service
-	Filtered bool
-	Cards    []card // those that the address names; without a name, all
-	Tally    []tally
-	Grid     *grid // if the address names one
+	History    *history
+	ReadErrors readErrors
+	Start      firstSteps // while there is no service
+	Filtered   bool
+	Cards      []card // those that the address names; without a name, all
+	Tally      []tally
+	Grid       *grid // if the address names one
 }
 
 type tally struct {
@@ -50,7 +50,7 @@ type card struct {
 func (d *Dashboard) serveOverview(w http.ResponseWriter, r *http.Request) {
 	send(w, d.render("overview", func(h *history) page {
 		o := newOverview(h, r.URL.Query())
-		o.Blind, o.Start = d.state.blind, d.opts.Reach.firstSteps(h.watches, hostName(r.Host))
+		o.ReadErrors, o.Start = d.state.readErrors, d.opts.Reach.firstSteps(h.watches, hostName(r.Host))
 		switch {
 		case o.Filtered && len(o.Cards) == 0:
 			return page{Status: http.StatusNotFound, Title: "Service not found", Body: o}

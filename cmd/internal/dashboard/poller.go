@@ -40,8 +40,8 @@ type Agents interface {
 	SignedOut(context.Context) ([]string, error)
 }
 
-// blindness says why a source cannot be read. Each is empty while it can.
-type blindness struct{ Reports, Deploys string }
+// readErrors say why a source cannot be read. Each is empty while it can.
+type readErrors struct{ Reports, Deploys string }
 
 // A poller adds to the history what the events do not tell: the runs that
 // have left the event stream, and the deploys whose runs have not started.
@@ -77,12 +77,12 @@ func (p *poller) follow(ctx context.Context) {
 
 // poll reports whether nothing went wrong that may pass.
 func (p *poller) poll(ctx context.Context) bool {
-	reports := p.try(ctx, p.readIndex, &p.reportsDenied, &p.state.blind.Reports)
-	deploys := p.try(ctx, p.readDeploys, &p.deploysDenied, &p.state.blind.Deploys)
+	reports := p.try(ctx, p.readIndex, &p.reportsDenied, &p.state.readErrors.Reports)
+	deploys := p.try(ctx, p.readDeploys, &p.deploysDenied, &p.state.readErrors.Deploys)
 	return reports && deploys
 }
 
-func (p *poller) try(ctx context.Context, read func(context.Context) error, denied *time.Time, blind *string) bool {
+func (p *poller) try(ctx context.Context, read func(context.Context) error, denied *time.Time, shown *string) bool {
 	if time.Since(*denied) < deniedPause {
 		return true
 	}
@@ -93,8 +93,8 @@ func (p *poller) try(ctx context.Context, read func(context.Context) error, deni
 	if bus.Denied(err) {
 		*denied = time.Now()
 	}
-	if why != *blind && ctx.Err() == nil { // only this goroutine writes it
-		p.state.update(func() { *blind = why })
+	if why != *shown && ctx.Err() == nil { // only this goroutine writes it
+		p.state.update(func() { *shown = why })
 	}
 	return err == nil || bus.Denied(err)
 }

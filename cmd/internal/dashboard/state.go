@@ -12,14 +12,14 @@ import (
 type state struct {
 	log *slog.Logger
 
-	mu       sync.Mutex // reading sums up what has changed, so it too needs the whole lock
-	history  *history
-	replayed bool   // until then, an old verdict could pass for the current one
-	lost     string // why the bus is not being read, or empty
-	unread   int    // stored reports
-	blind    blindness
-	changed  chan struct{}
-	read     chan struct{} // closed once replayed is set
+	mu         sync.Mutex // reading sums up what has changed, so it too needs the whole lock
+	history    *history
+	replayed   bool   // until then, an old verdict could pass for the current one
+	lost       string // why the bus is not being read, or empty
+	unread     int    // stored reports
+	readErrors readErrors
+	changed    chan struct{}
+	read       chan struct{} // closed once replayed is set
 }
 
 func (s *state) update(change func()) {
