@@ -61,10 +61,6 @@ type bridge struct {
 // Run publishes each line of the logs until ctx ends, and then returns nil.
 // A line whose offset was not yet saved is sent again after a restart, under the same id.
 func Run(ctx context.Context, opts Options) error {
-	if len(opts.Paths) == 0 {
-		return errors.New("the bridge needs a file or folder to follow")
-	}
-	opts.Log = cmp.Or(opts.Log, slog.Default())
 	state, err := openState(opts.StateFile)
 	if err != nil {
 		return err

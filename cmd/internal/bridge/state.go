@@ -33,9 +33,6 @@ type state struct {
 }
 
 func openState(path string) (*state, error) {
-	if path == "" {
-		return nil, errors.New("the bridge needs a state file for its offsets")
-	}
 	// Saving replaces the state file, so the lock needs a file of its own.
 	s := &state{path: path, id: rand.Text(), lock: flock.New(path + ".lock")}
 	if err := s.load(); err != nil {
