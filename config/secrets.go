@@ -40,10 +40,8 @@ func (s *Settings) OtherSecrets() []string {
 	for _, agent := range s.Agents {
 		runsCommands = runsCommands || agent.Command != ""
 	}
-	for _, entry := range os.Environ() {
-		if name, value, _ := strings.Cut(entry, "="); runsCommands && redact.SecretVariable(name, value) {
-			secrets = append(secrets, value)
-		}
+	if runsCommands {
+		secrets = append(secrets, redact.InVariables(os.Environ()...)...)
 	}
 	return secrets
 }

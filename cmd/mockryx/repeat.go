@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"mockryx/internal/prose"
+	"mockryx/internal/redact"
 )
 
 // notRepeated are the flags that choose drills, write something or keep the program running.
@@ -21,8 +22,8 @@ var notRepeated = []string{
 var (
 	// urlSecret finds the user or the query of an address.
 	urlSecret = regexp.MustCompile(`://[^/]*@|://.*\?`)
-	// commandSecret finds a word that seems to give a command a secret.
-	commandSecret = regexp.MustCompile(`(?i)(key|token|secret|password)\w*[= ]`)
+	// nameOfValue finds the variables and flags that a command is given.
+	nameOfValue = regexp.MustCompile(`\w+[= ]`)
 )
 
 // repeatable returns the arguments that run the same drills again, with a mask for each value that may hold a secret.
@@ -63,7 +64,8 @@ func masked(flag, value string) string {
 	case flag == "target" && urlSecret.MatchString(value):
 		name, _, _ := strings.Cut(value, "=")
 		return name + "=" + prose.Mask
-	case flag == "api-key", urlSecret.MatchString(value), flag == "start" && commandSecret.MatchString(value),
+	case flag == "api-key", urlSecret.MatchString(value),
+		flag == "start" && slices.ContainsFunc(nameOfValue.FindAllString(value, -1), redact.MentionsSecret),
 		(flag == "bus" || flag == "proxy") && strings.Contains(value, "@"): // these need no scheme
 		return prose.Mask
 	}

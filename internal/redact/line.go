@@ -7,7 +7,7 @@ import (
 )
 
 var (
-	secretValue = regexp.MustCompile(`(?i)((?:` + secretNames + `)["']?: *["']?)([^$,}"' ][^,}"']*)`)
+	secretValue = regexp.MustCompile(`(?i)((?:` + secretMemberName + `)["']?: *["']?)([^$,}"' ][^,}"']*)`)
 	// yamlWord is a key, or else any other run of text between YAML's own marks.
 	yamlWord = regexp.MustCompile(`(^ *(?:- +)+|"?[\w.$<-]+"?:(?: |$))|([^\s{}\[\],]+)`)
 )

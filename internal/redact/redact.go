@@ -76,14 +76,6 @@ func (r Redactor) WithIssued(header http.Header) Redactor {
 	return r
 }
 
-var secretVariable = regexp.MustCompile(`(?i)key|token|secret|passw|credential`)
-
-// SecretVariable reports whether a variable of the environment seems to hold a secret. It is looser than
-// [Sensitive], as anyone may have named it. A value of under four characters is a switch or a count.
-func SecretVariable(name, value string) bool {
-	return len(value) >= 4 && secretVariable.MatchString(name)
-}
-
 func encodings(secret string) []string {
 	forms := []string{
 		secret, strings.ToLower(secret), strings.ToUpper(secret), http.CanonicalHeaderKey(secret),
@@ -116,15 +108,11 @@ func (r Redactor) Text(s string) string {
 	return s
 }
 
-// secretNames is the pattern of how the name of a secret ends.
-const secretNames = `token|secret|password|api[-_]?key|fuse-key|authorization|cookie`
-
 var (
 	unicodeEscape = regexp.MustCompile(`\\u[0-9a-fA-F]{4}`)
-	secretMember  = regexp.MustCompile(`(?i)((?:` + secretNames + `)\\?"\s*:\s*\\?")(?:[^"\\]|\\[^"])*`)
+	secretMember  = regexp.MustCompile(`(?i)((?:` + secretMemberName + `)\\?"\s*:\s*\\?")(?:[^"\\]|\\[^"])*`)
 	anyMember     = regexp.MustCompile(`"([^"]+)"\s*:\s*"((?:[^"\\]|\\.)*)"`)
 	urlUser       = regexp.MustCompile(`://[^/?#@\s"]+@`)
-	secretEndings = []string{"token", "secret", "password", "-key", "_key", ".key", "apikey", "authorization", "cookie"}
 )
 
 // Excerpt masks text that came from outside, its [Members], its keys and the credentials of its URLs too,
@@ -158,13 +146,6 @@ func unescape(escape string) string {
 
 // Clip cuts s to about limit bytes of valid UTF-8.
 func Clip(s string, limit int) string { return prose.Clip(s, limit, "\uFFFD") }
-
-// Sensitive reports whether a header, a query parameter or a JSON path is named like a secret.
-func Sensitive(name string) bool {
-	return strings.EqualFold(name, "key") || slices.ContainsFunc(secretEndings, func(ending string) bool {
-		return len(name) >= len(ending) && strings.EqualFold(name[len(name)-len(ending):], ending)
-	})
-}
 
 // Parts returns a header's value with the secrets inside it that a server may
 // echo alone: what follows a scheme, cookie values, and keys in JSON.

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -73,5 +74,12 @@ func TestALineKeepsItsColumns(t *testing.T) {
 		if named, all := NamedValues(tt.line), AllValues(tt.line); named != tt.named || all != tt.all {
 			t.Errorf("%s: got %s and %s", tt.line, named, all)
 		}
+	}
+}
+
+func TestInVariables(t *testing.T) {
+	got := InVariables("HOME=/home/me", "DB_PASSWD=a=b=c", "MAX_TOKENS=64", "AUTHORIZATION=Bearer x", "openai_key_2=sk-1", "SECRET")
+	if want := []string{"a=b=c", "Bearer x", "sk-1"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

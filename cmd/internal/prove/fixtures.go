@@ -52,8 +52,8 @@ func (t *Fixtures) check(p *prover) error {
 	}
 	for _, f := range t.all {
 		for name, value := range f.env {
-			if value != nil && redact.SecretVariable(name, *value) {
-				p.Secrets = append(p.Secrets, *value)
+			if value != nil {
+				p.Secrets = append(p.Secrets, redact.InVariables(name+"="+*value)...)
 			}
 		}
 	}
