@@ -31,7 +31,7 @@ func repeatable(cmd *cobra.Command) []string {
 	var flags []string
 	typed := pflag.NewFlagSet(cmd.Name(), pflag.ContinueOnError)
 	typed.AddFlagSet(cmd.Flags())
-	_ = typed.ParseAll(os.Args[1:], func(flag *pflag.Flag, value string) error { // they have been parsed once
+	_ = typed.ParseAll(withTwoDashes(cmd.Root(), os.Args[1:]), func(flag *pflag.Flag, value string) error { // they have been parsed once
 		switch name := flag.Name; {
 		case slices.Contains(notRepeated, name), cmd.Name() == "run" && (name == "require" || name == "watch-log"):
 		case flag.NoOptDefVal == value && value != "":
