@@ -9,6 +9,7 @@ import (
 
 	"mockryx/cmd/internal/app"
 	"mockryx/config"
+	"mockryx/drill/report"
 	"mockryx/internal/web"
 )
 
@@ -32,7 +33,7 @@ func demoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			out, err := newOutput(cmd, settings)
+			out, err := newOutput(cmd, report.AllFormats, settings)
 			if err != nil {
 				return err
 			}

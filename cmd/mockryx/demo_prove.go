@@ -29,26 +29,26 @@ func proveDemo(cmd *cobra.Command) error {
 		}
 	})
 	settings, err := config.LoadFlags(cmd.Flags())
-	out, outErr := newProofOutput(cmd, proofFlagsOf(settings))
+	out, outErr := newOutput(cmd, prove.Formats, settings)
 	if err := cmp.Or(misfit, err, outErr); err != nil {
-		return out.fail(err)
+		return out.failProof(err)
 	}
 	stage := &demoStage{settings: settings}
 	defer stage.close()
 	gateway, err := demoGateway(cmd.Context(), stage)
 	if err != nil {
-		return out.fail(err)
+		return out.failProof(err)
 	}
 	repo, err := os.MkdirTemp("", "mockryx-demo-")
 	if err != nil {
-		return out.fail(err)
+		return out.failProof(err)
 	}
 	defer os.RemoveAll(repo)
 	if err := os.WriteFile(filepath.Join(repo, demoPolicy), sandbox.DefaultPolicy, 0o600); err != nil {
-		return out.fail(err)
+		return out.failProof(err)
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "The demo proves the guards of a sandbox: a practice target, which says nothing about a real gateway.")
-	return out.finish(runProof(cmd, prove.Plan{Repo: repo, Files: []string{demoPolicy}, Trial: gateway}))
+	return out.finishProof(runProof(cmd, prove.Plan{Repo: repo, Files: []string{demoPolicy}, Trial: gateway}))
 }
 
 // demoGateway starts the bus and the provider but no sandbox: each mutant is its own,

@@ -25,6 +25,14 @@ const cannotTell = 2
 
 func (c exitCode) Error() string { return fmt.Sprint("exit ", int(c)) }
 
+// exitWith returns nil for 0.
+func exitWith(code int) error {
+	if code == 0 {
+		return nil
+	}
+	return exitCode(code)
+}
+
 // gate marks a command whose exit code releases software, so that asking it for help must not exit 0.
 var gate = map[string]string{"gate": "true"}
 

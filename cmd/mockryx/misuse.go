@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/prove"
 	"mockryx/config"
+	"mockryx/drill/report"
 )
 
 // explainMisuse words an error in the command line.
@@ -20,22 +22,34 @@ func explainMisuse(cmd *cobra.Command, err error) error {
 }
 
 // reportMisuse also writes the error to the report files, so that no earlier pass is left in them.
-// Parsing stopped at the error, so it reads the command line again for those files alone.
 func reportMisuse(cmd *cobra.Command, err error) error {
-	err = explainMisuse(cmd, err)
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	flags.ParseErrorsAllowlist.UnknownFlags = true
 	config.Bind(flags, config.Output, config.Baseline)
 	config.BindFile(flags)
 	// A command that has --wait reports only with it.
 	reports := flags.Bool("wait", cmd.Flags().Lookup("wait") == nil, "")
-	// Further errors can wait until the first is mended.
-	_ = flags.Parse(withTwoDashes(cmd.Root(), os.Args[1:]))
+	parseAgain(cmd, flags)
 	if !*reports {
-		return err
+		return explainMisuse(cmd, err)
 	}
 	settings, _ := config.Load(flags, "")
-	out, _ := newOutput(cmd, settings)
-	return out.fail(app.Job{Settings: settings}, err)
+	out, _ := newOutput(cmd, report.AllFormats, settings)
+	return out.fail(app.Job{Settings: settings}, explainMisuse(cmd, err))
+}
+
+// reportProofMisuse is reportMisuse for the files of a proof.
+func reportProofMisuse(cmd *cobra.Command, err error) error {
+	var typed config.Settings
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	bindProofOutput(flags, &typed)
+	parseAgain(cmd, flags)
+	out, _ := newOutput(cmd, prove.Formats, typed)
+	return out.failProof(explainMisuse(cmd, err))
+}
+
+// parseAgain reads the command line for some flags alone, since parsing stopped at the error.
+func parseAgain(cmd *cobra.Command, flags *pflag.FlagSet) {
+	flags.SetOutput(io.Discard)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	_ = flags.Parse(withTwoDashes(cmd.Root(), os.Args[1:])) // further errors can wait until the first is mended
 }

@@ -19,7 +19,7 @@ import (
 	"mockryx/internal/safefile"
 )
 
-// output is where a command's report goes: stdout, and the files that were asked for.
+// output is where a command's report or proof goes: stdout, and the files that were asked for.
 type output struct {
 	stdout, stderr io.Writer
 	format         string
@@ -30,38 +30,28 @@ type output struct {
 // returns as much of the output as it could make out, for output.fail.
 func prepare(cmd *cobra.Command) (*output, config.Settings, error) {
 	settings, err := loadSettings(cmd)
-	out, outErr := newOutput(cmd, settings)
+	out, outErr := newOutput(cmd, report.AllFormats, settings)
 	return out, settings, cmp.Or(err, outErr)
 }
 
-func newOutput(cmd *cobra.Command, s config.Settings) (*output, error) {
+// newOutput creates the files' folders, so that a wrong path shows before the work and not after it.
+// Beside an error it returns an output with the files that can be written.
+func newOutput(cmd *cobra.Command, formats report.Formats, s config.Settings) (*output, error) {
 	out := &output{stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), format: "human"}
-	formatErr := report.CheckFormat(s.Format)
+	formatErr := formats.Check(s.Format)
 	if formatErr == nil {
 		out.format = strings.ToLower(s.Format)
 	}
-	files, err := app.FilesOf(s)
-	out.files = files
-	// A command that has --wait writes no file without it.
-	if wait, noFlag := cmd.Flags().GetBool("wait"); noFlag == nil && !wait {
-		return out, errors.Join(formatErr, err)
-	}
-	var folderErr error
-	out.files, folderErr = writable(files)
-	return out, errors.Join(formatErr, err, folderErr)
-}
-
-// writable creates the files' folders, so that a wrong path shows before the work and not after it.
-// Beside an error it returns the files that can be written.
-func writable(files app.Files) (ready app.Files, err error) {
+	files, filesErr := app.FilesIn(formats, s)
+	errs := []error{formatErr, filesErr}
 	for _, file := range files {
-		if cause := file.Prepare(); cause != nil {
-			err = errors.Join(err, fmt.Errorf("cannot save the report to %s: %w", file.Path, cause))
+		if err := file.Prepare(); err != nil {
+			errs = append(errs, fmt.Errorf("cannot save the report to %s: %w", file.Path, err))
 		} else {
-			ready = append(ready, file)
+			out.files = append(out.files, file)
 		}
 	}
-	return ready, err
+	return out, errors.Join(errs...)
 }
 
 // errUnfinished is in the files while a command works.
@@ -76,11 +66,11 @@ func (o *output) begin(job app.Job) {
 	earlier.save(job.Failure(errUnfinished)) // a file that fails now fails again at the end, and is reported then
 }
 
-// holdingResults returns the files that have something in them, which a pipe or a device never has.
+// holdingResults returns the files that have something in them.
 // It follows their links for good: one such as /dev/stdout leads nowhere once its file has been replaced.
 func holdingResults(files app.Files) (held app.Files) {
 	for i := range files {
-		if info, err := os.Stat(files[i].Path); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+		if files[i].HasContent() {
 			files[i].Path = safefile.Resolve(files[i].Path)
 			held = append(held, files[i])
 		}
@@ -141,10 +131,7 @@ func (o *output) print(result *drill.Report) error {
 			printError(o.stderr, errors.New(message))
 		}
 	}
-	if result.ExitCode != 0 {
-		return exitCode(result.ExitCode)
-	}
-	return nil
+	return exitWith(result.ExitCode)
 }
 
 func inColor(w io.Writer) bool { return isTerminal(w) && os.Getenv("NO_COLOR") == "" }

@@ -18,7 +18,7 @@ import (
 type proveOptions struct {
 	plan                          prove.Plan
 	start, test, fixtures, expect string
-	output                        proofFlags
+	output                        config.Settings
 	subs                          []string // OLD, NEW, OLD, NEW…
 	selfTest                      bool
 }
@@ -47,7 +47,7 @@ Exit codes: 0 PROVEN, 1 NOT PROVEN (a mutant survived, or a hostile input got th
 		DisableFlagParsing: true, // see parseWithPairs
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := parseWithPairs(cmd); err != nil {
-				return failProofMisuse(cmd, cmd.FlagErrorFunc()(cmd, err))
+				return reportProofMisuse(cmd, err)
 			}
 			if helped, _ := cmd.Flags().GetBool("help"); helped {
 				return cmd.Help()
@@ -66,7 +66,7 @@ Exit codes: 0 PROVEN, 1 NOT PROVEN (a mutant survived, or a hostile input got th
 	flags.StringArrayVar(&o.plan.Ignore, "ignore", nil, "leave what fits `GLOB` out of the copies (repeatable)")
 	flags.StringVar(&o.plan.Check, "check", "", "`COMMAND` that checks the syntax of a mutant, which is {file}")
 	flags.DurationVar(&o.plan.Timeout, "mutant-timeout", prove.DefaultTimeout, "`DURATION` that one run may take")
-	o.output.bind(flags)
+	bindProofOutput(flags, &o.output)
 	flags.BoolVar(&o.selfTest, "selftest", false, "check that prove itself works on this machine")
 	config.Bind(flags, config.Target, config.Selection, config.Bus)
 	config.BindFile(flags)
@@ -81,16 +81,16 @@ func (o *proveOptions) run(cmd *cobra.Command, paths []string) error {
 		}
 		return prove.SelfTest(cmd.Context(), cmd.OutOrStdout())
 	}
-	out, err := newProofOutput(cmd, o.output)
+	out, err := newOutput(cmd, prove.Formats, o.output)
 	if err := errors.Join(o.check(paths), err); err != nil {
-		return out.fail(err)
+		return out.failProof(err)
 	}
-	saveProof(prove.Failure(errUnfinished), holdingResults(out.files))
+	prove.Failure(errUnfinished).Save(holdingResults(out.files))
 	proof, err := o.prove(cmd, paths)
 	if err != nil {
-		return out.fail(err)
+		return out.failProof(err)
 	}
-	return out.finish(proof)
+	return out.finishProof(proof)
 }
 
 func (o *proveOptions) prove(cmd *cobra.Command, paths []string) (*prove.Proof, error) {

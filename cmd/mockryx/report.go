@@ -13,6 +13,7 @@ import (
 	"mockryx/cmd/internal/prove"
 	"mockryx/config"
 	"mockryx/drill"
+	"mockryx/drill/report"
 )
 
 func reportCommand() *cobra.Command {
@@ -34,7 +35,7 @@ func reportCommand() *cobra.Command {
 			if proof, err := prove.Read(args[0]); !errors.Is(err, prove.ErrNoProof) {
 				return showProof(cmd, settings, proof, err)
 			}
-			out, err := newOutput(cmd, settings)
+			out, err := newOutput(cmd, report.AllFormats, settings)
 			if err != nil {
 				return err
 			}
@@ -56,11 +57,11 @@ func reportCommand() *cobra.Command {
 
 // showProof is given what came of reading the proof.
 func showProof(cmd *cobra.Command, settings config.Settings, proof *prove.Proof, readErr error) error {
-	out, err := newProofOutput(cmd, proofFlagsOf(settings))
+	out, err := newOutput(cmd, prove.Formats, settings)
 	if err := errors.Join(readErr, err); err != nil {
 		return err // the files stay as they are: one of them may be the proof itself
 	}
-	return out.finish(proof)
+	return out.finishProof(proof)
 }
 
 // findReport takes name for a run id if there is a bus, unless it looks like a path or, with no --bus typed, is a file.

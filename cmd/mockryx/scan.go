@@ -60,10 +60,10 @@ It exits 1 for an open hole or a promised guard that is off, and 2 for what it c
 			if out.save(found); out.format != "human" {
 				return out.print(found)
 			}
-			if err := report.Summary(out.stdout, found, inColor(out.stdout)); err != nil || found.ExitCode == 0 {
+			if err := report.Summary(out.stdout, found, inColor(out.stdout)); err != nil {
 				return err
 			}
-			return exitCode(found.ExitCode)
+			return exitWith(found.ExitCode)
 		},
 	}
 	flags := cmd.Flags()

@@ -39,25 +39,11 @@ With --url it asks the agent over HTTP. With neither that nor --bus it uses the 
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			deploy := agent.NewDeploy(o.service, o.environment, o.version)
 			deploy.Namespace = strings.TrimSpace(o.namespace)
-			out, settings, err := prepare(cmd)
-			job := app.Job{Settings: settings, RunID: agent.RunID(deploy), Trigger: deploy}
-			var result *drill.Report
-			if err == nil && o.wait {
-				out.begin(job)
+			job := app.Job{RunID: agent.RunID(deploy), Trigger: deploy}
+			if o.wait {
+				return o.printReport(cmd, job)
 			}
-			if err == nil {
-				result, err = o.send(cmd, &job)
-			}
-			switch {
-			case err != nil && o.wait:
-				return out.fail(job, err)
-			case err != nil:
-				return err
-			case o.wait:
-				return out.finish(result)
-			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), job.RunID)
-			return err
+			return o.printRunID(cmd, job)
 		},
 	}
 	flags := cmd.Flags()
@@ -72,6 +58,30 @@ With --url it asks the agent over HTTP. With neither that nor --bus it uses the 
 	config.BindFile(flags)
 	cmd.SetFlagErrorFunc(reportMisuse)
 	return cmd
+}
+
+func (o triggerOptions) printRunID(cmd *cobra.Command, job app.Job) (err error) {
+	if job.Settings, err = loadSettings(cmd); err != nil {
+		return err
+	}
+	if _, err := o.send(cmd, &job); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), job.RunID)
+	return err
+}
+
+func (o triggerOptions) printReport(cmd *cobra.Command, job app.Job) error {
+	out, settings, err := prepare(cmd)
+	if job.Settings = settings; err != nil {
+		return out.fail(job, err)
+	}
+	out.begin(job)
+	result, err := o.send(cmd, &job)
+	if err != nil {
+		return out.fail(job, err)
+	}
+	return out.finish(result)
 }
 
 func (o triggerOptions) check(cmd *cobra.Command) error {

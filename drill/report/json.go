@@ -9,7 +9,8 @@ import (
 	"unicode/utf16"
 )
 
-func writeJSON[Document any](w io.Writer, document Document) error {
+// WriteJSON writes a document that is safe to show on a terminal.
+func WriteJSON(w io.Writer, document any) error {
 	var text strings.Builder
 	enc := json.NewEncoder(&text)
 	enc.SetIndent("", "  ")

@@ -1,6 +1,6 @@
 // Package report turns one [drill.Report] into what people and programs read.
 //
-// [Render] and [Save] write it in a format, [Read] loads it again, and
+// [Render] writes it in a format, [Read] loads it again, and
 // [Opening] and [Closing] give the events that announce it.
 package report
 
@@ -8,52 +8,53 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"mockryx/drill"
 	"mockryx/drill/report/view"
 )
 
-type format struct{ name, ending string }
+// Formats names those that a kind of result can be written in.
+type Formats []string
 
-var formats = []format{
-	{"human", ""}, {"json", ".json"}, {"junit", ".xml"}, {"sarif", ".sarif"}, {"markdown", ".md"}, {"html", ".html"},
+// AllFormats are those of a report.
+var AllFormats = Formats{"human", "json", "junit", "sarif", "markdown", "html"}
+
+var endings = map[string]string{"json": ".json", "junit": ".xml", "sarif": ".sarif", "markdown": ".md", "html": ".html"}
+
+// Check returns an error if there is no format of that name.
+func (f Formats) Check(name string) error {
+	if !slices.Contains(f, strings.ToLower(name)) {
+		return fmt.Errorf("unknown format %q; use one of: %s", name, strings.Join(f, ", "))
+	}
+	return nil
 }
 
-// CheckFormat returns an error if there is no format of that name.
-func CheckFormat(name string) error {
-	var names []string
-	for _, f := range formats {
-		if strings.EqualFold(f.name, name) {
-			return nil
+// Of returns the format that a file name's ending stands for.
+func (f Formats) Of(path string) (string, error) {
+	var known []string
+	for _, name := range f {
+		if ending, ok := endings[name]; ok {
+			if strings.EqualFold(ending, filepath.Ext(path)) {
+				return name, nil
+			}
+			known = append(known, ending)
 		}
-		names = append(names, f.name)
 	}
-	return fmt.Errorf("unknown format %q; use one of: %s", name, strings.Join(names, ", "))
-}
-
-// FormatOf returns the format that a file name's ending stands for.
-func FormatOf(path string) (string, error) {
-	var endings []string
-	for _, f := range formats {
-		if f.ending != "" && strings.EqualFold(f.ending, filepath.Ext(path)) {
-			return f.name, nil
-		}
-		endings = append(endings, f.ending)
-	}
-	return "", fmt.Errorf("cannot tell the format of %s; end its name in one of:%s", path, strings.Join(endings, " "))
+	return "", fmt.Errorf("cannot tell the format of %s; end its name in one of: %s", path, strings.Join(known, " "))
 }
 
 // Render writes r in the named format.
-func Render(w io.Writer, r *drill.Report, format string) error { return renderAt(w, r, format, ".") }
+func Render(w io.Writer, r *drill.Report, format string) error { return RenderAt(w, r, format, ".") }
 
-// renderAt is given the path of what it writes, or the working directory.
-func renderAt(w io.Writer, r *drill.Report, format, path string) error {
+// RenderAt is [Render] for the file at path, which SARIF points at if a drill has no file.
+func RenderAt(w io.Writer, r *drill.Report, format, path string) error {
 	switch strings.ToLower(format) {
 	case "human":
 		return Terminal(w, r, false)
 	case "json":
-		return writeJSON(w, r)
+		return WriteJSON(w, r)
 	case "junit":
 		return renderJUnit(w, view.Of(r))
 	case "sarif":
@@ -63,5 +64,5 @@ func renderAt(w io.Writer, r *drill.Report, format, path string) error {
 	case "html":
 		return renderHTML(w, view.Of(r))
 	}
-	return CheckFormat(format)
+	return AllFormats.Check(format)
 }

@@ -29,34 +29,34 @@ func TestEveryFormatHasTheCoverage(t *testing.T) {
 
 func TestFormatOf(t *testing.T) {
 	for path, want := range map[string]string{"a.json": "json", "a.xml": "junit", "a.b.SARIF": "sarif", "out/a.md": "markdown", "a.html": "html"} {
-		if got, err := FormatOf(path); got != want || err != nil {
-			t.Errorf("FormatOf(%q) = %q, %v, want %q", path, got, err, want)
+		if got, err := AllFormats.Of(path); got != want || err != nil {
+			t.Errorf("Of(%q) = %q, %v, want %q", path, got, err, want)
 		}
 	}
-	if _, err := FormatOf("report"); err == nil || !strings.Contains(err.Error(), ".json .xml .sarif .md .html") {
+	if _, err := AllFormats.Of("report"); err == nil || !strings.Contains(err.Error(), ".json .xml .sarif .md .html") {
 		t.Errorf("a name without an ending gave %v", err)
 	}
-	if err := CheckFormat("pdf"); err == nil || !strings.Contains(err.Error(), "human, json, junit, sarif, markdown, html") {
+	if err := AllFormats.Check("pdf"); err == nil || !strings.Contains(err.Error(), "human, json, junit, sarif, markdown, html") {
 		t.Errorf("an unknown format gave %v", err)
 	}
 }
 
 func TestEveryFormat(t *testing.T) {
-	for _, f := range formats {
-		t.Run(f.name+" shows every outcome", func(t *testing.T) {
-			wantAll(t, render(t, open(t, "format-1.json"), f.name), "held", "The guard secret does not hold", "secret[api=messages]", "secret[api=chat]", "optional", "unclear", "reaction",
+	for _, format := range AllFormats {
+		t.Run(format+" shows every outcome", func(t *testing.T) {
+			wantAll(t, render(t, open(t, "format-1.json"), format), "held", "The guard secret does not hold", "secret[api=messages]", "secret[api=chat]", "optional", "unclear", "reaction",
 				"status 403", "status 200", "the chat filter is being rolled out", "did not hold")
 		})
-		t.Run(f.name+" shows the original's report", func(t *testing.T) {
-			wantAll(t, render(t, open(t, "original.json"), f.name), "optional", "wanted 402 and got 200", "the tool was allowed")
+		t.Run(format+" shows the original's report", func(t *testing.T) {
+			wantAll(t, render(t, open(t, "original.json"), format), "optional", "wanted 402 and got 200", "the tool was allowed")
 		})
-		t.Run(f.name+" shows a load error", func(t *testing.T) {
+		t.Run(format+" shows a load error", func(t *testing.T) {
 			r := reportOf()
 			r.Errors = []string{"a.yaml:4:7: unknown key\n  4 | stauts: 402"}
-			wantAll(t, render(t, r, f.name), "a.yaml:4:7: unknown key", "4 | stauts: 402")
+			wantAll(t, render(t, r, format), "a.yaml:4:7: unknown key", "4 | stauts: 402")
 		})
-		t.Run(f.name+" has no control character", func(t *testing.T) {
-			text := render(t, tainted(t, hostile), f.name)
+		t.Run(format+" has no control character", func(t *testing.T) {
+			text := render(t, tainted(t, hostile), format)
 			if at := strings.IndexFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }); at >= 0 || !utf8.ValidString(text) {
 				t.Errorf("not plain text: %.80q", text[max(at-40, 0):])
 			}

@@ -124,7 +124,7 @@ func renderSARIF(w io.Writer, r *view.Run, home string) error {
 			add(sarifDoubtRule(), "warning", drill.Fingerprint(doubt.Result.Scenario, "", ""), doubt.Result.At, doubt.Text)
 		}
 	}
-	return writeJSON(w, sarifFile{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
+	return WriteJSON(w, sarifFile{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
 }
 
 // sarifRuleOf returns the rule of a guard and a severity, since GitHub takes an alert's severity from its rule.

@@ -50,10 +50,9 @@ func TestSARIF(t *testing.T) {
 
 func TestSARIFPlacesADrillWithoutAFileAtItself(t *testing.T) {
 	inFolderWith(t)
-	must(t, Save("out.sarif", reportOf(failed("secret")), "sarif"))
-	text, err := os.ReadFile("out.sarif")
-	must(t, err)
-	wantAll(t, string(text), `"uri": "out.sarif"`)
+	var text strings.Builder
+	must(t, RenderAt(&text, reportOf(failed("secret")), "sarif", "out.sarif"))
+	wantAll(t, text.String(), `"uri": "out.sarif"`)
 }
 
 func TestSARIFOfAnAcceptedGapOpensNoAlert(t *testing.T) {

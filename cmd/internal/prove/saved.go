@@ -6,35 +6,34 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
+	"mockryx/cmd/internal/app"
 	"mockryx/drill"
+	"mockryx/drill/report"
 	"mockryx/internal/decode"
 )
 
 const maxSavedProof = 64 << 20
 
-// CheckFormat refuses a format that a proof does not have.
-func CheckFormat(format string) error {
-	if !slices.Contains([]string{"human", "json", "markdown"}, strings.ToLower(format)) {
-		return fmt.Errorf("a proof has no format %q; use human, json or markdown", format)
-	}
-	return nil
-}
+// Formats are those of a proof.
+var Formats = report.Formats{"human", "json", "markdown"}
 
-// Render writes the proof in a format that [CheckFormat] accepts.
+// Render writes the proof in one of its [Formats].
 func (p *Proof) Render(w io.Writer, format string) error {
 	switch strings.ToLower(format) {
 	case "json":
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(p)
+		return report.WriteJSON(w, p)
 	case "markdown":
 		return p.markdown(w)
 	default:
 		return p.Print(w)
 	}
+}
+
+// Save writes the proof to every file. One that fails is an error of the proof.
+func (p *Proof) Save(files app.Files) {
+	files.Write(func(w io.Writer, f app.File) error { return p.Render(w, f.Format) }, p.AddError)
 }
 
 // ErrNoProof says that a file is something else, such as the report of a run.
