@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -114,6 +115,18 @@ func (o *output) rescueMemory(baseline string) (earlier *drill.Report) {
 }
 
 func (o *output) save(result *drill.Report) { o.files = o.files.Save(result) }
+
+// saveAndPublish writes the files first: if one fails, the closing sim_run must not say held. It publishes even after Ctrl-C.
+func (o *output) saveAndPublish(ctx context.Context, session *app.Session, result *drill.Report) {
+	o.save(result)
+	if !session.Publishes() {
+		return
+	}
+	if err := session.Publish(context.WithoutCancel(ctx), report.Closing(result)...); err != nil {
+		result.AddError(fmt.Errorf("publish the result: %w", err))
+		o.save(result)
+	}
+}
 
 func (o *output) print(result *drill.Report) error {
 	var err error

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"runtime/debug"
 
@@ -9,8 +8,6 @@ import (
 
 	"mockryx/cmd/internal/app"
 	"mockryx/config"
-	"mockryx/drill"
-	"mockryx/drill/report"
 )
 
 const manyDrills = 20_000
@@ -72,22 +69,6 @@ func runOnce(cmd *cobra.Command, out *output, job app.Job) error {
 	if err != nil {
 		return out.fail(job, err)
 	}
-	// Files first: if one cannot be saved, the closing sim_run must not say held.
-	out.save(result)
-	if publishClosing(cmd.Context(), session, result) != nil {
-		out.save(result)
-	}
+	out.saveAndPublish(cmd.Context(), session, result)
 	return out.print(result)
-}
-
-// publishClosing publishes even after Ctrl-C, and notes a failure in the report.
-func publishClosing(ctx context.Context, session *app.Session, result *drill.Report) error {
-	if !session.Publishes() {
-		return nil
-	}
-	err := session.Publish(context.WithoutCancel(ctx), report.Closing(result)...)
-	if err != nil {
-		result.AddError(fmt.Errorf("publish the result: %w", err))
-	}
-	return err
 }

@@ -52,12 +52,12 @@ It exits 1 for an open hole or a promised guard that is off, and 2 for what it c
 			}
 			if err == nil {
 				out.begin(app.Job{Settings: settings})
-				found, err = job.run(cmd)
+				found, err = job.run(cmd, out)
 			}
 			if err != nil {
 				return out.fail(app.Job{Settings: settings}, err)
 			}
-			if out.save(found); out.format != "human" {
+			if out.format != "human" {
 				return out.print(found)
 			}
 			if err := report.Summary(out.stdout, found, inColor(out.stdout)); err != nil {
@@ -97,7 +97,7 @@ func (job *scanJob) check(cmd *cobra.Command, args []string) error {
 	if len(args) == 1 {
 		s.Gateway = args[0]
 	}
-	s.Bus, s.Events = "", "" // a scan publishes nothing
+	s.Bus = "" // a scan has no flags for one, and runs its own provider
 	job.Scan.Require, s.Require, s.LeftOut = s.Require, nil, nil
 	if !cmd.Flags().Changed("timeout") {
 		s.Timeout = max(s.Timeout, scanTimeout)
@@ -184,10 +184,11 @@ func (job *scanJob) readLock() error {
 	return nil
 }
 
-func (job *scanJob) run(cmd *cobra.Command) (*drill.Report, error) {
+// run searches, writes any lock, and saves and publishes the report.
+func (job *scanJob) run(cmd *cobra.Command, out *output) (*drill.Report, error) {
 	ctx, line := cmd.Context(), newProgress(cmd.ErrOrStderr(), "calls")
 	defer line.clear()
-	job.Quiet, job.Progress = true, line.show
+	job.Progress = line.show
 	job.Scan.Stage = func(text string) {
 		line.clear()
 		fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(text))
@@ -220,6 +221,7 @@ func (job *scanJob) run(cmd *cobra.Command) (*drill.Report, error) {
 	if job.dir == "" && job.only == nil && job.Drills[0].Lock.Guards == nil && slices.ContainsFunc(found.Holes, acceptable) {
 		job.Scan.Stage("to accept the holes that you cannot close yet, and fail only on new ones, add: --write drills --accept REASON")
 	}
+	out.saveAndPublish(ctx, session, found)
 	return found, nil
 }
 
