@@ -1,15 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"mockryx/cmd/internal/app"
 	"mockryx/config"
 	"mockryx/drill/report"
+	"mockryx/drill/scenario"
 )
 
 func validateCommand() *cobra.Command {
@@ -24,6 +27,9 @@ func validateCommand() *cobra.Command {
 			job := app.Job{Settings: settings}
 			if err := job.Load(paths); err != nil {
 				return err
+			}
+			for _, warning := range expiredEntries(job, time.Now()) {
+				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", report.Printable(warning))
 			}
 			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 			fmt.Fprintln(table, "DRILL\tSTEPS\tREQUIRES\tTAGS\tFILE")
@@ -42,4 +48,26 @@ func validateCommand() *cobra.Command {
 	config.Bind(cmd.Flags(), config.Selection)
 	config.BindFile(cmd.Flags())
 	return cmd
+}
+
+// expiredEntries names the accept entries of the config and the locks that no longer apply.
+// They are no error, since a run passes if their holes have been closed.
+func expiredEntries(job app.Job, now time.Time) (lines []string) {
+	note := func(entry string, a scenario.Acceptance) {
+		if a.Expired(now) {
+			lines = append(lines, entry+" expired on "+a.Until.Format(time.DateOnly))
+		}
+	}
+	for _, a := range job.Settings.Accept {
+		note(fmt.Sprintf("the acceptance of %s in %s", a.Cause, a.Drill), scenario.Acceptance{Until: a.Until})
+	}
+	for _, d := range job.Drills {
+		if d.Lock == nil {
+			continue
+		}
+		for _, a := range d.Lock.Accept {
+			note(d.At.File+": the acceptance of "+scenario.HoleName(d.Name, cmp.Or(a.Guard, a.Untested), a.When), a)
+		}
+	}
+	return lines
 }
