@@ -47,26 +47,26 @@ Runs on the same --bus give it their scripts, and ask it what it received.`,
 // startProvider starts the fake provider, and answers runs on the bus if settings name one.
 func startProvider(ctx context.Context, listen string, settings config.Settings) (url string, stop func(), err error) {
 	fake := provider.New()
+	opened := closers{fake.Close}
+	defer opened.closeIf(&err)
 	// Listening comes first, so that no run is told of a provider that the gateway cannot reach.
 	server, err := web.Listen(listen, fake)
 	if err != nil {
-		fake.Close()
 		return "", nil, err
 	}
-	stopListening := func() { server.Close(); fake.Close() }
+	opened.add(server.Close)
 	if settings.Bus == "" {
-		return server.URL(), stopListening, nil
+		return server.URL(), opened.close, nil
 	}
 	conn, err := app.Connect(ctx, settings)
 	if err != nil {
-		stopListening()
 		return "", nil, err
 	}
+	opened.add(conn.Close)
 	stopAnswering, err := provider.Serve(conn.NATS(), settings.ProviderSubject, fake)
 	if err != nil {
-		conn.Close()
-		stopListening()
 		return "", nil, err
 	}
-	return server.URL(), func() { stopAnswering(); conn.Close(); stopListening() }, nil
+	opened.add(stopAnswering)
+	return server.URL(), opened.close, nil
 }

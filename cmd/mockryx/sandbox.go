@@ -75,6 +75,8 @@ func startSandbox(ctx context.Context, o sandboxOptions, settings config.Setting
 	if err != nil {
 		return "", nil, err
 	}
+	opened := closers{session.Close}
+	defer opened.closeIf(&err)
 	var nc *nats.Conn
 	if session.Bus != nil {
 		nc = session.Bus.NATS()
@@ -82,24 +84,22 @@ func startSandbox(ctx context.Context, o sandboxOptions, settings config.Setting
 	outlet := func(ctx context.Context, e envelope.Event) error { return session.Publish(ctx, e) }
 	publish, stopServices, err := sandbox.StartServices(policy, outlet, nc, settings.EventSubject)
 	if err != nil {
-		session.Close()
 		return "", nil, err
 	}
-	stopRig := func() { stopServices(); session.Close() }
+	opened.add(stopServices)
 	options := sandbox.Options{Policy: policy, Upstream: o.upstream, KeepAlive: o.keepAlive, Publish: publish, Log: log}
 	if o.accessLog != "" {
 		file, err := os.OpenFile(o.accessLog, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 		if err != nil {
-			stopRig()
 			return "", nil, fmt.Errorf("--access-log: %w", err)
 		}
 		options.AccessLog = slog.New(slog.NewJSONHandler(file, nil))
-		stopRig = func() { stopServices(); session.Close(); _ = file.Close() }
+		opened.add(func() { _ = file.Close() })
 	}
 	server, err := web.Listen(o.listen, sandbox.New(options))
 	if err != nil {
-		stopRig()
 		return "", nil, err
 	}
-	return server.URL(), func() { server.Close(); stopRig() }, nil
+	opened.add(server.Close)
+	return server.URL(), opened.close, nil
 }
