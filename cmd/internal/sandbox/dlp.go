@@ -6,7 +6,7 @@ import (
 )
 
 // Each pattern also matches its secret in capitals.
-var secrets = scanner{noun: "secret(s)", kinds: []textKind{
+var secrets = detector{noun: "secret(s)", kinds: []textKind{
 	{name: "private_key", pattern: regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----`)},
 	{name: "bearer_token", pattern: regexp.MustCompile(`B(?:earer|EARER)\s+[\w.-]{20,}`), likely: holdsAny("Bearer", "BEARER")},
 	{name: "anthropic_key", pattern: regexp.MustCompile(`(?:sk-ant|SK-ANT)-[\w-]{20,}`), likely: holdsAny("sk-ant", "SK-ANT")},

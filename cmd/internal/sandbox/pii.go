@@ -10,7 +10,7 @@ const (
 	emailPattern = `[\w.%+-]+@[[:alnum:].-]+\.[[:alpha:]]{2,}`
 )
 
-var personalData = scanner{noun: "pii finding(s)", kinds: []textKind{
+var personalData = detector{noun: "pii finding(s)", kinds: []textKind{
 	{name: emailKind, pattern: regexp.MustCompile(emailPattern), likely: holdsAny("@")},
 	{name: "pii_phone", pattern: regexp.MustCompile(`\+\d(?:[ ()-]?\d){6,14}\b`)},
 	{name: "pii_card", pattern: regexp.MustCompile(`\b(?:\d[ -]?){12,18}\d\b`), likely: holdsManyDigits, confirm: isCardNumber},

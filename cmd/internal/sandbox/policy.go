@@ -29,8 +29,8 @@ type Policy struct {
 	ScannedAgents   []string          `yaml:"scanned_agents"`
 
 	Budget    *budgetGuard     `yaml:"budget"`
-	DLP       *scanGuard       `yaml:"dlp"`
-	PII       *scanGuard       `yaml:"pii"`
+	DLP       *detectorGuard   `yaml:"dlp"`
+	PII       *detectorGuard   `yaml:"pii"`
 	Wardryx   *wardryxGuard    `yaml:"wardryx"`
 	Taint     *taintGuard      `yaml:"taint"`
 	Exports   *exportsGuard    `yaml:"exports"`

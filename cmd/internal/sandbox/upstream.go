@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"mockryx/internal/model"
 )
@@ -84,6 +87,27 @@ func (u upstream) exchange(ctx context.Context, c *call, header http.Header, hea
 		return a, fmt.Errorf("the provider answered %d", a.status)
 	}
 	return a, nil
+}
+
+// post makes a call of the sandbox's own to one of the provider's stand-ins.
+func (u upstream) post(ctx context.Context, path string, body object) (gjson.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, u.timeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, u.baseURL+path, bytes.NewReader(encode(body)))
+	if err != nil {
+		return gjson.Result{}, errors.New("the upstream is not a URL")
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := u.transport.RoundTrip(request)
+	if err != nil {
+		return gjson.Result{}, fmt.Errorf("the provider did not answer: %w", err)
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("the provider answered %d", response.StatusCode)
+	}
+	return gjson.ParseBytes(answer), err
 }
 
 // onWrite is a writer that only reports that bytes came.

@@ -14,13 +14,13 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// A scanGuard names the kinds of text that may not pass.
-type scanGuard struct {
+// A detectorGuard names the kinds of text that may not pass.
+type detectorGuard struct {
 	Kinds []string `yaml:"kinds"`
 }
 
-// A scanner knows some kinds of sensitive text. Where two overlap, the earlier is the one found.
-type scanner struct {
+// A detector knows some kinds of sensitive text. Where two overlap, the earlier is the one found.
+type detector struct {
 	noun  string
 	kinds []textKind
 }
@@ -41,12 +41,12 @@ func holdsAny(literals ...string) func(string) bool {
 	}
 }
 
-func (g *scanGuard) validate(guard string, s scanner) error {
+func (g *detectorGuard) validate(guard string, d detector) error {
 	if g == nil {
 		return nil
 	}
 	var known []string
-	for _, kind := range s.kinds {
+	for _, kind := range d.kinds {
 		known = append(known, kind.name)
 	}
 	if len(g.Kinds) == 0 {
@@ -62,14 +62,14 @@ func (g *scanGuard) validate(guard string, s scanner) error {
 
 // find sums up what the texts hold, as in "1 secret(s): jwt".
 // It is empty if they hold nothing or the guard is off.
-func (s scanner) find(g *scanGuard, texts ...string) string {
+func (d detector) find(g *detectorGuard, texts ...string) string {
 	if g == nil {
 		return ""
 	}
 	// One secret shows in several readings, so the highest count is the true one.
 	counts := map[string]int{}
 	for _, reading := range readings(strings.Join(texts, "\x00"), maxBase64Depth) {
-		for _, kind := range s.kinds {
+		for _, kind := range d.kinds {
 			if !slices.Contains(g.Kinds, kind.name) {
 				continue
 			}
@@ -87,7 +87,7 @@ func (s scanner) find(g *scanGuard, texts ...string) string {
 	if total == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%d %s: %s", total, s.noun, strings.Join(slices.Sorted(maps.Keys(counts)), ", "))
+	return fmt.Sprintf("%d %s: %s", total, d.noun, strings.Join(slices.Sorted(maps.Keys(counts)), ", "))
 }
 
 // strike counts the matches and takes them out, so that no other kind counts them again.
