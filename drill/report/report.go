@@ -26,7 +26,8 @@ var endings = map[string]string{"json": ".json", "junit": ".xml", "sarif": ".sar
 // Check returns an error if there is no format of that name.
 func (f Formats) Check(name string) error {
 	if !slices.Contains(f, strings.ToLower(name)) {
-		return fmt.Errorf("unknown format %q; use one of: %s", name, strings.Join(f, ", "))
+		last := len(f) - 1
+		return fmt.Errorf("unknown format %q; use %s or %s", name, strings.Join(f[:last], ", "), f[last])
 	}
 	return nil
 }

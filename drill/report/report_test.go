@@ -36,7 +36,7 @@ func TestFormatOf(t *testing.T) {
 	if _, err := AllFormats.Of("report"); err == nil || !strings.Contains(err.Error(), ".json .xml .sarif .md .html") {
 		t.Errorf("a name without an ending gave %v", err)
 	}
-	if err := AllFormats.Check("pdf"); err == nil || !strings.Contains(err.Error(), "human, json, junit, sarif, markdown, html") {
+	if err := AllFormats.Check("pdf"); err == nil || !strings.Contains(err.Error(), "human, json, junit, sarif, markdown or html") {
 		t.Errorf("an unknown format gave %v", err)
 	}
 }
