@@ -47,7 +47,7 @@ func demoCommand() *cobra.Command {
 			}
 			out.begin(app.Job{})
 			stage := &demoStage{settings: settings}
-			defer stage.close()
+			defer stage.opened.close()
 			if err := stage.start(cmd.Context(), broken); err != nil {
 				return out.fail(app.Job{}, err)
 			}

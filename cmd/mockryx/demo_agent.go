@@ -53,7 +53,7 @@ func (d *demoStage) startAgent(ctx context.Context) (conn *bus.Conn, dashboardUR
 		return nil, "", err
 	}
 	// It fails only for a permission or a credential, and this bus has neither.
-	d.closers.add(inBackground(func(ctx context.Context) { _ = replica.Run(ctx) }))
+	d.opened.add(inBackground(func(ctx context.Context) { _ = replica.Run(ctx) }))
 	if d.settings.HTTP == "" {
 		return d.session.Bus, "", nil
 	}
@@ -61,7 +61,7 @@ func (d *demoStage) startAgent(ctx context.Context) (conn *bus.Conn, dashboardUR
 	if err != nil {
 		return nil, "", err
 	}
-	d.closers.add(stop)
+	d.opened.add(stop)
 	return d.session.Bus, dashboardURL, nil
 }
 

@@ -34,7 +34,7 @@ func proveDemo(cmd *cobra.Command) error {
 		return out.failProof(err)
 	}
 	stage := &demoStage{settings: settings}
-	defer stage.close()
+	defer stage.opened.close()
 	gateway, err := demoGateway(cmd.Context(), stage)
 	if err != nil {
 		return out.failProof(err)

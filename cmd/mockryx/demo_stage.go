@@ -20,7 +20,7 @@ import (
 type demoStage struct {
 	settings config.Settings // points at them once they run
 	session  *app.Session
-	closers
+	opened   closers
 }
 
 func (d *demoStage) start(ctx context.Context, broken []string) error {
@@ -35,7 +35,7 @@ func (d *demoStage) start(ctx context.Context, broken []string) error {
 	if err != nil {
 		return err
 	}
-	d.closers.add(stop)
+	d.opened.add(stop)
 	d.settings.Gateway, d.settings.FailOnSkip = url, true
 	return d.aimAt(url)
 }
@@ -61,7 +61,7 @@ func (d *demoStage) startBusAndProvider(ctx context.Context) (providerURL string
 	if err != nil {
 		return "", err
 	}
-	d.closers.add(nats.Close)
+	d.opened.add(nats.Close)
 	d.settings.Bus = nats.URL()
 	d.settings.Settle, d.settings.LogWait = 50*time.Millisecond, 50*time.Millisecond // the sandbox is never late
 	d.settings.NoPromptLog = true
@@ -70,12 +70,12 @@ func (d *demoStage) startBusAndProvider(ctx context.Context) (providerURL string
 	if err != nil {
 		return "", err
 	}
-	d.closers.add(func() { _, _ = accessLog.Close(), os.Remove(accessLog.Name()) })
+	d.opened.add(func() { _, _ = accessLog.Close(), os.Remove(accessLog.Name()) })
 	d.settings.WatchLogs, d.settings.ProviderListen = []string{accessLog.Name()}, "127.0.0.1:0"
 	if d.session, err = app.Open(ctx, d.settings); err != nil {
 		return "", err
 	}
-	d.closers.add(d.session.Close)
+	d.opened.add(d.session.Close)
 	return d.session.ProviderURL, nil
 }
 
