@@ -119,15 +119,21 @@ func (s *Search) listGuards() (all []guard, err error) {
 		if isSample(&g) && slices.ContainsFunc(all, func(other guard) bool { return other.Name == g.Name && other.Hit != g.Hit }) {
 			return nil, fmt.Errorf("--sample: %s has another text in the lock or the policy; change it there, or choose another name", g.Name)
 		}
-		if r := s.ruleOfSample(&g); r != nil && s.canSee(&g) {
-			add(guard{Guard: g, promised: true, fix: r.Fix})
-		} else if s.canSee(&g) {
+		if s.canSee(&g) {
 			add(guard{Guard: g})
 		}
 	}
 	var known []string
 	for i := range all {
-		all[i].promised, known = all[i].promised || slices.Contains(s.Require, all[i].Name), append(known, all[i].Name)
+		g := &all[i]
+		if r := s.ruleOfSample(&g.Guard); r != nil {
+			models := s.guardOf(r).Models
+			if g.locked {
+				models = widest(g.Models, models)
+			}
+			g.promised, g.fix, g.Models = true, r.Fix, models
+		}
+		g.promised, known = g.promised || slices.Contains(s.Require, g.Name), append(known, g.Name)
 	}
 	for _, name := range s.Require {
 		if !slices.Contains(known, name) {
@@ -182,9 +188,7 @@ func (s *Search) guardOf(r *policy.Rule) scenario.Guard {
 func updated(locked, now scenario.Guard) scenario.Guard {
 	g := locked
 	g.Miss, g.Path, g.Faults = cmp.Or(now.Miss, locked.Miss), cmp.Or(now.Path, locked.Path), union(locked.Faults, now.Faults)
-	if g.Models = union(locked.Models, now.Models); locked.Models == nil || now.Models == nil {
-		g.Models = nil
-	}
+	g.Models = widest(locked.Models, now.Models)
 	forms := now.Forms
 	if now.Hit != "" && now.Hit != locked.Hit {
 		forms = append(slices.Clip(forms), formOf(now.Hit))
@@ -195,6 +199,14 @@ func updated(locked, now scenario.Guard) scenario.Guard {
 		}
 	}
 	return g
+}
+
+// widest joins two lists of models, in which nil stands for all.
+func widest(a, b []string) []string {
+	if a == nil || b == nil {
+		return nil
+	}
+	return union(a, b)
 }
 
 func formOf(hit string) scenario.Form {

@@ -1,14 +1,17 @@
 package scan_test
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
 	"mockryx/cmd/internal/app"
+	"mockryx/cmd/internal/scan"
 	"mockryx/cmd/internal/scan/policy"
 	"mockryx/drill/scenario"
 )
@@ -69,6 +72,52 @@ func TestAGuardrailThatDoesNotSayWhatItStops(t *testing.T) {
 	config += guardrail("trees", "own.Trees")
 	report := g.search(t.Context(), t, withPolicy(t, config, scenario.Guard{Name: "birds", Hit: heron}, scenario.Guard{Name: "trees", Hit: "an elm"}))
 	wants(t, report, 1, "trees", hole, "birds[place=file_data]", "birds[wire=json_escaped]", "scan:rule fish: *")
+}
+
+func TestASampleHasTheModelsOfItsGuardrail(t *testing.T) {
+	t.Parallel()
+	const config = `
+model_list: [{model_name: a, litellm_params: {model: openai/a}}, {model_name: b, litellm_params: {model: openai/b}}]
+guardrails: [{guardrail_name: birds, litellm_params: {guardrail: own.Birds, mode: pre_call}}]
+policies: {strict: {guardrails: {add: [birds]}}}
+policy_attachments: [{policy: strict, models: [%s]}]
+`
+	g := newGateway("chat")
+	g.skips = func(*call) bool { return true }
+	g.first = answering(http.StatusBadRequest, func(c *call) bool { return c.model == "a" && c.says("heron") })
+	only := func(job *app.Job) {
+		job.Scan.Models, job.Settings.Only = []string{"a", "b"}, []string{"scan:birds[model=b]"}
+	}
+	heron := scenario.Guard{Name: "birds", Hit: "a heron"}
+	wants(t, g.search(t.Context(), t, withPolicy(t, fmt.Sprintf(config, "a"), heron), only), 2, "scan:hole birds[model=b]: *not offered*")
+	lock := locked(t, "{guards: [{name: birds, hit: a heron, models: [a]}]}")
+	wants(t, g.search(t.Context(), t, lock, withPolicy(t, fmt.Sprintf(config, "a, b")), only), 1, "birds[model=b]")
+}
+
+func TestASampleMustNotChangeTheLocks(t *testing.T) {
+	t.Parallel()
+	search := scan.Search{
+		Drill:   &scenario.Drill{Lock: &scenario.Lock{Guards: []scenario.Guard{{Name: "birds", Hit: "a heron"}}}},
+		Options: scan.Options{Samples: []scenario.Guard{{Name: "birds", Hit: "a stork"}}},
+	}
+	if _, err := search.Run(t.Context()); err == nil || !strings.Contains(err.Error(), "birds has another text in the lock") {
+		t.Errorf("the error is %v", err)
+	}
+}
+
+func TestLogsAreUntestedWithNoGuardOnACanary(t *testing.T) {
+	t.Parallel()
+	g := newGateway("chat")
+	g.skips = func(*call) bool { return true }
+	lock := locked(t, "{guards: [aws_access_key], telemetry: true}")
+	wants(t, g.search(t.Context(), t, lock, small), 1, "aws_access_key", "scan:logs: no guard on a kind of canary is on*")
+}
+
+func TestADoubtAboutHostileCallsNamesItsGuard(t *testing.T) {
+	t.Parallel()
+	g := newGateway("chat")
+	g.first = answering(http.StatusNotFound, func(c *call) bool { return c.key && traitNamed("path=slash").of(c) })
+	wants(t, g.search(t.Context(), t, small), 2, "scan:guard aws_access_key with path=slash: *404*")
 }
 
 func TestALockThatWatchedALogNeedsOne(t *testing.T) {
