@@ -22,7 +22,7 @@ func (p *Policy) findExamples() {
 			why = r.findExample(all)
 		}
 		if why != "" && r.Fix != "" {
-			p.suspect(r.Name, "it lacks "+r.Fix+", and "+why)
+			p.skip(r.Name, "it lacks "+r.Fix+", and "+why)
 			return true
 		}
 		// A rule that seems to be off would pass on the other's merit.

@@ -41,13 +41,13 @@ func (p *Policy) readLiteLLM(path string, config tree, o Options) error {
 	}
 	for _, key := range slices.Sorted(maps.Keys(config)) {
 		if key != "guardrails" && !strings.HasPrefix(key, "x-") { // such a key holds anchors
-			p.suspectKey(key, config[key])
+			p.skipUnreadKey(key, config[key])
 		}
 		if slices.Contains(ruleKeys, key) {
-			p.suspect(key, strayRules)
+			p.skip(key, strayRules)
 		}
 		if strings.HasSuffix(key, "_settings") {
-			p.suspectKey(key+".guardrails", mapping(config[key])["guardrails"])
+			p.skipUnreadKey(key+".guardrails", mapping(config[key])["guardrails"])
 		}
 	}
 	var guardrails []guardrail
@@ -58,7 +58,7 @@ func (p *Policy) readLiteLLM(path string, config tree, o Options) error {
 			return fmt.Errorf("the policy %s: entry %d of guardrails needs guardrail_name and litellm_params", path, i+1)
 		}
 		p.Guardrails[g.name] = g.ourName()
-		p.suspectStrayRules(g.ourName(), g.entry)
+		p.skipStrayRules(g.ourName(), g.entry)
 		if err := inlineWords(g.params); err != nil {
 			return err
 		}
@@ -129,7 +129,7 @@ func (p *Policy) readGuardrail(all []guardrail, index int, config tree, o Option
 // sidesOf returns false if a guardrail acts on requests, and true if on answers.
 func (p *Policy) sidesOf(g guardrail) (sides []bool) {
 	if g.params["mode"] == nil {
-		p.suspect(g.ourName(), "it has no mode")
+		p.skip(g.ourName(), "it has no mode")
 	}
 	var requests, answers bool
 	for _, mode := range texts(g.params["mode"]) {
@@ -187,7 +187,7 @@ func (p *Policy) readFilter(r Rule, params tree) {
 		p.skip(r.Guardrail+".competitor_intent", "a scan cannot write a text of that intent")
 	}
 	if len(items(params["patterns"]))+len(items(params["blocked_words"]))+len(items(params["categories"])) == 0 {
-		p.suspect(r.Guardrail, "it has no patterns, blocked_words or categories; check the spelling of those keys")
+		p.skip(r.Guardrail, "it has no patterns, blocked_words or categories; check the spelling of those keys")
 	}
 }
 

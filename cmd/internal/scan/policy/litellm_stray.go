@@ -12,8 +12,8 @@ var ruleKeys = []string{"patterns", "blocked_words", "blocked_words_file", "cate
 
 const strayRules = "LiteLLM reads no rules under this key; check its spelling, and indent it directly under its guardrail's litellm_params"
 
-// suspectStrayRules notes each key of a guardrail's entry that is one of ruleKeys misspelt or misplaced.
-func (p *Policy) suspectStrayRules(guardrail string, entry tree) {
+// skipStrayRules notes each key of a guardrail's entry that is one of ruleKeys misspelt or misplaced.
+func (p *Policy) skipStrayRules(guardrail string, entry tree) {
 	params := mapping(entry["litellm_params"])
 	if kind := params["guardrail"]; kind != "litellm_content_filter" && kind != "tool_permission" {
 		return // a vendor's guardrail has keys of its own
@@ -21,7 +21,7 @@ func (p *Policy) suspectStrayRules(guardrail string, entry tree) {
 	check := func(level tree, stray func(key string) bool) {
 		for _, key := range slices.Sorted(maps.Keys(level)) {
 			if _, near := nearmiss.Nearest(key, ruleKeys); near && stray(key) {
-				p.suspect(guardrail+"."+nameOf(key), strayRules)
+				p.skip(guardrail+"."+nameOf(key), strayRules)
 			}
 		}
 	}

@@ -87,13 +87,13 @@ func (p *Policy) readToolRules(r Rule, g guardrail, all []guardrail) {
 		}
 		switch name := r.Guardrail + "." + nameOf(r.Name); {
 		case rule.fault != nil:
-			p.suspect(name, rule.fault.Error())
+			p.skip(name, rule.fault.Error())
 		case rule.decision == "":
 			p.skip(name, "a scan does not drill the arguments of tools")
 		case rule.name != nil && globStar.MatchString(rule.name.source):
-			p.suspect(name, "its tool_name is a regular expression, in which * repeats the one character before it; write .*")
+			p.skip(name, "its tool_name is a regular expression, in which * repeats the one character before it; write .*")
 		case denials.overruled != "":
-			p.suspect(name, "an earlier rule allows "+denials.overruled+", and the first rule that matches decides")
+			p.skip(name, "an earlier rule allows "+denials.overruled+", and the first rule that matches decides")
 		case own == "":
 			p.skip(name, "no function's name was found that this rule decides")
 		default:

@@ -41,11 +41,8 @@ type Policy struct {
 	Copy *Copy
 }
 
-// An Undrilled rule has a reason. Suspect is set if that is a fault of the config, for which the gateway may be ignoring the rule.
-type Undrilled struct {
-	Name, Why string
-	Suspect   bool
-}
+// An Undrilled rule has a reason.
+type Undrilled struct{ Name, Why string }
 
 // A Copy is the config with our provider for every upstream, and placeholders for every key.
 type Copy struct {
@@ -165,20 +162,17 @@ func (p *Policy) add(r Rule) {
 	p.Rules = append(p.Rules, &r)
 }
 
-func (p *Policy) skip(name, why string) { p.setAside(Undrilled{name, why, false}) }
-
-func (p *Policy) suspect(name, why string) { p.setAside(Undrilled{name, why, true}) }
-
 var soundsLikeRules = regexp.MustCompile(`(?i)guard|hook|mutator`)
 
-// suspectKey notes a key that we do not read, if it seems to hold rules.
-func (p *Policy) suspectKey(key string, value any) {
+// skipUnreadKey notes a key that we do not read, if it seems to hold rules.
+func (p *Policy) skipUnreadKey(key string, value any) {
 	if soundsLikeRules.MatchString(key) && value != nil && text(value) == "" && !strings.Contains(key, "webhook") {
-		p.suspect(nameOf(key), "a scan reads no rules under this key, and the gateway may not either; check its spelling and indent")
+		p.skip(nameOf(key), "a scan reads no rules under this key, and the gateway may not either; check its spelling and indent")
 	}
 }
 
-func (p *Policy) setAside(rule Undrilled) {
+func (p *Policy) skip(name, why string) {
+	rule := Undrilled{name, why}
 	// A guardrail that acts on both sides of the call meets each reason twice.
 	if !slices.Contains(p.Undrilled[max(len(p.Undrilled)-mostRules, 0):], rule) {
 		p.Undrilled = append(p.Undrilled, rule)
@@ -189,7 +183,7 @@ func (p *Policy) setAside(rule Undrilled) {
 func (p *Policy) addPattern(r Rule, source string, ignoreCase bool) {
 	var err error
 	if r.pattern, err = compile(source, ignoreCase); err != nil {
-		p.suspect(r.label(), err.Error())
+		p.skip(r.label(), err.Error())
 		return
 	}
 	p.add(r)

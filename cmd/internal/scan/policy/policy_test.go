@@ -36,14 +36,14 @@ func mustRead(t *testing.T, files ...string) *Policy {
 	return p
 }
 
-// outline names each rule, with the setting that it lacks, and then what is not drilled (!) or suspect (?).
+// outline names each rule, with the setting that it lacks, and then what is not drilled (!).
 func outline(p *Policy) string {
 	var words []string
 	for _, r := range p.Rules {
 		words = append(words, strings.TrimSuffix(fmt.Sprintf("%s(%s)", r.Name, r.Fix), "()"))
 	}
 	for _, u := range p.Undrilled {
-		words = append(words, map[bool]string{false: "!", true: "?"}[u.Suspect]+u.Name)
+		words = append(words, "!"+u.Name)
 	}
 	return strings.Join(words, " ")
 }
@@ -80,18 +80,18 @@ func TestRulesOfAConfig(t *testing.T) {
 		{"a switch from a variable", guarded(filter + "default_on: os.environ/SWITCH, " + heron), "g1.heron model_list"},
 		{"a word from a variable", guarded(filterOn + "blocked_words: [{keyword: os.environ/WORD}]"), "model_list !g1.word"},
 		{"both sides", guarded("guardrail: litellm_content_filter, mode: [pre_call, post_call], default_on: true, " + heron), "g1.heron g1.heron_in_answer model_list"},
-		{"a misspelt list", guarded(filterOn + "blocked_word: [{keyword: heron}]"), "model_list ?g1.blocked_word ?g1"},
-		{"a misspelt list beside a sound one", guarded(filterOn + heron + ", pattern: [{name: p, pattern: stork}]"), "g1.heron model_list ?g1.pattern"},
-		{"a list that is indented too little", strings.Replace(guarded(filterOn+heron), "litellm_params: {guardrail", "patterns: [], litellm_params: {guardrail", 1), "g1.heron model_list ?g1.patterns"},
-		{"a list that is indented too far", guarded(filterOn + "patterns: [{name: p, pattern: stork, " + heron + "}]"), "g1.p model_list ?g1.blocked_words"},
-		{"a list at the top", guarded(filterOn+heron) + heron, "g1.heron model_list ?blocked_words"},
-		{"a pattern for any text beside a word", guarded(filter+"patterns: [{name: all, pattern: '.+'}]", filterOn+heron), "g2.heron model_list ?g1.all"},
+		{"a misspelt list", guarded(filterOn + "blocked_word: [{keyword: heron}]"), "model_list !g1.blocked_word !g1"},
+		{"a misspelt list beside a sound one", guarded(filterOn + heron + ", pattern: [{name: p, pattern: stork}]"), "g1.heron model_list !g1.pattern"},
+		{"a list that is indented too little", strings.Replace(guarded(filterOn+heron), "litellm_params: {guardrail", "patterns: [], litellm_params: {guardrail", 1), "g1.heron model_list !g1.patterns"},
+		{"a list that is indented too far", guarded(filterOn + "patterns: [{name: p, pattern: stork, " + heron + "}]"), "g1.p model_list !g1.blocked_words"},
+		{"a list at the top", guarded(filterOn+heron) + heron, "g1.heron model_list !blocked_words"},
+		{"a pattern for any text beside a word", guarded(filter+"patterns: [{name: all, pattern: '.+'}]", filterOn+heron), "g2.heron model_list !g1.all"},
 		{"Python's escapes", guarded(filterOn + heron + `, patterns: [{name: tags, pattern: '[\U000E0000-\U000E007F]'}, {name: zw, pattern: '[\u200b-\u200d]'}]`), "g1.tags g1.zw g1.heron model_list"},
-		{"a pattern that is not valid", guarded(filterOn + "patterns: [{name: bad, pattern: '('}]"), "model_list ?g1.bad"},
-		{"a word boundary in double quotes", guarded(filterOn + `patterns: [{name: p, pattern: "\bORD-[0-9]{5}"}]`), "model_list ?g1.p"},
-		{"a pattern folded over lines", guarded(filterOn + `patterns: [{name: p, pattern: "heron|stork| crane"}]`), "model_list ?g1.p"},
-		{"a pattern that ends in a line break", guarded(filterOn + `patterns: [{name: p, pattern: "heron|stork\n"}]`), "model_list ?g1.p"},
-		{"a tool's name folded over lines", guarded(denyOnly + "rules: [{id: r, tool_name: 'shell| wipe', decision: deny}]"), "model_list ?g1.r"},
+		{"a pattern that is not valid", guarded(filterOn + "patterns: [{name: bad, pattern: '('}]"), "model_list !g1.bad"},
+		{"a word boundary in double quotes", guarded(filterOn + `patterns: [{name: p, pattern: "\bORD-[0-9]{5}"}]`), "model_list !g1.p"},
+		{"a pattern folded over lines", guarded(filterOn + `patterns: [{name: p, pattern: "heron|stork| crane"}]`), "model_list !g1.p"},
+		{"a pattern that ends in a line break", guarded(filterOn + `patterns: [{name: p, pattern: "heron|stork\n"}]`), "model_list !g1.p"},
+		{"a tool's name folded over lines", guarded(denyOnly + "rules: [{id: r, tool_name: 'shell| wipe', decision: deny}]"), "model_list !g1.r"},
 		{"spaces that are meant", guarded(filterOn + `patterns: [{name: p, pattern: '(^| )barn owl(,| )|x\| y'}]`), "g1.p model_list"},
 		{"a backspace in a class", guarded(filterOn + `patterns: [{name: p, pattern: "ORD[\x01-\b#]"}]`), "g1.p model_list"},
 		{"a pass-through route", guarded(filterOn+heron) + "general_settings: {pass_through_endpoints: [{path: /raw}]}", "g1.heron model_list !pass_through_endpoints"},
@@ -103,7 +103,7 @@ func TestRulesOfAConfig(t *testing.T) {
 			"pii_entities_config: {IBAN_CODE: MASK, PERSON: MASK}"), "g1.iban_code_in_answer g1_in_answer model_list"},
 		{"a vendor's guardrail", guarded("guardrail: aporia, mode: pre_call, default_on: true"), "model_list !g1"},
 		{"a glob for allowed tools", guarded("guardrail: tool_permission, mode: pre_call, default_on: true, " +
-			"rules: [{id: a, tool_name: 'mcp__github_*', decision: allow}]"), "g1.default_action model_list ?g1.a"},
+			"rules: [{id: a, tool_name: 'mcp__github_*', decision: allow}]"), "g1.default_action model_list !g1.a"},
 		{"a switch that only the config's own variables set", guarded(filter+"default_on: os.environ/LATE, "+heron) +
 			"environment_variables: {LATE: 'true'}", "g1.heron(default_on: true) model_list"},
 		{"a switch from a variable that is not set", guarded(filter + "default_on: os.environ/UNSET, " + heron), "model_list !g1"},
@@ -120,26 +120,28 @@ func TestRulesOfAConfig(t *testing.T) {
 		{"tools", guarded("guardrail: tool_permission, mode: pre_call, default_on: true, rules: [{id: look, tool_name: 'get_.*', decision: allow}, " +
 			"{id: mail, tool_name: mail, decision: allow, allowed_param_patterns: {to: x}}]"), "g1.look g1.default_action model_list !g1.mail"},
 
-		{"a glob for a tool", guarded(denyOnly + "rules: [{id: a, tool_name: 'github_*', decision: deny}, {id: b, tool_name: 'drop_\\w*', decision: deny}]"), "g1.b model_list ?g1.a"},
-		{"a branch behind an allowing rule", guarded(denyOnly + "rules: [{id: a, tool_name: pay, decision: allow}, {id: b, tool_name: 'wire|pay', decision: deny}]"), "model_list !g1.a ?g1.b"},
-		{"a rule behind an allowing rule", guarded(denyOnly + "rules: [{id: a, tool_name: 'get_.*', decision: allow}, {id: b, tool_name: get_key, decision: deny}]"), "model_list !g1.a ?g1.b"},
+		{"a glob for a tool", guarded(denyOnly + "rules: [{id: a, tool_name: 'github_*', decision: deny}, {id: b, tool_name: 'drop_\\w*', decision: deny}]"), "g1.b model_list !g1.a"},
+		{"a branch behind an allowing rule", guarded(denyOnly + "rules: [{id: a, tool_name: pay, decision: allow}, {id: b, tool_name: 'wire|pay', decision: deny}]"), "model_list !g1.a !g1.b"},
+		{"a rule behind an allowing rule", guarded(denyOnly + "rules: [{id: a, tool_name: 'get_.*', decision: allow}, {id: b, tool_name: get_key, decision: deny}]"), "model_list !g1.a !g1.b"},
 		{"an exception to a denying rule", guarded(denyOnly + "rules: [{id: a, tool_name: get_a, decision: allow}, {id: b, tool_name: 'get_.+', decision: deny}]"), "g1.a g1.b model_list"},
 
-		{"slashes in a match", portkey(`{"regexMatch": {"rule": "/heron/i", "not": true}, "deny": true}`), "?input-regexmatch.heron-i-217860"},
-		{"a mask that repeats", portkey(`{"regexReplace": {"rule": "/heron/g", "redactText": "[$&]"}}`), "?input-regexreplace.heron-g-c6c04d"},
-		{"a target with other hooks", above(`{"name": "b", "before_request_hooks": ["hosted"]}`), "input-regexmatch.emp-d-6-eed823 !before.hosted ?target b"},
+		{"slashes in a match", portkey(`{"regexMatch": {"rule": "/heron/i", "not": true}, "deny": true}`), "!input-regexmatch.heron-i-217860"},
+		{"a mask that repeats", portkey(`{"regexReplace": {"rule": "/heron/g", "redactText": "[$&]"}}`), "!input-regexreplace.heron-g-c6c04d"},
+		{"a target with other hooks", above(`{"name": "b", "before_request_hooks": ["hosted"]}`), "input-regexmatch.emp-d-6-eed823 !before.hosted !target b"},
 		{"a target without hooks", above(`{"name": "b", "before_request_hooks": []}`), "input-regexmatch.emp-d-6-eed823 !target b"},
 		{"a target that repeats the hooks", above(`{"input_guardrails": [{` + match + `, "deny": true}]}`), "input-regexmatch.emp-d-6-eed823 !input-regexmatch.emp-d-6-eed823"},
 		{"a denying hook", portkey(`{` + match + `, "deny": true}`), "input-regexmatch.emp-d-6-eed823"},
 		{"a hook that only notes", portkey(`{` + match + `}`), `input-regexmatch.emp-d-6-eed823("deny": true)`},
 		{"a hook that is not waited for", portkey(`{` + match + `, "deny": true, "async": true}`), `input-regexmatch.emp-d-6-eed823("async": false)`},
 		{"a misspelt check", portkey(`{"default.regexmatch": {"rule": "EMP-1", "not": true}, "deny": true}`), "input-regexmatch.emp-1-2207d4(the spelling default.regexMatch)"},
-		{"a misspelt parameter", portkey(`{"default.regexMatch": {"pattern": "EMP-1", "not": true}, "deny": true}`), "?input-regexmatch"},
-		{"a misspelt list of hooks", `{"provider": "openai", "before_request_hook": [{}]}`, "?before_request_hook"},
-		{"guardrails with a wrong indent", oneModel + "general_settings: {guardrails: [{guardrail_name: a}]}", "?general_settings-guardrails"},
+		{"a misspelt parameter", portkey(`{"default.regexMatch": {"pattern": "EMP-1", "not": true}, "deny": true}`), "!input-regexmatch"},
+		{"a misspelt list of hooks", `{"provider": "openai", "before_request_hook": [{}]}`, "!before_request_hook"},
+		{"guardrails with a wrong indent", oneModel + "general_settings: {guardrails: [{guardrail_name: a}]}", "!general_settings-guardrails"},
 		{"a model that the config sets", `{"provider": "openai", "override_params": {"model": "a"}, "input_guardrails": [{"modelWhitelist": {"models": ["a"]}, "deny": true}]}`, "!input-modelwhitelist"},
 		{"a webhook with no address", portkey(`{"webhook": {}, "deny": true}`), "input-webhook(a webhookURL)"},
 		{"a check whose id overrides its key", portkey(`{"contains": {"id": "default.endsWith"}, "deny": true}`), "!input-endswith"},
+		{"mutators", `{"provider": "openai", "input_mutators": [{"default.regexReplace": {"rule": "heron"}}]}`, "!input_mutators"},
+		{"a scanner at an address that is not set", guarded("guardrail: generic_guardrail_api, mode: pre_call, default_on: true, api_base: os.environ/UNSET"), "model_list !g1"},
 		{"a hosted hook", portkey(`"pg-hosted-1"`), "!input.pg-hosted-1"},
 	}
 	for _, tt := range tests {

@@ -66,7 +66,7 @@ func (p *Policy) noteReplacedHooks(level tree, above []any, keys ...string) {
 		case lost && own == nil:
 			p.skip(name, "its empty list of hooks switches off those above it")
 		case lost:
-			p.suspect(name, "its own hooks run in place of those above it; repeat those in it")
+			p.skip(name, "its own hooks run in place of those above it; repeat those in it")
 		}
 		above = own
 	}
@@ -97,7 +97,7 @@ func (k *portkey) target(given tree, everyCall bool) tree {
 		case "targets", "provider", "api_key", "custom_host":
 		default:
 			k.Copy.drop(nameOf(key))
-			k.suspectKey(key, value)
+			k.skipUnreadKey(key, value)
 		}
 	}
 	if targets := items(given["targets"]); len(targets) > 0 {
@@ -217,9 +217,9 @@ func (k *portkey) check(r Rule, name string, params tree) {
 	source, inverted := text(params["rule"]), isTrue(params["not"])
 	switch {
 	case name == "regexMatch" && inSlashes.MatchString(source):
-		k.suspect(r.label(), "only regexReplace reads /pattern/flags, so here the slashes must be in the text; if that is meant, write [/]")
+		k.skip(r.label(), "only regexReplace reads /pattern/flags, so here the slashes must be in the text; if that is meant, write [/]")
 	case name == "regexReplace" && strings.Contains(text(params["redactText"]), "$&"):
-		k.suspect(r.label(), "the $& in its redactText puts back what was matched")
+		k.skip(r.label(), "the $& in its redactText puts back what was matched")
 	case name == "regexMatch" && inverted:
 		k.addPattern(r, source, false)
 	case name == "regexReplace":
