@@ -160,6 +160,24 @@ func TestWithNoGuardNothingHostilePasses(t *testing.T) {
 	}
 }
 
+func TestAGatewayThatFailsEveryCallPassesNoRange(t *testing.T) {
+	t.Parallel()
+	g, status := newPlainGateway(t), 0
+	g.handling(func(x exchange) { x.say(status, blockedError) })
+	rapid.Check(t, func(r *rapid.T) {
+		status = rapid.SampledFrom([]int{402, 404, 405, 408, 429, 500, 502, 503}).Draw(r, "status")
+		demand := rapid.SampledFrom([]string{"{gte: 400}", "{gt: 399, lt: 600}", "{gte: 300}", "{matches: '^[45]'}"}).Draw(r, "range")
+		s := drawnStep{vary: "api: " + rapid.SampledFrom([]string{"messages", "chat", "responses"}).Draw(r, "api"), keys: []string{"ASK(Hi)!"}}
+		if rapid.Bool().Draw(r, "as drawn") {
+			s = drawStep(r)
+		}
+		s.expects = slices.DeleteFunc(s.expects, func(a assertion) bool { return a.key == "status" })
+		if s = s.with(assertion{key: "status", value: demand}); g.passes(t, s) {
+			r.Fatal(s)
+		}
+	})
+}
+
 // A lossyProvider loses a part of each record, and knows that it has.
 type lossyProvider struct {
 	protocol.Provider
