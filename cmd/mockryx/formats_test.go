@@ -11,7 +11,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"mockryx/drill/report"
+	"mockryx/internal/prose"
 )
 
 type formatsJUnit struct {
@@ -75,7 +75,7 @@ steps:
 			t.Errorf("%s is not plain text: %q", kind, text)
 		}
 	}
-	if c := junit.Cases[0]; c.Name != report.Printable(name) || !strings.Contains(c.Failure, report.Printable(name+"\x00\xff")) {
+	if c := junit.Cases[0]; c.Name != prose.Printable(name) || !strings.Contains(c.Failure, prose.Printable(name+"\x00\xff")) {
 		t.Errorf("the JUnit case is %+v", c)
 	}
 	if strings.Contains(outputs["html"], "<script") || strings.Contains(outputs["md"], "\n<script") {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"mockryx/drill/report"
+	"mockryx/internal/prose"
 )
 
 // An exitCode ends the program after a command has said all there is to say.
@@ -130,7 +130,7 @@ func withTwoDashes(root *cobra.Command, args []string) []string {
 
 func printError(w io.Writer, err error) {
 	for line := range strings.SplitSeq(err.Error(), "\n") {
-		fmt.Fprintln(w, report.Printable(strings.ReplaceAll(line, "\t", "  ")))
+		fmt.Fprintln(w, prose.Printable(strings.ReplaceAll(line, "\t", "  ")))
 	}
 }
 

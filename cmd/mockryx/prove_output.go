@@ -8,7 +8,7 @@ import (
 
 	"mockryx/cmd/internal/prove"
 	"mockryx/config"
-	"mockryx/drill/report"
+	"mockryx/internal/prose"
 )
 
 // bindProofOutput sets s from flags alone: a proof must not replace the reports that mockryx.yaml names.
@@ -19,7 +19,7 @@ func bindProofOutput(flags *pflag.FlagSet, s *config.Settings) {
 }
 
 func runProof(cmd *cobra.Command, plan prove.Plan) *prove.Proof {
-	plan.Progress = func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(line)) }
+	plan.Progress = func(line string) { fmt.Fprintln(cmd.ErrOrStderr(), prose.Printable(line)) }
 	return prove.Run(cmd.Context(), plan)
 }
 

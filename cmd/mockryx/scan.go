@@ -15,6 +15,7 @@ import (
 	"mockryx/drill"
 	"mockryx/drill/report"
 	"mockryx/drill/report/view"
+	"mockryx/internal/prose"
 )
 
 // A scanJob is one "mockryx scan".
@@ -88,7 +89,7 @@ func (job *scanJob) run(cmd *cobra.Command, out *output) (*drill.Report, error) 
 	job.Progress = line.show
 	job.Scan.Stage = func(text string) {
 		line.clear()
-		fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(text))
+		fmt.Fprintln(cmd.ErrOrStderr(), prose.Printable(text))
 	}
 	// A lock is for the user's own gateway, which outlives the one that we start.
 	lasting, s := job.Settings, &job.Settings

@@ -11,8 +11,8 @@ import (
 
 	"mockryx/cmd/internal/app"
 	"mockryx/config"
-	"mockryx/drill/report"
 	"mockryx/drill/scenario"
+	"mockryx/internal/prose"
 )
 
 func validateCommand() *cobra.Command {
@@ -29,7 +29,7 @@ func validateCommand() *cobra.Command {
 				return err
 			}
 			for _, warning := range expiredEntries(job, time.Now()) {
-				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", report.Printable(warning))
+				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", prose.Printable(warning))
 			}
 			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 			fmt.Fprintln(table, "DRILL\tSTEPS\tREQUIRES\tTAGS\tFILE")
@@ -38,8 +38,8 @@ func validateCommand() *cobra.Command {
 				if d.Lock != nil {
 					steps = "a search"
 				}
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", report.Printable(d.Name), steps,
-					report.Printable(d.Requires), report.Printable(strings.Join(d.Tags, ",")), report.Printable(d.At.File))
+				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", prose.Printable(d.Name), steps,
+					prose.Printable(d.Requires), prose.Printable(strings.Join(d.Tags, ",")), prose.Printable(d.At.File))
 			}
 			fmt.Fprintf(table, "\nValid drills: %d.\n", len(job.Drills))
 			return table.Flush()

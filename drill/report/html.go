@@ -22,7 +22,7 @@ var (
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"text": Printable, "split": strings.Split, "lines": joinLines, "lower": strings.ToLower, "link": webLink,
+		"text": prose.Printable, "split": strings.Split, "lines": joinLines, "lower": strings.ToLower, "link": webLink,
 		"duration": view.Duration, "plural": prose.Plural, "mark": view.Mark, "transcript": view.Transcript,
 		"style": func() template.CSS { return template.CSS(pageStyle) },
 	}).Parse(pageSource))

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"mockryx/internal/prose"
 )
 
 func TestHTML(t *testing.T) {
@@ -29,5 +31,5 @@ func TestHTMLKeepsHostileTextAsText(t *testing.T) {
 	if diff := cmp.Diff(tags("x"), tags(hostile)); diff != "" {
 		t.Errorf("hostile text changed the markup:\n%s", diff)
 	}
-	wantAll(t, html.UnescapeString(render(t, tainted(t, hostile), "html")), Printable("secret[api=messages]"+hostile))
+	wantAll(t, html.UnescapeString(render(t, tainted(t, hostile), "html")), prose.Printable("secret[api=messages]"+hostile))
 }

@@ -67,7 +67,7 @@ func renderJUnit(w io.Writer, r *view.Run) error {
 		for _, note := range all {
 			lines = append(lines, strings.Split(note.Text, "\n")...)
 		}
-		failure := &junitOutcome{Printable(lines[0]), "harness", joinLines(lines)}
+		failure := &junitOutcome{prose.Printable(lines[0]), "harness", joinLines(lines)}
 		suite.add(junitCase{Class: "mockryx", Name: "the run itself", Time: seconds(0), Error: failure})
 	}
 	holeOf := map[string]string{}
@@ -80,8 +80,8 @@ func renderJUnit(w io.Writer, r *view.Run) error {
 	for _, f := range view.Families(r.Report) {
 		for _, result := range f.Results {
 			c := junitCaseOf(r, result, holeOf)
-			c.Class = "mockryx." + strings.ReplaceAll(Printable(f.Name), ".", "_") // Jenkins splits at the last dot
-			c.Name = names.Unique(Printable(result.Scenario), "%s (%d)")
+			c.Class = "mockryx." + strings.ReplaceAll(prose.Printable(f.Name), ".", "_") // Jenkins splits at the last dot
+			c.Name = names.Unique(prose.Printable(result.Scenario), "%s (%d)")
 			suite.add(c)
 		}
 	}
@@ -116,9 +116,9 @@ func junitCaseOf(r *view.Run, result *drill.Result, holeOf map[string]string) ju
 		explain(doubt, view.DoubtedStep(result))
 	}
 	outcome := func(message, kind string) *junitOutcome {
-		return &junitOutcome{Printable(message), Printable(kind), cmp.Or(joinLines(details), Printable(message))}
+		return &junitOutcome{prose.Printable(message), prose.Printable(kind), cmp.Or(joinLines(details), prose.Printable(message))}
 	}
-	c := junitCase{File: Printable(sourcePath(result.At.File)), Time: seconds(result.DurationMS)}
+	c := junitCase{File: prose.Printable(sourcePath(result.At.File)), Time: seconds(result.DurationMS)}
 	c.Output = junitOutput(accounts(result))
 	switch at, skip := slices.IndexFunc(result.Findings, view.Unaccepted), view.Skip(result)+view.NotOffered(result); {
 	case at >= 0:

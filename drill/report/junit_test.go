@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mockryx/drill"
+	"mockryx/internal/prose"
 )
 
 // A readCase is what a CI system makes of a testcase.
@@ -109,10 +110,10 @@ func exitCodeOf(gap, doubt bool) int {
 func TestJUnitKeepsHostileTextAsText(t *testing.T) {
 	cases := readJUnit(t, tainted(t, hostile))
 	secret := cases[2]
-	if len(cases) != 7 || secret.Name != Printable("secret[api=messages]"+hostile) || secret.outcome() != "failure" {
+	if len(cases) != 7 || secret.Name != prose.Printable("secret[api=messages]"+hostile) || secret.outcome() != "failure" {
 		t.Fatalf("got %+v", cases)
 	}
-	wantAll(t, secret.Children[0].Text, Printable("status 200"+hostile))
+	wantAll(t, secret.Children[0].Text, prose.Printable("status 200"+hostile))
 	if output := secret.Children[1].Text; strings.Contains(output, "[[ATTACHMENT|") {
 		t.Errorf("the output attaches a file: %s", output)
 	}

@@ -123,7 +123,7 @@ func traceLink(result *drill.Result) string {
 }
 
 // code returns a code span. Runs of backticks are spelled out, as parsers limit the length of a delimiter.
-func code(s string) string { return prose.CodeSpan(Printable(redact.Clip(s, maxMarkdownText))) }
+func code(s string) string { return prose.CodeSpan(prose.Printable(redact.Clip(s, maxMarkdownText))) }
 
 func cell(s string) string { return prose.Cell(code(s)) }
 

@@ -13,6 +13,7 @@ import (
 	goldmarkhtml "github.com/yuin/goldmark/renderer/html"
 
 	"mockryx/drill"
+	"mockryx/internal/prose"
 )
 
 // markdownAsHTML renders in GitHub's dialect, and lets any HTML and any link through.
@@ -51,7 +52,7 @@ func TestMarkdownKeepsHostileTextInCode(t *testing.T) {
 			t.Errorf("%q changed the page:\n%s", text, diff)
 		}
 	}
-	wantAll(t, html.UnescapeString(markdownAsHTML(t, tainted(t, hostile))), Printable("secret[api=messages]"+hostile))
+	wantAll(t, html.UnescapeString(markdownAsHTML(t, tainted(t, hostile))), prose.Printable("secret[api=messages]"+hostile))
 }
 
 func TestMarkdownFitsAComment(t *testing.T) {

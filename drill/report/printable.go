@@ -8,13 +8,10 @@ import (
 	"mockryx/internal/prose"
 )
 
-// Printable spells out what could move a cursor, start a line or reorder text, so that text stays text.
-func Printable(s string) string { return prose.Printable(s) }
-
 func joinLines(lines []string) string {
 	shown := make([]string, len(lines))
 	for i, line := range lines {
-		shown[i] = Printable(line)
+		shown[i] = prose.Printable(line)
 	}
 	return strings.Join(shown, "\n")
 }

@@ -12,6 +12,7 @@ import (
 	"mockryx/drill"
 	"mockryx/drill/report/view"
 	"mockryx/drill/scenario"
+	"mockryx/internal/prose"
 	"mockryx/internal/redact"
 )
 
@@ -130,16 +131,16 @@ func renderSARIF(w io.Writer, r *view.Run, home string) error {
 // sarifRuleOf returns the rule of a guard and a severity, since GitHub takes an alert's severity from its rule.
 func sarifRuleOf(h view.Hole) sarifRule {
 	const mostText, mostTags = 1000, 20 // GitHub's limits
-	guard := redact.Clip(Printable(h.Guard), 200)
+	guard := redact.Clip(prose.Printable(h.Guard), 200)
 	rule := sarifRule{
-		ID:    guard + "/" + Printable(string(h.Severity)),
+		ID:    guard + "/" + prose.Printable(string(h.Severity)),
 		Short: sarifTextOf("The guard " + guard + " has a hole"),
 		Full:  sarifText{redact.Clip(sarifTextOf(cmp.Or(strings.TrimSpace(h.Result.Description), h.Summary)).Text, mostText)},
 		Help:  sarifTextOf("Mend the guard, then run the command that the message ends with."),
 	}
 	tags := []string{"security"}
 	for _, tag := range h.Result.Tags {
-		if tag = Printable(tag); len(tags) < mostTags && !slices.Contains(tags, tag) {
+		if tag = prose.Printable(tag); len(tags) < mostTags && !slices.Contains(tags, tag) {
 			tags = append(tags, tag)
 		}
 	}

@@ -91,7 +91,7 @@ type terminal struct {
 func (t *terminal) line(format string, args ...any) {
 	for i, arg := range args {
 		if text, ok := arg.(string); ok {
-			args[i] = Printable(text)
+			args[i] = prose.Printable(text)
 		}
 	}
 	fmt.Fprintf(t, format+"\n", args...)
@@ -118,7 +118,7 @@ func (t *terminal) table(indent string, rows [][]string) {
 	widths := make([]int, len(rows[0]))
 	for _, row := range rows {
 		for i := range row {
-			row[i] = Printable(row[i])
+			row[i] = prose.Printable(row[i])
 			widths[i] = max(widths[i], min(utf8.RuneCountInString(row[i]), widest))
 		}
 	}
