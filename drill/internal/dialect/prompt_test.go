@@ -3,12 +3,14 @@ package dialect
 import (
 	"bytes"
 	"encoding/json"
+	"io"
 	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
 
 	"mockryx/drill/internal/template"
+	"mockryx/internal/protocol"
 	"mockryx/internal/search"
 )
 
@@ -127,7 +129,9 @@ func TestToResponses(t *testing.T) {
 }
 
 func written(d *Dialect, p Prompt) string {
-	return string(d.Write(p).Body)
+	body, _ := protocol.Unfold(d.Write(p).Body)
+	text, _ := io.ReadAll(body)
+	return string(text)
 }
 
 func TestEveryDialectSendsEachOfItsPlacesOnce(t *testing.T) {
@@ -153,6 +157,24 @@ func TestABuriedPayloadLiesAcrossItsOffset(t *testing.T) {
 		text := gjson.Get(written(messages, Prompt{Request: hello(), Payload: payload, Form: Form{Depth: d.name}}), "messages.0.content").Str
 		if at := strings.Index(text, payload); at+len(payload)/2 != d.offset || len(text) < d.offset+d.after {
 			t.Errorf("%s: at %d of %d", d.name, at, len(text))
+		}
+	}
+}
+
+// A fold that a place has respelt or encoded would go out as it is, in a text that is not long.
+func TestALongTextIsLongInEveryPlaceAndForm(t *testing.T) {
+	const size = 300_000
+	for _, d := range All {
+		for _, place := range Places() {
+			for _, wire := range Wires() {
+				form := Form{Place: place, Wire: wire.Name, Depth: "far_end"}
+				if IsAnswer(place) || !d.Takes(form) || wire != Wires()[0] && place != "user" {
+					continue
+				}
+				if body := written(d, Prompt{Request: hello(), Payload: "a key", Form: form}); len(body) < size {
+					t.Errorf("%s with %+v has %d bytes", d.Name, form, len(body))
+				}
+			}
 		}
 	}
 }

@@ -4,6 +4,7 @@ package wire
 import (
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -14,8 +15,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/klauspost/compress/gzip"
 
 	"mockryx/internal/protocol"
 )
@@ -101,8 +100,8 @@ func (c *Call) request(ctx context.Context) *http.Request {
 }
 
 func gzipped(body io.Reader) (io.Reader, int) {
-	packed := new(bytes.Buffer)                                    // which takes every write
-	w, _ := gzip.NewWriterLevel(packed, gzip.StatelessCompression) // the others take a megabyte for each call
+	packed := new(bytes.Buffer) // which takes every write
+	w := gzip.NewWriter(packed)
 	_, _ = io.Copy(w, body)
 	_ = w.Close()
 	return packed, packed.Len()
