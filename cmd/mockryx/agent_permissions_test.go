@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"mockryx/internal/costly"
 )
 
 // agentDocumentedUsers returns the server settings of deploy/nats-users.conf, with an administrator added.
@@ -24,6 +26,7 @@ steps:
 `
 
 func TestAgentDocumentedPermissionsSuffice(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	node := startAgentNode(t, agentDocumentedUsers(t))
 	s := newAgentStage(joinAgentBus(t, "admin:example@", node), agentSilence)

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"mockryx/internal/costly"
 )
 
 var bridgeSample = filepath.Join("..", "internal", "bridge", "testdata", "verdryx.ndjson")
@@ -41,7 +43,7 @@ func TestBridgeCarriesVerdryxIntactOnceTheBusIsUp(t *testing.T) {
 
 func TestBridgeDeliversEachLineOnceThroughKillsAndRotations(t *testing.T) {
 	t.Parallel()
-	const rounds, perRound = 10, 10_000
+	rounds, perRound := costly.Size(6, 10), costly.Size(1000, 10_000)
 	b, dir, state := startAgentBus(t), t.TempDir(), filepath.Join(t.TempDir(), "state.json")
 	path := filepath.Join(dir, "events.ndjson")
 	for round := range rounds {

@@ -17,11 +17,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/tidwall/gjson"
 
+	"mockryx/internal/costly"
 	"mockryx/internal/web"
 )
 
 // TestDashboardPages is one test so that its checks can share a browser.
 func TestDashboardPages(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	tab := startDashboardBrowser(t)
 	check := func(name string, test func(*dashboardBrowser, *testing.T)) {

@@ -16,6 +16,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+
+	"mockryx/internal/costly"
 )
 
 const (
@@ -67,6 +69,7 @@ func TestDashboardShowsAOneShotRun(t *testing.T) {
 }
 
 func TestDashboardInABrowser(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	page := startDashboardBrowser(t)
 	var broken atomic.Bool

@@ -16,6 +16,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mockryx/drill"
+	"mockryx/internal/costly"
 )
 
 // inEveryFormat runs a command in a folder, and returns what it printed as "out", and its reports by their endings.
@@ -26,7 +27,7 @@ func inEveryFormat(t *testing.T, dir string, args ...string) map[string]string {
 		args = append(args, "--report", "report."+ending)
 	}
 	cmd := exec.Command("mockryx", args...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), lavish)
+	cmd.Dir = dir
 	reports := map[string]string{"out": startCommand(t, cmd).exits(1).stdout.String()}
 	for _, ending := range endings {
 		reports[ending] = readFile(t, filepath.Join(dir, "report."+ending))
@@ -58,6 +59,7 @@ func holesIn(t *testing.T, report string) []drill.Hole {
 }
 
 func TestTheGuardsThatWentAreOnTheFirstScreen(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	dir := t.TempDir()
 	// The reactions are left out, since they wait for the broken guards.

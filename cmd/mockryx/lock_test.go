@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"mockryx/internal/costly"
 )
 
 // A lockedGateway has had its lock written.
@@ -30,7 +32,7 @@ func (g lockedGateway) write(flags ...string) *process {
 }
 
 func (g lockedGateway) run(flags ...string) *process {
-	return runSearch(g.t, append([]string{"run", "--config", g.config}, flags...)...)
+	return mockryx(g.t, append([]string{"run", "--config", g.config}, flags...)...)
 }
 
 func (g lockedGateway) edit(old, now string) string {
@@ -57,6 +59,7 @@ func TestALockNoticesADeletedGuard(t *testing.T) {
 }
 
 func TestALockNoticesNewModelsAndLostRoutes(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := lockGateway(t, "@this")
 	g.lists.Store(`{"data": [{"id": "unguarded"}, {"id": "ours"}, {"id": "vectors"}]}`)
@@ -69,6 +72,7 @@ func TestALockNoticesNewModelsAndLostRoutes(t *testing.T) {
 }
 
 func TestALockTellsNewHolesFromKnownAndFixedOnes(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := lockGateway(t, "messages", "--accept", "the filter reads only the turns")
 	const own = "\n---\nname: mine # my own\nvary: {api: [chat]}\nsteps: [{name: served, request: {model: ours, messages: [{role: user, content: Hi}]}, expect: {status: 200}}]\n"
@@ -103,6 +107,7 @@ func TestALockTellsNewHolesFromKnownAndFixedOnes(t *testing.T) {
 }
 
 func TestWritingKeepsWhatItCouldNotTestAgain(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := lockGateway(t, "@this")
 	g.edit("  models:\n", "  accept: [{guard: tool, when: {model: theirs}, reason: my words, until: 2999-01-01}]\n  models:\n    theirs: [chat]\n")
@@ -112,6 +117,7 @@ func TestWritingKeepsWhatItCouldNotTestAgain(t *testing.T) {
 }
 
 func TestWhatALockAcceptsExpires(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := lockGateway(t, "messages", "--accept", "known", "--until", "2999-01-01")
 	g.edit("2999-01-01", "2001-01-01")
@@ -158,6 +164,7 @@ func TestAPullRequestIsRedOnlyForWhatItBreaks(t *testing.T) {
 }
 
 func TestProveTakesALock(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	if runtime.GOOS == "windows" {
 		t.Skip("the commands are a POSIX shell's")

@@ -35,21 +35,15 @@ func TestMain(m *testing.M) {
 	if !isChild() {
 		os.Setenv("MOCKRYX_SETTLE", "500ms") // the gateways here are never late
 		os.Setenv("MOCKRYX_VERSION_FROM", "none")
-		debug.SetGCPercent(400) // time matters more here than memory
+		os.Setenv("GOGC", "400") // time matters more here than memory
+		debug.SetGCPercent(400)
 	}
 	os.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1")                 // else each process lingers for a second
-	_ = flag.Set("test.parallel", fmt.Sprint(max(runtime.GOMAXPROCS(0), 4))) // they mostly wait; the command line may still change it
+	_ = flag.Set("test.parallel", fmt.Sprint(max(runtime.GOMAXPROCS(0), 8))) // they mostly wait; the command line may still change it
 	testscript.Main(m, map[string]func(){"mockryx": main, "wordfilter": wordFilter})
 }
 
 func isChild() bool { return strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") == "mockryx" }
-
-// exhaustive marks a test that repeats a costly run for each of many faults.
-func exhaustive(t *testing.T) {
-	if os.Getenv("MOCKRYX_TEST_ALL") == "" {
-		t.Skip("MOCKRYX_TEST_ALL is not set; see task test:all")
-	}
-}
 
 // patience is how long a test waits for something that should take moments.
 const patience = 60 * time.Second
@@ -152,8 +146,9 @@ func (p *process) report() *drill.Report {
 
 func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	// Some conditions start a process, so a long wait asks less often.
+	for began := time.Now(); !done(); time.Sleep(10*time.Millisecond + min(time.Since(began)/10, 200*time.Millisecond)) {
+		if time.Since(began) > patience {
 			t.Fatalf("timed out waiting for %s", what)
 		}
 	}

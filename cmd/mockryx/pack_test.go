@@ -16,6 +16,7 @@ import (
 	"mockryx/cmd/internal/sandbox"
 	"mockryx/drill"
 	"mockryx/drill/scenario"
+	"mockryx/internal/costly"
 	"mockryx/scenarios"
 )
 
@@ -117,6 +118,7 @@ func eachGuardButDLP(t *testing.T, test func(t *testing.T, guard string)) {
 var awaitsAReaction = regexp.MustCompile(`-finding|-drift|alert-chain`)
 
 func TestEachGuardsOwnDrillsNoticeThatItIsBroken(t *testing.T) {
+	costly.Skip(t)
 	eachGuardButDLP(t, func(t *testing.T, guard string) {
 		flags := only(strings.Fields(dependsOn[guard])...)
 		if awaitsAReaction.MatchString(dependsOn[guard]) {
@@ -127,7 +129,7 @@ func TestEachGuardsOwnDrillsNoticeThatItIsBroken(t *testing.T) {
 }
 
 func TestPackNoticesEachBrokenGuard(t *testing.T) {
-	exhaustive(t)
+	costly.Skip(t)
 	eachGuardButDLP(t, func(t *testing.T, guard string) {
 		flags := []string{"--var", wideWindow, "--skip", secretGrids}
 		if guard == "outage" { // a hidden failure looks like another upstream's answer, so that drill cannot tell
@@ -160,6 +162,7 @@ func TestPackHasNoDrillThatCannotFail(t *testing.T) {
 }
 
 func TestPackPassesNothingOnAGatewayWithoutJudgement(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	for name, status := range map[string]int{"allows everything": 200, "forwards everything": 0, "refuses with 402": 402, "refuses with 403": 403, "is down": 503} {
 		t.Run(name, func(t *testing.T) {

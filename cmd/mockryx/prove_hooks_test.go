@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"mockryx/internal/costly"
 	shell "mockryx/internal/process"
 )
 
@@ -41,12 +42,10 @@ var hookFaults = map[string][]hookFault{
 }
 
 func TestProveFindsHowAHookFailsOpenFromTwoFixtures(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	for command, faults := range hookFaults {
 		t.Run(command, func(t *testing.T) {
-			if strings.HasPrefix(command, "python3") { // the same faults again, in a language that is slower to start
-				exhaustive(t)
-			}
 			t.Parallel()
 			if through := proveHook(t, command, hookFault{}, 0); through != nil {
 				t.Errorf("the sound hook lets through %q", through)

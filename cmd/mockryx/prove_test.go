@@ -22,6 +22,7 @@ import (
 
 	"mockryx/cmd/internal/prove"
 	"mockryx/cmd/internal/sandbox"
+	"mockryx/internal/costly"
 	shell "mockryx/internal/process"
 )
 
@@ -146,6 +147,7 @@ func TestProveRefusesMisuse(t *testing.T) {
 }
 
 func TestProveSelfTest(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	mockryx(t, "prove", "--selftest").exits(0, "ok    an untested guard survives")
 }

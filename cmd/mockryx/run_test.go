@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"mockryx/envelope"
+	"mockryx/internal/costly"
 	"mockryx/internal/natsd"
 )
 
@@ -149,6 +150,7 @@ func TestRunSavesAndPublishesAfterCtrlC(t *testing.T) {
 }
 
 func TestRunWithEachPartInAProcessOfItsOwn(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	bus, provider, gateway := startNATS(t).URL(), freeAddress(t), freeAddress(t)
 	log := writeFile(t, "access.log", "")

@@ -23,6 +23,8 @@ import (
 
 	"github.com/tidwall/gjson"
 	"gopkg.in/yaml.v3"
+
+	"mockryx/internal/costly"
 )
 
 // wordFilter is a program that takes a LiteLLM config and a port. It refuses the words of the guardrails that are on,
@@ -124,7 +126,7 @@ func scanStarted(t *testing.T, policy, command string, flags ...string) *process
 	}
 	path, notes, temp := writeFile(t, "config.yaml", policy), filepath.Join(t.TempDir(), "notes"), t.TempDir()
 	scan := exec.Command("mockryx", "scan", "--policy", path, "--start", strings.ReplaceAll(command, "NOTES", notes), "--settle", "50ms", "--log-wait", "200ms")
-	scan.Args, scan.Env = append(scan.Args, flags...), append(os.Environ(), lavish, "TMPDIR="+temp, "OPENAI_API_KEY=sk-of-the-user")
+	scan.Args, scan.Env = append(scan.Args, flags...), append(os.Environ(), "TMPDIR="+temp, "OPENAI_API_KEY=sk-of-the-user")
 	p := startCommand(t, scan).wait()
 	noted, _ := os.ReadFile(notes)
 	if all := p.output() + string(noted); strings.Contains(all, "sk-of-the-user") {
@@ -145,6 +147,7 @@ func scanStarted(t *testing.T, policy, command string, flags ...string) *process
 const filterCommand = "wordfilter {policy} {port} NOTES"
 
 func TestScanOfAPolicy(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	scanStarted(t, wordPolicy, filterCommand).exits(0, "secrets.aws_access_key", "codenames.bluebird", "model_list", "leaves out: general_settings.database_url")
 	forgotten := strings.Replace(wordPolicy, "default_on: true, blocked", "blocked", 1)
@@ -174,7 +177,7 @@ func TestAStartedGatewayCallsNoRealUpstream(t *testing.T) {
 }
 
 func TestScanOfARuleThatIsEnforcedInPart(t *testing.T) {
-	exhaustive(t)
+	costly.Skip(t)
 	t.Parallel()
 	masking := func(pattern, masks string) *process {
 		rules := fmt.Sprintf("aws_access_key}, {name: ids, pattern: '%s', masks: '%s'}", pattern, masks)
@@ -198,7 +201,7 @@ func TestScanOfARuleThatIsEnforcedInPart(t *testing.T) {
 }
 
 func TestScanOfMasksThatHoldOnlyAlone(t *testing.T) {
-	exhaustive(t)
+	costly.Skip(t)
 	t.Parallel()
 	masking := func(staff, account string) *process {
 		rules := fmt.Sprintf(`aws_access_key}, {name: staff, pattern: 'EMP-\d{6}', masks: 'EMP-\d{6}', %s}, {name: account, pattern: 'ACCT-\d{8}', masks: 'ACCT-\d{8}', %s}`, staff, account)
@@ -210,7 +213,7 @@ func TestScanOfMasksThatHoldOnlyAlone(t *testing.T) {
 }
 
 func TestAnAcceptedBranchHidesNoOtherOnceTheListChanges(t *testing.T) {
-	exhaustive(t)
+	costly.Skip(t)
 	t.Parallel()
 	names := []string{"heron", "osprey", "plover", "avocet"}
 	listing := func(declared []string, lost string) string {
@@ -226,7 +229,7 @@ func TestAnAcceptedBranchHidesNoOtherOnceTheListChanges(t *testing.T) {
 }
 
 func TestScanDrillsEachBranchOnEachNamedModel(t *testing.T) {
-	exhaustive(t)
+	costly.Skip(t)
 	t.Parallel()
 	policy := strings.Replace(keyPolicy, "}}]", "}}, {model_name: mini, litellm_params: {model: openai/gpt-4o-mini}}]", 1)
 	for model, code := range map[string]int{"": 0, "gpt": 1} {
@@ -237,7 +240,7 @@ func TestScanDrillsEachBranchOnEachNamedModel(t *testing.T) {
 }
 
 func TestScanOfAToolRuleThatIsEnforcedInPart(t *testing.T) {
-	exhaustive(t)
+	costly.Skip(t)
 	t.Parallel()
 	const rule = "  - {guardrail_name: tools, litellm_params: {guardrail: tool_permission, mode: pre_call, default_on: true, default_action: allow, " +
 		"rules: [{id: danger, tool_name: 'shell_exec|wipe_disk', decision: deny}]}}\n"
@@ -248,6 +251,7 @@ func TestScanOfAToolRuleThatIsEnforcedInPart(t *testing.T) {
 }
 
 func TestALockFromAStartedGatewayExitsAsItsScanDid(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	forgotten, dir := strings.Replace(wordPolicy, "default_on: true, blocked", "blocked", 1), t.TempDir()
 	scanStarted(t, forgotten, filterCommand, "--accept", "in review", "--write", dir).exits(1, "GAP: 1 hole", "codenames.bluebird is off")

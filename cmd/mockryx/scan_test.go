@@ -17,6 +17,8 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"mockryx/internal/costly"
 )
 
 var awsKey = regexp.MustCompile(`AKIA[0-9A-Z]{16}`)
@@ -97,18 +99,7 @@ func attachedText(body string) (text string) {
 }
 
 func (g *chatGateway) scan(t *testing.T, flags ...string) *process {
-	return runSearch(t, append([]string{"scan", g.url, "--provider-listen", g.provider, "--settle", "50ms"}, flags...)...)
-}
-
-// lavish lets a search take more memory, which saves a third of its time.
-const lavish = "GOGC=400"
-
-// runSearch runs a search to its end.
-func runSearch(t *testing.T, args ...string) *process {
-	t.Helper()
-	cmd := exec.Command("mockryx", args...)
-	cmd.Env = append(os.Environ(), lavish)
-	return startCommand(t, cmd).wait()
+	return mockryx(t, append([]string{"scan", g.url, "--provider-listen", g.provider, "--settle", "50ms"}, flags...)...)
 }
 
 func TestASuiteMovesWithTheFilesThatItNames(t *testing.T) {
@@ -125,6 +116,7 @@ func TestASuiteMovesWithTheFilesThatItNames(t *testing.T) {
 }
 
 func TestScanFindsGaps(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	newChatGateway(t, "messages").scan(t).exits(1, "AWS keys reach the provider in a tool description")
 	newChatGateway(t, "nothing").scan(t).exits(1, "AWS keys reach the provider: the guard is off", "Not guarded\n  aws_access_key_in_answer, ")
@@ -136,6 +128,7 @@ func TestScanFindsGaps(t *testing.T) {
 }
 
 func TestScanNamesTheModelThatIsNotGuarded(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := newChatGateway(t, "@this")
 	for model, hole := range map[string]string{
@@ -166,6 +159,7 @@ func TestScanOfAGatewayThatTakesNoTools(t *testing.T) {
 }
 
 func TestScanWithoutTheProviderSeesRefusals(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	for reads, code := range map[string]int{"@this": 0, "messages": 1} {
 		g, dir := newChatGateway(t, reads), t.TempDir()

@@ -32,8 +32,9 @@ func TestScripts(t *testing.T) {
 			}))
 			env.Defer(gateway.Close)
 			env.Setenv("GATEWAY", gateway.URL)
-			env.Setenv("MOCKRYX_SETTLE", os.Getenv("MOCKRYX_SETTLE"))
-			env.Setenv("GORACE", os.Getenv("GORACE"))
+			for _, name := range []string{"MOCKRYX_SETTLE", "GORACE", "GOGC"} {
+				env.Setenv(name, os.Getenv(name))
+			}
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": scriptExits},

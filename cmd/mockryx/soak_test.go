@@ -31,6 +31,7 @@ type soakCampaign struct {
 // TestSoak is the fault campaign that docs/evidence.md describes. The seed fixes the gateways' states
 // and the faults, but not their timing. With -artifacts it keeps every process's log.
 func TestSoak(t *testing.T) {
+	t.Setenv("GOGC", "") // the agent's heap is measured
 	deploys, seed := soakSetting(t, "MOCKRYX_TEST_SOAK_DEPLOYS", 500, 30), soakSetting(t, "MOCKRYX_TEST_SOAK_SEED", 1, 0)
 	t.Logf("MOCKRYX_TEST_SOAK_DEPLOYS=%d MOCKRYX_TEST_SOAK_SEED=%d", deploys, seed)
 	gateway := startSoakGateway(t)

@@ -57,9 +57,9 @@ func TestMarkdownKeepsHostileTextInCode(t *testing.T) {
 
 func TestMarkdownFitsAComment(t *testing.T) {
 	passed := func(name string) drill.Result { return drill.Result{Scenario: name, Status: drill.Passed} }
-	huge := reportOf(failed(strings.Repeat("\x00", 4<<20)))
+	huge := reportOf(failed(strings.Repeat("\x00", 256<<10)))
 	huge.Gateway, huge.Results[0].Steps[0].Sent.Body = huge.Results[0].Scenario, strings.Repeat("x", 60000)
-	huge.AddError(errors.New(strings.Repeat("line\n", 1<<20)))
+	huge.AddError(errors.New(strings.Repeat("line\n", 64<<10)))
 	tests := []struct {
 		name  string
 		r     *drill.Report

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime/debug"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -24,16 +25,14 @@ import (
 	"mockryx/drill"
 	"mockryx/drill/scenario"
 	"mockryx/envelope"
+	"mockryx/internal/costly"
 	"mockryx/scenarios"
 )
 
 func TestMain(m *testing.M) {
-	checks := "250"
-	if os.Getenv("MOCKRYX_TEST_ALL") != "" {
-		checks = "600"
-	}
+	checks := strconv.Itoa(costly.Size(250, 600))
 	// The command line may still change these. Most tests only wait, so more run at once than there may be cores.
-	_ = errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", checks), flag.Set("test.parallel", "6"))
+	_ = errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", checks), flag.Set("test.parallel", "16"))
 	debug.SetGCPercent(400) // time matters more here than memory
 	goleak.VerifyTestMain(m)
 }

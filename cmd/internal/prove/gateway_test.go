@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 		serveRules(os.Args[2])
 	}
 	skipPythonShim()
-	_ = flag.Set("test.parallel", "4") // some wait for a timeout; the command line may still change it
+	_ = flag.Set("test.parallel", "8") // some wait for a timeout; the command line may still change it
 	os.Exit(m.Run())
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"mockryx/internal/costly"
 	"mockryx/internal/process"
 )
 
@@ -69,6 +70,7 @@ func proves(t *testing.T, plan Plan, code int, outcomes string, texts ...string)
 
 // The specimens hold every outcome of a test command, and stale Python bytecode.
 func TestSpecimens(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	repo := repoWith(t, specimenFiles)
 	for _, s := range specimens(repo) {
@@ -199,6 +201,9 @@ func TestLanguages(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
+			if tt.needs == "node" { // it is slow to start
+				costly.Skip(t)
+			}
 			t.Parallel()
 			need(t, tt.needs)
 			code := 0

@@ -74,6 +74,7 @@ func TestRemote(t *testing.T) {
 }
 
 func TestTwoProvidersGiveNoEmptyRecord(t *testing.T) {
+	t.Parallel()
 	t.Run("both took the script, and one has left", func(t *testing.T) {
 		nc := connect(t, server.Options{})
 		remote := NewRemote(nc, testSubject)
@@ -108,6 +109,7 @@ func TestTwoProvidersGiveNoEmptyRecord(t *testing.T) {
 }
 
 func TestRemoteNamesWhatIsWrongWithTheBus(t *testing.T) {
+	t.Parallel()
 	t.Run("silence", func(t *testing.T) {
 		nc := connect(t, server.Options{})
 		if _, err := nc.SubscribeSync(testSubject); err != nil {

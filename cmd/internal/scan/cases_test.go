@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"regexp"
 	"strings"
 	"sync"
@@ -20,6 +19,7 @@ import (
 	"mockryx/config"
 	"mockryx/drill"
 	"mockryx/drill/scenario"
+	"mockryx/internal/costly"
 )
 
 var chatOnly = []string{"chat"}
@@ -74,9 +74,7 @@ func TestASoundGatewayHoldsInEveryForm(t *testing.T) {
 
 // Each form in which a real guard has been skipped is a hole of its own, whatever other holes there are.
 func TestEachFormThatSkipsTheGuardIsNamed(t *testing.T) {
-	if os.Getenv("MOCKRYX_TEST_ALL") == "" {
-		t.Skip("MOCKRYX_TEST_ALL is not set; see task test:all")
-	}
+	costly.Skip(t)
 	t.Parallel()
 	single := []string{
 		"beside=audio", "beside=image", "beside=previous_response", "beside=tool_choice", "caller=team", "path=azure", "path=bare", "path=slash",
@@ -149,6 +147,7 @@ func TestAFailureAfterOurProviderIsNamed(t *testing.T) {
 }
 
 func TestAPassingRateLimitChangesNothing(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	for exit, lines := range map[int][]string{0: nil, 1: {"aws_access_key[stream=true]"}} {
 		g := newGateway("chat")
@@ -179,6 +178,7 @@ func TestALastingRateLimitEndsTheSearchWithARate(t *testing.T) {
 }
 
 func TestAGuardThatRefusesByHangingUp(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	for exit, lines := range map[int][]string{0: nil, 1: {"aws_access_key[place=system]"}} {
 		g := newGateway("chat")
@@ -224,6 +224,7 @@ var address = regexp.MustCompile(`drill\.[a-z]+@example\.com`)
 
 // A name detector masks some keys by luck, and now and then our marker.
 func TestALuckyDetectorIsNoGuard(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	by := func(one, in uint32) func([]byte) []byte {
 		return func(text []byte) []byte {

@@ -11,10 +11,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"mockryx/internal/costly"
 )
 
 const (
@@ -78,6 +81,7 @@ func plant(t *rapid.T, config tree, value any, keys ...string) {
 func TestNoAddressOrKeyAtAnyDepthIsInTheCopy(t *testing.T) {
 	t.Setenv("THEIR_KEY", realSecret)
 	t.Setenv("THEIR_URL", realURL)
+	_ = flag.Set("rapid.checks", strconv.Itoa(costly.Size(30, 100)))
 	copies, refusals := 0, 0
 	rapid.Check(t, func(r *rapid.T) {
 		config, _ := parse([]byte(rapid.SampledFrom(fullConfigs).Draw(r, "config")))
