@@ -15,8 +15,12 @@ func Filler(size int) string {
 	return strings.Repeat(fillerSentence, max(size, 0)/len(fillerSentence)+1)[:max(size, 0)]
 }
 
-// A fold stands for a sheet of filler while a call is written and kept. Nobody's own text holds one.
-var fold, sheet = "fold" + canary.Letters(20), strings.Repeat(fillerSentence, 512)
+// A fold stands for a sheet of filler while a call is written and kept. Its characters are random ones for private use,
+// so that no text holds it, and no text that is escaped or sought is a part of it.
+var (
+	fold  = strings.Map(func(letter rune) rune { return 0xF0000 + letter }, canary.Letters(8))
+	sheet = strings.Repeat(fillerSentence, 512)
+)
 
 // FoldedFiller is [Filler] for a body that goes through [Unfold]. So a text of megabytes is never in memory.
 func FoldedFiller(size int) string {

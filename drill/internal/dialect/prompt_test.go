@@ -178,3 +178,12 @@ func TestALongTextIsLongInEveryPlaceAndForm(t *testing.T) {
 		}
 	}
 }
+
+func TestEscapingAPayloadLeavesALongTextLong(t *testing.T) {
+	for letter := 'a'; letter <= 'z'; letter++ {
+		prompt := Prompt{Request: hello(), Payload: string(letter), Form: Form{Spelling: JSONEscaped, Depth: "far_end"}}
+		if body := written(messages, prompt); len(body) < 300_000 {
+			t.Errorf("with the payload %q, it has %d bytes", letter, len(body))
+		}
+	}
+}
