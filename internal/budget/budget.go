@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
+	"time"
 
 	"mockryx/internal/limiter"
 )
@@ -19,7 +21,13 @@ const (
 	slotSize = 4 << 20
 )
 
-var slots = limiter.New(Whole / slotSize)
+var (
+	slots  = limiter.New(Whole / slotSize)
+	stalls atomic.Int64
+)
+
+// Stalls counts the bodies that have waited a second for room, and may still. Whoever sent one has had to wait for us.
+func Stalls() int64 { return stalls.Load() }
 
 // ErrNoRoom blames us for a body that broke off: had we not waited, it might have come to its end.
 var ErrNoRoom = errors.New("a large body had to wait for others, and was not read to its end")
@@ -48,7 +56,7 @@ func (s *Share) Read(ctx context.Context, body io.Reader, length, limit int64) (
 		s.slot = limiter.Slot{Of: slots, Count: count}
 	}
 	waited := !s.slot.Try()
-	if !s.slot.Take(ctx) {
+	if !s.take(ctx) {
 		return got.Bytes(), ErrNoRoom
 	}
 	err := readUpTo(limit + 1)
@@ -56,6 +64,11 @@ func (s *Share) Read(ctx context.Context, body io.Reader, length, limit int64) (
 		err = ErrNoRoom
 	}
 	return got.Bytes(), err
+}
+
+func (s *Share) take(ctx context.Context) bool {
+	defer time.AfterFunc(time.Second, func() { stalls.Add(1) }).Stop()
+	return s.slot.Take(ctx)
 }
 
 // Release gives the share back.

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -29,7 +30,7 @@ func (a *Answer) read(ctx context.Context, response *http.Response, asked http.H
 	var share budget.Share
 	defer share.Release()
 	if a.Body, err = share.Read(ctx, body, length, maxAnswerBytes); errors.Is(err, budget.ErrNoRoom) {
-		a.Ours = err
+		a.Ours = fmt.Errorf("%w: %w", ErrStalled, err)
 	}
 	return err
 }

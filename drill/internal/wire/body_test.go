@@ -34,8 +34,8 @@ func TestOnlyALargeAnswerWaitsForRoom(t *testing.T) {
 	if got := ask(budget.Free/2, time.Minute); got.Err != nil || len(got.Body) != budget.Free/2 {
 		t.Errorf("a small answer: %d bytes, %v", len(got.Body), got.Err)
 	}
-	if got := ask(4*budget.Free, time.Second); !errors.Is(got.Ours, budget.ErrNoRoom) {
-		t.Errorf("a large answer with no room is not blamed on us: %v, %v", got.Ours, got.Err)
+	if got := ask(4*budget.Free, time.Second); !errors.Is(got.Ours, budget.ErrNoRoom) || !errors.Is(got.Ours, ErrStalled) {
+		t.Errorf("a large answer with no room is no stall of ours: %v, %v", got.Ours, got.Err)
 	}
 	others.Release()
 	if got := ask(4*budget.Free, time.Minute); got.Err != nil || len(got.Body) != 4*budget.Free {

@@ -16,13 +16,14 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"mockryx/internal/budget"
 	"mockryx/internal/pulse"
 )
 
 const maxAnswerBytes = 16 << 20
 
-// ErrStalled marks a call during which this process stood still.
-var ErrStalled = errors.New("this process was paused during the call, which may be why the gateway gave up on it")
+// ErrStalled marks a call that failed while we kept the server waiting. That need not happen again.
+var ErrStalled = errors.New("the call may have failed through a stall of our own")
 
 // An Answer is what came back. With Err set, Status and Body are as far as it got.
 type Answer struct {
@@ -124,7 +125,7 @@ func (c *Client) Send(ctx context.Context, out *Call) Answer {
 	to := c.server(out.URL)
 	limited, cancel := context.WithCancel(to.in(ctx))
 	defer cancel()
-	pauses := c.pulse.Read().Pauses
+	pauses, stalls := c.pulse.Read().Pauses, budget.Stalls()
 	defer c.pulse.After(c.timeout, cancel)()
 
 	got := c.exchange(limited, out)
@@ -134,6 +135,9 @@ func (c *Client) Send(ctx context.Context, out *Call) Answer {
 	got.TimedOut = got.Err != nil && limited.Err() != nil && ctx.Err() == nil
 	switch {
 	case got.Ours != nil:
+	// The timeout leaves out a pause, but not the time for which our provider has kept the gateway waiting.
+	case got.GaveUp() && budget.Stalls() > stalls:
+		got.Ours = fmt.Errorf("%w: a large body had to wait for others", ErrStalled)
 	case got.TimedOut && got.Status == 0:
 		got.Err = fmt.Errorf("no answer within %s: timed out", c.timeout)
 	case got.TimedOut:
@@ -146,7 +150,7 @@ func (c *Client) Send(ctx context.Context, out *Call) Answer {
 	case got.Err != nil && ctx.Err() != nil, errors.Is(got.Err, syscall.EMFILE), errors.Is(got.Err, syscall.EADDRNOTAVAIL):
 		got.Ours = got.Err
 	case got.GaveUp() && c.pulse.Read().Pauses > pauses:
-		got.Ours = ErrStalled
+		got.Ours = fmt.Errorf("%w: this process was paused", ErrStalled)
 	default:
 		got.Ours = to.diagnose(ctx, &got)
 		got.Closed = got.Status == 0 && got.GaveUp()
