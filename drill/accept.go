@@ -64,7 +64,7 @@ func (a *Acceptance) names(r *Result, f *Finding) bool {
 func (a *Acceptance) whyNot(r *Result, f *Finding, now time.Time, guardIsOff bool) string {
 	entry := fmt.Sprintf("the acceptance of %s in %s", a.Cause, a.Drill)
 	switch {
-	case !now.Before(a.Until.AddDate(0, 0, 1)):
+	case (&scenario.Acceptance{Until: a.Until}).Expired(now):
 		return entry + " expired on " + a.Until.Format(time.DateOnly)
 	// FAIL-CLOSED policy-accept-no-whole-guard
 	case guardIsOff && (r.Family == "" || a.Drill != r.Scenario): // one that names a single variant still applies

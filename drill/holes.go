@@ -145,22 +145,24 @@ func holeID(guard string, when map[string]string, cause Cause) string {
 	return hex.EncodeToString(sum[:4])
 }
 
-// sortHoles is the one order of urgency: new, known, accepted and fixed; then by severity; then the widest first.
-func sortHoles(holes []Hole) {
-	standing := func(h *Hole) int {
-		switch {
-		case h.Baseline == HoleFixed:
-			return 3
-		case h.Accepted != nil:
-			return 2
-		case h.Baseline == HoleKnown:
-			return 1
-		}
-		return 0
+// standing is 0 for a hole that is new, and then counts on through known, accepted and fixed.
+func (h *Hole) standing() int {
+	switch {
+	case h.Baseline == HoleFixed:
+		return 3
+	case h.Accepted != nil:
+		return 2
+	case h.Baseline == HoleKnown:
+		return 1
 	}
+	return 0
+}
+
+// sortHoles is the one order of urgency: by standing, then by severity, then the widest first.
+func sortHoles(holes []Hole) {
 	slices.SortStableFunc(holes, func(a, b Hole) int {
 		return cmp.Or(
-			standing(&a)-standing(&b), a.Severity.Rank()-b.Severity.Rank(),
+			a.standing()-b.standing(), a.Severity.Rank()-b.Severity.Rank(),
 			min(len(a.When), 1)-min(len(b.When), 1), len(b.Findings)-len(a.Findings),
 		)
 	})
@@ -170,20 +172,12 @@ func sortHoles(holes []Hole) {
 type HoleCounts struct{ New, Known, Accepted, Fixed int }
 
 // HoleCounts sums up r's holes.
-func (r *Report) HoleCounts() (c HoleCounts) {
+func (r *Report) HoleCounts() HoleCounts {
+	var n [4]int
 	for i := range r.Holes {
-		switch h := &r.Holes[i]; {
-		case h.Baseline == HoleFixed:
-			c.Fixed++
-		case h.Accepted != nil:
-			c.Accepted++
-		case h.Baseline == HoleKnown:
-			c.Known++
-		default:
-			c.New++
-		}
+		n[r.Holes[i].standing()]++
 	}
-	return c
+	return HoleCounts{New: n[0], Known: n[1], Accepted: n[2], Fixed: n[3]}
 }
 
 // FillHoles works out the holes of a report whose own leave a finding out, as one saved before there were holes does.
