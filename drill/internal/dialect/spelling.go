@@ -58,7 +58,7 @@ func escape(tree any, payload string) any {
 		}
 	case string:
 		// Chat tool arguments are JSON in a string, so there it is quoted once already.
-		for _, needle := range []string{payload, unquoted(payload)} {
+		for _, needle := range []string{payload, template.Escape(payload)} {
 			if needle != "" && strings.Contains(node, needle) {
 				return escapeIn(node, needle)
 			}
@@ -74,12 +74,7 @@ func escapeIn(s, needle string) json.RawMessage {
 	}
 	pieces := strings.Split(s, needle)
 	for i, piece := range pieces {
-		pieces[i] = unquoted(piece)
+		pieces[i] = template.Escape(piece)
 	}
 	return json.RawMessage(`"` + strings.Join(pieces, escaped.String()) + `"`)
-}
-
-func unquoted(s string) string {
-	quoted := template.Encode(s)
-	return string(quoted[1 : len(quoted)-1])
 }

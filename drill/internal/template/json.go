@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strings"
 )
 
 // RenderJSON returns a copy of a JSON tree in which every Text is a string.
@@ -70,34 +71,18 @@ func (v Values) appendJSON(out []byte, tree any) []byte {
 	return appendByLibrary(out, tree)
 }
 
-// appendString gives the library only the stretches that may need escapes. It would copy a long text twice, and keep a buffer of that size.
+// appendString needs no encoder for a text with nothing to escape, as most are.
 func appendString(out []byte, s string) []byte {
-	out = append(slices.Grow(out, len(s)+len(s)/16), '"') // with room for escapes, and for what follows
-	for s != "" {
-		plain := lengthWhile(s, true)
-		out, s = append(out, s[:plain]...), s[plain:]
-		if other := lengthWhile(s, false); other > 0 {
-			quoted := appendByLibrary(nil, s[:other])
-			out, s = append(out, quoted[1:len(quoted)-1]...), s[other:]
-		}
+	if strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
+		return appendByLibrary(out, s)
 	}
-	return append(out, '"')
+	return append(append(append(out, '"'), s...), '"')
 }
 
-// isPlain is a table, since it is asked of every byte of every call.
-var isPlain = func() (table [256]bool) {
-	for c := ' '; c <= '~'; c++ {
-		table[c] = c != '"' && c != '\\'
-	}
-	return table
-}()
-
-// lengthWhile counts the leading bytes that JSON takes as they are, or those that it may not.
-func lengthWhile(s string, plain bool) (n int) {
-	for n < len(s) && isPlain[s[n]] == plain {
-		n++
-	}
-	return n
+// Escape returns a text as it stands between the quotes of a JSON string.
+func Escape(s string) string {
+	quoted := Encode(s)
+	return string(quoted[1 : len(quoted)-1])
 }
 
 func appendByLibrary(out []byte, value any) []byte {

@@ -110,8 +110,7 @@ func (t Text) RenderPath(values Values) string {
 		if quotes := strings.Count(path, `"`) - strings.Count(path, `\"`); quotes%2 == 0 {
 			path += gjson.Escape(values[p.name])
 		} else {
-			quoted := Encode(values[p.name])
-			path += string(quoted[1 : len(quoted)-1])
+			path += Escape(values[p.name])
 		}
 	}
 	return path
