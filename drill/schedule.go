@@ -2,8 +2,7 @@ package drill
 
 import (
 	"context"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 
 	"mockryx/drill/scenario"
 	"mockryx/internal/limiter"
@@ -12,7 +11,7 @@ import (
 // schedule runs the drills that are due in parallel, starting them in file order, and puts each try in its place.
 // A serial drill runs alone, and drills that pin the same run id run one after another.
 func (r *run) schedule(ctx context.Context, drills []scenario.Drill, due []int, tries []*execution) {
-	var pool errgroup.Group
+	var pool sync.WaitGroup
 	idle := make(chan func())
 	lastWith := map[string]chan struct{}{} // by pinned run id
 	for _, i := range due {
@@ -51,19 +50,18 @@ func (r *run) schedule(ctx context.Context, drills []scenario.Drill, due []int, 
 		})
 	}
 	close(idle)
-	_ = pool.Wait() // a drill keeps its own errors
+	pool.Wait()
 }
 
 // start gives a job to an idle goroutine, or else to a new one. Growing a new stack costs a twentieth of a quick drill.
-func start(pool *errgroup.Group, idle chan func(), job func()) {
+func start(pool *sync.WaitGroup, idle chan func(), job func()) {
 	select {
 	case idle <- job:
 	default:
-		pool.Go(func() error {
+		pool.Go(func() {
 			for ; job != nil; job = <-idle {
 				job()
 			}
-			return nil
 		})
 	}
 }

@@ -223,11 +223,7 @@ func (r *reader) tree(n *yaml.Node, what string) any {
 		}
 		return members
 	case n.Kind == yaml.SequenceNode:
-		items := []any{}
-		for _, item := range strictyaml.OneOrMany(n) {
-			items = append(items, r.tree(item, what))
-		}
-		return items
+		return r.each(n, what, func(item *yaml.Node) any { return r.tree(item, what) })
 	case n.ShortTag() == "!!bool":
 		return r.boolean(n, what)
 	case n.ShortTag() == "!!int" || n.ShortTag() == "!!float":

@@ -48,19 +48,12 @@ func inHeader(name, header, value string) guardSwitch {
 
 // takesSwitches is false if two would set one field, or if the body has no fields.
 func (d *Dialect) takesSwitches(names string) bool {
-	all := members(switches, names)
-	for i, s := range all {
-		if s.field == "" {
-			continue
-		}
-		if d.upload != "" {
+	taken := map[string]bool{}
+	for _, s := range members(switches, names) {
+		if s.field != "" && (d.upload != "" || taken[s.field]) {
 			return false
 		}
-		for _, earlier := range all[:i] {
-			if earlier.field == s.field {
-				return false
-			}
-		}
+		taken[s.field] = true
 	}
 	return true
 }
