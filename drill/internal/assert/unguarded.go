@@ -39,7 +39,7 @@ func Unguarded(want *Expect, e *observe.Evidence, sent, earlier func() Traffic) 
 			u.Earlier = claimsOn(want, e, formless(answer, kept.Turn), kept, false)
 		}
 	}
-	if e.Control != nil && slices.ContainsFunc(u.Own, func(c verdict.Claim) bool { return !c.Ban && !c.Fits }) {
+	if e.Control != nil && slices.ContainsFunc(u.Own, verdict.Claim.IsUnmetDemand) {
 		harmless := &observe.Evidence{Sent: e.Sent, Answer: e.Control}
 		harmless.Exchange = new(Exchange(want, harmless, nil, false))
 		u.Control = Claims(want, harmless, Answer)

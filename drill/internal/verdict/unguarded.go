@@ -15,12 +15,15 @@ type Unguarded struct {
 // Breaks reports whether some claim would fail with no guard.
 func (u Unguarded) Breaks() bool {
 	return slices.ContainsFunc(u.Own, func(c Claim) bool {
-		if c.Ban {
-			return u.breached(c)
+		if c.IsUnmetDemand() {
+			return !slices.ContainsFunc(u.Control, func(other Claim) bool { return other.Fits && other.asserts(c) })
 		}
-		return !c.Fits && !slices.ContainsFunc(u.Control, func(other Claim) bool { return other.Fits && other.asserts(c) })
+		return c.Ban && u.breached(c)
 	})
 }
+
+// IsUnmetDemand is true of the claims of Own for which Control is read.
+func (c Claim) IsUnmetDemand() bool { return !c.Ban && !c.Fits }
 
 func (u Unguarded) breached(ban Claim) bool {
 	return ban.missed() || slices.ContainsFunc(u.Earlier, func(c Claim) bool { return c.missed() && c.asserts(ban) })
