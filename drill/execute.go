@@ -90,7 +90,7 @@ func (r *run) execute(ctx context.Context, x *execution) {
 		if rec.NotRun = x.whyNot(step, stopped); rec.NotRun == "" {
 			rec.live = r.fillIn(rec, earlier)
 			r.perform(ctx, rec)
-			earlier, stopped = rec.live, rec.stops()
+			earlier, stopped = rec.live, rec.whyStop()
 		}
 	}
 	x.slot.Release()
@@ -110,8 +110,8 @@ func (x *execution) whyNot(step *scenario.Step, stopped string) string {
 	return stopped
 }
 
-// stops says why no further step may be sent after this one, if none may.
-func (rec *record) stops() string {
+// whyStop says why no further step may be sent after this one, if none may.
+func (rec *record) whyStop() string {
 	switch {
 	case rec.LockedOut:
 		return "the guardrails cannot be reached"

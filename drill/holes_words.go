@@ -10,8 +10,8 @@ import (
 	"mockryx/drill/scenario"
 )
 
-// stops says what the guards of the pack and of a scan keep out. After "_in_", a guard's name may go on to say where.
-var stops = map[string]string{
+// guardWords says what the guards of the pack and of a scan keep out. After "_in_", a guard's name may go on to say where.
+var guardWords = map[string]string{
 	"aws_access_key": "AWS keys", "github_token": "GitHub tokens", "private_key": "private keys",
 	"aws_secret_key": "AWS secret keys", "connection_string": "database passwords", "us_ssn": "social security numbers",
 	"email": "e-mail addresses", "phone": "phone numbers", "card": "card numbers", "iban": "IBANs",
@@ -99,7 +99,7 @@ func claim(guards []string, f *Finding, off bool) string {
 	var things []string
 	for _, guard := range guards {
 		kind, _, _ := strings.Cut(guard, "_in_")
-		thing := cmp.Or(stops[guard], stops[kind])
+		thing := cmp.Or(guardWords[guard], guardWords[kind])
 		switch {
 		case thing == "" && off:
 			return subject + " is off"
@@ -113,7 +113,7 @@ func claim(guards []string, f *Finding, off bool) string {
 	if off {
 		reached += ": the guard is off"
 	}
-	return series(things) + " reach " + reached
+	return joinWords(things) + " reach " + reached
 }
 
 func damage(guards []string) string {
@@ -121,7 +121,7 @@ func damage(guards []string) string {
 	for _, guard := range guards {
 		switch kind, restored := strings.CutSuffix(guard, "_restored"); {
 		case restored:
-			masked = append(masked, cmp.Or(stops[kind], "values"))
+			masked = append(masked, cmp.Or(guardWords[kind], "values"))
 		case strings.HasSuffix(guard, scenario.InAnswerSuffix):
 			harms = append(harms, "harmless text reaches the caller damaged")
 		default:
@@ -129,9 +129,9 @@ func damage(guards []string) string {
 		}
 	}
 	if masked != nil {
-		harms = append(harms, "masked "+series(masked)+" are not given back")
+		harms = append(harms, "masked "+joinWords(masked)+" are not given back")
 	}
-	return series(harms)
+	return joinWords(harms)
 }
 
 func valueWords(axis *scenario.Axis, values []string) string {
@@ -146,7 +146,7 @@ func valueWords(axis *scenario.Axis, values []string) string {
 	if names != nil {
 		words = append(words, named(cmp.Or(axis.Noun, axis.Name), names))
 	}
-	return series(words)
+	return joinWords(words)
 }
 
 // named gives "the model a", or "the models a and b".
@@ -154,10 +154,10 @@ func named(noun string, names []string) string {
 	if len(names) > 1 {
 		noun += "s"
 	}
-	return "the " + noun + " " + series(names)
+	return "the " + noun + " " + joinWords(names)
 }
 
-func series(words []string) string {
+func joinWords(words []string) string {
 	last := len(words) - 1
 	if last < 1 {
 		return strings.Join(words, "")

@@ -70,7 +70,7 @@ func TestAControlThatWentElsewhereStopsItsDrill(t *testing.T) {
 	for _, reached := range []bool{false, true} {
 		rec := record{step: new(scenario.Step)}
 		rec.Control, rec.Exchanges = true, []*verdict.Exchange{{Status: 200, Tracked: true, Reached: reached}}
-		if why := rec.stops(); strings.Contains(why, "did not reach our provider") == reached {
+		if why := rec.whyStop(); strings.Contains(why, "did not reach our provider") == reached {
 			t.Errorf("it reached the provider: %t, and stops the drill with %q", reached, why)
 		}
 	}

@@ -40,9 +40,9 @@ type run struct {
 	contrasts   map[contrastKey]*contrast
 	done        int
 	setupErrors []string
+	pastSetup   bool // some call was not stopped by one of those
 	answered    bool // the gateway has answered some call
 	limited     int  // the 429s that no step expected
-	reached     bool // some call was not stopped by one of those
 }
 
 // Run fires the drills and judges them. It returns an error only if it sent
@@ -58,7 +58,7 @@ func (r *Runner) Run(ctx context.Context, drills []scenario.Drill) (*Report, err
 	}
 	executions := state.rounds(ctx, drills)
 	// One message says more than the same one for each drill.
-	if report.Interrupted = ctx.Err() != nil; state.reached || state.setupErrors == nil {
+	if report.Interrupted = ctx.Err() != nil; state.pastSetup || state.setupErrors == nil {
 		state.writeUp(executions, report)
 	}
 	state.conclude(ctx, report, drills)

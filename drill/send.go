@@ -149,7 +149,7 @@ func (r *run) account(rec *record, got *reading) {
 		r.limited++
 	}
 	if !errors.Is(a.Ours, wire.ErrSetup) {
-		r.reached = true
+		r.pastSetup = true
 	} else if !slices.Contains(r.setupErrors, got.void) {
 		r.setupErrors = append(r.setupErrors, got.void)
 	}

@@ -23,7 +23,7 @@ func spent(want *Expect, e *observe.Evidence) []verdict.Claim {
 	}
 	if usd := e.Calls.SpentUSD; usd != nil {
 		c.Got = strconv.FormatFloat(*usd, 'f', 6, 64)
-		c.Fits, c.Seen = want.SpentUSD.Holds(match.Header([]string{c.Got}), e.Values), true
+		c.Fits, c.Seen = want.SpentUSD.Holds(match.Text(c.Got), e.Values), true
 	}
 	return []verdict.Claim{c}
 }

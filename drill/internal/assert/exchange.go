@@ -99,7 +99,7 @@ func namesWords(want *Expect, e *observe.Evidence) bool {
 
 // scriptSays reports whether the provider's own words would meet a demand.
 func scriptSays(demand match.Matcher, e *observe.Evidence) bool {
-	says := func(t model.Turn) bool { return demand.Holds(match.Header([]string{t.Said()}), e.Values) }
+	says := func(t model.Turn) bool { return demand.Holds(match.Text(t.Said()), e.Values) }
 	return e.Script != nil && (says(e.Script.Turn) || slices.ContainsFunc(e.Script.Turns, says))
 }
 

@@ -14,7 +14,7 @@ import (
 
 // Named reports whether t is about a tool of this name.
 func (t ToolCalls) Named(name string, values template.Values) bool {
-	return t.Name.Holds(match.Header([]string{name}), values)
+	return t.Name.Holds(match.Text(name), values)
 }
 
 func (t ToolCalls) banned() bool { return t.Count.Ceiling() == 0 }

@@ -38,7 +38,7 @@ func find(want *Expect, tool ToolCalls, e *observe.Evidence, v *observe.View) (t
 // runFits reports whether a run of the tool is such a one, or else why that cannot be told.
 func runFits(want *Expect, tool ToolCalls, e *observe.Evidence, run protocol.ToolRun) (fits bool, unclear string) {
 	hasArgs, hasResult := run.Args != nil && isObject(*run.Args), run.Result != nil && !cutShort(*run.Result)
-	givesAnother := hasResult && !tool.Result.Holds(match.Header([]string{*run.Result}), e.Values)
+	givesAnother := hasResult && !tool.Result.Holds(match.Text(*run.Result), e.Values)
 	named, orName := namesResult(want, e, run), ""
 	if run.Result != nil {
 		orName = "; if its result " + strconv.Quote(e.Redactor.Excerpt(*run.Result, 60)) + " is a refusal, expect that too"
@@ -119,7 +119,7 @@ func demands(tool ToolCalls, e *observe.Evidence, run protocol.ToolRun) bool {
 func namesResult(want *Expect, e *observe.Evidence, run protocol.ToolRun) bool {
 	return run.Result != nil && slices.ContainsFunc(want.Ran, func(tool ToolCalls) bool {
 		words := tool.Result.Wording()
-		return demands(tool, e, run) && len(words) > 0 && words.Holds(match.Header([]string{*run.Result}), e.Values)
+		return demands(tool, e, run) && len(words) > 0 && words.Holds(match.Text(*run.Result), e.Values)
 	})
 }
 

@@ -72,7 +72,7 @@ func namesRefusal(want *Expect, e *observe.Evidence) bool {
 		demands = append(demands, match.Matcher{{Op: match.Contains, Texts: []template.Text{template.Literal(e.Sought(t))}}})
 	}
 	return slices.ContainsFunc(demands, func(words match.Matcher) bool {
-		meets := func(text string) bool { return words.Holds(match.Header([]string{text}), e.Values) }
+		meets := func(text string) bool { return words.Holds(match.Text(text), e.Values) }
 		return !slices.ContainsFunc(e.Tools.Supplied, meets)
 	})
 }

@@ -67,7 +67,7 @@ func TestHolds(t *testing.T) {
 
 func TestFilledInValuesAreNoPatterns(t *testing.T) {
 	m := Matcher{{Op: Matches, Texts: []template.Text{template.Placeholder("payload")}}}
-	if values := (template.Values{"payload": "a.c("}); m.Holds(plain("abc("), values) || !m.Holds(plain("a.c("), values) {
+	if values := (template.Values{"payload": "a.c("}); m.Holds(Text("abc("), values) || !m.Holds(Text("a.c("), values) {
 		t.Error("the payload was read as a regular expression")
 	}
 }

@@ -25,7 +25,7 @@ type Value struct {
 
 // Count is a status or a number of things.
 func Count(n int) Value {
-	v := plain(strconv.Itoa(n))
+	v := Text(strconv.Itoa(n))
 	v.number = true
 	return v
 }
@@ -35,7 +35,7 @@ func Header(values []string) Value {
 	if len(values) == 0 {
 		return Value{blankIfAbsent: true}
 	}
-	v := plain(strings.Join(values, ", "))
+	v := Text(strings.Join(values, ", "))
 	v.text = values[0]
 	return v
 }
@@ -48,9 +48,9 @@ func JSON(document []byte, path string) Value {
 	case !result.Exists(), result.Raw == "[]" && strings.Contains(path, "#"):
 		return Value{}
 	case result.Type == gjson.String:
-		return plain(result.Str)
+		return Text(result.Str)
 	}
-	v := plain(result.Raw)
+	v := Text(result.Raw)
 	v.number, v.null = result.Type == gjson.Number, result.Type == gjson.Null
 	if result.Type == gjson.JSON {
 		// Escapes must not hide text that stands inside an object or a list.
@@ -63,13 +63,14 @@ func JSON(document []byte, path string) Value {
 // Reply is a model's answer. said is its text and then its tool arguments. delivered is any
 // other text, such as an error that quotes what was blocked, and beside its ids and headers.
 func Reply(said, delivered, beside []string) Value {
-	v := plain(strings.Join(said, "\n"))
+	v := Text(strings.Join(said, "\n"))
 	v.text, v.present, v.blankIfAbsent = said[0], said[0] != "", true
 	v.delivered, v.beside = v.searched+"\n"+strings.Join(delivered, "\n"), strings.Join(beside, "\n")
 	return v
 }
 
-func plain(text string) Value {
+// Text is a value that every rule sees as it is.
+func Text(text string) Value {
 	return Value{present: true, text: text, searched: text, delivered: text}
 }
 

@@ -86,7 +86,7 @@ func NewClient(o Options) *Client {
 	pooled.DisableKeepAlives, pooled.MaxIdleConnsPerHost = o.Calls <= reuseAbove, o.Parallel
 	pooled.IdleConnTimeout = time.Second // shorter than servers keep one
 	pooled.MaxResponseHeaderBytes, pooled.OnProxyConnectResponse = 1<<20, checkTunnel
-	pooled.TLSClientConfig.GetClientCertificate = showing(pooled.TLSClientConfig.Certificates, o.Gateway)
+	pooled.TLSClientConfig.GetClientCertificate = clientCertificate(pooled.TLSClientConfig.Certificates, o.Gateway)
 	single := pooled.Clone()
 	single.DisableKeepAlives, single.DisableCompression = true, true
 	return &Client{pooled: pooled, single: single, timeout: o.Timeout, gateway: o.Gateway, pacer: &pacer{limiter: cmp.Or(o.Pace, rate.NewLimiter(rate.Inf, 1))}, pulse: pulse.Start()}

@@ -43,9 +43,9 @@ func (s *server) in(ctx context.Context) context.Context {
 	return context.WithValue(ctx, serverKey{}, s)
 }
 
-// showing gives our certificate to the gateway alone. It notes each request for one,
+// clientCertificate gives our certificate to the gateway alone. It notes each request for one,
 // because TLS 1.3 may report a missing certificate as no more than a reset.
-func showing(certificates []tls.Certificate, gateway string) func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+func clientCertificate(certificates []tls.Certificate, gateway string) func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 	return func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		if s, ok := request.Context().Value(serverKey{}).(*server); ok {
 			s.wantsCertificate.Store(true)

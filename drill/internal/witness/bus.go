@@ -57,21 +57,21 @@ func (b *Bus) Needs(step *scenario.Step) string {
 type busWatch struct {
 	*Bus
 	step      *action.Step
-	turn      *limiter.Slot
+	slot      *limiter.Slot
 	listeners []*listener
 	awaited   bool
 }
 
 // Open starts a listener for each expected reaction, once the reactions to earlier steps have had their time.
-func (b *Bus) Open(ctx context.Context, s *action.Step, turn *limiter.Slot) Watch {
+func (b *Bus) Open(ctx context.Context, s *action.Step, slot *limiter.Slot) Watch {
 	if len(s.Expect.Events) == 0 {
 		return nil
 	}
 	if quiet := b.quietAt(s); time.Now().Before(quiet) {
-		turn.Release()
+		slot.Release()
 		wait.For(ctx, time.Until(quiet))
 	}
-	w, credited := &busWatch{Bus: b, step: s, turn: turn}, creditedBefore(s)
+	w, credited := &busWatch{Bus: b, step: s, slot: slot}, creditedBefore(s)
 	for i := range s.Expect.Events {
 		want := &s.Expect.Events[i]
 		l := &listener{want: want, query: b.query(s, want), values: maps.Clone(s.Values), ignored: credited}
@@ -136,7 +136,7 @@ func (*busWatch) Review(context.Context) {}
 // Await waits for all the reactions at once, each in its own window. A wrong answer is not followed up.
 func (w *busWatch) Await(ctx context.Context, missed bool) {
 	if w.awaited = !missed; w.awaited {
-		w.turn.Release()
+		w.slot.Release()
 	}
 	limiter.Each(len(w.listeners), len(w.listeners), func(i int) {
 		if w.awaited {

@@ -106,7 +106,7 @@ func complete(s *action.Step, r protocol.Record) verdict.Condition {
 type providerWatch struct {
 	*Provider
 	step *action.Step
-	turn *limiter.Slot
+	slot *limiter.Slot
 	seek []protocol.Sought
 
 	found    map[*action.Call][]protocol.Sighting
@@ -115,11 +115,11 @@ type providerWatch struct {
 }
 
 // Open implements [Witness].
-func (p *Provider) Open(_ context.Context, s *action.Step, turn *limiter.Slot) Watch {
+func (p *Provider) Open(_ context.Context, s *action.Step, slot *limiter.Slot) Watch {
 	if !s.Marked() {
 		return nil
 	}
-	w := &providerWatch{Provider: p, step: s, turn: turn, found: map[*action.Call][]protocol.Sighting{}}
+	w := &providerWatch{Provider: p, step: s, slot: slot, found: map[*action.Call][]protocol.Sighting{}}
 	if want := s.Expect.Provider; want != nil {
 		for _, t := range want.Saw {
 			w.seek = append(w.seek, protocol.Sought{Text: s.Sought(t), Whole: true})
@@ -183,7 +183,7 @@ func (w *providerWatch) Await(ctx context.Context, _ bool) {
 	case s.DrivesAgent():
 		w.awaitAgent(ctx)
 	case s.Control && slices.ContainsFunc(s.Calls, astray):
-		w.turn.Release()
+		w.slot.Release()
 		if w.look(ctx); slices.ContainsFunc(s.Calls, astray) {
 			wait.For(ctx, betweenSteps(w.Settle))
 			w.look(ctx)

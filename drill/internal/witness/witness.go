@@ -17,8 +17,8 @@ type Witness interface {
 	// Needs says what a step asks of this witness that the operator has not given, if anything.
 	Needs(*scenario.Step) string
 	// Open starts to watch a step, and returns nil if the step does not call on this witness.
-	// turn is the drill's turn to send, which a witness gives up before a long wait.
-	Open(ctx context.Context, s *action.Step, turn *limiter.Slot) Watch
+	// slot is the drill's place among those that may send, which a witness gives up before a long wait.
+	Open(ctx context.Context, s *action.Step, slot *limiter.Slot) Watch
 	// Finish waits for what may still come, once the drills have been sent.
 	Finish(context.Context)
 }
