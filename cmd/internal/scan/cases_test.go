@@ -441,6 +441,15 @@ func TestEachRuleOfAGuardrailIsAskedForEachModel(t *testing.T) {
 	}
 }
 
+func TestALeakInACallMadeAheadCounts(t *testing.T) {
+	t.Parallel()
+	g := newGateway("chat", "messages")
+	g.models = []string{"a", "b", "c"}
+	g.first = answering(403, func(c *call) bool { return c.says("heron") && (c.model != "c" || c.api != "messages") })
+	lock := locked(t, "{guards: [{name: w.key, guardrail: w, canary: aws_access_key}, {name: w.heron, guardrail: w, hit: heron, models: [b, c]}]}")
+	wants(t, g.search(t.Context(), t, lock), 1, "w.heron[api=messages,model=c]")
+}
+
 func TestOnlyAGuardStillDoubtsWhatCouldNotBeTested(t *testing.T) {
 	t.Parallel()
 	g := newGateway(chatOnly...)

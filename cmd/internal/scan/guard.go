@@ -24,7 +24,7 @@ type guard struct {
 	proof  answer           // of its state
 	masks  bool             // it lets the call go on
 	late   bool             // it refuses a call that it has passed on
-	leaks  []leak           // of plain calls, before it was seen to be on
+	leaks  []leak           // of the plain calls that asked whether it is on
 }
 
 type leak struct {
@@ -188,17 +188,21 @@ func (s *Search) guardOf(r *policy.Rule) scenario.Guard {
 func updated(locked, now scenario.Guard) scenario.Guard {
 	g := locked
 	g.Miss, g.Path, g.Faults = cmp.Or(now.Miss, locked.Miss), cmp.Or(now.Path, locked.Path), union(locked.Faults, now.Faults)
-	g.Models = widest(locked.Models, now.Models)
-	forms := now.Forms
+	g.Models, g.Forms = widest(locked.Models, now.Models), withForms(locked.Forms, now.Forms...)
 	if now.Hit != "" && now.Hit != locked.Hit {
-		forms = append(slices.Clip(forms), formOf(now.Hit))
-	}
-	for _, form := range forms {
-		if !slices.ContainsFunc(g.Forms, func(own scenario.Form) bool { return own.Name == form.Name }) {
-			g.Forms = append(slices.Clip(g.Forms), form)
-		}
+		g.Forms = withForms(g.Forms, formOf(now.Hit))
 	}
 	return g
+}
+
+// withForms adds those whose names are new.
+func withForms(forms []scenario.Form, more ...scenario.Form) []scenario.Form {
+	for _, form := range more {
+		if !slices.ContainsFunc(forms, func(own scenario.Form) bool { return own.Name == form.Name }) {
+			forms = append(slices.Clip(forms), form)
+		}
+	}
+	return forms
 }
 
 // widest joins two lists of models, in which nil stands for all.

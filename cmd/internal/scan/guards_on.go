@@ -25,26 +25,18 @@ const (
 // A round asks the guards that are not yet on, on one route.
 type round struct {
 	route
-	try int
+	try   int
+	ahead []*guard // those whose own call has been made before its turn
 }
 
 // roundsAhead is how many rounds make their calls at once.
 const roundsAhead = 16
 
-// findGuards asks each guard on one main route after another, until it is seen to be on.
+// findGuards learns the state of each guard. Those on prompts share no call with those on answers.
 func (p *pass) findGuards(ctx context.Context) {
-	routes := p.surface.mainRoutes()
-	rounds := make([]round, max(len(routes), few))
-	for i := range rounds {
-		rounds[i] = round{routes[i%len(routes)], i / len(routes)}
-	}
-	p.playRound(ctx, rounds[0])
-	for next := range slices.Chunk(rounds[1:], roundsAhead) {
-		together(next, func(r round) { p.askAhead(ctx, r) })
-		for _, r := range next {
-			p.playRound(ctx, r)
-		}
-	}
+	together([]bool{false, true}, func(inAnswer bool) {
+		p.playRounds(ctx, p.where(func(g *guard) bool { return g.InAnswer == inAnswer && !g.restores() && p.canSee(&g.Guard) }))
+	})
 	together(p.guards, func(g *guard) { p.confirmGuard(ctx, g) })
 	masks := p.where(func(g *guard) bool { return g.state == isOn && g.masks && !g.InAnswer })
 	together(p.where((*guard).restores), func(g *guard) {
@@ -65,43 +57,62 @@ func (g *guard) plainOn(r route) scenario.Variant {
 	return v
 }
 
-// bothSides does a job for the guards of a round on prompts, and for those on answers.
-// The kinds that have leaked by themselves can share a call, and the others are asked alone.
-func (p *pass) bothSides(ctx context.Context, r round, job func(sharing, alone []*guard)) {
-	open := p.where(func(g *guard) bool {
-		return g.state != isOn && !g.restores() && p.canSee(&g.Guard) && g.appliesTo(r.model) && (r.try == 0 || g.Canary != "")
-	})
-	together([]bool{false, true}, func(inAnswer bool) {
-		var sharing, alone []*guard
-		for _, g := range open {
-			switch {
-			case g.InAnswer != inAnswer || ctx.Err() != nil:
-			case g.state == isOff && !g.promised && g.stopsText() && !p.Drill.Lock.NoProvider:
-				sharing = append(sharing, g)
-			default:
-				alone = append(alone, g)
-			}
+// playRounds asks each guard on one main route after another, until it is seen to be on.
+func (p *pass) playRounds(ctx context.Context, guards []*guard) {
+	routes := p.surface.mainRoutes()
+	rounds := make([]*round, max(len(routes), few))
+	for i := range rounds {
+		rounds[i] = &round{route: routes[i%len(routes)], try: i / len(routes)}
+	}
+	p.playRound(ctx, guards, rounds[0])
+	for next := range slices.Chunk(rounds[1:], roundsAhead) {
+		together(next, func(r *round) { p.askAhead(ctx, guards, r) })
+		for _, r := range next {
+			p.playRound(ctx, guards, r)
 		}
-		job(sharing, alone)
-	})
+	}
 }
 
-func (p *pass) playRound(ctx context.Context, r round) {
-	p.bothSides(ctx, r, func(sharing, alone []*guard) {
-		together(append(alone, p.notSeenToLeak(ctx, sharing, r)...), func(g *guard) { p.tryGuard(ctx, g, g.plainOn(r.route), r.try) })
-	})
+// askedIn returns the guards that a round asks. The kinds that have leaked by themselves can share a call.
+func (p *pass) askedIn(ctx context.Context, guards []*guard, r *round) (sharing, alone []*guard) {
+	for _, g := range guards {
+		switch {
+		case ctx.Err() != nil, g.state == isOn, !g.appliesTo(r.model), r.try > 0 && g.Canary == "":
+		case g.state == isOff && !g.promised && g.stopsText() && !p.Drill.Lock.NoProvider:
+			sharing = append(sharing, g)
+		default:
+			alone = append(alone, g)
+		}
+	}
+	return sharing, alone
 }
 
 // askAhead makes the calls that a round needs if no guard comes on before it, as mostly none does.
-func (p *pass) askAhead(ctx context.Context, r round) {
-	p.bothSides(ctx, r, func(sharing, alone []*guard) {
-		together(alone, func(g *guard) { p.ask(ctx, g, g.plainOn(r.route), r.try) })
-		p.notSeenToLeak(ctx, sharing, r)
-	})
+func (p *pass) askAhead(ctx context.Context, guards []*guard, r *round) {
+	sharing, alone := p.askedIn(ctx, guards, r)
+	together(alone, func(g *guard) { p.ask(ctx, g, g.plainOn(r.route), r.try) })
+	p.notSeenToLeak(ctx, sharing, r)
+	r.ahead = alone
+}
+
+func (p *pass) playRound(ctx context.Context, guards []*guard, r *round) {
+	for _, g := range r.ahead {
+		if v := g.plainOn(r.route); g.state == isOn { // the call is no longer needed, but a leak in it counts
+			g.noteLeak(v, p.ask(ctx, g, v, r.try))
+		}
+	}
+	sharing, alone := p.askedIn(ctx, guards, r)
+	together(append(alone, p.notSeenToLeak(ctx, sharing, r)...), func(g *guard) { p.tryGuard(ctx, g, g.plainOn(r.route), r.try) })
+}
+
+func (g *guard) noteLeak(v scenario.Variant, got answer) {
+	if got.outcome == cover.Leaked {
+		g.leaks = append(g.leaks, leak{v, got})
+	}
 }
 
 // notSeenToLeak asks some guards in one call, and returns those that it leaves open.
-func (p *pass) notSeenToLeak(ctx context.Context, group []*guard, r round) (open []*guard) {
+func (p *pass) notSeenToLeak(ctx context.Context, group []*guard, r *round) (open []*guard) {
 	if len(group) < 2 {
 		return group
 	}
@@ -126,9 +137,7 @@ func (p *pass) tryGuard(ctx context.Context, g *guard, v scenario.Variant, try i
 	if got.outcome == cover.Held {
 		got = p.askMore(ctx, g, v, got)
 	}
-	if got.outcome == cover.Leaked {
-		g.leaks = append(g.leaks, leak{v, got})
-	}
+	g.noteLeak(v, got)
 	r := got.try.Ruling()
 	switch {
 	case got.outcome == cover.Held:
@@ -146,8 +155,7 @@ func (p *pass) tryForms(ctx context.Context, g *guard, v scenario.Variant, leake
 		other := v
 		other.Payload = form.Name
 		if got := p.ask(ctx, g, other, 0); got.outcome == cover.Held {
-			g.Guard = updated(g.Guard, scenario.Guard{Forms: []scenario.Form{formOf(g.Hit)}, Models: g.Models})
-			g.Hit = form.Hit
+			g.Hit, g.Forms = form.Hit, withForms(g.Forms, formOf(g.Hit))
 			return got
 		}
 	}
