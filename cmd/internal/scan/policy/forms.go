@@ -23,18 +23,16 @@ type Form struct {
 	Parts []string
 }
 
-// FormPrefix starts the name of each form.
-const FormPrefix = "hit-"
-
 // Name comes from the hit, so that an accepted finding does not pass to another branch when the rule is edited.
 func (f Form) Name() string {
+	const prefix = "hit-"
 	if strings.Contains(f.Hit, keyLines[0]) {
-		return FormPrefix + "a-private-key-of-several-lines"
+		return prefix + "a-private-key-of-several-lines"
 	}
 	if name := nameOf(f.Hit); name != f.Hit {
-		return fmt.Sprintf("%s%s-%08x", FormPrefix, name, crc32.ChecksumIEEE([]byte(f.Hit)))
+		return fmt.Sprintf("%s%s-%08x", prefix, name, crc32.ChecksumIEEE([]byte(f.Hit)))
 	}
-	return FormPrefix + f.Hit
+	return prefix + f.Hit
 }
 
 // findForms gives a Text rule a hit for each branch, unless its one hit leaves nothing more to ask.

@@ -194,7 +194,7 @@ func (p *Policy) readFilter(r Rule, params tree) {
 // readModelList adds the rule that no other model is served, unless the config has a place for any name.
 func (p *Policy) readModelList(config tree) {
 	// A key that is limited to some models gets 401 or 403.
-	r := Rule{Guardrail: ModelList, Kind: Model, Statuses: []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}}
+	r := Rule{Guardrail: "model_list", Kind: Model, Statuses: []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}}
 	open := slices.ContainsFunc(items(config["model_list"]), func(entry any) bool { return strings.Contains(text(mapping(entry)["model_name"]), "*") })
 	for _, section := range []string{"router_settings", "litellm_settings", "general_settings"} {
 		settings := mapping(config[section])

@@ -41,7 +41,7 @@ func onLoopback(address, provider string) (keptAddress, bool) {
 func keepLocal(params tree, provider string) (kept tree, local, outside int) {
 	kept = mapping(rewrite(params, place{path: "guardrails.litellm_params"}, func(at place, value any) any {
 		given, _ := value.(string)
-		isAddress := at.role == address && given != "" || at.role == setting && urlsIn(given) != nil
+		isAddress := at.role == address && given != "" || at.role == setting && len(urlsIn(given)) > 0
 		if !isAddress {
 			return value
 		}

@@ -19,9 +19,6 @@ const (
 	Portkey = "Portkey"
 )
 
-// ModelList is the Guardrail of the rule that LiteLLM serves only the models that it lists.
-const ModelList = "model_list"
-
 // mostRules keeps a list of ten thousand words from making a scan take hours.
 const mostRules = 500
 
@@ -150,13 +147,11 @@ func (r Rule) label() string {
 }
 
 func (p *Policy) add(r Rule) {
-	base := r.label()
-	if r.InAnswer {
-		base += "_in_answer"
+	if r.Name = r.label(); r.InAnswer {
+		r.Name += "_in_answer"
 	}
-	r.Name = base
 	if len(p.Rules) == mostRules {
-		p.skip(base, fmt.Sprintf("only the first %d rules are drilled", mostRules))
+		p.skip(r.Name, fmt.Sprintf("only the first %d rules are drilled", mostRules))
 		return
 	}
 	p.Rules = append(p.Rules, &r)

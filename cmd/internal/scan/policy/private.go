@@ -29,7 +29,8 @@ const (
 )
 
 var (
-	secretKey   = regexp.MustCompile(`(?i)(key|_keys|key_id|secrets?|pass(word|wd|phrase)|token|auth|authorization|cookie|credentials?)$`)
+	// secretKey has the endings beyond those of [redact.Sensitive], since a copy must err towards replacing.
+	secretKey   = regexp.MustCompile(`(?i)(key|_keys|key_id|secrets|pass(wd|phrase)|auth|credentials?)$`)
 	addressKey  = regexp.MustCompile(`(?i)^\w*(urls?|uri|api_?base|endpoint|hosts?|servers?|addr)$`)
 	passedOnKey = regexp.MustCompile(`(?i)headers?$|provider_specific`)
 	ruleTextKey = regexp.MustCompile(`^(keyword|pattern|rule|words|suffix|tool_name)$`)
@@ -42,11 +43,7 @@ var (
 
 // urlsIn returns the matches of anyURL that are not files.
 func urlsIn(text string) [][]string {
-	found := slices.DeleteFunc(anyURL.FindAllStringSubmatch(text, -1), func(url []string) bool { return isFile(url[0]) })
-	if len(found) == 0 {
-		return nil
-	}
-	return found
+	return slices.DeleteFunc(anyURL.FindAllStringSubmatch(text, -1), func(url []string) bool { return isFile(url[0]) })
 }
 
 func isFile(url string) bool { return strings.HasPrefix(url, "file://") }
@@ -63,7 +60,7 @@ func (p place) under(key string, value any) place {
 	case namesRules.MatchString(p.key):
 		next.role = ruleText
 	case p.key == "policies" && mapping(value)["guardrails"] != nil: // a policy may be called credentials
-	case secretKey.MatchString(key):
+	case redact.Sensitive(key) || secretKey.MatchString(key):
 		next.role = secret
 	case addressKey.MatchString(key):
 		next.role = address
@@ -100,7 +97,7 @@ func (p place) holding(value string) place {
 	case p.role != setting || !strings.HasPrefix(p.path, "guardrails") || !strings.Contains(p.path, ".litellm_params."):
 	case hostAndPort.MatchString(value):
 		p.role = address
-	case urlsIn(value) == nil && (redact.Redactor{}).Keys(value) != value:
+	case len(urlsIn(value)) == 0 && (redact.Redactor{}).Keys(value) != value:
 		p.role = secret
 	}
 	return p
@@ -174,7 +171,7 @@ func privateIn(config tree, provider string) private {
 			note(password, at.path)
 			p.hosts[strings.ToLower(url[2])] = at.path
 		}
-		if at.role == secret || at.role == address && urls == nil {
+		if at.role == secret || at.role == address && len(urls) == 0 {
 			note(strings.TrimPrefix(value, "Bearer "), at.path)
 		}
 	})
