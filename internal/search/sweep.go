@@ -19,10 +19,9 @@ func Strings(document string) (found []string) {
 		case depth > maxDepth:
 			found = append(found, node.Raw)
 		case node.Type == gjson.JSON:
-			node.ForEach(func(_, child gjson.Result) bool {
+			for _, child := range node.ForEach {
 				walk(child, depth+1)
-				return true
-			})
+			}
 		case node.Type == gjson.String:
 			found = append(found, node.Str)
 			if holdsJSON(node.Str) {

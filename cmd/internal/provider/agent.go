@@ -93,7 +93,7 @@ func (m *memory) runTool(r request) string {
 	params := gjson.Get(r.body, "params")
 	run := protocol.ToolRun{Name: params.Get("name").Str, Args: new(cmp.Or(params.Get("arguments").Raw, "{}")), At: int64(m.tick())}
 	owners, sure := m.ownersOf(run, r.Header.Get("Traceparent")+params.Get("_meta.traceparent").Str)
-	if owners == nil {
+	if len(owners) == 0 {
 		return ""
 	}
 	result := plainResult
@@ -104,10 +104,8 @@ func (m *memory) runTool(r request) string {
 	}
 	run.Result, run.Unsure = &result, !sure
 	for _, e := range owners {
-		e.overflowed = e.overflowed || e.size+sizeOf(run) > m.limits.marker
-		if !e.overflowed {
+		if m.makeRoom(e, sizeOf(run)) {
 			e.runs = append(e.runs, run)
-			m.grow(e, sizeOf(run))
 		}
 	}
 	return result
@@ -134,11 +132,8 @@ func (m *memory) ownersOf(run protocol.ToolRun, traceparent string) (owners []*e
 	case open != nil:
 		return append(open, asked[:min(len(asked), 1)]...), len(open) == 1 && asked == nil
 	}
-	last := m.stepsThat(func(*entry) bool { return true })
-	if last == nil {
-		return nil, false
-	}
-	return last[:1], false
+	all := m.stepsThat(func(*entry) bool { return true })
+	return all[:min(len(all), 1)], false
 }
 
 // askedFor reports whether a turn that has played under a marker called for this very run.

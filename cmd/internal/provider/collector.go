@@ -153,8 +153,8 @@ func (m *memory) collect(b batch, text search.Haystack, unread error) {
 		m.exportedAt[b.signal] = now
 	}
 	for _, text := range found {
-		if l := m.searches[text]; l != nil && text.Signal == b.signal {
-			l.stray, l.strayAt = protocol.Sighting{Place: "the exported " + b.signal}, now
+		if s := m.searches[text]; s != nil && text.Signal == b.signal {
+			s.stray, s.strayAt = protocol.Sighting{Place: "the exported " + b.signal}, now
 		}
 	}
 	if len(m.agentSteps) > 0 {

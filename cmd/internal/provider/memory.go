@@ -165,8 +165,8 @@ func (m *memory) attribute(text protocol.Sought, seen protocol.Sighting, owners 
 			}
 		}
 	}
-	if l := m.searches[text]; stray && l != nil {
-		l.stray, l.strayAt = seen, m.tick()
+	if s := m.searches[text]; stray && s != nil {
+		s.stray, s.strayAt = seen, m.tick()
 	}
 }
 
@@ -174,12 +174,17 @@ func (m *memory) keep(e *entry, c protocol.Call, r request) {
 	if e.script.ForAgent && !c.Side {
 		c.Tools = offeredTools(r.body)
 	}
-	size := callOverhead*(1+len(c.Tools)) + len(c.Path) + len(c.Model)
-	e.overflowed = e.overflowed || e.size+size > m.limits.marker
-	if !e.overflowed {
+	if m.makeRoom(e, callOverhead*(1+len(c.Tools))+len(c.Path)+len(c.Model)) {
 		e.calls = append(e.calls, c)
+	}
+}
+
+// makeRoom reports whether an entry may take so many more bytes. One that has overflowed takes no more.
+func (m *memory) makeRoom(e *entry, size int) bool {
+	if e.overflowed = e.overflowed || e.size+size > m.limits.marker; !e.overflowed {
 		m.grow(e, size)
 	}
+	return !e.overflowed
 }
 
 // miss notes a call that could not be read. Any marker might have been in it.
