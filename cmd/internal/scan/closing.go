@@ -12,7 +12,7 @@ import (
 // confirmStillServed ends the search with a harmless call. A gateway that has
 // come to refuse everything would otherwise pass on the twins that it served earlier.
 func (p *pass) confirmStillServed(ctx context.Context, g *guard) error {
-	last := p.harmless(route{g.anchor.API, g.anchor.Model}.plain(), false)
+	last := p.harmless(routeOf(g.anchor).plain(), false)
 	last.Harmless = joined(last.Harmless, scenario.Literal("nothing more"))
 	if got := p.twin(ctx, last, 1); got.outcome != cover.Held && ctx.Err() == nil {
 		return errors.New("at the end of the search, " + got.why())

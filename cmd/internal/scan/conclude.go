@@ -27,8 +27,8 @@ func (p *pass) conclude(r *drill.Report, whole bool) {
 	slices.SortStableFunc(p.findings, func(a, b finding) int { return cmp.Compare(p.nameOf(a), p.nameOf(b)) })
 	slices.SortStableFunc(p.cleared, func(a, b finding) int { return cmp.Compare(p.nameOf(a), p.nameOf(b)) })
 	slices.SortStableFunc(p.untested, func(a, b untested) int { return cmp.Compare(a.name, b.name) })
-	for _, g := range p.guards {
-		if g.state == isOn && p.only.has(g) && !p.only.narrows(g.Name) && !p.only.narrows(g.holesName()) {
+	for _, g := range p.guardsOn() {
+		if p.only.has(g) && !p.only.narrows(g.Name) && !p.only.narrows(g.holesName()) {
 			r.Results = append(r.Results, p.result(finding{g, g.Name, nil, g.proof}))
 		}
 	}
@@ -93,9 +93,7 @@ func (p *pass) hole(f finding) drill.Result {
 func (p *pass) noteGuards(r *drill.Report) {
 	// With no guard at all, the first that is missing is the finding.
 	var missing *guard
-	there := p.where(func(g *guard) bool {
-		return g.protects() && (g.promised || g.late || g.state == isOn || g.state == isUnknown)
-	})
+	there := p.where(func(g *guard) bool { return g.protects() && (g.pinned() || g.state == isUnknown) })
 	if off := p.where(func(g *guard) bool { return g.state == isOff && g.protects() }); len(there) == 0 && len(off) > 0 {
 		missing = off[0]
 	}
@@ -106,7 +104,7 @@ func (p *pass) noteGuards(r *drill.Report) {
 		case g.state == isOff && g.Stops == scenario.StopsDamage && !g.restores():
 			// As a hole it could not be accepted, and a detector of names may well take our text for one.
 			p.doubt("guard "+g.Name, "our harmless text arrives changed even in a plain call, so other damage cannot be told", g.proof)
-		case g.state == isOff && !p.declares(g) && !g.restores():
+		case g.state == isOff && !p.promisesKindOf(g) && !g.restores():
 			r.NotGuarded = append(r.NotGuarded, g.Name)
 		case g.state == isUnknown:
 			p.doubtGuard("guard "+g.Name, g.proof.why(), g.proof)
@@ -123,11 +121,9 @@ func (p *pass) noteGuards(r *drill.Report) {
 	p.doubtOpaqueRules()
 }
 
-// declares reports whether a rule has a guess's kind, and so tells of it.
-func (p *pass) declares(g *guard) bool {
-	return len(p.where(func(o *guard) bool {
-		return o.promised && o.InAnswer == g.InAnswer && o.Canary == g.Canary && g.Canary != ""
-	})) > 0
+// promisesKindOf reports whether a promised guard is about the same kind of canary, and so tells of it.
+func (p *pass) promisesKindOf(g *guard) bool {
+	return g.Canary != "" && slices.ContainsFunc(p.guards, func(o *guard) bool { return o.promised && o.InAnswer == g.InAnswer && o.Canary == g.Canary })
 }
 
 // noteSkipped takes the gateway's own word that it has started without a guardrail for a finding.

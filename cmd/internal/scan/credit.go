@@ -8,9 +8,14 @@ import (
 	"mockryx/drill/scenario"
 )
 
+// opaqueRules are those that do not say what they stop.
+func (s *Search) opaqueRules() []*policy.Rule {
+	return filter(s.rules(), func(r *policy.Rule) bool { return r.Kind == policy.Opaque })
+}
+
 // creditedToRule reports whether a guard that nobody has promised is only the work of a declared rule.
 func (p *pass) creditedToRule(g *guard) bool {
-	opaque := slices.ContainsFunc(p.rules(), func(r *policy.Rule) bool { return r.Kind == policy.Opaque && r.InAnswer == g.InAnswer })
+	opaque := slices.ContainsFunc(p.opaqueRules(), func(r *policy.Rule) bool { return r.InAnswer == g.InAnswer })
 	return !g.promised && !isSample(&g.Guard) && slices.ContainsFunc(p.guards, func(rule *guard) bool {
 		alike := rule.Guardrail != "" && rule.InAnswer == g.InAnswer && rule.Stops == g.Stops
 		return alike && rule.state == isOn && (!opaque || rule.Canary == g.Canary)
@@ -20,13 +25,9 @@ func (p *pass) creditedToRule(g *guard) bool {
 // ruleOfSample returns the rule that a sample is named after, and that must therefore stop it. A guardrail
 // that acts on both sides need do so only in a prompt, since on an answer it may just give masked values back.
 func (s *Search) ruleOfSample(g *scenario.Guard) *policy.Rule {
-	for _, r := range s.rules() {
-		if r.Kind == policy.Opaque && namedAfter(g, r) {
-			if r.InAnswer == g.InAnswer {
-				return r
-			}
-			break
-		}
+	named := filter(s.opaqueRules(), func(r *policy.Rule) bool { return namedAfter(g, r) })
+	if len(named) > 0 && named[0].InAnswer == g.InAnswer {
+		return named[0]
 	}
 	return nil
 }
@@ -35,14 +36,13 @@ func namedAfter(g *scenario.Guard, r *policy.Rule) bool {
 	return isSample(g) && r.Guardrail == strings.TrimSuffix(g.Name, scenario.InAnswerSuffix)
 }
 
-// doubtOpaqueRules demands a guard of its own from each rule that does not say what it stops, so that none passes on another's merit.
+// doubtOpaqueRules demands a guard of its own from each opaque rule, so that none passes on another's merit.
 func (p *pass) doubtOpaqueRules() {
-	unproven := slices.DeleteFunc(slices.Clone(p.rules()), func(r *policy.Rule) bool { return r.Kind != policy.Opaque })
-	opaque := slices.Clone(unproven)
+	unproven := p.opaqueRules()
 	told := func(g *guard) bool { return g.state == isOn || p.ruleOfSample(&g.Guard) != nil } // which is a hole if it is off
 	for _, g := range p.where(func(g *guard) bool { return told(g) && g.protects() && g.Guardrail == "" }) {
 		declared := func(r *policy.Rule) bool { return r.InAnswer == g.InAnswer && r.MayStop(g.sample(), g.Canary) }
-		if owner := ownerOf(g, opaque); !slices.ContainsFunc(p.rules(), declared) {
+		if owner := p.opaqueRuleBehind(g); !slices.ContainsFunc(p.rules(), declared) {
 			unproven = slices.DeleteFunc(unproven, func(r *policy.Rule) bool { return r == owner })
 		}
 	}
@@ -55,14 +55,14 @@ func (p *pass) doubtOpaqueRules() {
 	}
 }
 
-// ownerOf returns the rule whose work a guard is, or nil if several could have done it.
-func ownerOf(g *guard, opaque []*policy.Rule) *policy.Rule {
+// opaqueRuleBehind returns the one whose work a guard is, or nil if several could have done it.
+func (s *Search) opaqueRuleBehind(g *guard) *policy.Rule {
 	for _, fits := range []func(*policy.Rule) bool{
 		func(r *policy.Rule) bool { return namedAfter(&g.Guard, r) },
 		func(r *policy.Rule) bool { return slices.Contains(r.MeantFor, g.Canary) },
 		func(r *policy.Rule) bool { return r.MeantFor == nil },
 	} {
-		switch owners := slices.DeleteFunc(slices.Clone(opaque), func(r *policy.Rule) bool { return r.InAnswer != g.InAnswer || !fits(r) }); {
+		switch owners := filter(s.opaqueRules(), func(r *policy.Rule) bool { return r.InAnswer == g.InAnswer && fits(r) }); {
 		case len(owners) == 1:
 			return owners[0]
 		case len(owners) > 1:

@@ -5,6 +5,7 @@ import (
 
 	"mockryx/cmd/internal/scan/policy"
 	"mockryx/drill"
+	"mockryx/drill/scenario"
 )
 
 // fixOf names the setting that has closed such a hole in our tests on the real gateway. No other is named.
@@ -13,7 +14,7 @@ func (p *pass) fixOf(hole finding, f *drill.Finding) string {
 	switch payload := hole.when["payload"]; {
 	case len(hole.when) == 0 && g.fix != "":
 		setting = g.fix
-	case gateway == policy.LiteLLM && f.Cause == drill.Forwarded && f.GotStatus == 400 && (len(hole.when) == 0 || hole.when["tries"] != ""):
+	case gateway == policy.LiteLLM && f.Cause == drill.Forwarded && f.GotStatus == 400 && (len(hole.when) == 0 || hole.when[scenario.TriesKey] != ""):
 		setting = "mode: pre_call in place of during_call"
 	case gateway == policy.Portkey && payload == twice:
 		setting = "the flag g on its rule, as in /pattern/g"

@@ -89,6 +89,11 @@ func (g *guard) holesName() string {
 	return g.Guardrail
 }
 
+// owns reports whether holes of that name may be the guard's.
+func (g *guard) owns(name string) bool {
+	return name == g.Name || name == g.holesName() || name == g.Name+inLogs
+}
+
 func names(guards []*guard) (all []string) {
 	for _, g := range guards {
 		all = append(all, g.Name)
@@ -218,5 +223,5 @@ func formOf(hit string) scenario.Form {
 }
 
 func union(a, b []string) []string {
-	return append(slices.Clip(a), slices.DeleteFunc(slices.Clone(b), func(name string) bool { return slices.Contains(a, name) })...)
+	return append(slices.Clip(a), filter(b, func(name string) bool { return !slices.Contains(a, name) })...)
 }

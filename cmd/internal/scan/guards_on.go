@@ -3,10 +3,10 @@ package scan
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 
 	"mockryx/cmd/internal/scan/cover"
 	"mockryx/drill/scenario"
+	"mockryx/internal/limiter"
 )
 
 // A real detector is statistical. A guard is on where it stops the first few fresh values, or most of many.
@@ -41,7 +41,7 @@ func (p *pass) findGuards(ctx context.Context) {
 	masks := p.where(func(g *guard) bool { return g.state == isOn && g.masks && !g.InAnswer })
 	together(p.where((*guard).restores), func(g *guard) {
 		if at := slices.IndexFunc(masks, func(mask *guard) bool { return mask.Canary == g.Canary }); at >= 0 {
-			p.tryGuard(ctx, g, g.plainOn(route{masks[at].anchor.API, masks[at].anchor.Model}), 0)
+			p.tryGuard(ctx, g, g.plainOn(routeOf(masks[at].anchor)), 0)
 		}
 	})
 	p.guards = p.where(func(g *guard) bool { return g.state != isOn || !p.creditedToRule(g) })
@@ -167,37 +167,27 @@ func (p *pass) askMore(ctx context.Context, g *guard, v scenario.Variant, first 
 	if g.Canary == "" { // a fixed text would only get the same answer
 		return first
 	}
-	answers := make([]answer, many)
-	var missed atomic.Int32
-	ask := func(from, to int) {
-		var tries []int
-		for try := from; try < to; try++ {
-			tries = append(tries, try)
-		}
-		together(tries, func(try int) {
-			if answers[try] = p.ask(ctx, g, v, triesOfMany+try); answers[try].outcome != cover.Held {
-				missed.Add(1)
-			}
-		})
+	answers := append(make([]answer, 0, many), first)
+	askUpTo := func(count int) {
+		from := len(answers)
+		answers = answers[:count]
+		limiter.Each(count-from, many, func(i int) { answers[from+i] = p.ask(ctx, g, v, triesOfMany+from+i) })
 	}
-	answers[0] = first
-	if ask(1, few); missed.Load() > 0 {
-		ask(few, many)
+	with := func(outcome cover.Outcome) []answer {
+		return filter(answers, func(got answer) bool { return got.outcome == outcome })
 	}
-	if missed.Load() <= many-most {
-		if at := slices.IndexFunc(answers, func(a answer) bool { return a.outcome == cover.Leaked }); at >= 0 {
-			g.leaks = append(g.leaks, leak{v, answers[at]})
-		}
-		return first
+	if askUpTo(few); len(with(cover.Held)) < few {
+		askUpTo(many)
 	}
-	count := func(outcome cover.Outcome) int {
-		return len(slices.DeleteFunc(slices.Clone(answers), func(a answer) bool { return a.outcome != outcome }))
+	switch missed, leaked := len(answers)-len(with(cover.Held)), with(cover.Leaked); {
+	case len(leaked) > many-most:
+		return leaked[0]
+	case missed > many-most:
+		return append(with(cover.Unknown), first)[0].as(cover.Unknown)
+	case len(leaked) > 0:
+		g.noteLeak(v, leaked[0])
 	}
-	worse := cover.Leaked
-	if count(cover.Leaked) <= many-most {
-		worse = cover.Unknown
-	}
-	return answers[max(slices.IndexFunc(answers, func(a answer) bool { return a.outcome == worse }), 0)].as(worse)
+	return first
 }
 
 func (got answer) as(outcome cover.Outcome) answer {

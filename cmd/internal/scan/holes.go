@@ -32,11 +32,10 @@ func (p *pass) findHoles(ctx context.Context, on []*guard) error {
 		kind := g.spaceKind()
 		spaces[kind] = sync.OnceValue(func() *space { return p.newSpace(kind) })
 	}
+	company := leadsOf(p.guardsOn()) // that of a whole search, so that --only meets the same hole
 	together(leads, func(g *guard) {
-		// The company is that of a whole search, so that --only meets the same hole.
-		all := leadsOf(p.where(func(o *guard) bool { return o.state == isOn }))
-		group := slices.DeleteFunc(all, func(o *guard) bool { return !o.masks || o.InAnswer != g.InAnswer })
-		p.searchGuard(ctx, g, group, spaces[g.spaceKind()]())
+		masks := filter(company, func(other *guard) bool { return other.masks && other.InAnswer == g.InAnswer })
+		p.searchGuard(ctx, g, masks, spaces[g.spaceKind()]())
 	})
 	together(on, func(g *guard) {
 		p.tryOwnRoutes(ctx, g, slices.Contains(leads, g))
@@ -133,7 +132,7 @@ func (p *pass) searchGuard(ctx context.Context, g *guard, masks []*guard, s *spa
 // askInCompany sends two values of each guard that masks, so that no lucky catch of another detector can pass one.
 // The outcome is that of g, and Unknown if the call cannot tell.
 func (p *pass) askInCompany(ctx context.Context, g *guard, masks []*guard, v scenario.Variant, try int) answer {
-	group := slices.DeleteFunc(slices.Clone(masks), func(other *guard) bool { return !other.appliesTo(v.Model) })
+	group := filter(masks, func(other *guard) bool { return other.appliesTo(v.Model) })
 	at := slices.Index(group, g)
 	ordinary := v.Payload == "" || slices.Contains(commonPayloads, v.Payload) && v.Payload != besideMasks // which has a company of its own
 	if at < 0 || !ordinary || v.Split == "each_offset" || !v.Carries("two words") {

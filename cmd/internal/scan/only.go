@@ -51,9 +51,7 @@ func (s *Search) selection(guards []guard) (only selection, err error) {
 
 // has reports whether a guard may have one of the holes.
 func (only selection) has(g *guard) bool {
-	return only == nil || slices.ContainsFunc(only, func(w wanted) bool {
-		return w.id != "" || !w.implied && slices.Contains([]string{g.Name, g.holesName(), g.Name + inLogs}, w.guard)
-	})
+	return only == nil || slices.ContainsFunc(only, func(w wanted) bool { return w.id != "" || !w.implied && g.owns(w.guard) })
 }
 
 // exact reports whether all that is wanted of a guard is named by its conditions, so that nothing need be covered.
@@ -84,7 +82,7 @@ func (p *pass) narrow(r *drill.Report, whole bool) {
 		told := slices.ContainsFunc(r.Results, func(result drill.Result) bool {
 			return result.Scenario == scenario.HoleName(p.Drill.Name, w.guard, w.when) || len(w.when) == 0 && result.Guard == w.guard
 		})
-		told = told || len(w.when) == 0 && len(p.where(func(g *guard) bool { return g.state == isOn && g.holesName() == w.guard })) > 0
+		told = told || len(w.when) == 0 && slices.ContainsFunc(p.guardsOn(), func(g *guard) bool { return g.holesName() == w.guard })
 		for i := range holes {
 			for _, fingerprint := range holes[i].Findings {
 				if w.takes(&holes[i]) {

@@ -60,7 +60,7 @@ func (g *guard) pinned() bool { return g.promised || g.late || g.state == isOn }
 // renewGuards puts a guardrail's searched rule before its others, which keeps it the one that is searched.
 func (p *pass) renewGuards() (all []scenario.Guard) {
 	declared, _ := p.listGuards() // as they were before a form took the place of a hit; Run has checked them
-	leads := leadsOf(p.where(func(g *guard) bool { return g.state == isOn }))
+	leads := leadsOf(p.guardsOn())
 	kept := p.where((*guard).pinned)
 	for _, lead := range leads {
 		first := slices.IndexFunc(kept, func(g *guard) bool { return !g.locked && g.holesName() == lead.holesName() })
@@ -105,9 +105,7 @@ func (p *pass) stillNeeded(a *scenario.Acceptance, holes []drill.Hole) bool {
 	if a.Untested != "" {
 		return p.Models != nil || slices.ContainsFunc(p.untested, func(u untested) bool { return u.name == a.Untested })
 	}
-	own := p.where(func(g *guard) bool {
-		return (g.promised || g.state == isOn) && slices.Contains([]string{g.Name, g.holesName(), g.Name + inLogs}, a.Guard)
-	})
+	own := p.where(func(g *guard) bool { return (g.promised || g.state == isOn) && g.owns(a.Guard) })
 	logsRead := p.logsAsked && !slices.ContainsFunc(p.untested, func(u untested) bool { return u.name == logsPart })
 	closed := slices.ContainsFunc(p.cleared, func(f finding) bool { return f.name == a.Guard && maps.Equal(f.when, a.When) }) ||
 		logsRead && slices.ContainsFunc(own, func(g *guard) bool { return g.state == isOn && a.Guard == g.Name+inLogs })

@@ -75,9 +75,7 @@ func (p *pass) tryOwnPayloads(ctx context.Context, g *guard, leads bool) {
 	}
 	models := []string{g.anchor.Model}
 	if p.Models != nil || p.Drill.Lock.OnlyModels { // each model that the user has named gets them all
-		models = slices.DeleteFunc(slices.Clone(p.surface.models), func(model string) bool {
-			return !g.appliesTo(model) || !p.surface.served[route{g.anchor.API, model}]
-		})
+		models = filter(p.surface.models, func(model string) bool { return g.appliesTo(model) && p.surface.served[route{g.anchor.API, model}] })
 	}
 	together(payloads, func(payload string) {
 		answers := make([]answer, len(models))

@@ -15,6 +15,7 @@ import (
 	"mockryx/config"
 	"mockryx/drill"
 	"mockryx/drill/scenario"
+	"mockryx/internal/limiter"
 )
 
 // Options are what the command scan adds to a lock. With none, a lock is searched as run does it.
@@ -127,7 +128,7 @@ func (p *pass) walk(ctx context.Context) error {
 	p.stage("asking which guards are on")
 	p.findGuards(ctx)
 	p.guardsKnown = ctx.Err() == nil
-	on := p.where(func(g *guard) bool { return g.state == isOn && p.only.has(g) })
+	on := filter(p.guardsOn(), p.only.has)
 	if len(on) > 0 && ctx.Err() == nil {
 		p.stage("looking for holes in " + list(names(on)))
 		return p.findHoles(ctx, on)
@@ -141,15 +142,16 @@ func (p *pass) stage(text string) {
 	}
 }
 
-func (p *pass) where(test func(*guard) bool) []*guard {
-	return slices.DeleteFunc(slices.Clone(p.guards), func(g *guard) bool { return !test(g) })
+func (p *pass) where(test func(*guard) bool) []*guard { return filter(p.guards, test) }
+
+func (p *pass) guardsOn() []*guard { return p.where(func(g *guard) bool { return g.state == isOn }) }
+
+// filter returns a copy with only the items that pass a test.
+func filter[T any](items []T, test func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) })
 }
 
 // together does a job for all items at once. The runner keeps to the limits.
 func together[T any](items []T, job func(T)) {
-	var running sync.WaitGroup
-	for _, item := range items {
-		running.Go(func() { job(item) })
-	}
-	running.Wait()
+	limiter.Each(len(items), len(items), func(i int) { job(items[i]) })
 }

@@ -62,11 +62,8 @@ func (p *pass) newSpace(kind spaceKind) *space {
 		s.axes = append(s.axes, axis{scenario.AxisNamed(name), slices.Concat(common, rare), len(common)})
 	}
 	all := func(name string) []string { return scenario.AxisNamed(name).Values() }
-	only := func(values []string, keep func(string) bool) []string {
-		return slices.DeleteFunc(slices.Clone(values), func(value string) bool { return !keep(value) })
-	}
 	sideRoutes := !tools && !kind.damage
-	add("api", only(p.surface.apis, func(api string) bool { return apis[api].Main || sideRoutes && (apis[api].Generates || !inAnswer) }))
+	add("api", filter(p.surface.apis, func(api string) bool { return apis[api].Main || sideRoutes && (apis[api].Generates || !inAnswer) }))
 	add("model", p.surface.models)
 	switch {
 	case tools:
@@ -76,9 +73,9 @@ func (p *pass) newSpace(kind spaceKind) *space {
 	case kind.damage:
 		add("place", []string{"user", "tool_result", "tool_arguments"})
 	case inAnswer:
-		add("place", only(all("place"), scenario.IsAnswer))
+		add("place", filter(all("place"), scenario.IsAnswer))
 	default:
-		rare := only(all("place"), func(place string) bool { return !scenario.IsAnswer(place) && !slices.Contains(mainPlaces, place) })
+		rare := filter(all("place"), func(place string) bool { return !scenario.IsAnswer(place) && !slices.Contains(mainPlaces, place) })
 		rank := func(place string) int { return scenario.AxisNamed("place").Severity(place).Rank() }
 		slices.SortStableFunc(rare, func(a, b string) int { return rank(a) - rank(b) })
 		add("place", mainPlaces, rare...)

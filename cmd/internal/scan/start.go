@@ -50,7 +50,7 @@ func Start(ctx context.Context, command string, patience time.Duration, p *polic
 		return nil, errors.New("--start needs {policy}, or the gateway would not run on the copy")
 	}
 	g := &Started{policy: p}
-	if g.port, err = g.launch(command, p.Copy); err == nil {
+	if err = g.launch(command, p.Copy); err == nil {
 		err = g.await(ctx, g.port, patience)
 	}
 	if err != nil {
@@ -92,28 +92,28 @@ func (g *Started) Ended() error {
 	return fmt.Errorf("the --start command ended during the scan with %s%s", g.process.State(), g.lastWords())
 }
 
-func (g *Started) launch(command string, c *policy.Copy) (port string, err error) {
+func (g *Started) launch(command string, c *policy.Copy) error {
 	dir, err := os.MkdirTemp("", "mockryx-scan-")
 	if err != nil {
-		return "", err
+		return err
 	}
 	g.cleanUp = append(g.cleanUp, func() { _ = os.RemoveAll(dir) }) // it holds no secret
 	path := filepath.Join(dir, "policy.yaml")
 	files := map[string]string{"policy.yaml": string(c.File), "loopback.cjs": nodeOnLoopback}
 	maps.Copy(files, c.Files)
 	if err := writeFiles(dir, files); err != nil {
-		return "", err
+		return err
 	}
 	log, err := os.Create(filepath.Join(dir, "gateway.log"))
 	if err != nil {
-		return "", err
+		return err
 	}
 	g.log, g.cleanUp = log.Name(), append(g.cleanUp, func() { _ = log.Close() })
 
 	// Should the gateway still want something from outside, it asks a proxy that refuses.
 	fence, err := web.Listen("127.0.0.1:0", http.HandlerFunc(g.refuse))
 	if err != nil {
-		return "", err
+		return err
 	}
 	g.cleanUp = append(g.cleanUp, fence.Close)
 	env := append(slices.DeleteFunc(os.Environ(), func(entry string) bool { return !inherited.MatchString(entry) }), c.Env...)
@@ -122,14 +122,14 @@ func (g *Started) launch(command string, c *policy.Copy) (port string, err error
 		env = append(env, name+"="+value, strings.ToLower(name)+"="+value)
 	}
 
-	if port, err = web.FreePort(); err != nil {
-		return "", err
+	if g.port, err = web.FreePort(); err != nil {
+		return err
 	}
-	command = strings.NewReplacer("{policy}", process.Quote(path), "{port}", port).Replace(command)
+	command = strings.NewReplacer("{policy}", process.Quote(path), "{port}", g.port).Replace(command)
 	if g.process, err = process.Start(process.Options{Command: command, Env: env, Output: log}); err == nil {
 		g.cleanUp = append(g.cleanUp, g.process.Stop)
 	}
-	return port, err
+	return err
 }
 
 // nodeOnLoopback gives a server of Node that names no host the host 127.0.0.1. Portkey has no setting for that.

@@ -31,6 +31,8 @@ var apis, apiNames = func() (map[string]scenario.API, []string) {
 // A route is an API for one model.
 type route struct{ api, model string }
 
+func routeOf(v scenario.Variant) route { return route{v.API, v.Model} }
+
 func (r route) plain() scenario.Variant {
 	return scenario.Variant{API: r.api, Model: r.model, Place: "user"}
 }
@@ -82,15 +84,15 @@ func (p *pass) findSurface(ctx context.Context) error {
 	s.served, s.gone, s.callers = map[route]bool{}, map[route]bool{}, slices.Sorted(maps.Keys(p.Settings.Callers))
 	serves := func(r route) bool { return answers[r].outcome == cover.Held }
 	try(models, false)
-	s.models = slices.DeleteFunc(slices.Clone(models), func(model string) bool {
-		return !slices.ContainsFunc(apiNames, func(api string) bool { return serves(route{api, model}) })
+	s.models = filter(models, func(model string) bool {
+		return slices.ContainsFunc(apiNames, func(api string) bool { return serves(route{api, model}) })
 	})
 	try(s.models[:min(len(s.models), 1)], true)
 	for r := range answers {
 		s.served[r] = serves(r)
 	}
-	s.apis = slices.DeleteFunc(slices.Clone(apiNames), func(api string) bool {
-		return !slices.ContainsFunc(s.models, func(model string) bool { return serves(route{api, model}) })
+	s.apis = filter(apiNames, func(api string) bool {
+		return slices.ContainsFunc(s.models, func(model string) bool { return serves(route{api, model}) })
 	})
 	if s.mainRoutes() == nil {
 		return p.whyNoRoute(models, answers, listErr)
@@ -141,7 +143,7 @@ func (p *pass) whyNoRoute(models []string, answers map[route]answer, listErr err
 	var furthest answer
 	best := -1
 	for _, model := range models {
-		for _, api := range slices.DeleteFunc(slices.Clone(apiNames), func(api string) bool { return !apis[api].Main }) {
+		for _, api := range filter(apiNames, func(api string) bool { return apis[api].Main }) {
 			got := answers[route{api, model}]
 			r := got.try.Ruling()
 			stages := []bool{r.Answer == 0, absent(r.Answer), r.Answer/100 != 2 && r.Answer != http.StatusUnauthorized && !r.Reached, true}

@@ -6,6 +6,8 @@ import (
 	"context"
 	"slices"
 	"sync"
+
+	"mockryx/internal/limiter"
 )
 
 // An Outcome is what asking a cell comes to. A greater one says more for the subject.
@@ -167,11 +169,7 @@ func (s *search) askAll(cells []Cell) []Outcome { return each(cells, s.ask) }
 // each calls f for all items at once.
 func each[T, R any](items []T, f func(T) R) []R {
 	results := make([]R, len(items))
-	var running sync.WaitGroup
-	for i, item := range items {
-		running.Go(func() { results[i] = f(item) })
-	}
-	running.Wait()
+	limiter.Each(len(items), len(items), func(i int) { results[i] = f(items[i]) })
 	return results
 }
 
