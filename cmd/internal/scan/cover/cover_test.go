@@ -181,3 +181,20 @@ func TestAnInterruptedSearchKeepsTheLeakThatItHasSeen(t *testing.T) {
 		t.Errorf("found %v", whens(got))
 	}
 }
+
+func TestALeakThatCannotBeAskedAgainIsNoFluke(t *testing.T) {
+	leak := []Condition{{6, 3}}
+	got := plan().Search(t.Context(), subject(func(trial Trial) Outcome {
+		switch {
+		case !trial.Cell.meets(leak):
+			return Held
+		case trial.Try > 0:
+			return Unknown
+		}
+		return Leaked
+	}))
+	strange := func(r Region) bool { return r.Outcome != Leaked || !slices.Contains(r.When, leak[0]) }
+	if got.Fluke != nil || got.Regions == nil || slices.ContainsFunc(got.Regions, strange) {
+		t.Errorf("the fluke is %v, and the regions %v", got.Fluke, whens(got))
+	}
+}

@@ -209,21 +209,21 @@ func (s *search) unexplained() (cells []Cell) {
 	return cells
 }
 
-// settleFluke deals with a cell whose outcome did not come again. A leak in any try counts.
+// settleFluke deals with a cell whose outcome did not come again. A leak in any try counts, and is by chance only if another try can be told.
 func (s *search) settleFluke(c Cell) {
-	trial := Trial{c, s.leakedIn[c]}
-	if s.asked[c] == Leaked {
-		s.settled[c], s.Fluke = true, cmp.Or(s.Fluke, &trial)
+	first, again := Trial{c, s.leakedIn[c]}, Trial{c, 1}
+	switch outcome := s.Ask(again); {
+	case s.asked[c] == Leaked && outcome < Leaked:
+		s.Regions = append(s.Regions, Region{s.differences(c), Leaked, first})
+	case s.asked[c] == Leaked:
+		s.settled[c], s.Fluke = true, cmp.Or(s.Fluke, &first)
 		s.count(c, 1)
-		return
-	}
-	switch trial.Try = 1; s.Ask(trial) {
-	case Held:
+	case outcome == Held:
 		s.asked[c] = Held
-	case Leaked: // it is shrunk next
-		s.asked[c], s.leakedIn[c] = Leaked, trial.Try
+	case outcome == Leaked: // it is shrunk next
+		s.asked[c], s.leakedIn[c] = Leaked, again.Try
 	default:
-		s.Regions = append(s.Regions, Region{s.differences(c), Unknown, trial})
+		s.Regions = append(s.Regions, Region{s.differences(c), Unknown, again})
 	}
 }
 
