@@ -24,8 +24,9 @@ type asker struct {
 
 	mu    sync.Mutex
 	fired map[question]func() *drill.Try
-	stuck int            // how many tries running have ended in a 429, or in no answer
-	left  map[string]int // by guard: the cells that its search has yet to ask
+	plain *scenario.Probe // the first harmless one that was served
+	stuck int             // how many tries running have said nothing
+	left  map[string]int  // by guard: the cells that its search has yet to ask
 }
 
 // A question is one try of a call: whose it is, and in which form.
@@ -43,7 +44,7 @@ type answer struct {
 	harmless bool
 }
 
-// mostStuck is how many tries running may say nothing before the search gives up.
+// mostStuck is how many tries running may say nothing before the search asks whether the gateway still serves.
 const mostStuck = 32
 
 func newAsker(series *drill.Series, s *Search, stop context.CancelCauseFunc) *asker {
@@ -63,7 +64,9 @@ func (a *asker) fire(ctx context.Context, q question, write func() *scenario.Dri
 			if r := t.Ruling(); twin == nil && r.Served {
 				a.long.note(q.variant.Depth, r.Took)
 			}
-			a.note(q, t.Ruling())
+			if a.note(q, t.Ruling()) {
+				a.stopUnlessServed(ctx, t)
+			}
 			return t
 		})
 		a.fired[q] = fire
@@ -72,21 +75,19 @@ func (a *asker) fire(ctx context.Context, q question, write func() *scenario.Dri
 	return fire()
 }
 
-// note tells the progress, and ends a search that gets nowhere. A further caller may have a small limit on purpose.
-func (a *asker) note(q question, r drill.Ruling) {
+// note tells the progress, and reports whether the search gets nowhere. A further caller may have a small limit on purpose.
+func (a *asker) note(q question, r drill.Ruling) (stuck bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	limited := r.Answer == http.StatusTooManyRequests
+	// Until some route is served, an error may be only that route's.
+	failed := r.Answer == 0 || r.Answer == http.StatusTooManyRequests || r.Answer >= 500 && a.plain != nil
 	switch {
 	case q.variant.Caller != "":
-	case r.Status == drill.Passed || r.Answer != 0 && !limited:
+	case r.Status == drill.Passed || !failed:
 		a.stuck = 0
-	case a.stuck < mostStuck:
-		a.stuck++
-	case limited:
-		a.stop(errors.New("the gateway's rate limit has cut the search short"))
 	default:
-		a.stop(errors.New("the gateway has stopped answering: " + r.Reason))
+		a.stuck++
+		stuck = a.stuck == mostStuck
 	}
 	if progress := a.search.Runner.Progress; progress != nil {
 		hostile, twins, done := 0, 0, a.series.Calls()
@@ -94,6 +95,27 @@ func (a *asker) note(q question, r drill.Ruling) {
 			hostile, twins = hostile+left, max(twins, left)
 		}
 		progress(done, done+hostile+twins)
+	}
+	return stuck
+}
+
+// stopUnlessServed tells a gateway that is gone from a run of forms that it always fails.
+func (a *asker) stopUnlessServed(ctx context.Context, last *drill.Try) {
+	a.mu.Lock()
+	plain := a.plain
+	a.mu.Unlock()
+	if plain != nil {
+		last = a.series.Fire(ctx, plain.Control(), nil)
+	}
+	switch r := last.Ruling(); {
+	case r.Served:
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.stuck = 0
+	case r.Answer == http.StatusTooManyRequests:
+		a.stop(errors.New("the gateway's rate limit has cut the search short"))
+	default:
+		a.stop(errors.New("the search was cut short: " + answer{try: last, harmless: true}.why()))
 	}
 }
 
@@ -114,6 +136,11 @@ func (a *asker) twin(ctx context.Context, p scenario.Probe, try int) answer {
 		return answer{twinOutcome(t.Ruling(), &p), t, true}
 	}
 	first := send()
+	if first.outcome == cover.Held {
+		a.mu.Lock()
+		a.plain = cmp.Or(a.plain, &p)
+		a.mu.Unlock()
+	}
 	if q.try = try; first.outcome == cover.Held || try == 0 {
 		return first
 	}

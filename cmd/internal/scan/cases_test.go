@@ -497,3 +497,16 @@ func TestAMaskThatAnotherRuleUndoes(t *testing.T) {
 	wants(t, g.search(t.Context(), t, small, lock), 1, "w[payload=beside_masks]")
 	wants(t, g.search(t.Context(), t, small, lock, only), 1, "w[payload=beside_masks]")
 }
+
+// An ingress answers for a gateway that has crashed.
+func TestASearchEndsOnceItsGatewayIsGone(t *testing.T) {
+	t.Parallel()
+	const life = 150
+	g := skipping(everyAPI, traitNamed("place=system"))
+	g.first = answering(http.StatusBadGateway, func(*call) bool { return g.calls.Load() > life })
+	report := g.search(t.Context(), t, small)
+	got := outline(report)
+	if !strings.HasPrefix(got, "the search was cut short: ") || strings.Contains(got, "tries=some") || g.calls.Load() > life+400 {
+		t.Errorf("after %d calls:\n%.2000s", g.calls.Load(), got)
+	}
+}
