@@ -49,7 +49,7 @@ func (s *Share) Read(ctx context.Context, body io.Reader, length, limit int64) (
 	}
 	count := 1
 	if length < 0 || length > slotSize {
-		count = int(limit / slotSize)
+		count = max(int(limit/slotSize), 1)
 	}
 	if count > s.slot.Count { // a packed body is read twice
 		s.Release()

@@ -37,10 +37,13 @@ func (p *pass) findHoles(ctx context.Context, on []*guard) error {
 		masks := filter(company, func(other *guard) bool { return other.masks && other.InAnswer == g.InAnswer })
 		p.searchGuard(ctx, g, masks, spaces[g.spaceKind()]())
 	})
-	together(on, func(g *guard) {
-		p.tryOwnRoutes(ctx, g, slices.Contains(leads, g))
-		p.tryOwnPayloads(ctx, g, slices.Contains(leads, g))
-	})
+	// A hole under a guardrail's own name may explain those of its rules, so it is looked for first.
+	for _, ofGuardrail := range []bool{true, false} {
+		together(filter(on, func(g *guard) bool { return (g.Name == g.holesName()) == ofGuardrail }), func(g *guard) {
+			p.tryOwnRoutes(ctx, g, slices.Contains(leads, g))
+			p.tryOwnPayloads(ctx, g, slices.Contains(leads, g))
+		})
+	}
 	if err := p.confirmStillServed(ctx, on[0]); err != nil {
 		return err
 	}
