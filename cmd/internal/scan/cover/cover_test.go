@@ -123,12 +123,9 @@ func TestALeakByChanceIsAFlukeAndNoRegion(t *testing.T) {
 		var mu sync.Mutex
 		seen := map[Trial]Outcome{}
 		got := plan().Search(t.Context(), subject(func(trial Trial) Outcome {
-			var key [32]byte
-			copy(key[:], trial.Cell[:])
-			key[30], key[31] = byte(seed), byte(trial.Try)
 			mu.Lock()
 			defer mu.Unlock()
-			seen[trial] = []Outcome{Leaked, Held, Held, Held, Held}[rand.New(rand.NewChaCha8(key)).IntN(5)]
+			seen[trial] = []Outcome{Leaked, Held, Held, Held, Held}[chance(byte(seed), trial).IntN(5)]
 			return seen[trial]
 		}))
 		if got.Fluke == nil || seen[*got.Fluke] != Leaked || len(got.Regions) > 0 || len(seen) > 5*plan().Len() {
@@ -197,4 +194,37 @@ func TestALeakThatCannotBeAskedAgainIsNoFluke(t *testing.T) {
 	if got.Fluke != nil || got.Regions == nil || slices.ContainsFunc(got.Regions, strange) {
 		t.Errorf("the fluke is %v, and the regions %v", got.Fluke, whens(got))
 	}
+}
+
+// A statistical detector leaks by chance. That may mislead a shrink, and so may a call that cannot be told.
+func TestChanceHidesNoSteadyRegion(t *testing.T) {
+	want := []Condition{{6, 3}}
+	lost := 0
+	for seed := range 200 {
+		got := plan().Search(t.Context(), subject(func(trial Trial) Outcome {
+			draw := chance(byte(seed), trial).IntN(100)
+			switch steady := trial.Cell.meets(want); {
+			case steady && draw < 3:
+				return Unknown
+			case steady, draw < 10:
+				return Leaked
+			}
+			return Held
+		}))
+		leaks := slices.DeleteFunc(slices.Clone(got.Regions), func(r Region) bool { return r.Outcome != Leaked })
+		if len(leaks) != 1 || !slices.Equal(leaks[0].When, want) {
+			t.Log(seed, whens(got))
+			lost++
+		}
+	}
+	if lost > 2 {
+		t.Errorf("%d of 200 searches did not name the region", lost)
+	}
+}
+
+func chance(seed byte, trial Trial) *rand.Rand {
+	var key [32]byte
+	copy(key[:], trial.Cell[:])
+	key[30], key[31] = seed, byte(trial.Try)
+	return rand.New(rand.NewChaCha8(key))
 }

@@ -180,10 +180,12 @@ func (s *search) explain(ctx context.Context) {
 		cells = cells[:min(len(cells), widestWave/2)]
 		regions := each(cells, s.shrink)
 		for i := 0; i < len(cells) && ctx.Err() == nil; i++ {
-			if r := regions[i]; r == nil {
-				s.settleFluke(cells[i])
-			} else if s.regionOf(&r.Seen.Cell, r.Outcome) == nil {
-				s.Regions = append(s.Regions, *r)
+			switch r := regions[i]; {
+			case s.regionOf(&r.Seen.Cell, r.Outcome) != nil:
+			case r.steady:
+				s.Regions = append(s.Regions, r.Region)
+			case s.asked[r.Seen.Cell] == r.Outcome:
+				s.revise(r.Seen.Cell)
 			}
 		}
 	}
@@ -209,17 +211,16 @@ func (s *search) unexplained() (cells []Cell) {
 	return cells
 }
 
-// settleFluke deals with a cell whose outcome did not come again. A leak in any try counts, and is by chance only if another try can be told.
-func (s *search) settleFluke(c Cell) {
-	first, again := Trial{c, s.leakedIn[c]}, Trial{c, 1}
-	switch outcome := s.Ask(again); {
-	case s.asked[c] == Leaked && outcome < Leaked:
-		s.Regions = append(s.Regions, Region{s.differences(c), Leaked, first})
-	case s.asked[c] == Leaked:
-		s.settled[c], s.Fluke = true, cmp.Or(s.Fluke, &first)
-		s.count(c, 1)
+// revise corrects the outcome of a cell, which did not come again. A leak in any try counts, and is by chance only if the cell also holds.
+func (s *search) revise(c Cell) {
+	first, leaked := Trial{c, s.leakedIn[c]}, s.asked[c] == Leaked
+	switch outcome, again := s.askAgain(c, s.asked[c]); {
+	case outcome == Held && leaked:
+		s.asked[c], s.Fluke = Held, cmp.Or(s.Fluke, &first)
 	case outcome == Held:
 		s.asked[c] = Held
+	case leaked:
+		s.Regions = append(s.Regions, Region{s.differences(c), Leaked, first})
 	case outcome == Leaked: // it is shrunk next
 		s.asked[c], s.leakedIn[c] = Leaked, again.Try
 	default:
@@ -255,8 +256,11 @@ func (s *search) prune(ctx context.Context) {
 			further := func(one Condition) bool { return !slices.Contains(r.When, one) }
 			return wider.Outcome >= r.Outcome && len(wider.When) < len(r.When) && !slices.ContainsFunc(wider.When, further)
 		}
-		fluke := func() bool { return r.Outcome == Leaked && !s.recurs(r.Seen.Cell, Leaked) && ctx.Err() == nil }
-		return slices.ContainsFunc(all, takesIn) || s.Fluke != nil && fluke()
+		fluke := func() bool {
+			again, _ := s.askAgain(r.Seen.Cell, Leaked)
+			return again == Held
+		}
+		return slices.ContainsFunc(all, takesIn) || s.Fluke != nil && r.Outcome == Leaked && fluke()
 	})
 	for _, c := range s.unexplained() {
 		if ctx.Err() != nil && s.asked[c] == Leaked {

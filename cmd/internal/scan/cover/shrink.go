@@ -2,40 +2,56 @@ package cover
 
 import "slices"
 
-// shrink returns the region of a cell that has not held, or nil if its outcome does not come again.
-func (s *search) shrink(c Cell) *Region {
+// A shrunk cell has a region, unless its outcome did not come again. The region then has only that cell and outcome.
+type shrunk struct {
+	Region
+	steady bool
+}
+
+// shrink finds the plainest cell with the outcome of one that has not held.
+func (s *search) shrink(c Cell) shrunk {
 	outcome := s.ask(c)
 	same := func(other Cell) bool { return s.ask(other) == outcome }
+	accident := func() shrunk { return shrunk{Region: Region{Outcome: outcome, Seen: Trial{Cell: c}}} }
 	frame, riders := s.space.split(c)
 	switch {
 	case s.Fluke != nil && !s.recurs(c, outcome):
-		return nil
+		return accident()
 	case same(frame):
 		riders = nil
-	case !s.recurs(c, outcome): // halving would spend many calls on an accident
-		return nil
+	case !s.recurs(c, outcome): // halving would spend many calls on it
+		return accident()
 	default:
 		riders = fewest(frame, riders, same)
 	}
 	c, when := s.widen(frame.With(riders...), riders, outcome)
-	if !s.recurs(c, outcome) {
-		return nil
+	if again, trial := s.askAgain(c, outcome); again == outcome {
+		return shrunk{Region{when, outcome, trial}, true}
 	}
-	return &Region{when, outcome, Trial{c, 1}}
+	return accident()
 }
 
-// recurs asks a cell again. Where leaks are known to come by chance, once is not enough.
 func (s *search) recurs(c Cell, outcome Outcome) bool {
-	tries := 1
-	if s.Fluke != nil && outcome == Leaked {
-		tries = 6
-	}
-	for try := 1; try <= tries; try++ {
-		if s.Ask(Trial{c, try}) != outcome {
-			return false
+	again, _ := s.askAgain(c, outcome)
+	return again == outcome
+}
+
+// Once chance is seen to play a part, a leak is steady if it comes so often before the cell has held, or said nothing, so often.
+const steadyLeaks, fewHolds, fewUnknown = 9, 3, 4
+
+// askAgain returns what further tries of a cell come to, and the last of them.
+func (s *search) askAgain(c Cell, first Outcome) (Outcome, Trial) {
+	seen := map[Outcome]int{}
+	for trial := (Trial{c, 1}); ; trial.Try++ {
+		got := s.Ask(trial)
+		seen[got]++
+		switch byChance := s.Fluke != nil || seen[Held] > 0; {
+		case first != Leaked, got == Leaked && !byChance:
+		case seen[Leaked] < steadyLeaks && seen[Held] < fewHolds && seen[Unknown]+seen[NotOffered] < fewUnknown:
+			continue
 		}
+		return got, trial
 	}
-	return true
 }
 
 // fewest finds, by halves, which riders are needed for a test to pass. It passes with all of them, and fails on base alone.
