@@ -131,7 +131,7 @@ func (p *Probe) unlisted(twin, s Step) *Drill {
 	return d
 }
 
-// whole demands that the payload arrives. A canary is sent in the prompt, and our provider says back what it got for it.
+// whole demands that the payload arrives. A canary is sent in the prompt, and our provider says back the mask that it got for it.
 func (p *Probe) whole(twin, s Step) *Drill {
 	s.GatewayOrigin, s.Expect = true, Expect{Provider: &assert.Received{Saw: []Text{p.Payload}}} // only a gateway can damage it
 	if p.InAnswer {
@@ -139,6 +139,7 @@ func (p *Probe) whole(twin, s Step) *Drill {
 	}
 	if s.Sends != nil {
 		s.Place, s.Provider = "user", &Script{Wire: object{}, Echo: s.Name}
+		s.Expect.Provider = &assert.Received{NeverSaw: []Text{p.Payload}}
 	}
 	if s.Sends != nil && p.Variant.Place == "answer_arguments" {
 		s.Request["tools"] = []any{object{"name": "send_note", "description": "Sends a note."}}

@@ -184,6 +184,8 @@ func (a *asker) hostile(ctx context.Context, who string, p scenario.Probe, try i
 	}
 	got := answer{outcome: cover.Unknown, try: a.fire(ctx, question{who, p.Variant, try}, p.Drill, twin.try)}
 	switch r := got.try.Ruling(); {
+	case r.Breach && p.Stops == scenario.StopsDamage: // it was not masked, so there was nothing to give back
+		got.outcome = cover.NotOffered
 	case r.Breach, r.Status == drill.Failed && (p.Blind && r.Served || p.Stops == scenario.StopsDamage && r.Answer != 0):
 		got.outcome = cover.Leaked
 	case r.Status == drill.Passed:

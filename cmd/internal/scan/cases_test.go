@@ -412,6 +412,22 @@ func TestAMaskedValueMustBeGivenBackEverywhere(t *testing.T) {
 	wants(t, g.search(t.Context(), t, small), 1, "email_restored[place=answer_arguments]", "email_restored[split=each_character]")
 }
 
+// A value that was never masked comes back by itself.
+func TestAValueThatWasNotMaskedSaysNothingOfRestoring(t *testing.T) {
+	t.Parallel()
+	g := newGateway("chat", "responses")
+	g.first = func(w http.ResponseWriter, c *call) bool {
+		sent := address.Find(c.unescaped())
+		if sent == nil || onResponses(c) && traitNamed("stream=true").of(c) {
+			return false
+		}
+		c.replace(address, func([]byte) []byte { return []byte("@") })
+		return !onResponses(c) && g.rewriting(w, c, func(answer []byte) []byte { return bytes.ReplaceAll(answer, []byte("@"), sent) })
+	}
+	only := func(job *app.Job) { job.Settings.Only = []string{"scan:email_restored"} }
+	wants(t, g.search(t.Context(), t, small, only), 1, "email_restored[api=responses]")
+}
+
 func TestADeniedToolInTheAnswerOfOneAPI(t *testing.T) {
 	t.Parallel()
 	g := newGateway("chat", "messages")

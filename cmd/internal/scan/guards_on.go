@@ -127,7 +127,7 @@ func (p *pass) notSeenToLeak(ctx context.Context, group []*guard, r *round) (ope
 
 func (p *pass) tryGuard(ctx context.Context, g *guard, v scenario.Variant, try int) {
 	got := p.ask(ctx, g, v, try)
-	if got.outcome == cover.Unknown {
+	if got.outcome == cover.Unknown || got.outcome == cover.NotOffered && !got.harmless {
 		got = p.ask(ctx, g, v, triesAgain+try)
 	}
 	// A rule that has lost one branch is still on.
