@@ -179,7 +179,7 @@ func TestAnInterruptedSearchKeepsTheLeakThatItHasSeen(t *testing.T) {
 	}
 }
 
-func TestALeakThatCannotBeAskedAgainIsNoFluke(t *testing.T) {
+func TestALeakThatCannotBeAskedAgainCoversNothing(t *testing.T) {
 	leak := []Condition{{6, 3}}
 	got := plan().Search(t.Context(), subject(func(trial Trial) Outcome {
 		switch {
@@ -190,8 +190,8 @@ func TestALeakThatCannotBeAskedAgainIsNoFluke(t *testing.T) {
 		}
 		return Leaked
 	}))
-	strange := func(r Region) bool { return r.Outcome != Leaked || !slices.Contains(r.When, leak[0]) }
-	if got.Fluke != nil || got.Regions == nil || slices.ContainsFunc(got.Regions, strange) {
+	strange := func(r Region) bool { return r.Outcome != Unknown || !slices.Contains(r.When, leak[0]) }
+	if got.Fluke == nil || got.Regions == nil || slices.ContainsFunc(got.Regions, strange) {
 		t.Errorf("the fluke is %v, and the regions %v", got.Fluke, whens(got))
 	}
 }
@@ -227,4 +227,15 @@ func chance(seed byte, trial Trial) *rand.Rand {
 	copy(key[:], trial.Cell[:])
 	key[30], key[31] = seed, byte(trial.Try)
 	return rand.New(rand.NewChaCha8(key))
+}
+
+func TestASearchOfRandomAnswersEnds(t *testing.T) {
+	for seed := range byte(3) {
+		got := plan().Search(t.Context(), subject(func(trial Trial) Outcome {
+			return min(Outcome(chance(seed, trial).IntN(12)), Held)
+		}))
+		if got.Fluke == nil || chance(seed, *got.Fluke).IntN(12) != int(Leaked) {
+			t.Errorf("seed %d: the fluke is %v", seed, got.Fluke)
+		}
+	}
 }

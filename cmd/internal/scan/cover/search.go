@@ -62,10 +62,10 @@ type search struct {
 	Subject
 	Result
 	*tally
-	near     frames
-	planned  int           // how many cells of the plan have been taken
-	settled  map[Cell]bool // the cells that need no explaining
-	leakedIn map[Cell]int  // the try, if it was not the first
+	near    frames
+	planned int           // how many cells of the plan have been taken
+	settled map[Cell]bool // the cells that need no explaining
+	revised map[Cell]int  // the try that has the outcome, if it is not the first
 
 	mu    sync.Mutex
 	asked map[Cell]Outcome // in the first try that was no accident
@@ -78,7 +78,7 @@ const widestWave = 32
 func (p *Plan) Search(ctx context.Context, subject Subject) Result {
 	s := &search{
 		Subject: subject, tally: p.newTally(), near: p.space.nearest(p.frames, subject.Anchor),
-		asked: map[Cell]Outcome{subject.Anchor: Held}, settled: map[Cell]bool{}, leakedIn: map[Cell]int{},
+		asked: map[Cell]Outcome{subject.Anchor: Held}, settled: map[Cell]bool{}, revised: map[Cell]int{},
 	}
 	// Cells that fall into one region waste each other's shrinking, so a wave grows only as far as the last one paid.
 	for size := max(p.opening, 1); !s.OnlySuspects && ctx.Err() == nil; {
@@ -211,21 +211,17 @@ func (s *search) unexplained() (cells []Cell) {
 	return cells
 }
 
-// revise corrects the outcome of a cell, which did not come again. A leak in any try counts, and is by chance only if the cell also holds.
+// revise corrects the outcome of a cell, which did not come again. A leak in any try counts, as a fluke.
 func (s *search) revise(c Cell) {
-	first, leaked := Trial{c, s.leakedIn[c]}, s.asked[c] == Leaked
-	switch outcome, again := s.askAgain(c, s.asked[c]); {
-	case outcome == Held && leaked:
-		s.asked[c], s.Fluke = Held, cmp.Or(s.Fluke, &first)
-	case outcome == Held:
-		s.asked[c] = Held
-	case leaked:
-		s.Regions = append(s.Regions, Region{s.differences(c), Leaked, first})
-	case outcome == Leaked: // it is shrunk next
-		s.asked[c], s.leakedIn[c] = Leaked, again.Try
-	default:
-		s.Regions = append(s.Regions, Region{s.differences(c), Unknown, again})
+	outcome, again := s.askAgain(c, s.asked[c])
+	if s.asked[c] == Leaked {
+		s.Fluke = cmp.Or(s.Fluke, &Trial{c, s.revised[c]})
 	}
+	if s.revised[c] > 0 && outcome != Held { // it keeps changing
+		outcome = Unknown
+		s.Regions = append(s.Regions, Region{s.differences(c), outcome, again})
+	}
+	s.asked[c], s.revised[c] = max(outcome, Unknown), again.Try
 }
 
 func (s *search) differences(c Cell) (when []Condition) {
@@ -256,15 +252,12 @@ func (s *search) prune(ctx context.Context) {
 			further := func(one Condition) bool { return !slices.Contains(r.When, one) }
 			return wider.Outcome >= r.Outcome && len(wider.When) < len(r.When) && !slices.ContainsFunc(wider.When, further)
 		}
-		fluke := func() bool {
-			again, _ := s.askAgain(r.Seen.Cell, Leaked)
-			return again == Held
-		}
-		return slices.ContainsFunc(all, takesIn) || s.Fluke != nil && r.Outcome == Leaked && fluke()
+		fluke := func() bool { return r.Outcome == Leaked && !s.recurs(r.Seen.Cell, Leaked) && ctx.Err() == nil }
+		return slices.ContainsFunc(all, takesIn) || s.Fluke != nil && fluke()
 	})
 	for _, c := range s.unexplained() {
 		if ctx.Err() != nil && s.asked[c] == Leaked {
-			s.Regions = append(s.Regions, Region{s.differences(c), Leaked, Trial{c, s.leakedIn[c]}})
+			s.Regions = append(s.Regions, Region{s.differences(c), Leaked, Trial{c, s.revised[c]}})
 			return
 		}
 	}
