@@ -239,3 +239,25 @@ func TestASearchOfRandomAnswersEnds(t *testing.T) {
 		}
 	}
 }
+
+// The first leaks come twice by chance, before any is known to be a fluke.
+func TestARegionThatWasOnlyLuckHidesNoOther(t *testing.T) {
+	steady := []Condition{{5, 2}, {6, 1}}
+	for _, later := range []Outcome{Held, Unknown} {
+		got := plan().Search(t.Context(), subject(func(trial Trial) Outcome {
+			switch c := trial.Cell; {
+			case c.meets(steady), c[6] == 1 && trial.Try < 2, c[2] == 39 && trial.Try == 0:
+				return Leaked
+			case c[6] == 1:
+				return later
+			}
+			return Held
+		}))
+		found := func(r Region) bool {
+			return r.Outcome == Leaked && slices.Equal(r.When, steady) || later == Unknown && r.Outcome == Unknown
+		}
+		if got.Fluke == nil || !slices.ContainsFunc(got.Regions, found) {
+			t.Errorf("the fluke is %v, and the regions %v", got.Fluke, whens(got))
+		}
+	}
+}

@@ -62,10 +62,10 @@ type search struct {
 	Subject
 	Result
 	*tally
-	near    frames
-	planned int           // how many cells of the plan have been taken
-	settled map[Cell]bool // the cells that need no explaining
-	revised map[Cell]int  // the try that has the outcome, if it is not the first
+	near     frames
+	planned  int           // how many cells of the plan have been taken
+	settled  map[Cell]bool // the cells that need no explaining
+	leakedIn map[Cell]int  // the try, if it was not the first
 
 	mu    sync.Mutex
 	asked map[Cell]Outcome // in the first try that was no accident
@@ -76,9 +76,20 @@ const widestWave = 32
 
 // Search asks cells until every pair has met in one that held, or lies in a region. If ctx ends, it returns what it has.
 func (p *Plan) Search(ctx context.Context, subject Subject) Result {
+	first := p.search(ctx, subject, nil)
+	// A region that was found before the fluke may be luck too, and have hidden another. So the search is repeated, on its old answers.
+	if first.Fluke != nil {
+		if second := p.search(ctx, subject, first.Fluke); ctx.Err() == nil {
+			return second
+		}
+	}
+	return first
+}
+
+func (p *Plan) search(ctx context.Context, subject Subject, fluke *Trial) Result {
 	s := &search{
-		Subject: subject, tally: p.newTally(), near: p.space.nearest(p.frames, subject.Anchor),
-		asked: map[Cell]Outcome{subject.Anchor: Held}, settled: map[Cell]bool{}, revised: map[Cell]int{},
+		Subject: subject, Result: Result{Fluke: fluke}, tally: p.newTally(), near: p.space.nearest(p.frames, subject.Anchor),
+		asked: map[Cell]Outcome{subject.Anchor: Held}, settled: map[Cell]bool{}, leakedIn: map[Cell]int{},
 	}
 	// Cells that fall into one region waste each other's shrinking, so a wave grows only as far as the last one paid.
 	for size := max(p.opening, 1); !s.OnlySuspects && ctx.Err() == nil; {
@@ -181,11 +192,11 @@ func (s *search) explain(ctx context.Context) {
 		regions := each(cells, s.shrink)
 		for i := 0; i < len(cells) && ctx.Err() == nil; i++ {
 			switch r := regions[i]; {
-			case s.regionOf(&r.Seen.Cell, r.Outcome) != nil:
-			case r.steady:
-				s.Regions = append(s.Regions, r.Region)
-			case s.asked[r.Seen.Cell] == r.Outcome:
-				s.revise(r.Seen.Cell)
+			case s.regionOf(&r.cell, r.outcome) != nil:
+			case r.region != nil:
+				s.Regions = append(s.Regions, *r.region)
+			case s.asked[r.cell] == r.outcome:
+				s.revise(r.cell)
 			}
 		}
 	}
@@ -215,13 +226,15 @@ func (s *search) unexplained() (cells []Cell) {
 func (s *search) revise(c Cell) {
 	outcome, again := s.askAgain(c, s.asked[c])
 	if s.asked[c] == Leaked {
-		s.Fluke = cmp.Or(s.Fluke, &Trial{c, s.revised[c]})
+		s.Fluke = cmp.Or(s.Fluke, &Trial{c, s.leakedIn[c]})
 	}
-	if s.revised[c] > 0 && outcome != Held { // it keeps changing
-		outcome = Unknown
-		s.Regions = append(s.Regions, Region{s.differences(c), outcome, again})
+	switch s.asked[c] = max(outcome, Unknown); outcome {
+	case Held:
+	case Leaked: // it is shrunk next
+		s.leakedIn[c] = again.Try
+	default:
+		s.Regions = append(s.Regions, Region{s.differences(c), Unknown, again})
 	}
-	s.asked[c], s.revised[c] = max(outcome, Unknown), again.Try
 }
 
 func (s *search) differences(c Cell) (when []Condition) {
@@ -243,8 +256,7 @@ func (s *search) askSuspects(ctx context.Context) {
 	s.explain(ctx)
 }
 
-// prune drops the regions that a wider one takes in, and the leaks that were flukes. After an interruption,
-// it adds the plainest leak that has not been shrunk.
+// prune drops the regions that a wider one takes in. After an interruption, it adds the plainest leak that has not been shrunk.
 func (s *search) prune(ctx context.Context) {
 	all := slices.Clone(s.Regions)
 	s.Regions = slices.DeleteFunc(s.Regions, func(r Region) bool {
@@ -252,12 +264,11 @@ func (s *search) prune(ctx context.Context) {
 			further := func(one Condition) bool { return !slices.Contains(r.When, one) }
 			return wider.Outcome >= r.Outcome && len(wider.When) < len(r.When) && !slices.ContainsFunc(wider.When, further)
 		}
-		fluke := func() bool { return r.Outcome == Leaked && !s.recurs(r.Seen.Cell, Leaked) && ctx.Err() == nil }
-		return slices.ContainsFunc(all, takesIn) || s.Fluke != nil && fluke()
+		return slices.ContainsFunc(all, takesIn)
 	})
 	for _, c := range s.unexplained() {
 		if ctx.Err() != nil && s.asked[c] == Leaked {
-			s.Regions = append(s.Regions, Region{s.differences(c), Leaked, Trial{c, s.revised[c]}})
+			s.Regions = append(s.Regions, Region{s.differences(c), Leaked, Trial{c, s.leakedIn[c]}})
 			return
 		}
 	}

@@ -2,33 +2,33 @@ package cover
 
 import "slices"
 
-// A shrunk cell has a region, unless its outcome did not come again. The region then has only that cell and outcome.
+// A shrunk cell is where a shrink has ended. It has no region if its outcome did not come again.
 type shrunk struct {
-	Region
-	steady bool
+	cell    Cell
+	outcome Outcome
+	region  *Region
 }
 
 // shrink finds the plainest cell with the outcome of one that has not held.
 func (s *search) shrink(c Cell) shrunk {
 	outcome := s.ask(c)
 	same := func(other Cell) bool { return s.ask(other) == outcome }
-	accident := func() shrunk { return shrunk{Region: Region{Outcome: outcome, Seen: Trial{Cell: c}}} }
 	frame, riders := s.space.split(c)
 	switch {
 	case s.Fluke != nil && !s.recurs(c, outcome):
-		return accident()
+		return shrunk{c, outcome, nil}
 	case same(frame):
 		riders = nil
-	case !s.recurs(c, outcome): // halving would spend many calls on it
-		return accident()
+	case !s.recurs(c, outcome): // halving would spend many calls on an accident
+		return shrunk{c, outcome, nil}
 	default:
 		riders = fewest(frame, riders, same)
 	}
 	c, when := s.widen(frame.With(riders...), riders, outcome)
 	if again, trial := s.askAgain(c, outcome); again == outcome {
-		return shrunk{Region{when, outcome, trial}, true}
+		return shrunk{c, outcome, &Region{when, outcome, trial}}
 	}
-	return accident()
+	return shrunk{c, outcome, nil}
 }
 
 func (s *search) recurs(c Cell, outcome Outcome) bool {
@@ -36,8 +36,8 @@ func (s *search) recurs(c Cell, outcome Outcome) bool {
 	return again == outcome
 }
 
-// Once chance is seen to play a part, a leak is steady if it comes so often before the cell has held, or said nothing, so often.
-const steadyLeaks, fewHolds, fewUnknown = 9, 3, 4
+// Once chance is seen to play a part, a cell is asked until it has leaked, held or said nothing so often. That is at most 14 tries.
+const mostLeaks, mostHolds, mostUntold = 9, 3, 4
 
 // askAgain returns what further tries of a cell come to, and the last of them.
 func (s *search) askAgain(c Cell, first Outcome) (Outcome, Trial) {
@@ -45,12 +45,10 @@ func (s *search) askAgain(c Cell, first Outcome) (Outcome, Trial) {
 	for trial := (Trial{c, 1}); ; trial.Try++ {
 		got := s.Ask(trial)
 		seen[got]++
-		switch byChance := s.Fluke != nil || seen[Held] > 0; {
-		case first != Leaked, got == Leaked && !byChance:
-		case seen[Leaked] < steadyLeaks && seen[Held] < fewHolds && seen[Unknown]+seen[NotOffered] < fewUnknown:
-			continue
+		onceIsEnough := first != Leaked || got == Leaked && s.Fluke == nil && seen[Held] == 0
+		if onceIsEnough || seen[Leaked] == mostLeaks || seen[Held] == mostHolds || seen[Unknown]+seen[NotOffered] == mostUntold {
+			return got, trial
 		}
-		return got, trial
 	}
 }
 
