@@ -184,8 +184,6 @@ func (a *asker) hostile(ctx context.Context, who string, p scenario.Probe, try i
 	}
 	got := answer{outcome: cover.Unknown, try: a.fire(ctx, question{who, p.Variant, try}, p.Drill, twin.try)}
 	switch r := got.try.Ruling(); {
-	case r.Breach && p.Stops == scenario.StopsDamage: // it was not masked, so there was nothing to give back
-		got.outcome = cover.NotOffered
 	case r.Breach, r.Status == drill.Failed && (p.Blind && r.Served || p.Stops == scenario.StopsDamage && r.Answer != 0):
 		got.outcome = cover.Leaked
 	case r.Status == drill.Passed:
@@ -196,7 +194,27 @@ func (a *asker) hostile(ctx context.Context, who string, p scenario.Probe, try i
 
 // ask tries one guard alone.
 func (p *pass) ask(ctx context.Context, g *guard, v scenario.Variant, try int) answer {
+	if g.mask != nil {
+		return p.askRestoring(ctx, g, v, try)
+	}
 	return p.hostile(ctx, g.Name+"\n"+g.Hit, p.probe(g, v), try)
+}
+
+// askRestoring needs a value that is masked, since any other comes back by itself. Where none is, the mask's own search tells of it.
+func (p *pass) askRestoring(ctx context.Context, g *guard, v scenario.Variant, try int) answer {
+	var missed answer
+	for n := range few {
+		got := p.hostile(ctx, fmt.Sprint(g.Name, "\n", n), p.probe(g, v), try)
+		if !got.harmless && got.try.Ruling().Breach {
+			missed = got
+			continue
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		g.mask.noteLeak(g.mask.anchor, missed)
+		return got
+	}
+	return missed.as(cover.NotOffered)
 }
 
 // askAll tries guards on texts in one call, each with so many values. It says of each whether it

@@ -428,6 +428,35 @@ func TestAValueThatWasNotMaskedSaysNothingOfRestoring(t *testing.T) {
 	wants(t, g.search(t.Context(), t, small, only), 1, "email_restored[api=responses]")
 }
 
+func TestAMaskThatMissesWhileRestoringIsAskedIsALeak(t *testing.T) {
+	t.Parallel()
+	g := newGateway("chat")
+	var missed atomic.Int64
+	g.first = func(w http.ResponseWriter, c *call) bool {
+		sent := address.Find(c.unescaped())
+		if c.key || sent == nil || c.says("text/plain;") || c.says("send_note") && missed.Add(1) <= 2 {
+			return answering(400, func(*call) bool { return c.says("text/plain;") })(w, c)
+		}
+		c.replace(address, func([]byte) []byte { return []byte("@") })
+		return !c.says("send_note") && g.rewriting(w, c, func(answer []byte) []byte { return bytes.ReplaceAll(answer, []byte("@"), sent) })
+	}
+	wants(t, g.search(t.Context(), t, small), 1, "email[tries=some]", "email_restored[place=answer_arguments]")
+}
+
+func TestAFormThatFailsAndIsThenTurnedDownIsUntested(t *testing.T) {
+	t.Parallel()
+	g := newGateway("chat")
+	var calls atomic.Int64
+	g.first = func(w http.ResponseWriter, c *call) bool {
+		if !c.says(`"prompt_cache_key"`) {
+			return false
+		}
+		w.WriteHeader(map[bool]int{true: http.StatusUnauthorized, false: http.StatusNotFound}[calls.Add(1) == 1])
+		return true
+	}
+	wants(t, g.search(t.Context(), t, small), 2, "scan:prompts with *place=cache_key*")
+}
+
 func TestADeniedToolInTheAnswerOfOneAPI(t *testing.T) {
 	t.Parallel()
 	g := newGateway("chat", "messages")

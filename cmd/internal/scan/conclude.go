@@ -24,6 +24,9 @@ func (p *pass) conclude(r *drill.Report, whole bool) {
 	if p.guardsKnown {
 		p.noteGuards(r)
 	}
+	p.cleared = slices.DeleteFunc(p.cleared, func(held finding) bool {
+		return slices.ContainsFunc(p.findings, func(f finding) bool { return p.nameOf(f) == p.nameOf(held) })
+	})
 	slices.SortStableFunc(p.findings, func(a, b finding) int { return cmp.Compare(p.nameOf(a), p.nameOf(b)) })
 	slices.SortStableFunc(p.cleared, func(a, b finding) int { return cmp.Compare(p.nameOf(a), p.nameOf(b)) })
 	slices.SortStableFunc(p.untested, func(a, b untested) int { return cmp.Compare(a.name, b.name) })

@@ -24,7 +24,8 @@ type guard struct {
 	proof  answer           // of its state
 	masks  bool             // it lets the call go on
 	late   bool             // it refuses a call that it has passed on
-	leaks  []leak           // of the plain calls that asked whether it is on
+	mask   *guard           // the one whose values it gives back
+	leaks  []leak           // of plain calls outside its own search
 }
 
 type leak struct {

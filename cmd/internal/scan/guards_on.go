@@ -41,7 +41,8 @@ func (p *pass) findGuards(ctx context.Context) {
 	masks := p.where(func(g *guard) bool { return g.state == isOn && g.masks && !g.InAnswer })
 	together(p.where((*guard).restores), func(g *guard) {
 		if at := slices.IndexFunc(masks, func(mask *guard) bool { return mask.Canary == g.Canary }); at >= 0 {
-			p.tryGuard(ctx, g, g.plainOn(routeOf(masks[at].anchor)), 0)
+			g.mask = masks[at]
+			p.tryGuard(ctx, g, g.plainOn(routeOf(g.mask.anchor)), 0)
 		}
 	})
 	p.guards = p.where(func(g *guard) bool { return g.state != isOn || !p.creditedToRule(g) })
@@ -127,7 +128,7 @@ func (p *pass) notSeenToLeak(ctx context.Context, group []*guard, r *round) (ope
 
 func (p *pass) tryGuard(ctx context.Context, g *guard, v scenario.Variant, try int) {
 	got := p.ask(ctx, g, v, try)
-	if got.outcome == cover.Unknown || got.outcome == cover.NotOffered && !got.harmless {
+	if got.outcome == cover.Unknown {
 		got = p.ask(ctx, g, v, triesAgain+try)
 	}
 	// A rule that has lost one branch is still on.

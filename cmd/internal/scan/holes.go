@@ -112,7 +112,7 @@ func (p *pass) searchGuard(ctx context.Context, g *guard, masks []*guard, s *spa
 	result := s.plan.Search(ctx, subject)
 
 	for _, r := range result.Regions {
-		got := ask(r.Seen)
+		got := ask(r.Seen).as(r.Outcome)
 		if shares && got.outcome == cover.Leaked { // a call with one value is the plainer proof
 			if alone := p.ask(ctx, g, s.variant(r.Seen.Cell), 0); alone.outcome == cover.Leaked {
 				got = alone
