@@ -30,7 +30,7 @@ type Log struct {
 	lock *flock.Flock
 }
 
-// OpenLog creates the file if need be, and fails if it cannot be written.
+// OpenLog creates the file if need be, and fails if it cannot be written or is no event log.
 func OpenLog(path string) (*Log, error) {
 	lockPath := path
 	if runtime.GOOS == "windows" {
@@ -41,7 +41,26 @@ func OpenLog(path string) (*Log, error) {
 	if err != nil {
 		return nil, fmt.Errorf("event log: %w", err)
 	}
-	return l, f.Close()
+	defer f.Close()
+	if !holdsEvents(f) {
+		return nil, fmt.Errorf("event log: %s holds something else, and is left as it is; name another file", path)
+	}
+	return l, nil
+}
+
+// holdsEvents is true of a file that is blank, or has an event or the start of one among its first lines.
+func holdsEvents(f *os.File) bool {
+	info, err := f.Stat()
+	if err != nil {
+		return false
+	}
+	head, _ := readRange(f, 0, min(info.Size(), maxLine)) // what cannot be read is blank
+	for line := range bytes.Lines(head) {
+		if _, err := envelope.ParseLine(trim(line)); err == nil || bytes.HasPrefix(trim(line), []byte(`{"schema"`)) || envelope.IsTorn(line) {
+			return true
+		}
+	}
+	return len(trim(head)) == 0
 }
 
 func (l *Log) open() (*os.File, error) {

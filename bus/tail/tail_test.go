@@ -427,6 +427,23 @@ func TestLogStartsANewLineAfterAHalfOne(t *testing.T) {
 	}
 }
 
+func TestLogLeavesAnotherKindOfFileAlone(t *testing.T) {
+	for text, isLog := range map[string]bool{
+		"model_list: []\n": false, `{"provider": "openai"}`: false, "{\n  \"schema\": \"s\"\n}\n": false,
+		"\n": true, "started\n" + line("a"): true, "\ufeff" + line("a"): true,
+	} {
+		s := newScene(t)
+		s.write(events, text)
+		log, err := tail.OpenLog(s.path(events))
+		if err == nil {
+			s.must(log.Close())
+		}
+		if isLog != (err == nil) || !isLog && !strings.Contains(err.Error(), "holds something else") {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}
+
 func TestLogDropsOnlyItsOwnTornLine(t *testing.T) {
 	e := envelope.Event{Time: time.Now(), Type: "sim_run", AgentID: "a", RunID: "run-1"}
 	for source, dropped := range map[string]bool{envelope.Mockryx: true, "wardryx": false} {
