@@ -36,11 +36,16 @@ func Load(flags *pflag.FlagSet, profile string) (Settings, error) {
 		typed, _ := flags.GetString(flag) // a command may lack the flag
 		return cmp.Or(typed, os.Getenv(variable))
 	}
-	file := choice("config", "MOCKRYX_CONFIG")
-	layers, paths, fileErr := fromFile(file, cmp.Or(profile, choice("profile", "MOCKRYX_PROFILE")))
+	file, chosen := choice("config", "MOCKRYX_CONFIG"), cmp.Or(profile, choice("profile", "MOCKRYX_PROFILE"))
+	layers, paths, fileErr := fromFile(file, chosen)
 	variables, variablesErr := fromVariables()
 	s, err := merge(flags, append(layers, variables)...)
 	s.Dir, s.ConfigPaths, err = filepath.Dir(file), paths, cmp.Or(fileErr, variablesErr, err)
+	for _, flag := range [][]string{{"--config", file}, {"--profile", chosen}} {
+		if flag[1] != "" {
+			s.Chosen = append(s.Chosen, flag...)
+		}
+	}
 	if err != nil || profile == "" {
 		return s, err
 	}

@@ -89,7 +89,7 @@ profiles:
 	}
 	want, _ := load(t, nil, m{"MOCKRYX_TAGS": ""})
 	want.Gateway, want.MCPBroker, want.AgentID, want.Bus, want.Events = "flag", "env", "profile", "file", "out"
-	want.Dir = "conf"
+	want.Dir, want.Chosen = "conf", []string{"--config", "conf/m.yaml", "--profile", "staging"}
 	want.Typed = map[string]bool{"gateway": true, "require": true, "vars": true, "vars.a": true}
 	want.Vars, want.WatchEvents, want.FailOnSkip = m{"a": "x=y,z", "b.c": "1.00"}, []string{filepath.Join("conf", "logs")}, true
 	want.Headers, want.Only, want.Tags, want.Require = []string{"X-Team: red"}, []string{"a[x=1,y=2]", "b"}, []string{"t"}, []string{"dlp", "pii"}

@@ -119,6 +119,7 @@ type Settings struct {
 
 	// These are no settings, but say where the settings came from.
 	Typed       map[string]bool `koanf:"-"` // the keys that flags gave, and "vars.NAME" for each --var
+	Chosen      []string        `koanf:"-"` // the flags that would choose the same config file and profile
 	Dir         string          `koanf:"-"` // the config file's, in which its commands run
 	ConfigPaths []string        `koanf:"-"` // every path of drills in the config file, in any profile or trigger
 }

@@ -121,7 +121,7 @@ triggers:
 	for range 2 {
 		s.trigger("1").exits(0, s.gateway)
 		s.trigger("1", "--service", "payments").exits(1, "gap")
-		s.trigger("1", "--environment", "qa-1").exits(1, open, "not_configured")
+		s.trigger("1", "--environment", "qa-1").exits(1, open, "not_configured", "--config "+config+" --profile open --")
 	}
 	saved := filepath.Join(t.TempDir(), "report.json")
 	s.trigger("1", "--save", saved).exits(0)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -72,6 +73,11 @@ func (r *Session) Run(ctx context.Context, job Job) (*drill.Report, error) {
 	}
 	result.Warnings = append(result.Warnings, correlator.Notes()...)
 	result.Command = r.Command
+	for i := range result.Results {
+		if one := &result.Results[i]; r.Command == nil && one.Status != drill.Passed { // an agent's command repeats nothing
+			one.Flags = slices.Clone(job.Settings.Chosen)
+		}
+	}
 	job.noteFlags(result)
 	job.linkTraces(result)
 	result.Apply(job.policy())
