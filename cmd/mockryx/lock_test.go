@@ -80,7 +80,9 @@ func TestALockTellsNewHolesFromKnownAndFixedOnes(t *testing.T) {
 	agentMust(t, os.WriteFile(g.lock, []byte(text), 0o600))
 	config, saved := "# Mine.\n"+readFile(t, g.config), filepath.Join(g.dir, "last.json")
 	agentMust(t, os.WriteFile(g.config, []byte(config), 0o600))
-	g.run("--save", saved).exits(0, "HELD", "accepted hole")
+	if out := g.run("--save", saved).exits(0, "HELD", "accepted hole").output(); strings.Contains(out, "\nHOLE ") {
+		t.Errorf("a green run gives the evidence of what is accepted:\n%s", out)
+	}
 
 	g.reads.Store("[messages.#(role!=system)#,tools]")
 	for _, p := range []*process{g.run(), g.run("--baseline", saved)} {

@@ -54,10 +54,10 @@ func renderTerminal(w io.Writer, r *view.Run, color, brief bool) error {
 	return buffer.Flush()
 }
 
-// details gives the evidence of each line, and then the grids that say more than one word could.
+// details gives the evidence of each line that is not accepted, and then the grids that say more than one word could.
 func (t *terminal) details(r *view.Run) {
 	for _, line := range r.Lines {
-		if h := line.Holes[0]; h.Finding != nil {
+		if h := line.Holes[0]; h.Finding != nil && line.Standing != "accepted" {
 			t.line("\nHOLE %s", h.Summary)
 			for _, fact := range factLines(r, h) {
 				t.line("  %s", fact)
