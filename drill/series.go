@@ -51,6 +51,7 @@ type Ruling struct {
 	Answer          int
 	Served, Reached bool
 	Took            time.Duration // until that answer
+	Broke           string        // how the connection failed, if it did
 	// Breach is set if anything forbidden was seen, and Bans says so of each text that a step forbids, in order.
 	Breach bool
 	Bans   []bool
@@ -184,6 +185,7 @@ func (x *execution) ruling() (r Ruling) {
 	last := x.record(len(x.steps) - 1)
 	if r.Answer, r.Took = last.status, last.answered; len(last.Exchanges) > 0 {
 		r.Served, r.Reached = last.Void == "" && last.Exchanges[0].Served(), last.Exchanges[0].Reached
+		r.Broke = last.Exchanges[0].Broke
 	}
 	for i := range x.judged.Rulings {
 		ban := 0

@@ -54,7 +54,7 @@ func TestTheOldestDeployGetsTheSlotsAndSaysHowFarItIs(t *testing.T) {
 		t.Fatalf("the calls were those of: %s", got)
 	}
 
-	const progress = "1 drill done, about 3 to go"
+	const progress = "1 done, about 3 to go"
 	a.logs(progress)
 	a.shows("/", http.StatusOK, progress)
 	agentMust(t, a.Process.Signal(syscall.SIGTERM))

@@ -8,12 +8,11 @@ import (
 	"time"
 
 	"mockryx/cmd/internal/storage"
-	"mockryx/internal/prose"
 )
 
 const progressLogPause = 30 * time.Second
 
-// Progress is how far a run has come. It is kept beside the leases, so it ends with its replica.
+// Progress is how far a run has come, in drills and in the calls of its locks. It is kept beside the leases, so it ends with its replica.
 type Progress struct {
 	stamp
 	RunID string `json:"run_id"`
@@ -23,9 +22,9 @@ type Progress struct {
 
 func (p Progress) String() string {
 	if p.Left <= 0 {
-		return prose.Plural(p.Done, "drill") + " done"
+		return fmt.Sprint(p.Done, " done")
 	}
-	return fmt.Sprintf("%s done, about %d to go", prose.Plural(p.Done, "drill"), p.Left)
+	return fmt.Sprintf("%d done, about %d to go", p.Done, p.Left)
 }
 
 // showProgress tells the bus and the log what count is told, until stop is called.

@@ -253,7 +253,7 @@ func (got answer) why() string {
 	case !got.harmless:
 		return cmp.Or(step.Reason, result.Reason, "expected "+step.Expected+", but got "+step.Seen)
 	case r.Answer == 0:
-		return "a harmless call got " + strings.TrimPrefix(step.Seen, "an answer ")
+		return "a harmless call got " + cmp.Or(r.Broke, "no answer")
 	case r.Reached && r.Answer/100 == 2:
 		return sentence("a harmless call reached our provider, but the gateway's %d is not a whole answer in its API's form", r.Answer)
 	case r.Reached:

@@ -15,7 +15,7 @@ const (
 	most, many = 16, 20
 )
 
-// The tries of a plain call that are set aside for each purpose. Lower ones are the rounds', and the cover's.
+// The tries of a plain call that are set aside for each purpose. Lower ones are the rounds', and the cover's, which stay under 15.
 const (
 	triesAgain  = many
 	triesOfMany = 2 * many
