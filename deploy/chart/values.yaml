@@ -41,7 +41,7 @@ storage:
 
 # The request covers the search of one lock. Each further one at the same time takes about 220 MiB, and --deploys allows eight.
 resources:
-  requests: {cpu: 100m, memory: 384Mi}
+  requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 2Gi}
 podAnnotations: {}
 nodeSelector: {}
