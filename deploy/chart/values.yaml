@@ -39,7 +39,7 @@ storage:
   size: 2Gi
   className: ""
 
-# The request covers the search of one lock. Each further one at the same time takes about 220 MiB, and --deploys allows eight.
+# The request covers the search of one lock. Each further one at the same time takes about 130 MiB, and --deploys allows eight.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 2Gi}
