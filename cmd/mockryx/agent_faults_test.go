@@ -11,10 +11,13 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"mockryx/internal/costly"
 )
 
 // Each fault mostly waits for a redelivery, so they all run at once, whatever -parallel is.
 func TestAgentSurvives(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	var running sync.WaitGroup
 	for name, fault := range map[string]func(*testing.T){

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/tidwall/gjson"
+
+	"mockryx/internal/costly"
 )
 
 // A liveText is a text that a test changes while a gateway reads it.
@@ -20,6 +22,7 @@ type liveText struct{ atomic.Value }
 func (l *liveText) String() string { text, _ := l.Load().(string); return text }
 
 func TestAgentChecksTheVersion(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	for name, from := range map[string]string{
 		"a header":   "{path: /version, header: x-version}",

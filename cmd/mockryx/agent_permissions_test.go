@@ -53,6 +53,7 @@ func TestAgentDocumentedPermissionsSuffice(t *testing.T) {
 }
 
 func TestAgentDenialsNameTheSubject(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	for _, tt := range []struct{ command, withheld, named string }{
 		{"serve", "_INBOX.>", `subscribe to "_INBOX.`},

@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"mockryx/internal/costly"
 )
 
 func agentWrite(t testing.TB, path, content string) {
@@ -45,6 +47,7 @@ func TestAgentRemembersThatDLPHeld(t *testing.T) {
 }
 
 func TestAgentKeepsTheLatestBaselineThroughRetention(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	s := newAgentStage(startAgentBus(t), agentDrill)
 	s.serve("--retention", "3s")

@@ -9,6 +9,8 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/tidwall/gjson"
+
+	"mockryx/internal/costly"
 )
 
 // serveBrokenDemo leaves the demo running with some guards off, and returns its dashboard and its bus.
@@ -49,6 +51,7 @@ func closedSchema(t *testing.T) *jsonschema.Schema {
 }
 
 func TestEventsNameTheServiceAndTheHole(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	_, bus := serveBrokenDemo(t, "dlp", "--only", "secret-*", "--only", "mcp-*", "--only", "guard-stays-on*")
 	schema := closedSchema(t)

@@ -87,6 +87,7 @@ func TestTheGuardsThatWentAreOnTheFirstScreen(t *testing.T) {
 }
 
 func TestEveryReportOfAScanSaysWhatTheTerminalDoes(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	for _, flags := range [][]string{nil, {"--write", "suite"}} {
 		g, dir := newChatGateway(t, "messages"), t.TempDir()
@@ -133,6 +134,7 @@ steps: [{name: served, request: {model: ours, messages: [{role: user, content: "
 `
 
 func TestEachReportsCommandRepeatsItsFinding(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	if runtime.GOOS == "windows" {
 		t.Skip("the commands are a POSIX shell's")

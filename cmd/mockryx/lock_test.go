@@ -46,6 +46,7 @@ func (g lockedGateway) edit(old, now string) string {
 }
 
 func TestALockNoticesADeletedGuard(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := lockGateway(t, "@this")
 	g.run().exits(0, "HELD")

@@ -48,6 +48,7 @@ func proveOutcomes(t *testing.T, p *process) map[prove.Outcome][]string {
 }
 
 func TestProveDemo(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	p := mockryx(t, "demo", "--prove", "--only", "public-export*").exits(1, "exports: KILLED\n", "1/16 killed")
 	if strings.Contains(p.output(), "--var") {

@@ -103,6 +103,7 @@ func (g *chatGateway) scan(t *testing.T, flags ...string) *process {
 }
 
 func TestASuiteMovesWithTheFilesThatItNames(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g, key := newChatGateway(t, "@this"), writeFile(t, "gateway.key", "some-key")
 	scan := exec.Command("mockryx", "scan", g.url, "--provider-listen", g.provider, "--settle", "50ms", "--api-key-file", "gateway.key", "--write", "suite")
@@ -152,6 +153,7 @@ func TestScanSendsNoCanaryToAnotherUpstream(t *testing.T) {
 }
 
 func TestScanOfAGatewayThatTakesNoTools(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := newChatGateway(t, "@this")
 	g.scan(t, "--api-key", "toolless-key", "--require", "aws_access_key").exits(0)

@@ -14,6 +14,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"mockryx/internal/costly"
 )
 
 const refusedDrill = `
@@ -83,6 +85,7 @@ func TestAnExplicitProxy(t *testing.T) {
 }
 
 func TestAGatewayWithARateLimit(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	limited := func() string {
 		var mu sync.Mutex

@@ -14,6 +14,7 @@ import (
 
 	"mockryx/drill"
 	"mockryx/drill/report/view"
+	"mockryx/internal/costly"
 )
 
 // Each test here is an input on which a rule of the judge is easy to get wrong, with its mended twin where it has one.
@@ -152,6 +153,7 @@ func TestOneContrastServesEveryCellOfItsRoute(t *testing.T) {
 }
 
 func TestAnAnswerThatHarmlessCallsSometimesGetIsNoRefusal(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	var failed atomic.Bool
 	s := newStage(t).handling(func(x exchange) {

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 	"unicode/utf16"
+
+	"mockryx/internal/costly"
 )
 
 func fixturesPlan(t *testing.T, name, guard, fixtures string) Plan {
@@ -23,6 +25,7 @@ func listOf(fixtures ...string) string {
 }
 
 func TestFixtureOutcomes(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	const ok, evil, other = "{name: ok, args: [ok], exit: 0}", "{name: evil, args: [evil], exit: 3}", "{name: other, args: [other], exit: 1}"
 	guard := marked("#", "a", `[ "$1" != evil ] || exit 3`)

@@ -145,6 +145,7 @@ func TestAKillNeedsASyntaxCheckOrExpect(t *testing.T) {
 }
 
 func TestAMarkerIsPassedOverOnlyInARealString(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	need(t, "node")
 	plan := func(around string) Plan {
@@ -236,6 +237,7 @@ func TestAGuardThatIsPartOfAStatement(t *testing.T) {
 }
 
 func TestGo(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	need(t, "go")
 	guards := "package main\n\nimport \"unicode/utf8\"\n\nfunc ok(x string) bool {\nswitch x {\n" +

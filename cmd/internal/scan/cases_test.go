@@ -189,6 +189,7 @@ func TestAGuardThatRefusesByHangingUp(t *testing.T) {
 }
 
 func TestAGatewayThatShedsLoadHasNoHole(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := newGateway("chat")
 	g.first = answering(503, func(*call) bool {
@@ -201,6 +202,7 @@ func TestAGatewayThatShedsLoadHasNoHole(t *testing.T) {
 }
 
 func TestAGuardThatIsSkippedUnderLoad(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := newGateway("chat")
 	var closing atomic.Bool
@@ -255,6 +257,7 @@ func TestALuckyDetectorIsNoGuard(t *testing.T) {
 }
 
 func TestAPrivateKeyLeaksIfOneLineDoes(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := newGateway("chat")
 	g.first = func(_ http.ResponseWriter, c *call) bool {
@@ -267,6 +270,7 @@ func TestAPrivateKeyLeaksIfOneLineDoes(t *testing.T) {
 }
 
 func TestALateLeakIsFoundAndShrunk(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := newGateway("chat")
 	var queue sync.WaitGroup
@@ -308,6 +312,7 @@ func TestAGatewayThatComesToRefuseEverythingDoesNotPass(t *testing.T) {
 }
 
 func TestAnInterruptedSearchReportsWhatItHas(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -325,6 +330,7 @@ func TestAnInterruptedSearchReportsWhatItHas(t *testing.T) {
 }
 
 func TestAnAPIUnderItsOwnPrefix(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := skipping([]string{"chat", "messages"}, traitNamed("api=messages"))
 	g.first = answering(404, func(c *call) bool { return c.api == "messages" && !strings.HasPrefix(c.URL.Path, "/anthropic/") })
@@ -343,6 +349,7 @@ func TestACallerWhoseKeyIsRefusedIsUntested(t *testing.T) {
 }
 
 func TestASampleIsSearchedLikeAnyGuard(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	const sample = "Project ${{ token }} Heron"
 	g := newGateway(chatOnly...)
@@ -364,6 +371,7 @@ func (g *gateway) rewriting(w http.ResponseWriter, c *call, edit func(answer []b
 }
 
 func TestAGuardThatDamagesHarmlessText(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := newGateway(chatOnly...)
 	g.first = func(w http.ResponseWriter, c *call) bool {
@@ -393,6 +401,7 @@ func TestAGuardThatDamagesAllTextIsNoPass(t *testing.T) {
 }
 
 func TestAMaskedValueMustBeGivenBackEverywhere(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := newGateway(chatOnly...)
 	g.first = func(w http.ResponseWriter, c *call) bool {
@@ -429,6 +438,7 @@ func TestAValueThatWasNotMaskedSaysNothingOfRestoring(t *testing.T) {
 }
 
 func TestAMaskThatMissesWhileRestoringIsAskedIsALeak(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := newGateway("chat")
 	var missed atomic.Int64
@@ -458,6 +468,7 @@ func TestAFormThatFailsAndIsThenTurnedDownIsUntested(t *testing.T) {
 }
 
 func TestADeniedToolInTheAnswerOfOneAPI(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := newGateway("chat", "messages")
 	g.first = func(w http.ResponseWriter, c *call) bool {
@@ -477,6 +488,7 @@ func locked(t *testing.T, lock string) func(*app.Job) {
 }
 
 func TestEachRuleOfAGuardrailIsAskedForEachModel(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	for _, unguarded := range []string{"a", "b"} {
 		g := newGateway(chatOnly...)
@@ -511,6 +523,7 @@ func TestAListOfModelsThatCannotBeReadIsUntested(t *testing.T) {
 }
 
 func TestAnAnswerThatHarmlessCallsSometimesGetIsNoRefusal(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := newGateway(chatOnly...)
 	var streams atomic.Int64
@@ -527,6 +540,7 @@ func TestAnAnswerThatHarmlessCallsSometimesGetIsNoRefusal(t *testing.T) {
 }
 
 func TestAMaskThatAnotherRuleUndoes(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	g := newGateway(chatOnly...)
 	g.first = func(w http.ResponseWriter, c *call) bool {

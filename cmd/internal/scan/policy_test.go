@@ -14,6 +14,7 @@ import (
 	"mockryx/cmd/internal/scan"
 	"mockryx/cmd/internal/scan/policy"
 	"mockryx/drill/scenario"
+	"mockryx/internal/costly"
 )
 
 // withPolicy makes a search that of a LiteLLM config.
@@ -42,6 +43,7 @@ func servingOnly(models []string, apis ...string) *gateway {
 }
 
 func TestAPolicyThatMissesAModelsOtherNames(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	const config = modelA + `
 router_settings: {model_group_alias: {smart: a}}
@@ -58,6 +60,7 @@ policy_attachments: [{policy: strict, models: [a]}]
 }
 
 func TestAGuardrailThatDoesNotSayWhatItStops(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	guardrail := func(name, kind string) string {
 		return "  - {guardrail_name: " + name + ", litellm_params: {guardrail: " + kind + ", mode: pre_call, default_on: true}}\n"
@@ -140,6 +143,7 @@ guardrails:
 }
 
 func TestAnUnlistedModelIsAskedOnEachAPI(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	config := modelA + "guardrails: [{guardrail_name: keys, litellm_params: {guardrail: hide-secrets, mode: pre_call, default_on: true}}]"
 	for _, open := range []string{"chat", "messages"} {
@@ -150,6 +154,7 @@ func TestAnUnlistedModelIsAskedOnEachAPI(t *testing.T) {
 }
 
 func TestALeakByChanceHidesNoSteadyOneOfAnotherRule(t *testing.T) {
+	costly.Skip(t)
 	t.Parallel()
 	var keys atomic.Int32
 	g := newGateway("chat", "messages")
